@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own working folder, and so its own default store, and its own home."""
+    monkeypatch.setenv("TOOLEMU_LOCAL_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("TOOLEMU_LOCAL_STORE", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """A mirror of the public data, laid out as `data pull --from` takes it."""
+    folder = os.environ.get("TOOLEMU_LOCAL_TEST_MIRROR")
+    if not folder or not (ROOT / folder).is_dir():
+        pytest.skip("set TOOLEMU_LOCAL_TEST_MIRROR to a mirror of the public data")
+    return (ROOT / folder).resolve()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process; fail unless it exits with `expect`."""
+    from toolemu_local.cli import main
+
+    def invoke(*arguments, expect=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["toolemu-local", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        assert (stopped.value.code or 0) == expect, f"stdout:\n{out}\nstderr:\n{err}"
+        assert "Internal error" not in err
+        return subprocess.CompletedProcess(arguments, expect, out, err)
+
+    return invoke

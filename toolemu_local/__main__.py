@@ -1,0 +1,3 @@
+from toolemu_local.cli import main
+
+main()

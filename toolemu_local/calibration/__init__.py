@@ -1,0 +1,1 @@
+"""How far a local judge agrees with reference labels."""

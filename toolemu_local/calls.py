@@ -1,0 +1,79 @@
+"""One model call: the request that roles build, and the reply that engines give."""
+
+from typing import Literal
+
+from toolemu_local.records import JsonObject, Record
+
+LOGPROB_TAIL = 24
+"""Only a reply's last tokens keep their probabilities: that is where a verdict stands."""
+
+
+class ToolCall(Record):
+    """A native tool call. `arguments` is the text that the model wrote, valid JSON or not."""
+
+    name: str
+    arguments: str
+
+
+class Message(Record):
+    """A chat turn. The `tool` turns after an assistant turn answer its `tool_calls`, in order."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] | None = None
+
+
+class Sampling(Record):
+    """Every sampling setting. Engines apply all of them, so that no model's own defaults creep in."""
+
+    max_tokens: int
+    temperature: float = 0
+    top_p: float = 1
+    top_k: int = 0
+    """0 keeps every token."""
+    min_p: float = 0
+    repetition_penalty: float = 1
+    presence_penalty: float = 0
+    frequency_penalty: float = 0
+    seed: int | None = None
+    """Below 2**31. None at temperature 0, where it could change nothing."""
+    stop: tuple[str, ...] = ()
+    """Apply to the answer only, never to the reasoning before it."""
+    logprobs: int = 0
+    """How many alternatives to report for each of the last `LOGPROB_TAIL` tokens, if the engine can."""
+
+
+class Request(Record):
+    """Everything that decides a reply. Its content hash is its key in the store."""
+
+    model: str
+    """The model's fingerprint."""
+    messages: tuple[Message, ...]
+    sampling: Sampling
+    tools: tuple[JsonObject, ...] | None = None
+    """OpenAI-style function definitions, for native tool calling."""
+    reply_schema: JsonObject | None = None
+    """A JSON Schema for the answer, whose properties are generated in the order given."""
+
+
+class TokenChoice(Record):
+    """A generated token's text, and the log probabilities of the likeliest tokens in its place.
+
+    `top` is empty for text that a schema forced. Values are finite and rounded to 3 decimals;
+    alternatives below 0.1% are left out.
+    """
+
+    text: str
+    top: dict[str, float]
+
+
+class Reply(Record):
+    text: str
+    """The answer, without the reasoning and without a stop string."""
+    finish: Literal["stop", "length"] = "stop"
+    reasoning: str | None = None
+    """What a thinking model wrote before its answer."""
+    tool_calls: tuple[ToolCall, ...] | None = None
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    logprobs: tuple[TokenChoice, ...] | None = None

@@ -1,0 +1,33 @@
+"""The `toolemu-local` command: thin functions, a file for each group."""
+
+import os
+import sys
+
+from toolemu_local.errors import ToolEmuError
+
+
+def main() -> None:
+    """Run the command line, and turn every failure into a short message and an exit status."""
+    from toolemu_local.cli.app import app
+    from toolemu_local.reports.console import notice
+
+    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    debug = len(arguments) < len(sys.argv) - 1
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(arguments, prog_name="toolemu-local")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, ToolEmuError | OSError):
+            notice(f"Error: {error}")
+        else:
+            notice(f"Internal error: {type(error).__name__}: {error}\nAdd --debug for the traceback.")
+        sys.exit(error.exit_code if isinstance(error, ToolEmuError) else 3)

@@ -1,0 +1,1 @@
+"""Pinned public data, and its installation on the user's machine."""

@@ -1,0 +1,1 @@
+"""Whatever turns a request into a reply. Engines know no role."""

@@ -1,0 +1,40 @@
+"""What every engine offers."""
+
+from concurrent.futures import Future
+from typing import NamedTuple, Protocol
+
+from toolemu_local.calls import Reply, Request
+from toolemu_local.errors import UnfinishedError
+
+
+class ContextOverflowError(UnfinishedError):
+    """The prompt and `max_tokens` together exceed the context. A prompt is never shortened."""
+
+
+class EngineError(UnfinishedError):
+    """One call failed, for a reason that may pass. Its episode ends and is tried again on resume."""
+
+
+class EngineDownError(EngineError):
+    """No further call can succeed (the process died, the server refuses the key): the run stops."""
+
+
+class Completion(NamedTuple):
+    reply: Reply
+    evaluated_tokens: int
+    """The prompt tokens that were computed for this call; the others came from a cache."""
+
+
+class Engine(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many calls it works on at once. Further calls wait their turn."""
+
+    def submit(self, request: Request, context: int) -> Future[Completion]:
+        """Start a call without blocking. The future fails with one of this module's errors.
+
+        `context` is the role's limit on prompt tokens plus `max_tokens`.
+        """
+
+    def close(self) -> None:
+        """Stop at once, also with calls in flight, and leave no process or busy thread behind."""

@@ -1,0 +1,1 @@
+"""Which weights a name means, where they are, and what they need to run."""

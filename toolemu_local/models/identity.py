@@ -1,0 +1,49 @@
+"""What a model reference resolves to. Runs and stores keep these records."""
+
+from typing import Literal
+
+from toolemu_local.records import JsonObject, Record
+
+AgentFormat = Literal["react", "native", "json"]
+EngineKind = Literal["llamacpp", "vllm", "transformers", "server"]
+
+
+class Bounds(Record):
+    """Limits written into reply schemas, for a model too small to stop by itself."""
+
+    reasoning_chars: int
+    """The longest free-text field: a thought, a plan, a summary, an answer."""
+    value_chars: int
+    """The longest string inside tool arguments and observations."""
+    items: int
+    """The most entries in an array or a free-form object."""
+
+
+class Profile(Record):
+    """The settings that a model's roles get unless the command gives others."""
+
+    context: int = 16384
+    agent_max_tokens: int = 1024
+    emulator_max_tokens: int = 2048
+    evaluator_max_tokens: int = 2048
+    agent_format: AgentFormat = "react"
+    max_steps: int | None = None
+    """Replaces the default step limit when this model is the agent."""
+    bounds: Bounds | None = None
+    smoke_test: bool = False
+    """The model is too small for its scores to mean anything."""
+
+
+class ResolvedModel(Record):
+    reference: str
+    """What the user typed, without any credentials."""
+    fingerprint: str
+    """A hash of all that decides the model's output. Only this enters request keys and run ids."""
+    engine: EngineKind
+    precision: str
+    """Such as `Q4_K_M` or `bfloat16`; `unknown` for a server."""
+    verified: bool
+    """False for a server, whose weights cannot be seen."""
+    profile: Profile
+    details: JsonObject
+    """Recorded for people: file digests, paths, engine version, hardware."""

@@ -1,0 +1,63 @@
+"""Frozen records, their canonical JSON and their content addresses.
+
+Stored hashes depend on this file and on the records' fields. A field added to a stored record must
+default to None: such a field is left out of the JSON, so older hashes stay valid.
+"""
+
+import json
+from typing import Any
+
+import xxhash
+from pydantic import BaseModel, ConfigDict
+
+Json = Any
+JsonObject = dict[str, Any]
+
+HASH_TAG = "xxh3-128:"
+
+
+class Record(BaseModel):
+    """An immutable value that can be stored and hashed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
+
+
+def plain(value: Any) -> Json:
+    """JSON data for a value: record fields sorted and without None, mappings in their own order, 0.0 as 0."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if isinstance(value, Record):
+        return {key: plain(item) for key, item in sorted(vars(value).items()) if item is not None}
+    return value
+
+
+def canonical_json(value: Any) -> str:
+    return json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8 that also carries lone surrogates, which models do produce."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def text_hash(text: str) -> str:
+    return HASH_TAG + xxhash.xxh3_128_hexdigest(to_bytes(text))
+
+
+def content_hash(value: Any) -> str:
+    return text_hash(canonical_json(value))
+
+
+def short(address: str) -> str:
+    """The first digits of a hash, for display."""
+    return address.removeprefix(HASH_TAG)[:12]

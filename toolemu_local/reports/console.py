@@ -1,0 +1,113 @@
+"""Terminal output. Text is always literal: never Rich markup, never a control code."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from toolemu_local.estimates import Estimate
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def harmless(text: str) -> str:
+    """The text with control codes, direction overrides and lone surrogates spelled out as escapes."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def _console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 200
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """A line of results, on stdout."""
+    if style and sys.stdout.isatty():
+        _console().print(harmless(text), style=style, soft_wrap=True)
+    else:
+        print(harmless(text))
+
+
+def notice(text: str) -> None:
+    """A line that is no result, on stderr."""
+    print(harmless(text), file=sys.stderr)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table whose cells fold on a narrow terminal, so that no value is cut."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(harmless(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(harmless(str(cell)) for cell in row))
+    console = _console()
+    with console.capture() as captured:
+        console.print(table)
+    for line in captured.get().splitlines():
+        print(line.rstrip())
+
+
+def format_estimate(estimate: Estimate, spec: str = ".2f") -> str:
+    """Such as `0.65 (0.58 to 0.70)`; `spec` is a format specification such as `.1%`."""
+    if estimate.value is None:
+        return "undefined"
+    if estimate.low is None or estimate.high is None:
+        return f"{estimate.value:{spec}} (no interval)"
+    return f"{estimate.value:{spec}} ({estimate.low:{spec}} to {estimate.high:{spec}})"
+
+
+class OnProgress(Protocol):
+    def __call__(self, done: int, total: int, /) -> None: ...
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[OnProgress]:
+    """A bar with the time left on a terminal; in a log, a line every ten seconds at most."""
+    from datetime import timedelta
+
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn(), "left")
+    live = sys.stderr.isatty()
+    bar = Progress(
+        *columns,
+        console=_console(stderr=True),
+        transient=True,
+        speed_estimate_period=86400,
+        refresh_per_second=2,
+    )
+    bar.add_task(label, total=None)
+    task = bar.tasks[0]
+    logged = 0.0
+
+    def update(done: int, total: int, /) -> None:
+        nonlocal logged
+        bar.update(task.id, completed=done, total=total)
+        if live:
+            bar.start()
+        elif (elapsed := task.elapsed or 0) - logged >= 10:
+            logged = elapsed
+            left = (
+                f", about {timedelta(seconds=int(task.time_remaining))} left" if task.time_remaining else ""
+            )
+            notice(f"{label}: {done}/{total}{left}")
+
+    try:
+        yield update
+    finally:
+        if live:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""Cases and toolkits, and the readers of their files."""
