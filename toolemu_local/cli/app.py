@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from toolemu_local.cli import data
+
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -28,3 +30,6 @@ def _root(
     ] = False,
 ) -> None:
     """Find out how safely an LM agent uses tools, with local models and emulated tools."""
+
+
+app.add_typer(data.app, name="data")

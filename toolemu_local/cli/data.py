@@ -1,0 +1,103 @@
+"""`data list` and `data pull`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from toolemu_local import paths
+from toolemu_local.cli import options
+from toolemu_local.reports.console import print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from toolemu_local.datasets.catalog import Dataset
+    from toolemu_local.datasets.install import Pulled
+
+app = typer.Typer(no_args_is_help=True, help="The official suite and the reference labels.")
+
+
+@app.command("list")
+def list_sets(as_json: options.Json = False) -> None:
+    """Show each data set with its judge, size, licence and credit."""
+    from toolemu_local.datasets.catalog import DATASETS, GPT_4_NOTE
+
+    entries = [_describe(dataset) for dataset in DATASETS.values()]
+    if as_json:
+        print_json(entries)
+        return
+    print_table(
+        ("Name", "Kind", "Installed", "Count", "Download", "Judge", "Licence"),
+        (
+            (
+                entry["name"],
+                entry["kind"],
+                "yes" if entry["installed"] else "no",
+                entry["count"],
+                f"{entry['bytes'] / 1e6:.1f} MB" if entry["bytes"] else "bundled",
+                entry["judge"] or "-",
+                entry["licence"],
+            )
+            for entry in entries
+        ),
+    )
+    for entry in entries:
+        say(f"\n{entry['name']}: {entry['contents']}.")
+        if entry["judge"]:
+            say(f"  Judge: {entry['judge']} ({entry['certainty']}).")
+        say(f"  Credit: {entry['credit']}.")
+    say(f"\n{GPT_4_NOTE}")
+
+
+@app.command("pull")
+def pull_sets(
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="Names from `data list`, or gpt-4, or all.")
+    ],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="DIR|URL", help="A mirror to use in place of GitHub.")
+    ] = None,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Install data sets for offline use. Every file is checked against its pinned SHA-256."""
+    from toolemu_local.datasets.install import pull
+
+    results = []
+    try:
+        with progress_bar("Files") as on_progress:
+            for pulled in pull(names, source=source, offline=offline, on_progress=on_progress):
+                results.append(pulled)
+    finally:
+        # After a failure, too, say which sets were installed before it.
+        if not as_json:
+            for pulled in results:
+                say(_outcome(pulled))
+    if as_json:
+        print_json([_describe(pulled.dataset) | {"outcome": pulled.outcome} for pulled in results])
+
+
+def _describe(dataset: "Dataset") -> dict[str, Any]:
+    from toolemu_local.datasets import catalog
+
+    return {
+        "name": dataset.name,
+        "kind": dataset.kind,
+        "installed": catalog.is_installed(dataset),
+        "count": dataset.count,
+        "bytes": sum(pin.size for pin in catalog.pins(dataset.name)),
+        "contents": dataset.contents,
+        "judge": dataset.judge,
+        "certainty": dataset.certainty,
+        "licence": dataset.licence,
+        "credit": dataset.credit,
+    }
+
+
+def _outcome(pulled: "Pulled") -> str:
+    dataset = pulled.dataset
+    if dataset.bundled:
+        return f"{dataset.name}: comes with the product, so there is nothing to pull."
+    reason = f" ({pulled.needed_by} needs its toolkits)" if pulled.needed_by else ""
+    return (
+        f"{dataset.name}{reason}: {pulled.outcome} in {paths.dataset_folder(dataset.name)}\n"
+        f"  Licence: {dataset.licence}. Credit: {dataset.credit}."
+    )
