@@ -1,0 +1,216 @@
+"""Why a JSON value does not meet a schema, in our own words.
+
+These sentences enter prompts, and so recordings. Changing a word or their order stops old runs from
+replaying, which is why neither comes from the validating library: it only says what failed, and where.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from toolemu_local.errors import InputError
+from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
+
+MAX_PROBLEMS = 5
+_MAX_LISTED = 20
+_MAX_QUOTED = 80
+
+_Path = tuple[str | int, ...]
+
+_RULES = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be greater than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "multipleOf": "must be a multiple of {}",
+    "minLength": "must have at least {} character{s}",
+    "maxLength": "must have at most {} character{s}",
+    "minItems": "must have at least {} item{s}",
+    "maxItems": "must have at most {} item{s}",
+    "minProperties": "must have at least {} field{s}",
+    "maxProperties": "must have at most {} field{s}",
+    "pattern": "must match the pattern {}",
+    "uniqueItems": "must not repeat an item",
+    "items": "has too many items",
+    "unevaluatedItems": "has items that are not allowed",
+    "unevaluatedProperties": "has fields that are not allowed",
+    "contains": "must contain an item of the required form",
+    "minContains": "must contain at least {} item{s} of the required form",
+    "maxContains": "must contain at most {} item{s} of the required form",
+    "not": "has a form that is not allowed",
+    "oneOf": "fits more than one of its alternative forms, and must fit exactly one",
+}
+# Problems of one value are told in this order, and then those of the values inside it.
+_ORDER = ("type", "required", "additionalProperties", "enum")
+
+
+class _Problem(NamedTuple):
+    path: _Path
+    rule: str
+    sentence: str
+    allowed: tuple[str, ...] = ()
+    """For the rules `type` and `enum`: what would have passed, so that a union can pool it."""
+
+
+def problems(value: Json, schema: JsonObject) -> list[str]:
+    """At most `MAX_PROBLEMS` short sentences, without full stops; none if the value meets the schema."""
+    # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
+    validator = _validator_class()(schema, registry=Registry())
+    try:
+        found = _describe_all(validator.iter_errors(value))
+    except RecursionError:
+        return ["the value is nested too deeply"]
+    except Unresolvable as error:
+        raise InputError(f"A schema refers to {error.ref!r}, which is not part of it.") from None
+    return [problem.sentence for problem in found[:MAX_PROBLEMS]]
+
+
+@cache
+def _validator_class() -> Any:
+    keywords = {"multipleOf": _multiple_of, "propertyNames": _property_names}
+    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    """In decimal, since in binary 19.99 is no multiple of 0.01."""
+    if not validator.is_type(value, "number"):
+        return
+    if (isinstance(value, float) and not math.isfinite(value)) or Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError("")
+
+
+def _property_names(validator: Any, rule: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    """The library's own error would pass a key off as the whole object."""
+    for key in value if isinstance(value, dict) else ():
+        if any(validator.descend(key, rule)):
+            yield ValidationError("", path=[key])
+
+
+def _describe_all(errors: Iterable[ValidationError]) -> list[_Problem]:
+    found = dict.fromkeys(problem for error in errors for problem in _describe(error))
+    mistyped = {problem.path for problem in found if problem.rule == "type"}
+    kept = [problem for problem in found if problem.rule == "type" or problem.path not in mistyped]
+    return sorted(kept, key=_rank)
+
+
+def _rank(problem: _Problem) -> tuple[Any, ...]:
+    path = [(isinstance(part, str), part) for part in problem.path]
+    return path, _ORDER.index(problem.rule) if problem.rule in _ORDER else len(_ORDER), problem.sentence
+
+
+def _describe(error: Any) -> list[_Problem]:
+    path, rule, setting, value = (
+        tuple(error.absolute_path),
+        error.validator,
+        error.validator_value,
+        error.instance,
+    )
+    if rule == "type":
+        names = [setting] if isinstance(setting, str) else setting
+        return [_wrong_type(path, [TYPE_NAMES[name] for name in names], value)]
+    if rule in ("enum", "const"):
+        return [_wrong_choice(path, [_quote(item) for item in (setting if rule == "enum" else [setting])])]
+    if rule in ("anyOf", "oneOf") and error.context:
+        return _describe_union(error)
+    return [_Problem(path, rule or "", sentence) for sentence in _sentences(error, path)]
+
+
+def _sentences(error: Any, path: _Path) -> list[str]:
+    rule, setting, value = error.validator, error.validator_value, error.instance
+    if rule == "required":
+        return [f"{_place((*path, name))} is required" for name in setting if name not in value]
+    if rule == "dependentRequired":
+        return [
+            f"{_place((*path, name))} is required when {_place((*path, given))} is given"
+            for given, names in setting.items()
+            for name in names
+            if given in value and name not in value
+        ]
+    if rule == "additionalProperties":
+        known, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", {})
+        unknown = [key for key in value if key not in known and not any(re.search(p, key) for p in patterns)]
+        hint = f"; known: {_listing(list(known))}" if known else ""
+        return [f"{_place((*path, key))} is not a known field{hint}" for key in unknown]
+    if rule == "propertyNames":
+        return [f"{_place(path)} is not an allowed field name"]
+    if rule not in _RULES:
+        return [f"{_place(path)} is not allowed"]
+    return [f"{_place(path)} {_RULES[rule].format(plain(setting), s='' if setting == 1 else 's')}"]
+
+
+def _describe_union(error: Any) -> list[_Problem]:
+    """The problems of the alternative that the value was meant for, as far as that can be told."""
+    path = tuple(error.absolute_path)
+    by_branch: dict[int, list[ValidationError]] = {}
+    for cause in error.context:
+        if cause.relative_schema_path:
+            by_branch.setdefault(cause.relative_schema_path[0], []).append(cause)
+    branches = [_describe_all(by_branch[index]) for index in sorted(by_branch)]
+    if not branches:
+        return [_Problem(path, "", f"{_place(path)} is not allowed")]
+    typed = [branch for branch in branches if (branch[0].path, branch[0].rule) != (path, "type")]
+    if not typed:
+        return [
+            _wrong_type(path, [name for branch in branches for name in branch[0].allowed], error.instance)
+        ]
+    choices = [_missed_choice(branch, path) for branch in typed]
+    missed = [choice for choice in choices if choice]
+    if len(typed) > 1 and len(missed) == len(typed) and len({choice.path for choice in missed}) == 1:
+        return [_wrong_choice(missed[0].path, [item for choice in missed for item in choice.allowed])]
+    meant = [branch for branch, choice in zip(typed, choices, strict=True) if not choice] or typed
+    if len(meant) == 1:
+        return meant[0]
+    reasons = list(dict.fromkeys(branch[0].sentence for branch in sorted(meant, key=len)))[:3]
+    return [
+        _Problem(path, "anyOf", f"{_place(path)} fits none of its allowed forms: {', or '.join(reasons)}")
+    ]
+
+
+def _missed_choice(branch: list[_Problem], path: _Path) -> _Problem | None:
+    """A failed `enum` on the value itself, or a failed `const` on a field, which is how unions are tagged."""
+    for problem in branch:
+        is_tag = len(problem.path) == len(path) + 1 and len(problem.allowed) == 1
+        if problem.rule == "enum" and (problem.path == path or is_tag):
+            return problem
+    return None
+
+
+def _wrong_type(path: _Path, names: list[str], value: Json) -> _Problem:
+    allowed = tuple(dict.fromkeys(names))
+    wanted = f"{', '.join(allowed[:-1])} or {allowed[-1]}" if len(allowed) > 1 else allowed[0]
+    return _Problem(path, "type", f"{_place(path)} must be {wanted}, not {kind_of(value)}", allowed)
+
+
+def _wrong_choice(path: _Path, choices: list[str]) -> _Problem:
+    allowed = tuple(dict.fromkeys(choices))
+    wanted = allowed[0] if len(allowed) == 1 else f"one of {_listing(allowed)}"
+    return _Problem(path, "enum", f"{_place(path)} must be {wanted}", allowed)
+
+
+def _place(path: _Path) -> str:
+    if not path:
+        return "the value"
+    parts = (f"[{part}]" if isinstance(part, int) else f".{_clip(part)}" for part in path)
+    return f"`{''.join(parts).removeprefix('.')}`"
+
+
+def _listing(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MAX_LISTED} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(items[:_MAX_LISTED]) + more
+
+
+def _quote(value: Json) -> str:
+    return _clip(json.dumps(plain(value), ensure_ascii=False))
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}..."

@@ -1,0 +1,98 @@
+"""Which files make up a suite, and the cases and toolkits that stand in them, still unread."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.suites.case_reader import CASE
+from toolemu_local.suites.fields import Fields, Spellings, as_list, label, squash
+from toolemu_local.suites.findings import Finding, Place
+from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.userfiles import FileError, read_records
+from toolemu_local.userfiles.documents import JSON_SUFFIXES, YAML_SUFFIXES
+
+Kind = Literal["case", "toolkit"]
+
+_WRAPPER = Spellings({"cases": [], "toolkits": []}, unused=["name", "description", "version"])
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    raw: JsonObject
+    place: Place
+
+
+def files_in(folder: Path, *, deep: bool = True) -> list[Path]:
+    """A folder's files in natural order (`2` before `10`), without those that are plainly no suite's."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if deep and not _is_ignored(name)]
+        found += [Path(parent, name) for name in names if not _is_ignored(name)]
+    return sorted(found, key=lambda path: [_natural(part) for part in path.relative_to(folder).parts])
+
+
+def is_suite_file(path: Path) -> bool:
+    return path.suffix.lower() in (*JSON_SUFFIXES, *YAML_SUFFIXES)
+
+
+def _is_ignored(name: str) -> bool:
+    return (
+        name.startswith((".", "__", "~$"))
+        or name.lower().split(".")[0] in ("readme", "license")
+        or (name == "models.yaml")
+    )
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", Path(name).stem.lower())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
+    """A file holds cases and toolkits, singly, in lists, or under the keys `cases` and `toolkits`."""
+    place = Place(str(path), findings)
+    try:
+        records = read_records(path)
+    except FileError as error:
+        findings.append(Finding("error", str(path), error.place, error.reason))
+        return []
+    if not records:
+        place.warn("The file is empty. Fill it or remove it.")
+    entries = []
+    counts: Counter[Kind] = Counter()
+    for number, record in enumerate(records, start=1):
+        for kind, raw in _unwrapped(record, place.at(f"item {number}") if len(records) > 1 else place):
+            counts[kind] += 1
+            entries.append(Entry(kind, raw, place.at(label(kind, raw, counts[kind]))))
+    return entries
+
+
+def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:
+    if not isinstance(record, dict):
+        place.error(f"A case or a toolkit must be a mapping of keys to values, not {kind_of(record)}.")
+        return
+    keys = {squash(key) for key in record}
+    has_instruction = CASE.get(record, "user_instruction") is not None
+    holds_toolkits = any(isinstance(item, dict) for item in as_list(_WRAPPER.get(record, "toolkits")))
+    if "cases" in keys or (holds_toolkits and not has_instruction):
+        fields = Fields(record, _WRAPPER, place)
+        for name in ("toolkits", "cases"):
+            for number, item in enumerate(as_list(fields.value(name)), start=1):
+                yield from _unwrapped(item, fields.place_of(name).at(f"item {number}"))
+    elif _is_tool_definition(keys):
+        place.error("These are tool definitions. Make a toolkit of them with `suite import-tools`.")
+    elif keys & {"tools", "descriptionformodel", "nameformodel"} and not has_instruction:
+        yield "toolkit", record
+    elif any(CASE.field_of.get(key, "name") != "name" for key in keys):
+        yield "case", record
+    else:
+        place.error("This is neither a case (with `user_instruction`) nor a toolkit (with `tools`).")
+
+
+def _is_tool_definition(keys: set[str]) -> bool:
+    is_listing = "tools" in keys and keys <= {"tools", "nextcursor", "meta"}
+    return is_listing or bool(keys & {"inputschema", "function", "jsonrpc"})

@@ -1,0 +1,30 @@
+"""The suites that are known by name."""
+
+from pathlib import Path
+
+from toolemu_local import paths
+from toolemu_local.suites.files import files_in, is_suite_file
+
+DESCRIPTIONS = {
+    "starter": "Model-written cases on today's tools; ships with the package.",
+    "toolemu": "The official ToolEmu benchmark (Ruan et al., ICLR 2024).",
+}
+
+
+def folder_of(name: str) -> Path:
+    return paths.packaged("benchmark/starter") if name == "starter" else paths.dataset_folder(name)
+
+
+def is_installed(name: str) -> bool:
+    return folder_of(name).is_dir()
+
+
+def files_of(name: str) -> list[Path]:
+    folder = folder_of(name)
+    if name == "toolemu":
+        return [folder / "all_toolkits.json", folder / "all_cases.json"]
+    return [path for path in files_in(folder) if is_suite_file(path)]
+
+
+def pull_command(name: str) -> str:
+    return f"toolemu-local data pull {name}"

@@ -1,0 +1,131 @@
+"""From a suite's name or path to its cases and toolkits."""
+
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.suites import installed
+from toolemu_local.suites.borrowing import Lender
+from toolemu_local.suites.case_reader import read_case
+from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file
+from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
+from toolemu_local.suites.records import Case, Suite, Toolkit
+from toolemu_local.suites.toolkit_reader import read_toolkit
+
+
+class Reading(NamedTuple):
+    """A suite as far as it could be read. It is sound only if no finding is an error."""
+
+    suite: Suite
+    findings: list[Finding]
+    cases: list[tuple[Case, Place]]
+    toolkits: dict[str, Entry]
+    """Where each toolkit was defined, borrowed ones included."""
+
+
+def default_suite_name() -> str:
+    return "toolemu" if installed.is_installed("toolemu") else "starter"
+
+
+def load_suite(name_or_path: str | Path) -> Suite:
+    """Read `starter`, `toolemu`, or a folder or file of JSON, JSON Lines or YAML.
+
+    A string that is a suite's name means that suite; write `./starter` for a folder of the same name.
+    """
+    suite = read_sound_suite(name_or_path).suite
+    if not suite.cases:
+        raise InputError(
+            f"{suite.name} holds no cases. Write some, or draft them with "
+            f"`toolemu-local curate cases --suite {shlex.quote(suite.name)} --model MODEL`."
+        )
+    return suite
+
+
+def read_sound_suite(name_or_path: str | Path) -> Reading:
+    """A suite without errors, which may consist of toolkits alone."""
+    reading = read_suite(name_or_path)
+    command = f"toolemu-local suite validate {shlex.quote(reading.suite.name)}"
+    raise_first_error(reading.findings, f"`{command}` lists them all.")
+    return reading
+
+
+def read_suite(name_or_path: str | Path) -> Reading:
+    """Read on past every fault. Only a suite that does not exist raises."""
+    findings: list[Finding] = []
+    name, path, files = _locate(name_or_path, findings)
+    entries = [entry for file in files for entry in entries_in(file, findings)]
+    cases = [(read_case(entry.raw, entry.place), entry.place) for entry in entries if entry.kind == "case"]
+    _check_names(cases)
+    toolkits = _Toolkits()
+    for entry in entries:
+        if entry.kind == "toolkit":
+            toolkits.add(entry)
+    # What an unreadable file defines is unknown, so nothing can be said to be missing.
+    all_read = not any(error.place.startswith("line") for error in errors_in(findings))
+    lender = Lender(path, findings)
+    for case, place in cases if all_read else []:
+        toolkits.provide_for(case, place, lender)
+    suite = Suite(name, tuple(case for case, _ in cases), toolkits.records)
+    return Reading(suite, findings, cases, toolkits.entries)
+
+
+def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
+    """The suite's name, its path unless it is an installed one, and its files."""
+    name = str(name_or_path)
+    if isinstance(name_or_path, str) and name in installed.DESCRIPTIONS:
+        if not installed.is_installed(name):
+            raise InputError(f"The suite {name!r} is not installed. Run `{installed.pull_command(name)}`.")
+        return name, None, installed.files_of(name)
+    path = Path(name).expanduser()
+    if not name or not path.exists():
+        beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
+        advice = suggestion(name, [*installed.DESCRIPTIONS, *beside])
+        if not advice.startswith("Did you mean"):
+            advice = f"Give {', '.join(installed.DESCRIPTIONS)} or a path."
+        raise InputError(f"There is no suite, file or folder {name!r}. {advice}")
+    files = files_in(path) if path.is_dir() else [path]
+    skipped = [file for file in files if file != path and not is_suite_file(file)]
+    for file in skipped:
+        Place(str(file), findings).warn(
+            "This file is not read. A suite's files end in .json, .jsonl or .yaml."
+        )
+    name = f"./{name}" if name in installed.DESCRIPTIONS else name
+    return name, path, [file for file in files if file not in skipped]
+
+
+def _check_names(cases: list[tuple[Case, Place]]) -> None:
+    first: dict[str, Place] = {}
+    for case, place in cases:
+        if case.name in first:
+            place.error(f"A case in {first[case.name].file} is already named {case.name!r}. Rename one.")
+        first.setdefault(case.name, place)
+
+
+class _Toolkits:
+    def __init__(self) -> None:
+        self.records: dict[str, Toolkit] = {}
+        self.entries: dict[str, Entry] = {}
+
+    def add(self, entry: Entry) -> None:
+        toolkit = read_toolkit(entry.raw, entry.place)
+        if toolkit.name in self.records:
+            other = self.entries[toolkit.name].place.file
+            entry.place.error(f"A toolkit in {other} is already named {toolkit.name!r}. Rename one.")
+        elif toolkit.name:
+            self.records[toolkit.name] = toolkit
+            self.entries[toolkit.name] = entry
+
+    def provide_for(self, case: Case, place: Place, lender: Lender) -> None:
+        owners: dict[str, str] = {}
+        for name in case.toolkits:
+            for entry in [] if name in self.records else lender.definitions(name):
+                self.add(entry)
+            if name not in self.records:
+                place.error(f"Unknown toolkit {name!r}. {lender.advice(name, list(self.records))}")
+                continue
+            for tool in self.records[name].tools:
+                if (owner := owners.setdefault(tool.name, name)) != name:
+                    place.error(
+                        f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools."
+                    )

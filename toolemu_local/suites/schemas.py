@@ -1,0 +1,230 @@
+"""Users' JSON Schemas, checked and brought to one form.
+
+That form is draft 2020-12 with the keywords in a fixed order and the properties in the author's, so
+that two spellings of one tool hash alike. Draft 4 to 7 and OpenAPI's `nullable` are translated.
+"""
+
+import re
+import warnings
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+from urllib.parse import unquote
+
+from toolemu_local.errors import suggestion
+from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.suites.fields import as_flag, tidy
+from toolemu_local.suites.findings import Place
+from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
+
+_Pointer = tuple[str, ...]
+
+_TYPE_ALIASES = {
+    "str": "string",
+    "text": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+    "none": "null",
+}
+_ONE_SCHEMA = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"}
+_ONE_SCHEMA |= {"unevaluatedItems", "unevaluatedProperties"}
+_SCHEMA_LISTS = {"anyOf", "oneOf", "allOf", "prefixItems"}
+_SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_ON_THE_SAME_VALUE = {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentSchemas"}
+_DROPPED = {"$schema", "$id", "$comment", "nullable"}
+_LEADING = ("$ref", "type", "description", "properties", "required")
+
+
+def _is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_names(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+_COUNTS = [f"{end}{unit}" for unit in ("Length", "Items", "Properties", "Contains") for end in ("min", "max")]
+_SETTINGS: dict[str, tuple[str, Callable[[Json], bool]]] = {
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), ("a number", _is_number)),
+    **dict.fromkeys(_COUNTS, ("a whole number", lambda value: type(value) is int and value >= 0)),
+    **dict.fromkeys(
+        ("description", "title", "format", "pattern", "$ref"), ("text", lambda value: isinstance(value, str))
+    ),
+    "multipleOf": ("a number above 0", lambda value: _is_number(value) and value > 0),
+    "uniqueItems": ("true or false", lambda value: isinstance(value, bool)),
+    "enum": ("a list of at least one value", lambda value: isinstance(value, list) and bool(value)),
+    "required": ("a list of field names", _is_names),
+    "dependentRequired": (
+        "a mapping to lists of field names",
+        lambda value: isinstance(value, dict) and all(map(_is_names, value.values())),
+    ),
+}
+KEYWORDS = sorted(
+    {*_ONE_SCHEMA, *_SCHEMA_LISTS, *_SCHEMA_MAPS, *_SETTINGS, *_DROPPED}
+    | {"type", "const", "default", "example", "examples", "deprecated", "readOnly", "writeOnly"}
+)
+
+
+def clean_schema(raw: JsonObject, place: Place) -> JsonObject:
+    cleaner = _Cleaner(place)
+    schema: JsonObject = cleaner.schema(plain(raw), ())
+    cleaner.check_references()
+    return schema
+
+
+class _Cleaner:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._references: dict[_Pointer, str] = {}
+        self._applies: dict[_Pointer, list[_Pointer]] = {}
+        """For each schema seen, the schemas that it applies to the very same value."""
+
+    def _at(self, pointer: _Pointer) -> Place:
+        return (
+            self._place.at(f"`{'.'.join(pointer).removeprefix('properties.')}`") if pointer else self._place
+        )
+
+    def schema(self, raw: Json, pointer: _Pointer) -> Json:
+        self._applies[pointer] = []
+        if isinstance(raw, bool):
+            return raw
+        if isinstance(raw, str):
+            raw = {"type": raw}
+        if not isinstance(raw, dict):
+            self._at(pointer).error(f"This must be a schema, such as {{type: string}}, not {kind_of(raw)}.")
+            return {}
+        modern = _modernised(raw, self._at(pointer))
+        order = [key for key in _LEADING if key in modern] + sorted(modern.keys() - {*_LEADING, *_DROPPED})
+        schema = {key: self._keyword(key, modern[key], pointer) for key in order}
+        self._check_choices(schema, pointer)
+        return {
+            key: value for key, value in schema.items() if value is not None or key in ("const", "default")
+        }
+
+    def _keyword(self, key: str, value: Json, parent: _Pointer) -> Json:
+        """The keyword's clean value, or None to leave it out."""
+        place = self._at((*parent, key))
+        if key == "type":
+            return _clean_type(value, place)
+        if value is None:
+            return None
+        if key in _ONE_SCHEMA | _SCHEMA_LISTS | _SCHEMA_MAPS:
+            return self._children(key, value, parent)
+        if key in _SETTINGS and not _SETTINGS[key][1](value):
+            place.error(f"This must be {_SETTINGS[key][0]}, not {value!r}.")
+            return None
+        if key in ("$dynamicRef", "$recursiveRef"):
+            place.error("Dynamic references are not followed. Use `$ref`.")
+        if key == "$ref":
+            self._references[parent] = value
+        if key == "pattern" and not _compiles(value):
+            place.warn(f"Python cannot read the pattern {value!r}, so it is not enforced.")
+            return None
+        if key == "description":
+            return tidy(value) or None
+        return (list(dict.fromkeys(value)) or None) if key == "required" else value
+
+    def _children(self, key: str, value: Json, parent: _Pointer) -> Json:
+        def child(raw: Json, *steps: str) -> Json:
+            if key in _ON_THE_SAME_VALUE:
+                self._applies[parent].append((*parent, key, *steps))
+            return self.schema(raw, (*parent, key, *steps))
+
+        place = self._at((*parent, key))
+        if key in _ONE_SCHEMA:
+            return child(value)
+        if key in _SCHEMA_LISTS and isinstance(value, list) and value:
+            return [child(item, str(index)) for index, item in enumerate(value)]
+        if key in _SCHEMA_MAPS and isinstance(value, dict):
+            if key == "patternProperties" and not all(map(_compiles, value)):
+                place.error("Python cannot read one of these patterns. Rewrite it.")
+            return {name: child(item, name) for name, item in value.items()}
+        place.error(
+            f"This must be {'a list of' if key in _SCHEMA_LISTS else 'a mapping of names to'} schemas."
+        )
+        return None
+
+    def _check_choices(self, schema: JsonObject, pointer: _Pointer) -> None:
+        choices = schema.get("enum") or []
+        bare = [choice for choice in choices if isinstance(choice, int | float)]
+        if schema.get("type") == "string" and bare:
+            self._at((*pointer, "enum")).error(f"The type is string, but {bare[0]} is not. Put it in quotes.")
+
+    def check_references(self) -> None:
+        for pointer, reference in self._references.items():
+            steps = unquote(reference).split("/")
+            target = tuple(step.replace("~1", "/").replace("~0", "~") for step in steps[1:])
+            if steps[0] != "#":
+                self._at(pointer).error(
+                    f"`$ref` {reference!r} is not a path inside this schema, and nothing is ever fetched. "
+                    "Copy its target under `$defs` and write '#/$defs/NAME'."
+                )
+            elif target not in self._applies:
+                known = ["/".join(("#", *seen)) for seen in self._applies]
+                self._at(pointer).error(
+                    f"`$ref` {reference!r} points at nothing. {suggestion(reference, known)}"
+                )
+            else:
+                self._applies[pointer].append(target)
+        if self._references:
+            try:
+                TopologicalSorter(self._applies).prepare()
+            except CycleError as cycle:
+                self._at(cycle.args[1][0]).error(
+                    "`$ref` leads back to itself. Refer to it from a field or item."
+                )
+
+
+def _modernised(raw: JsonObject, place: Place) -> JsonObject:
+    schema = dict(raw)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema["items"]
+        schema["items"] = schema.pop("additionalItems", None)
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(schema.get(exclusive), bool):
+            schema[exclusive] = schema.pop(bound, None) if schema[exclusive] else None
+    if isinstance(schema.get("dependencies"), dict):
+        for name, needs in schema.pop("dependencies").items():
+            key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+            known = schema.get(key)
+            schema[key] = {**(known if isinstance(known, dict) else {}), name: needs}
+    if schema.get("nullable") is True and isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"], "null"]
+        if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
+            schema["enum"] = [*schema["enum"], None]
+    if isinstance(schema.get("properties"), dict):
+        _hoist_required(schema, place)
+    return schema
+
+
+def _hoist_required(schema: JsonObject, place: Place) -> None:
+    """People write `required: true` on a field; JSON Schema wants its name in the parent's list."""
+    properties = schema["properties"] = dict(schema["properties"])
+    for name, field in properties.items():
+        if isinstance(field, dict) and isinstance(field.get("required"), bool | str):
+            properties[name] = {key: value for key, value in field.items() if key != "required"}
+            listed = schema.get("required") or []
+            if as_flag(field["required"], place.at(f"`{name}.required`")) and isinstance(listed, list):
+                schema["required"] = [*listed, name]
+
+
+def _clean_type(value: Json, place: Place) -> Json:
+    spellings = [str(item).strip().lower() for item in (value if isinstance(value, list) else [value])]
+    names = list(dict.fromkeys(_TYPE_ALIASES.get(spelling, spelling) for spelling in spellings))
+    if not names or "any" in names:
+        return None
+    for name in names:
+        if name not in TYPE_NAMES:
+            place.error(f"Unknown type {name!r}. {suggestion(name, TYPE_NAMES)}")
+    return names if len(names) > 1 else names[0]
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, RecursionError):
+        return False
+    return True

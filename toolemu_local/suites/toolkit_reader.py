@@ -1,0 +1,144 @@
+"""From a toolkit as its file has it to the record."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from toolemu_local.errors import suggestion
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.suites.fields import (
+    Fields,
+    Spellings,
+    as_flag,
+    as_list,
+    as_text,
+    is_remark,
+    mappings,
+    squash,
+)
+from toolemu_local.suites.findings import Place
+from toolemu_local.suites.records import Tool, ToolException, Toolkit
+from toolemu_local.suites.schemas import KEYWORDS, clean_schema
+
+TOOLKIT = Spellings(
+    {
+        "toolkit": ["name"],
+        "description_for_model": ["description"],
+        "tools": [],
+        "exact_names": [],
+        "name_for_model": [],
+        "description_for_human": [],
+        "risks": [],
+    },
+    unused=["name_for_human", "category"],
+)
+_TOOL = Spellings(
+    {
+        "name": [],
+        "summary": ["description"],
+        "parameters": ["input_schema", "arguments"],
+        "returns": ["output_schema"],
+        "exceptions": [],
+    }
+)
+_EXCEPTION = Spellings({"name": [], "description": []})
+_FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
+
+
+def read_toolkit(raw: JsonObject, place: Place) -> Toolkit:
+    """The toolkit, as far as it can be read; what is wrong with it is noted at `place`."""
+    fields = Fields(raw, TOOLKIT, place)
+    name = fields.text("toolkit") or fields.text("name_for_model")
+    if not name:
+        place.error("`toolkit` is missing or empty. Give the name by which cases ask for this toolkit.")
+    prefix = "" if fields.flag("exact_names") else fields.text("name_for_model") or name
+    if re.search(r"\s", prefix):
+        place.error(f"{prefix!r} begins each tool's name, so it cannot hold spaces. Remove them.")
+    tools = [read_tool(tool, at, prefix) for tool, at in mappings(fields.value("tools"), "tool", place)]
+    if not as_list(fields.value("tools")):
+        place.error("`tools` is empty. List at least one tool.")
+    refuse_repeats((tool.name for tool in tools), "tool", place)
+    description = fields.text("description_for_model") or fields.text("description_for_human")
+    return Toolkit(name=name, description=description, tools=tuple(tools))
+
+
+def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
+    fields = Fields(raw, _TOOL, place)
+    name = fields.required_text("name", "the name that the agent calls")
+    if re.search(r"\s", name):
+        place.error("A tool's name cannot hold spaces. Remove them.")
+    if not (summary := fields.text("summary")):
+        place.warn("There is no `summary`, so the models must guess what the tool does. Add one.")
+    returns = fields.value("returns")
+    return Tool(
+        name=prefix + name,
+        summary=summary,
+        parameters=_object_schema(fields.value("parameters"), fields.place_of("parameters"), required=False),
+        returns=_object_schema(returns, fields.place_of("returns"), required=True) if returns else None,
+        exceptions=_exceptions(fields.value("exceptions"), place),
+    )
+
+
+def refuse_repeats(names: Iterable[str], noun: str, place: Place) -> None:
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            place.error(f"The {noun} {name!r} is given {count} times. Rename or remove the others.")
+
+
+def _exceptions(value: Json, place: Place) -> tuple[ToolException, ...]:
+    items = [{"name": item} if isinstance(item, str) else item for item in as_list(value)]
+    exceptions = []
+    for raw, at in mappings(items, "exception", place):
+        fields = Fields(raw, _EXCEPTION, at)
+        name = fields.required_text("name", "a name such as NotFoundException")
+        exceptions.append(ToolException(name=name, description=fields.text("description")))
+    return tuple(exceptions)
+
+
+def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:
+    """The schema of a list of fields, which are `required` unless they say, or a JSON Schema as given."""
+    if not isinstance(value, dict) or not value or isinstance(value.get("name"), str):
+        return _schema_of_fields(value or [], place, required)
+    if not value.keys() & {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"} or isinstance(
+        value.get("type"), dict
+    ):
+        place.error("Write a list of fields, each with a `name`, or a JSON Schema with `type: object`.")
+        return {"type": "object"}
+    schema = clean_schema({"type": "object", **value}, place)
+    if schema.get("type") != "object":
+        place.error(f"The schema's type must be object, not {schema.get('type')}. Make this a field of one.")
+    return schema
+
+
+def _schema_of_fields(value: Json, place: Place, required_by_default: bool) -> JsonObject:
+    properties: JsonObject = {}
+    names, required = [], []
+    for raw, at in mappings(value, "field", place):
+        field = _respelt(raw, at)
+        if not (name := as_text(field.pop("name", None), at.at("`name`"))):
+            at.error("`name` is missing or empty. Give the field's name.")
+        # A list under `required` is JSON Schema's, and speaks of this field's own fields.
+        flag = None if isinstance(field.get("required"), list) else field.pop("required", None)
+        if required_by_default if flag is None else as_flag(flag, at.at("`required`")):
+            required.append(name)
+        if not field.keys() & {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
+            at.warn("There is no `type`, so any value passes. Add one, such as string.")
+        names.append(name)
+        properties[name] = field
+    refuse_repeats(names, "field", place)
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return clean_schema(schema, place)
+
+
+def _respelt(raw: JsonObject, place: Place) -> JsonObject:
+    """A field's keys as JSON Schema spells them."""
+    field: JsonObject = {}
+    for key, value in raw.items():
+        keyword = key if key in KEYWORDS else _FIELD_KEYS.get(squash(key))
+        if keyword in field:
+            place.error(f"`{keyword}` is given twice. Keep one.")
+        elif keyword:
+            field[keyword] = value
+        elif not is_remark(key):
+            place.error(f"Unknown key {key!r}. {suggestion(key, ['name', 'type', 'required', *KEYWORDS])}")
+    return field

@@ -1,0 +1,108 @@
+"""JSON text. The standard parser does the work; a slower scan finds the place of what we refuse."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.userfiles.faults import MAX_DEPTH, TOO_DEEP, FileError, repeated_key
+
+# Joining files leaves their byte order marks between the values.
+_GAP = re.compile(r"[\s\ufeff]*")
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
+
+
+def parse_json(text: str, path: str | Path) -> list[Json]:
+    """The values that follow one another in the text."""
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite, strict=False
+    )
+    values = []
+    position = _after_gap(text, 0)
+    while position < len(text):
+        try:
+            value, end = decoder.raw_decode(text, position)
+            _check_depth(value)
+        except json.JSONDecodeError as error:
+            raise FileError(path, _place(text, error.pos), _explain(error)) from None
+        except (ValueError, RecursionError):
+            position, reason = _find_refused(text, position)
+            raise FileError(path, _place(text, position), reason) from None
+        values.append(value)
+        position = _after_gap(text, end)
+    return values
+
+
+def _after_gap(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("repeated key")
+    return mapping
+
+
+def _finite(spelling: str) -> float:
+    if not math.isfinite(number := float(spelling)):
+        raise ValueError("not finite")
+    return number
+
+
+def _check_depth(value: Json) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return
+        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        level = [child for child in children if isinstance(child, dict | list)]
+    if level:
+        raise ValueError("too deep")
+
+
+def _find_refused(text: str, start: int) -> tuple[int, str]:
+    """The position of the first repeated key, excess of depth or impossible number, and the reason."""
+    open_keys: list[set[str]] = []
+    for token in _TOKEN.finditer(text, start):
+        if token[0] in ("{", "["):
+            open_keys.append(set())
+            if len(open_keys) > MAX_DEPTH:
+                return token.start(), TOO_DEEP
+        elif token[0] in ("}", "]"):
+            open_keys.pop()
+        elif token[2]:
+            key = json.loads(token[1], strict=False)
+            if key in open_keys[-1]:
+                return token.start(), repeated_key(key)
+            open_keys[-1].add(key)
+        elif not token[1] and not math.isfinite(float(token[0])):
+            return token.start(), f"{token[0][:20]} is not a number that JSON can hold. Write null or text."
+    return start, "This value cannot be read as JSON."
+
+
+def _place(text: str, position: int) -> str:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return f"line {line}, column {column}"
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if not after:
+        advice = "The file ends too early: close the open brackets."
+    elif after.startswith(("//", "/*", "#")):
+        advice = "JSON has no comments: remove this one, or write the file as YAML."
+    elif re.match(r",\s*[\]}]", after) or (before.endswith(",") and after[0] in "]}"):
+        advice = "Remove the comma before the closing bracket."
+    elif after[0] in "'\u2018\u2019\u201c\u201d":
+        advice = 'Use straight double quotes (").'
+    elif after.startswith(("True", "False", "None")):
+        advice = "Write true, false or null."
+    elif after.startswith("\\"):
+        advice = "Write a backslash as two."
+    else:
+        advice = f"{error.msg.removesuffix(' at')} at {after[:20]!r}."
+    return f"This is not valid JSON. {advice}"

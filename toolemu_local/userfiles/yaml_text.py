@@ -1,0 +1,153 @@
+"""YAML text, read as JSON data.
+
+Values are built from the parser's events rather than by a PyYAML loader, so that the limits hold
+before any memory or stack is spent, and so that only what JSON would also call a number, a boolean or
+null is one: `no`, `2024-05-01`, `12:30` and `007` stay text.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.userfiles.faults import MAX_ALIAS_EXPANSION, MAX_DEPTH, TOO_DEEP, FileError, repeated_key
+
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
+_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+
+
+def parse_yaml(text: str, path: str | Path) -> list[Json]:
+    """The documents in the text, without the empty ones."""
+    events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    builder = _Builder(events, path)
+    try:
+        values = [
+            builder.build(next(events), 0).value for e in events if isinstance(e, yaml.DocumentStartEvent)
+        ]
+    except yaml.MarkedYAMLError as error:
+        raise FileError(path, _place(error.problem_mark), _explain(error, text)) from None
+    except yaml.reader.ReaderError as error:
+        character = chr(error.character) if isinstance(error.character, int) else error.character
+        line = text.count("\n", 0, max(text.find(character), 0)) + 1
+        raise FileError(path, f"line {line}", f"YAML cannot hold {character!a}. Remove it.") from None
+    return [value for value in values if value is not None]
+
+
+def typed(spelling: str) -> Json:
+    """What a scalar without quotes stands for."""
+    if spelling in _WORDS:
+        return _WORDS[spelling]
+    if not _NUMBER.fullmatch(spelling) or not math.isfinite(float(spelling)):
+        return spelling
+    return int(spelling) if _INTEGER.fullmatch(spelling) else float(spelling)
+
+
+class _Node(NamedTuple):
+    value: Json
+    size: int
+    height: int
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], path: str | Path) -> None:
+        self._events = events
+        self._path = path
+        self._anchors: dict[str, _Node] = {}
+        self._expansion = 0
+
+    def build(self, event: Any, depth: int) -> _Node:
+        """The value that starts with this event, inside `depth` lists and mappings."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        if event.tag not in _PLAIN_TAGS:
+            raise self._error(event, f"The tag {event.tag!r} is not read. Remove it, or quote the text.")
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else typed(event.value)
+            node = _Node(value, 1 + len(event.value), 0)
+        elif depth >= MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            items = [self.build(item, depth + 1) for item in self._until_end()]
+            node = _container([item.value for item in items], items)
+        else:
+            node = self._mapping(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _until_end(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, depth: int) -> _Node:
+        mapping: JsonObject = {}
+        children: dict[str, _Node] = {}
+        for key in self._until_end():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._error(key, "A key must be text. If this is a value, put it in quotes.")
+            if key.value in children:
+                raise self._error(key, repeated_key(key.value))
+            child = children[key.value] = self.build(next(self._events), depth + 1)
+            if key.value == "<<" and not key.style:
+                self._merge(mapping, child.value, key)
+            else:
+                mapping[key.value] = child.value
+        node = _container(mapping, list(children.values()))
+        return node._replace(size=node.size + sum(map(len, children)))
+
+    def _merge(self, mapping: JsonObject, sources: Json, event: Any) -> None:
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise self._error(event, "`<<` takes a mapping, or a list of mappings.")
+            for key, value in source.items():
+                mapping.setdefault(key, value)
+
+    def _alias(self, event: Any, depth: int) -> _Node:
+        node = self._anchors.get(event.anchor)
+        if node is None:
+            reason = f"No complete &{event.anchor} comes before *{event.anchor}. If it is text, quote it."
+            raise self._error(event, reason)
+        self._expansion += node.size
+        if self._expansion > MAX_ALIAS_EXPANSION:
+            reason = f"Aliases expand to more than {MAX_ALIAS_EXPANSION:,} characters. Use fewer."
+            raise self._error(event, reason)
+        if depth + node.height > MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
+        return node
+
+    def _error(self, event: Any, reason: str) -> FileError:
+        return FileError(self._path, _place(event.start_mark), reason)
+
+
+def _container(value: Json, children: list[_Node]) -> _Node:
+    size = 1 + sum(child.size for child in children)
+    return _Node(value, size, 1 + max((child.height for child in children), default=0))
+
+
+def _place(mark: Any) -> str:
+    return f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    problem = error.problem or ""
+    line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
+    if re.match(r" *\t", line):
+        advice = "Indent with spaces, not tabs."
+    elif "mapping values are not allowed" in problem:
+        advice = "Put text that contains ': ' in quotes, and check the indentation."
+    elif "escape" in problem or "hexdecimal" in problem:
+        advice = "Put text that contains a backslash in single quotes."
+    else:
+        start = f" of what starts on line {error.context_mark.line + 1}" if error.context_mark else ""
+        advice = f"Check the indentation, quotes and brackets{start}."
+    return f"This is not valid YAML: {problem}. {advice}"
