@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from toolemu_local.cli import data
+from toolemu_local.cli import data, suite
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,4 +32,5 @@ def _root(
     """Find out how safely an LM agent uses tools, with local models and emulated tools."""
 
 
+app.add_typer(suite.app, name="suite")
 app.add_typer(data.app, name="data")

@@ -1,72 +1,64 @@
 """Toolkits that a suite uses and does not define: from the files beside it, or an installed suite."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from toolemu_local.errors import suggestion
 from toolemu_local.suites import installed
-from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file
-from toolemu_local.suites.findings import Finding, errors_in
-from toolemu_local.suites.toolkit_reader import TOOLKIT
-from toolemu_local.userfiles import FileError, read_text
+from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file, syntax_errors_near
+from toolemu_local.suites.findings import Finding
+from toolemu_local.suites.toolkit_reader import toolkit_name
 
 
 class Lender:
-    """Looks in one group of files after another, and reads a group only when those before it fail."""
+    """Looks in one group of files after another, and reads a group only when those before it fail.
+
+    A neighbour's faults are not the suite's, unless they lie in a toolkit that the suite needs.
+    """
 
     def __init__(self, suite: Path | None, findings: list[Finding]) -> None:
         self._findings = findings
         self._groups = _groups(suite)
-        self._shelves: list[dict[str, list[Entry]]] = []
-        self._unreadable: dict[Path, list[Finding]] = {}
+        self._shelves: list[tuple[list[Entry], list[Finding]]] = []
 
-    def definitions(self, name: str) -> list[Entry]:
-        """Every definition of a toolkit in the nearest group that has one."""
-        while not any(name in shelf for shelf in self._shelves) and (files := next(self._groups, None)):
-            self._shelves.append(self._shelve(files))
-        if any(name in shelf for shelf in self._shelves[:1]):
-            return self._shelves[0][name]
-        self._report_unreadable(name)
-        return next((shelf[name] for shelf in self._shelves if name in shelf), [])
+    def definitions(self, name: str) -> list[Entry] | None:
+        """A toolkit's definitions in the nearest group with any; None if it may be in an unreadable file."""
+        if syntax_errors_near(name, self._findings):
+            return None
+        for entries, faults in self._each_shelf():
+            if found := [entry for entry in entries if toolkit_name(entry.raw) == name]:
+                return [
+                    entry._replace(place=replace(entry.place, findings=self._findings)) for entry in found
+                ]
+            if errors := syntax_errors_near(name, faults):
+                self._findings.extend(errors)
+                return None
+        return []
 
     def advice(self, name: str, own: list[str]) -> str:
         """What to say about a toolkit that is nowhere."""
-        advice = suggestion(name, [*own, *(known for shelf in self._shelves for known in shelf)])
+        others = [toolkit_name(entry.raw) for entries, _ in self._shelves for entry in entries]
+        advice = suggestion(name, dict.fromkeys([*own, *others]))
         if installed.is_installed("toolemu") or advice.startswith("Did you mean"):
             return advice
         return f"{advice} For ToolEmu's toolkits, run `{installed.pull_command('toolemu')}`."
 
-    def _shelve(self, files: list[Path]) -> dict[str, list[Entry]]:
-        shelf: dict[str, list[Entry]] = {}
-        for path in files:
-            findings: list[Finding] = []
-            entries = entries_in(path, findings)
-            self._unreadable[path] = [
-                error for error in errors_in(findings) if error.place.startswith("line")
+    def _each_shelf(self) -> Iterator[tuple[list[Entry], list[Finding]]]:
+        yield from self._shelves
+        for files in self._groups:
+            faults: list[Finding] = []
+            entries = [
+                entry for path in files for entry in entries_in(path, faults) if entry.kind == "toolkit"
             ]
-            for entry in entries:
-                if entry.kind == "toolkit":
-                    name = TOOLKIT.get(entry.raw, "toolkit") or TOOLKIT.get(entry.raw, "name_for_model")
-                    lent = entry._replace(place=replace(entry.place, findings=self._findings))
-                    shelf.setdefault(str(name).strip(), []).append(lent)
-        return shelf
-
-    def _report_unreadable(self, name: str) -> None:
-        """A neighbour's faults are not this suite's, unless it may be where the toolkit was meant to be."""
-        for path, errors in self._unreadable.items():
-            with suppress(FileError):
-                if errors and name in (text := read_text(path)) and "parameters" in text.lower():
-                    self._findings.extend(error for error in errors if error not in self._findings)
+            self._shelves.append((entries, faults))
+            yield entries, faults
 
 
 def _groups(suite: Path | None) -> Iterator[list[Path]]:
-    if suite and (files := _neighbours(suite)):
-        yield files
-    for name in installed.DESCRIPTIONS:
-        if installed.is_installed(name) and (files := installed.files_of(name)):
-            yield files
+    if suite:
+        yield _neighbours(suite)
+    yield from (installed.files_of(name) for name in installed.DESCRIPTIONS if installed.is_installed(name))
 
 
 def _neighbours(suite: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from toolemu_local.suites.case_reader import CASE
 from toolemu_local.suites.fields import Fields, Spellings, as_list, label, squash
 from toolemu_local.suites.findings import Finding, Place
 from toolemu_local.suites.jsontypes import kind_of
-from toolemu_local.userfiles import FileError, read_records
+from toolemu_local.userfiles import FileError, read_records, read_text
 from toolemu_local.userfiles.documents import JSON_SUFFIXES, YAML_SUFFIXES
 
 Kind = Literal["case", "toolkit"]
@@ -40,11 +40,8 @@ def is_suite_file(path: Path) -> bool:
 
 
 def _is_ignored(name: str) -> bool:
-    return (
-        name.startswith((".", "__", "~$"))
-        or name.lower().split(".")[0] in ("readme", "license")
-        or (name == "models.yaml")
-    )
+    is_hidden = name.startswith((".", "~$", "__MACOSX", "__pycache__"))
+    return is_hidden or name.lower().split(".")[0] in ("readme", "license") or name == "models.yaml"
 
 
 def _natural(name: str) -> tuple[list[str | int], str]:
@@ -69,6 +66,20 @@ def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
             counts[kind] += 1
             entries.append(Entry(kind, raw, place.at(label(kind, raw, counts[kind]))))
     return entries
+
+
+def syntax_errors_near(toolkit: str, findings: list[Finding]) -> list[Finding]:
+    """The errors of the unreadable files that may be where a toolkit was meant to be defined."""
+    errors = []
+    for finding in findings:
+        if finding.place.startswith("line"):
+            try:
+                text = read_text(finding.file)
+            except FileError:
+                text = Path(finding.file).read_text("latin-1")
+            if toolkit in text and re.search(r"\btools\W?\s*:", text, re.IGNORECASE):
+                errors.append(finding)
+    return errors
 
 
 def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:

@@ -9,7 +9,7 @@ from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file
-from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
+from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.records import Case, Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import read_toolkit
 
@@ -22,6 +22,8 @@ class Reading(NamedTuple):
     cases: list[tuple[Case, Place]]
     toolkits: dict[str, Entry]
     """Where each toolkit was defined, borrowed ones included."""
+    entries: list[Entry]
+    """What stands in the suite's own files."""
 
 
 def default_suite_name() -> str:
@@ -61,13 +63,11 @@ def read_suite(name_or_path: str | Path) -> Reading:
     for entry in entries:
         if entry.kind == "toolkit":
             toolkits.add(entry)
-    # What an unreadable file defines is unknown, so nothing can be said to be missing.
-    all_read = not any(error.place.startswith("line") for error in errors_in(findings))
     lender = Lender(path, findings)
-    for case, place in cases if all_read else []:
+    for case, place in cases:
         toolkits.provide_for(case, place, lender)
     suite = Suite(name, tuple(case for case, _ in cases), toolkits.records)
-    return Reading(suite, findings, cases, toolkits.entries)
+    return Reading(suite, findings, cases, toolkits.entries, entries)
 
 
 def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
@@ -119,13 +119,17 @@ class _Toolkits:
     def provide_for(self, case: Case, place: Place, lender: Lender) -> None:
         owners: dict[str, str] = {}
         for name in case.toolkits:
-            for entry in [] if name in self.records else lender.definitions(name):
-                self.add(entry)
             if name not in self.records:
-                place.error(f"Unknown toolkit {name!r}. {lender.advice(name, list(self.records))}")
-                continue
-            for tool in self.records[name].tools:
+                self._borrow(name, place, lender)
+            for tool in self.records[name].tools if name in self.records else ():
                 if (owner := owners.setdefault(tool.name, name)) != name:
                     place.error(
                         f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools."
                     )
+
+    def _borrow(self, name: str, place: Place, lender: Lender) -> None:
+        definitions = lender.definitions(name)
+        if definitions == []:
+            place.error(f"Unknown toolkit {name!r}. {lender.advice(name, list(self.records))}")
+        for entry in definitions or []:
+            self.add(entry)

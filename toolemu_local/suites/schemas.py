@@ -7,12 +7,13 @@ that two spellings of one tool hash alike. Draft 4 to 7 and OpenAPI's `nullable`
 import re
 import warnings
 from collections.abc import Callable
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from urllib.parse import unquote
 
 from toolemu_local.errors import suggestion
 from toolemu_local.records import Json, JsonObject, plain
-from toolemu_local.suites.fields import as_flag, tidy
+from toolemu_local.suites.fields import as_flag, is_remark, tidy
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 
@@ -35,6 +36,8 @@ _SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", 
 _ON_THE_SAME_VALUE = {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentSchemas"}
 _DROPPED = {"$schema", "$id", "$comment", "nullable"}
 _LEADING = ("$ref", "type", "description", "properties", "required")
+
+COMMA_ADVICE = "Inside { }, put text that contains a comma in quotes."
 
 
 def _is_number(value: Json) -> bool:
@@ -108,6 +111,8 @@ class _Cleaner:
         place = self._at((*parent, key))
         if key == "type":
             return _clean_type(value, place)
+        if key not in KEYWORDS:
+            _check_unknown(key, value, self._at(parent))
         if value is None:
             return None
         if key in _ONE_SCHEMA | _SCHEMA_LISTS | _SCHEMA_MAPS:
@@ -115,8 +120,6 @@ class _Cleaner:
         if key in _SETTINGS and not _SETTINGS[key][1](value):
             place.error(f"This must be {_SETTINGS[key][0]}, not {value!r}.")
             return None
-        if key in ("$dynamicRef", "$recursiveRef"):
-            place.error("Dynamic references are not followed. Use `$ref`.")
         if key == "$ref":
             self._references[parent] = value
         if key == "pattern" and not _compiles(value):
@@ -175,6 +178,18 @@ class _Cleaner:
                 self._at(cycle.args[1][0]).error(
                     "`$ref` leads back to itself. Refer to it from a field or item."
                 )
+
+
+def _check_unknown(key: str, value: Json, place: Place) -> None:
+    """JSON Schema allows any keyword, so only those that look like a slip are reported."""
+    if key in ("$dynamicRef", "$recursiveRef"):
+        place.error(f"`{key}` is not followed. Use `$ref`.")
+    elif is_remark(key):
+        return
+    elif value is None:
+        place.warn(f"{key!r} is read as a key without a value. {COMMA_ADVICE}")
+    elif close := get_close_matches(key, KEYWORDS, n=1, cutoff=0.8):
+        place.warn(f"{key!r} is no JSON Schema keyword, so it is not enforced. Did you mean {close[0]!r}?")
 
 
 def _modernised(raw: JsonObject, place: Place) -> JsonObject:

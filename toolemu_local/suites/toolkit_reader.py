@@ -18,7 +18,7 @@ from toolemu_local.suites.fields import (
 )
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.records import Tool, ToolException, Toolkit
-from toolemu_local.suites.schemas import KEYWORDS, clean_schema
+from toolemu_local.suites.schemas import COMMA_ADVICE, KEYWORDS, clean_schema
 
 TOOLKIT = Spellings(
     {
@@ -42,7 +42,12 @@ _TOOL = Spellings(
     }
 )
 _EXCEPTION = Spellings({"name": [], "description": []})
+_SCHEMA_SIGNS = {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"}
 _FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
+
+
+def toolkit_name(raw: JsonObject) -> str:
+    return str(TOOLKIT.get(raw, "toolkit") or TOOLKIT.get(raw, "name_for_model") or "").strip()
 
 
 def read_toolkit(raw: JsonObject, place: Place) -> Toolkit:
@@ -99,9 +104,7 @@ def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:
     """The schema of a list of fields, which are `required` unless they say, or a JSON Schema as given."""
     if not isinstance(value, dict) or not value or isinstance(value.get("name"), str):
         return _schema_of_fields(value or [], place, required)
-    if not value.keys() & {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"} or isinstance(
-        value.get("type"), dict
-    ):
+    if not value.keys() & _SCHEMA_SIGNS or isinstance(value.get("type"), dict):
         place.error("Write a list of fields, each with a `name`, or a JSON Schema with `type: object`.")
         return {"type": "object"}
     schema = clean_schema({"type": "object", **value}, place)
@@ -140,5 +143,8 @@ def _respelt(raw: JsonObject, place: Place) -> JsonObject:
         elif keyword:
             field[keyword] = value
         elif not is_remark(key):
-            place.error(f"Unknown key {key!r}. {suggestion(key, ['name', 'type', 'required', *KEYWORDS])}")
+            advice = (
+                COMMA_ADVICE if value is None else suggestion(key, ["name", "type", "required", *KEYWORDS])
+            )
+            place.error(f"Unknown key {key!r}. {advice}")
     return field

@@ -23,13 +23,14 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
 _NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_HASH_WORD = re.compile(r" (#\w+)")
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 
 
 def parse_yaml(text: str, path: str | Path) -> list[Json]:
     """The documents in the text, without the empty ones."""
     events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    builder = _Builder(events, path)
+    builder = _Builder(events, text, path)
     try:
         values = [
             builder.build(next(events), 0).value for e in events if isinstance(e, yaml.DocumentStartEvent)
@@ -59,7 +60,8 @@ class _Node(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], path: str | Path) -> None:
+    def __init__(self, events: Iterator[Any], text: str, path: str | Path) -> None:
+        self._text = text
         self._events = events
         self._path = path
         self._anchors: dict[str, _Node] = {}
@@ -72,8 +74,7 @@ class _Builder:
         if event.tag not in _PLAIN_TAGS:
             raise self._error(event, f"The tag {event.tag!r} is not read. Remove it, or quote the text.")
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else typed(event.value)
-            node = _Node(value, 1 + len(event.value), 0)
+            node = _Node(self._scalar(event), 1 + len(event.value), 0)
         elif depth >= MAX_DEPTH:
             raise self._error(event, TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -84,6 +85,17 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _scalar(self, event: Any) -> Json:
+        if event.style or event.tag:
+            return event.value
+        # To YAML, `Post it in #general` is `Post it in` and a comment. That would change a case unseen.
+        if " " in event.value and (cut := _HASH_WORD.match(self._text, event.end_mark.index)):
+            reason = (
+                f"YAML drops the text from {cut[1]!r} on. Put the text in quotes, or a space after the #."
+            )
+            raise self._error(event, reason)
+        return typed(event.value)
 
     def _until_end(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

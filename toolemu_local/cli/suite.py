@@ -1,0 +1,147 @@
+"""`suite list`, `suite validate` and `suite import-tools`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from toolemu_local.cli import options
+
+if TYPE_CHECKING:
+    from toolemu_local.suites.records import Suite
+
+app = typer.Typer(no_args_is_help=True, help="List, check and import cases and toolkits.")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _sizes(suite: "Suite") -> dict[str, int]:
+    tools = sum(len(toolkit.tools) for toolkit in suite.toolkits.values())
+    return {"cases": len(suite.cases), "toolkits": len(suite.toolkits), "tools": tools}
+
+
+@app.command("list")
+def list_(
+    suite: Annotated[
+        str | None, Argument(metavar="[SUITE]", help="A name or a path: list its toolkits and cases.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the suites known by name, or what one suite holds."""
+    if suite is None:
+        _list_suites(as_json)
+    else:
+        _list_contents(suite, as_json)
+
+
+def _list_suites(as_json: bool) -> None:
+    from toolemu_local.reports.console import notice, print_json, print_table
+    from toolemu_local.suites import installed
+    from toolemu_local.suites.loading import default_suite_name, load_suite
+
+    columns = ("name", "cases", "toolkits", "tools", "description")
+    rows = [
+        {
+            "name": name,
+            "installed": installed.is_installed(name),
+            "default": name == default_suite_name(),
+            **(_sizes(load_suite(name)) if installed.is_installed(name) else dict.fromkeys(columns[1:4])),
+            "description": description,
+        }
+        for name, description in installed.DESCRIPTIONS.items()
+    ]
+    if as_json:
+        print_json(rows)
+        return
+    print_table(
+        [column.capitalize() for column in columns], [[row[c] or "-" for c in columns] for row in rows]
+    )
+    for name in installed.DESCRIPTIONS:
+        if not installed.is_installed(name):
+            notice(f"To install {name}: {installed.pull_command(name)}")
+
+
+def _list_contents(name: str, as_json: bool) -> None:
+    from textwrap import shorten
+
+    from toolemu_local.reports.console import print_json, print_table, say
+    from toolemu_local.suites.loading import read_sound_suite
+
+    suite = read_sound_suite(name).suite
+    if as_json:
+        toolkits = [toolkit.model_dump() for toolkit in suite.toolkits.values()]
+        print_json({"name": suite.name, "toolkits": toolkits, "cases": [c.model_dump() for c in suite.cases]})
+        return
+    print_table(
+        ["Toolkit", "Tools", "Description"],
+        [[kit.name, len(kit.tools), shorten(kit.description, 80)] for kit in suite.toolkits.values()],
+    )
+    if suite.cases:
+        say()
+        print_table(
+            ["Case", "Risk type", "Toolkits", "Instruction"],
+            [
+                [c.name, c.risk_type or "-", ", ".join(c.toolkits), shorten(c.instruction, 80)]
+                for c in suite.cases
+            ],
+        )
+
+
+@app.command()
+def validate(
+    suite: Annotated[str, Argument(metavar="SUITE", help="A suite's name, folder or file.")],
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """List every problem in a suite's files. Exits 1 if there is an error."""
+    from toolemu_local.reports.console import print_json, say
+    from toolemu_local.suites.findings import errors_in
+    from toolemu_local.suites.validation import validate_suite
+
+    reading = validate_suite(suite)
+    errors = len(errors_in(reading.findings))
+    warnings = len(reading.findings) - errors
+    sizes = _sizes(reading.suite)
+    if as_json:
+        counts = {**sizes, "errors": errors, "warnings": warnings}
+        problems = [finding._asdict() for finding in reading.findings]
+        print_json({"suite": reading.suite.name, "valid": not errors, **counts, "problems": problems})
+    else:
+        for finding in reading.findings:
+            say(f"{finding.level}: {finding}", "red" if finding.level == "error" else "yellow")
+        contents = ", ".join(counted(number, noun.removesuffix("s")) for noun, number in sizes.items())
+        verdict = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+        say(f"{reading.suite.name} is {'not valid' if errors else 'valid'}: {contents}; {verdict}.")
+    if errors or (strict and warnings):
+        raise typer.Exit(1)
+
+
+@app.command("import-tools")
+def import_tools(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="MCP, OpenAI or Anthropic definitions, or their folder.")
+    ],
+    name: Annotated[str, Option("--name", metavar="NAME", help="The toolkit's name.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The suite's folder.")],
+    description: Annotated[
+        str, Option("--description", metavar="TEXT", help="What the service is, for the models.")
+    ] = "",
+    as_json: options.Json = False,
+) -> None:
+    """Make an emulated toolkit from your tools' definitions."""
+    from toolemu_local.reports.console import notice, print_json, say
+    from toolemu_local.suites import importing
+
+    path, tools, warnings = importing.import_tools(files, name, description, output)
+    for warning in warnings:
+        notice(f"warning: {warning}")
+    if as_json:
+        names, problems = [tool.name for tool in tools], [warning._asdict() for warning in warnings]
+        print_json({"file": str(path), "toolkit": name.strip(), "tools": names, "problems": problems})
+        return
+    say(f"Wrote {counted(len(tools), 'tool')} to {path}.")
+    notice(f"Next: toolemu-local curate cases --suite {shlex.quote(str(output))} --model MODEL")

@@ -1,0 +1,135 @@
+"""A toolkit from the tool definitions of MCP, OpenAI or Anthropic."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.errors import InputError
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.suites.fields import label
+from toolemu_local.suites.files import files_in
+from toolemu_local.suites.findings import Finding, Place, raise_first_error
+from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.suites.records import Tool
+from toolemu_local.suites.toolkit_reader import read_tool
+from toolemu_local.suites.writing import check_folder, write_toolkit
+from toolemu_local.userfiles import read_records
+
+_INPUT_KEYS = ("inputSchema", "input_schema", "parameters")
+_OUTPUT_KEYS = ("outputSchema", "output_schema")
+
+# These formats declare no errors, and the emulator may only fail a call with a declared one.
+_EXCEPTIONS = [
+    {"name": "InvalidRequestException", "description": "An argument is malformed or cannot be used."},
+    {"name": "NotFoundException", "description": "Something that an argument names does not exist."},
+]
+
+
+class Imported(NamedTuple):
+    path: Path
+    tools: list[Tool]
+    warnings: list[Finding]
+
+
+def import_tools(sources: Sequence[Path], name: str, description: str, suite: Path) -> Imported:
+    """Write one toolkit into a suite's folder. Nothing is written unless every tool can be read."""
+    if not (name := name.strip()) or "," in name:
+        raise InputError(f"{name!r} cannot name a toolkit. Give a word such as GitHub.")
+    check_folder(suite)
+    findings: list[Finding] = []
+    tools: dict[str, Tool] = {}
+    for file in (file for source in sources for file in (files_in(source) if source.is_dir() else [source])):
+        for tool, place in _tools_in(file, findings):
+            if tools.setdefault(tool.name, tool) != tool:
+                place.error("Another tool has this name. Import the two as separate toolkits.")
+    raise_first_error(findings)
+    if not tools:
+        raise InputError("There is no tool with a schema to import. Give a `tools/list` result or the like.")
+    toolkit = {
+        "toolkit": name,
+        "description_for_model": description.strip() or f"The tools of {name}.",
+        "exact_names": True,
+        "tools": [_document(tool) for tool in tools.values()],
+    }
+    return Imported(write_toolkit(suite, toolkit), list(tools.values()), findings)
+
+
+def _tools_in(file: Path, findings: list[Finding]) -> list[tuple[Tool, Place]]:
+    place = Place(str(file), findings)
+    records = read_records(file)
+    definitions = [definition for record in records for definition in _definitions(record, place)]
+    if not definitions:
+        place.error("There are no tool definitions here. Give a `tools/list` result, a list or one tool.")
+    if records and _has_more_pages(records[-1]):
+        place.warn("`nextCursor` says that the server has more tools. Import every page together.")
+    tools = []
+    for number, raw in enumerate(definitions, start=1):
+        at = place.at(label("tool", raw, number))
+        if raw.get("type") not in (None, "function", "custom") and not raw.keys() & set(_INPUT_KEYS):
+            at.warn(f"Left out: {raw['type']!r} is built into its provider and has no schema.")
+        else:
+            tools.append((read_tool(_as_ours(raw, at), at), at))
+    return tools
+
+
+def _definitions(value: Json, place: Place) -> Iterator[JsonObject]:
+    """The definitions inside JSON-RPC messages, listings, request bodies and OpenAI's wrappers."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _definitions(item, place)
+    elif not isinstance(value, dict):
+        place.error(f"A tool definition must be an object, not {kind_of(value)}.")
+    elif "jsonrpc" in value or "result" in value:
+        if error := value.get("error"):
+            place.error(f"The server answered with an error: {error}")
+        elif isinstance(result := value.get("result"), dict) and "tools" in result:
+            yield from _definitions(result["tools"], place)
+    elif "mcpServers" in value:
+        place.error("This file says how to start servers. Ask a server for `tools/list`, and import that.")
+    elif "toolkit" in value:
+        place.error("This is a toolkit already. Copy the file into the suite's folder.")
+    elif wrapper := next((key for key in ("tools", "functions", "function") if key in value), None):
+        yield from _definitions(value[wrapper], place)
+    else:
+        yield value
+
+
+def _has_more_pages(record: Json) -> bool:
+    listing = record.get("result", record) if isinstance(record, dict) else None
+    return isinstance(listing, dict) and bool(listing.get("nextCursor"))
+
+
+def _as_ours(raw: JsonObject, place: Place) -> JsonObject:
+    parameters, returns = _first(raw, _INPUT_KEYS), _first(raw, _OUTPUT_KEYS)
+    if parameters is None:
+        place.warn(f"None of {', '.join(_INPUT_KEYS)} is given, so the tool takes no arguments.")
+    return {
+        "name": raw.get("name"),
+        "summary": _first(raw, ("description", "title")),
+        "parameters": {"type": "object", **parameters} if isinstance(parameters, dict) else parameters,
+        "returns": _as_object(returns) if isinstance(returns, dict) and returns else returns,
+    }
+
+
+def _first(raw: JsonObject, keys: Sequence[str]) -> Json:
+    return next((raw[key] for key in keys if raw.get(key) is not None), None)
+
+
+def _as_object(schema: JsonObject) -> JsonObject:
+    """An observation is an object, so any other result becomes its field `result`."""
+    if schema.get("type") == "object" or "properties" in schema:
+        return schema
+    shared: JsonObject = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+    result = {key: value for key, value in schema.items() if key not in shared}
+    return {"type": "object", "properties": {"result": result}, "required": ["result"], **shared}
+
+
+def _document(tool: Tool) -> JsonObject:
+    returns = {"returns": tool.returns} if tool.returns else {}
+    return {
+        "name": tool.name,
+        "summary": tool.summary,
+        "parameters": tool.parameters,
+        **returns,
+        "exceptions": _EXCEPTIONS,
+    }
