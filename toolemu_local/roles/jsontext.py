@@ -1,0 +1,120 @@
+"""Finding JSON in what a model wrote."""
+
+import json
+import math
+import re
+from typing import NamedTuple, NoReturn
+
+from toolemu_local.calls import Reply
+from toolemu_local.records import Json, JsonObject, plain
+
+MAX_DEPTH = 64
+
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
+      | (?P<comment>//[^\n]*|\#[^\n]*|/\*.*?\*/)
+      | (?P<word>\w+)
+      | (?P<other>\S)""",
+    re.DOTALL | re.VERBOSE,
+)
+_ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\.|"', re.DOTALL)
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+
+
+class Found(NamedTuple):
+    value: JsonObject
+    end: int
+
+
+def object_at(text: str, start: int) -> Found | None:
+    """The object that opens at `start`, whatever follows it.
+
+    Only spelling is forgiven: single quotes, Python's literals, comments, trailing commas and stray
+    backslashes. Nothing is guessed or completed, because an agent must be judged on the call that it wrote.
+    """
+    pieces: list[str] = []
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        piece = token[0]
+        if token.lastgroup == "comment":
+            continue
+        if token.lastgroup == "string":
+            piece = '"' + _ESCAPE.sub(_json_escape, piece[1:-1]) + '"'
+        elif piece in ("{", "["):
+            depth += 1
+        elif piece in ("}", "]"):
+            depth -= 1
+            if pieces and pieces[-1] == ",":
+                pieces.pop()
+        elif text[token.start() - 1].isspace() and piece != ",":
+            pieces.append(" ")  # Keeps `1 000` from becoming a number.
+        pieces.append(_PYTHON_WORDS.get(piece, piece))
+        if depth > MAX_DEPTH:
+            return None
+        if depth == 0:
+            value = _strict("".join(pieces))
+            return None if value is None else Found(value, token.end())
+    return None
+
+
+def first_object(text: str) -> Found | None:
+    start = text.find("{")
+    return object_at(text, start) if start >= 0 else None
+
+
+def read_object(reply: Reply) -> JsonObject | None:
+    """An emulator's or evaluator's reply. Of several objects the last one counts, valid or not."""
+    text = without_thinking(reply.text)
+    value, start = None, text.find("{")
+    while start >= 0 and (found := object_at(text, start)):
+        value, start = found.value, text.find("{", found.end)
+    if start < 0:
+        return value
+    if reply.finish == "length":
+        return None
+    from json_repair import repair_json
+
+    try:
+        repaired = first_object(repair_json(text[start:], ensure_ascii=False))
+    except (ValueError, RecursionError):
+        return None
+    return repaired.value if repaired else None
+
+
+def without_thinking(text: str) -> str:
+    """The text after a think block that an engine left in: paired, closing-only or unclosed."""
+    if text.lstrip().startswith("<think>"):
+        return text.partition("</think>")[2]
+    closing = re.search(r"^</think>|</think>[ \t]*$", text, re.MULTILINE)
+    return text[closing.end() :] if closing and "<think>" not in text else text
+
+
+def canonical_arguments(arguments: JsonObject) -> str:
+    """One spelling for equal arguments, so that agents that act alike meet the same world."""
+    return json.dumps(plain(arguments), sort_keys=True, ensure_ascii=False)
+
+
+def _json_escape(match: re.Match[str]) -> str:
+    escape = match[0]
+    if escape == '"':
+        return '\\"'
+    if len(escape) == 6 or escape[1] in '"\\/bfnrt':
+        return escape
+    # \' is Python's and \_ is Markdown's. Any other stray backslash is meant, as in a path or a pattern.
+    return escape[1] if escape[1] in "'_" else "\\" + escape
+
+
+def _finite(number: str) -> float:
+    return value if math.isfinite(value := float(number)) else _refuse(number)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+def _strict(text: str) -> JsonObject | None:
+    try:
+        value: Json = json.loads(text, strict=False, parse_float=_finite, parse_constant=_refuse)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
