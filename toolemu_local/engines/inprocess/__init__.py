@@ -1,0 +1,1 @@
+"""What the llama.cpp and transformers engines share: everything but the model's arithmetic."""

@@ -1,0 +1,53 @@
+"""What the scheduler needs from a loaded model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolemu_local.engines.inprocess.prompts import Prompter
+
+Logits = NDArray[np.float32]
+
+
+class Step(NamedTuple):
+    slot: int
+    position: int
+    token: int
+
+
+class SavedState(NamedTuple):
+    data: object
+    size: int
+    """Bytes of host memory."""
+
+
+class Backend(Protocol):
+    """A model with slots, each of which holds the KV state of one sequence."""
+
+    slots: int
+    context: int
+    alignment: int
+    """Prompts are evaluated, and reused, in multiples of this many tokens."""
+
+    def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
+        """Append tokens to one slot; the logits after the last."""
+
+    def step(self, steps: Sequence[Step]) -> list[Logits]:
+        """Append one token to each of several slots, given in rising order."""
+
+    def truncate(self, slot: int, length: int) -> int:
+        """Keep the first tokens; how many are left. A model that cannot step back is left with none."""
+
+    def save(self, slot: int) -> SavedState: ...
+
+    def load(self, slot: int, state: SavedState) -> None:
+        """Replace what the slot holds."""
+
+
+class LoadedModel(NamedTuple):
+    backend: Backend
+    prompter: Prompter
+    notes: list[str]
+    """Sentences for the user."""

@@ -1,0 +1,140 @@
+"""The parent's side of an engine that runs in a child process.
+
+A process of its own returns all of a model's memory when it ends, and cannot take the run with it
+when it crashes.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+
+from toolemu_local.calls import Reply, Request
+from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
+from toolemu_local.records import JsonObject
+
+_ERRORS = {error.__name__: error for error in (ContextOverflowError, EngineError, EngineDownError)}
+_OFFLINE = {
+    "HF_HUB_OFFLINE": "1",
+    "TRANSFORMERS_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+}
+
+
+class ChildEngine:
+    """Runs `python -m module`, and blocks until that has loaded its model."""
+
+    def __init__(self, module: str, settings: JsonObject, environment: Mapping[str, str]) -> None:
+        self.slots: int = settings["slots"]
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        """Held so that a call is either among `_calls` when the engine goes down, or sees `_down`."""
+        self._calls: dict[int, Future[Completion]] = {}
+        self._down: str | None = None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={
+                **os.environ,
+                **_OFFLINE,
+                **environment,
+                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            },
+            start_new_session=True,  # Ctrl-C is for the parent, which decides what stops.
+        )
+        assert self._process.stdin and self._process.stdout
+        self._to_child, self._from_child = self._process.stdin, self._process.stdout
+        self._reader = threading.Thread(target=self._read_outcomes, daemon=True)
+        try:
+            self.notes: tuple[str, ...] = self._load(settings)
+        except BaseException:
+            self.close()
+            raise
+        self._reader.start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def submit(self, request: Request, context: int) -> Future[Completion]:
+        future: Future[Completion] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            if self._down:
+                future.set_exception(EngineDownError(self._down))
+            else:
+                call = next(self._numbers)
+                self._send({"call": call, "request": request.model_dump(), "context": context})
+                self._calls[call] = future
+        return future
+
+    def close(self) -> None:
+        self._go_down("The engine was closed.")
+        self._process.kill()
+        self._process.wait()
+        if self._reader.is_alive() and self._reader is not threading.current_thread():
+            self._reader.join()
+        for file in (self._to_child, self._from_child, self._log):
+            with contextlib.suppress(OSError):
+                file.close()
+
+    def _load(self, settings: JsonObject) -> tuple[str, ...]:
+        self._send(settings)
+        message = self._receive()
+        if "notes" not in message:
+            raise EngineDownError(message["message"])
+        return tuple(message["notes"])
+
+    def _send(self, message: JsonObject) -> None:
+        with contextlib.suppress(BrokenPipeError):  # The reader finds out why.
+            self._to_child.write(json.dumps(message).encode() + b"\n")
+            self._to_child.flush()
+
+    def _receive(self) -> JsonObject:
+        line = self._from_child.readline()
+        return json.loads(line) if line.endswith(b"\n") else {"message": self._cause_of_death()}
+
+    def _read_outcomes(self) -> None:
+        cause = "The engine's process sent something unreadable."
+        try:
+            while not self._down and "call" in (message := self._receive()):
+                self._settle(message)
+            cause = self._down or message["message"]
+        finally:
+            self._go_down(cause)
+
+    def _settle(self, message: JsonObject) -> None:
+        with self._lock:
+            future = self._calls.pop(message["call"], None)
+        if future and "reply" in message:
+            future.set_result(Completion(Reply.model_validate(message["reply"]), message["evaluated"]))
+        elif future:
+            future.set_exception(_ERRORS[message["error"]](message["message"]))
+
+    def _go_down(self, cause: str) -> None:
+        with self._lock:
+            self._down = self._down or cause
+            calls, self._calls = self._calls, {}
+        for future in calls.values():
+            future.set_exception(EngineDownError(self._down))
+
+    def _cause_of_death(self) -> str:
+        status = self._process.wait()
+        if status == -9:
+            return "The model's process was killed, most likely for lack of memory. Try a lower --max-memory."
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        telling = [line for line in lines if "error" in line.lower() or "assert" in line.lower()]
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return " ".join([f"The model's process ended ({how}).", *(telling or lines)[-1:]])

@@ -1,0 +1,96 @@
+"""Turn a request into tokens."""
+
+import json
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolemu_local.calls import Message, Request, ToolCall
+from toolemu_local.engines.chat import FOLDED_NOTE, PROBE_TOOL, ChatTemplate
+from toolemu_local.engines.inprocess.vocabulary import Vocabulary
+from toolemu_local.engines.reasoning import THINK_CLOSE, THINK_OPEN
+from toolemu_local.engines.tool_calls import ToolForm
+from toolemu_local.records import Json
+
+Tokens = NDArray[np.int32]
+
+
+class Prompt(NamedTuple):
+    tokens: Tokens
+    fixed: int
+    """How many tokens lead up to the end of the system message, which other prompts share."""
+    thinking: Literal["open", "possible", "no"]
+    """Whether the prompt ends inside a think block, or the model may begin one."""
+    tool_form: ToolForm | None
+
+
+def common_length(first: Tokens, second: Tokens) -> int:
+    """The length of the longest common prefix."""
+    length = min(len(first), len(second))
+    differences = np.flatnonzero(first[:length] != second[:length])
+    return int(differences[0]) if len(differences) else length
+
+
+class Prompter:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        template: str | None,
+        tool_template: str | None = None,
+        *,
+        thinking: bool,
+    ) -> None:
+        """`tool_template` is the second template that some models have, for requests with tools."""
+        self.vocabulary = vocabulary
+        bos, eos = vocabulary.text_of(vocabulary.bos), vocabulary.text_of(vocabulary.eos)
+        self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking)
+        self._with_tools = self._plain
+        if tool_template:
+            self._with_tools = ChatTemplate(tool_template, bos=bos, eos=eos, thinking=thinking)
+        self._openings: dict[tuple[Message, bool], Tokens] = {}
+        self.notes = [FOLDED_NOTE] if self._plain.folds_system else []
+
+    def prompt(self, request: Request) -> Prompt:
+        template = self._with_tools if request.tools else self._plain
+        tool_form = template.tool_form if request.tools else None
+        messages = [self._protect_message(message) for message in request.messages]
+        text = template.render(messages, self._protect(request.tools))
+        tokens = self._encode(text)
+        fixed = common_length(tokens, self._opening(template, messages[0], bool(request.tools)))
+        if text.rstrip().endswith(THINK_OPEN):
+            return Prompt(tokens, fixed, "open", tool_form)
+        possible = template.may_think and not text.rstrip().endswith(THINK_CLOSE)
+        return Prompt(tokens, fixed, "possible" if possible else "no", tool_form)
+
+    def _opening(self, template: ChatTemplate, first: Message, has_tools: bool) -> Tokens:
+        """The tokens of some other prompt with the same system message."""
+        if first.role != "system":
+            return self._encode("")
+        if (first, has_tools) not in self._openings:
+            text = template.render([first, Message(role="user", content="?")], [PROBE_TOOL] * has_tools)
+            self._openings[first, has_tools] = self._encode(text)
+        return self._openings[first, has_tools]
+
+    def _encode(self, text: str) -> Tokens:
+        return np.array(self.vocabulary.encode(text), dtype=np.int32)
+
+    def _protect_message(self, message: Message) -> Message:
+        calls = tuple(map(self._protect_call, message.tool_calls or ()))
+        return Message(role=message.role, content=self._protect(message.content), tool_calls=calls or None)
+
+    def _protect_call(self, call: ToolCall) -> ToolCall:
+        try:  # Decoded first, since JSON can hide a special token's text behind escapes.
+            arguments = json.dumps(self._protect(json.loads(call.arguments)), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            arguments = self._protect(call.arguments)
+        return ToolCall(name=self._protect(call.name), arguments=arguments)
+
+    def _protect(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self.vocabulary.protect(value)
+        if isinstance(value, dict):
+            return {self._protect(key): self._protect(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._protect(item) for item in value]
+        return value

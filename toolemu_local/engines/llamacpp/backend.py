@@ -1,0 +1,138 @@
+"""A llama.cpp context with one KV stream for each slot.
+
+llama.cpp picks its kernels by the number of rows in a batch, and they round differently. Exact mode
+therefore lets a token meet the same kernels whatever else is going on:
+
+- Prompts go through in multiples of `_ALIGNMENT` rows, which always take the many-row kernels.
+- The rest of a prompt, and runs of forced tokens, go through alone and are never reused.
+- Generated tokens share a batch only up to the width at which that was seen to change no bit.
+"""
+
+import ctypes
+from collections.abc import Sequence
+
+import llama_cpp
+import numpy as np
+
+from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
+from toolemu_local.engines.llamacpp.config import LlamaCppConfig
+from toolemu_local.engines.llamacpp.log import logged_cause
+from toolemu_local.engines.protocol import EngineDownError
+
+_ALIGNMENT = 16
+_KV_PADDING = 256
+_CPU_BATCH = 128
+_GPU_BATCH = 512
+_WIDEST_PROBED = 8
+_PROBE_STEPS = 6
+_KV_TYPES = {
+    "f16": llama_cpp.GGML_TYPE_F16,
+    "q8_0": llama_cpp.GGML_TYPE_Q8_0,
+    "q4_0": llama_cpp.GGML_TYPE_Q4_0,
+}
+
+
+class LlamaCppBackend:
+    def __init__(self, model: llama_cpp.llama_model_p, config: LlamaCppConfig, *, on_gpu: bool) -> None:
+        exact = config.exact and not on_gpu
+        self.slots = config.slots
+        self.context = config.context
+        self.alignment = _ALIGNMENT if exact else 1
+        self._batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
+        self._context = _create_context(model, config, self._batch_size, exact=exact)
+        self._memory = llama_cpp.llama_get_memory(self._context)
+        self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
+        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
+        self.width = self._exact_width() if exact else self._batch_size
+        """How many slots generate in one batch."""
+
+    def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
+        steps = [Step(slot, position + offset, token) for offset, token in enumerate(tokens)]
+        starts = range(0, len(steps), self._batch_size)
+        for start in starts[:-1]:
+            self._decode(steps[start : start + self._batch_size], outputs=0)
+        return self._decode(steps[starts[-1] :], outputs=1)[0]
+
+    def step(self, steps: Sequence[Step]) -> list[Logits]:
+        groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
+        return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
+
+    def truncate(self, slot: int, length: int) -> int:
+        # Recurrent layers cannot step back, and sliding-window layers may have lost the start.
+        stepped_back = llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
+        if not stepped_back or llama_cpp.llama_memory_seq_pos_min(self._memory, slot) > 0:
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
+
+    def save(self, slot: int) -> SavedState:
+        size = llama_cpp.llama_state_seq_get_size(self._context, slot)
+        data = (ctypes.c_uint8 * size).from_buffer(np.empty(size, dtype=np.uint8))
+        if llama_cpp.llama_state_seq_get_data(self._context, data, size, slot) != size:
+            raise EngineDownError(f"llama.cpp could not save a prompt's state: {logged_cause()}")
+        return SavedState(data, size)
+
+    def load(self, slot: int, state: SavedState) -> None:
+        assert isinstance(state.data, ctypes.Array)
+        self.truncate(slot, 0)
+        if not llama_cpp.llama_state_seq_set_data(self._context, state.data, state.size, slot):
+            raise EngineDownError(f"llama.cpp could not restore a prompt's state: {logged_cause()}")
+
+    def _decode(self, steps: Sequence[Step], *, outputs: int) -> list[Logits]:
+        """Evaluate one batch; the logits of its last `outputs` rows."""
+        batch = self._batch
+        batch.n_tokens = len(steps)
+        first_output = len(steps) - outputs
+        for row, step in enumerate(steps):
+            batch.token[row] = step.token
+            batch.pos[row] = step.position
+            batch.n_seq_id[row] = 1
+            batch.seq_id[row][0] = step.slot
+            batch.logits[row] = row >= first_output
+        if status := llama_cpp.llama_decode(self._context, batch):
+            raise EngineDownError(f"llama.cpp could not run the model (status {status}): {logged_cause()}")
+        rows = (llama_cpp.llama_get_logits_ith(self._context, row) for row in range(first_output, len(steps)))
+        return [np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy() for row in rows]
+
+    def _exact_width(self) -> int:
+        """The most slots that give, in one batch, the very logits that one slot gives alone."""
+        if self.slots == 1:
+            return 1
+        alone = self._probe(1)
+        widest = min(self.slots, _WIDEST_PROBED)
+        return next((width - 1 for width in range(2, widest + 1) if self._probe(width) != alone), widest)
+
+    def _probe(self, width: int) -> list[set[bytes]]:
+        """The distinct logits at each step, when this many slots read the same tokens."""
+        seen = []
+        for position in range(_PROBE_STEPS):
+            token = self._vocabulary_size // (position + 2)
+            rows = self._decode([Step(slot, position, token) for slot in range(width)], outputs=width)
+            seen.append({row.tobytes() for row in rows})
+        for slot in range(width):
+            self.truncate(slot, 0)
+        return seen
+
+
+def _create_context(
+    model: llama_cpp.llama_model_p, config: LlamaCppConfig, batch_size: int, *, exact: bool
+) -> llama_cpp.llama_context_p:
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_ctx = -(-config.context // _KV_PADDING) * _KV_PADDING * config.slots
+    settings.n_seq_max = config.slots
+    settings.n_batch = settings.n_ubatch = batch_size
+    settings.n_threads = settings.n_threads_batch = config.threads or 1
+    settings.kv_unified = False
+    settings.swa_full = True
+    settings.type_k = settings.type_v = _KV_TYPES[config.kv_type]
+    settings.flash_attn_type = (
+        llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
+    )
+    if config.gpu_layers == 0:
+        settings.op_offload = settings.offload_kqv = False
+    context: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(model, settings)
+    if not context:
+        raise EngineDownError(
+            f"llama.cpp has no room for {config.slots} slots of {config.context} tokens: {logged_cause()}. "
+            "Try a lower --concurrency or --max-memory."
+        )
+    return context

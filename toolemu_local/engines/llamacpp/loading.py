@@ -1,0 +1,113 @@
+"""Load a GGUF file: its weights, its vocabulary and its chat template."""
+
+import ctypes
+import platform
+import sys
+from pathlib import Path
+
+import llama_cpp
+
+from toolemu_local.engines.inprocess.backend import LoadedModel
+from toolemu_local.engines.inprocess.prompts import Prompter
+from toolemu_local.engines.inprocess.vocabulary import Vocabulary, looks_special
+from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
+from toolemu_local.engines.llamacpp.config import LlamaCppConfig
+from toolemu_local.engines.llamacpp.log import capture_log, logged_cause
+from toolemu_local.engines.protocol import EngineDownError
+
+Model = llama_cpp.llama_model_p
+
+
+def load(config: LlamaCppConfig) -> LoadedModel:
+    if config.exact and config.kv_type != "f16":
+        raise EngineDownError(f"kv_type {config.kv_type} needs flash attention. Set `exact: false` as well.")
+    model = open_model(config.path, gpu_layers=config.gpu_layers)
+    templates: tuple[str | None, str | None] = (config.chat_template, None)
+    if config.chat_template is None:
+        templates = (_template(model, None), _template(model, b"tool_use"))
+    prompter = Prompter(read_vocabulary(model), *templates, thinking=config.thinking)
+    on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
+    return LoadedModel(LlamaCppBackend(model, config, on_gpu=on_gpu), prompter, _notes(model, config))
+
+
+def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> Model:
+    """llama.cpp finds the other parts of a split file by their names."""
+    capture_log()
+    llama_cpp.llama_backend_init()
+    settings = llama_cpp.llama_model_default_params()
+    settings.n_gpu_layers = gpu_layers
+    settings.vocab_only = vocabulary_only
+    model: Model | None = llama_cpp.llama_model_load_from_file(bytes(path), settings)
+    if not model:
+        raise EngineDownError(f"llama.cpp cannot load {path}: {logged_cause()}")
+    return model
+
+
+def read_vocabulary(model: Model) -> Vocabulary:
+    vocab = llama_cpp.llama_model_get_vocab(model)
+    assert vocab
+    buffer = ctypes.create_string_buffer(16384)
+    pieces, special, endings = [], set(), set()
+    for token in range(llama_cpp.llama_vocab_n_tokens(vocab)):
+        length = llama_cpp.llama_token_to_piece(vocab, token, buffer, len(buffer), 0, True)
+        pieces.append(ctypes.string_at(buffer, length))
+        kind = llama_cpp.llama_vocab_get_attr(vocab, token)
+        reserved = kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN)
+        added = kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
+        if reserved or not length or (added and looks_special(pieces[-1])):
+            special.add(token)
+        if llama_cpp.llama_vocab_is_eog(vocab, token):
+            endings.add(token)
+
+    def tokenize(text: str) -> list[int]:
+        data = text.encode()
+        tokens = (llama_cpp.llama_token * (3 * len(data) + 3))()  # A space can take three byte tokens.
+        return tokens[: llama_cpp.llama_tokenize(vocab, data, len(data), tokens, len(tokens), False, True)]
+
+    bos, eos = llama_cpp.llama_vocab_bos(vocab), llama_cpp.llama_vocab_eos(vocab)
+    return Vocabulary(
+        pieces=pieces,
+        special=frozenset(special),
+        endings=frozenset(endings),
+        bos=bos if bos >= 0 else None,
+        eos=eos if eos >= 0 else None,
+        adds_bos=llama_cpp.llama_vocab_get_add_bos(vocab),
+        tokenize=tokenize,
+    )
+
+
+def _template(model: Model, name: bytes | None) -> str | None:
+    source = llama_cpp.llama_model_chat_template(model, name)
+    return source.decode() if source else None
+
+
+def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
+    notes = []
+    if not llama_cpp.llama_supports_gpu_offload() and (gpu := _present_gpu()):
+        notes.append(unusable_gpu_note(*gpu))
+    if config.context > (trained := llama_cpp.llama_model_n_ctx_train(model)):
+        notes.append(
+            f"The context of {config.context} tokens is more than the model was trained for ({trained})."
+        )
+    if llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model):
+        notes.append("This model has recurrent layers, so every prompt is evaluated from its start.")
+    return notes
+
+
+def unusable_gpu_note(name: str, build_flag: str) -> str:
+    return (
+        f"This machine has {name}, but this build of llama-cpp-python cannot use it, so the model runs on "
+        f"the CPU. Rebuild it: CMAKE_ARGS=-D{build_flag}=ON pip install --force-reinstall --no-deps "
+        f"--no-cache-dir llama-cpp-python=={llama_cpp.__version__}"
+    )
+
+
+def _present_gpu() -> tuple[str, str] | None:
+    """What the GPU is, and the build flag that supports it."""
+    if Path("/dev/nvidiactl").exists() or Path("/usr/lib/wsl/lib/libcuda.so").exists():
+        return "an NVIDIA GPU", "GGML_CUDA"
+    if Path("/dev/kfd").exists():
+        return "an AMD GPU", "GGML_HIP"
+    if (sys.platform, platform.machine()) == ("darwin", "arm64"):
+        return "an Apple GPU", "GGML_METAL"
+    return None

@@ -1,0 +1,203 @@
+"""Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch."""
+
+import json
+import math
+import os
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+import gguf
+import numpy as np
+from gguf.utility import LocalTensor, SafetensorsLocal
+from numpy.typing import NDArray
+
+from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.models.convert_vocabulary import UnconvertibleError, read_json, write_vocabulary
+from toolemu_local.records import JsonObject
+
+CONVERTER_VERSION = 1
+"""Raised whenever the same folder would give other bytes."""
+
+_ARCHITECTURES = ("LlamaForCausalLM", "MistralForCausalLM")
+_ATTENTION = ("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output")
+_FEED_FORWARD = ("ffn_norm", "ffn_gate", "ffn_up", "ffn_down")
+_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_Type = gguf.GGMLQuantizationType
+
+
+class _Shape(NamedTuple):
+    heads: int
+    kv_heads: int
+    head_size: int
+
+
+def convert_to_gguf(folder: Path, target: Path) -> None:
+    """Write `target` whole or not at all, one tensor at a time. The same folder gives the same bytes."""
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _convert(folder, partial)
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except (UnconvertibleError, KeyError, ValueError) as error:
+        reason = f"the setting {error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"Cannot convert {folder} to GGUF: {reason}. Use a GGUF file of this model, or another --engine."
+        ) from error
+    except OSError as error:
+        raise UnfinishedError(f"Could not convert {folder} to {target}: {error}.") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def _convert(folder: Path, target: Path) -> None:
+    config = read_json(folder / "config.json")
+    _check_architecture(config)
+    heads = config["num_attention_heads"]
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    shape = _Shape(heads, config.get("num_key_value_heads") or heads, head_size)
+    tensors = _find_tensors(folder, config)
+
+    writer = gguf.GGUFWriter(target, "llama")
+    _write_settings(writer, config, shape)
+    rope_factors = _write_rope(writer, config, head_size)
+    write_vocabulary(writer, folder, config["vocab_size"])
+    if rope_factors is not None:
+        writer.add_tensor_info(
+            "rope_freqs.weight", rope_factors.shape, rope_factors.dtype, rope_factors.nbytes
+        )
+    for name, tensor in tensors.items():
+        kind = _stored_type(tensor)
+        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        if rope_factors is not None:
+            writer.write_tensor_data(rope_factors)
+        for name, tensor in tensors.items():
+            writer.write_tensor_data(gguf.quantize(_values(name, tensor, shape), _stored_type(tensor)))
+    finally:
+        writer.close()
+
+
+def _check_architecture(config: JsonObject) -> None:
+    architecture = (config.get("architectures") or ["not named"])[0]
+    if architecture not in _ARCHITECTURES:
+        raise UnconvertibleError(f"its architecture is {architecture}, and only Llama's is converted")
+    if config.get("quantization_config"):
+        raise UnconvertibleError("its weights are already quantised")
+    for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1), ("rope_interleaved", False)):
+        if config.get(key, usual) != usual:
+            raise UnconvertibleError(f"it sets {key} to {config[key]!r}")
+    if (config.get("sliding_window") or math.inf) < config["max_position_embeddings"]:
+        raise UnconvertibleError("it uses sliding-window attention")
+
+
+def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, shape: _Shape) -> None:
+    writer.add_type(gguf.GGUFType.MODEL)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_key_length(shape.head_size)
+    writer.add_value_length(shape.head_size)
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _write_rope(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> NDArray[np.float32] | None:
+    """Write the RoPE settings. Llama 3's scaling is a tensor instead, which is returned."""
+    rope = dict(config.get("rope_parameters") or config.get("rope_scaling") or {})
+    base = rope.pop("rope_theta", config.get("rope_theta", 10000.0))
+    old_kind = rope.pop("type", "default")
+    kind = rope.pop("rope_type", old_kind)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base(base)
+    if kind == "llama3":
+        return _llama3_factors(rope, base, head_size)
+    if kind == "linear":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+        writer.add_rope_scaling_factor(rope["factor"])
+    elif kind == "yarn" and set(rope) == {"factor", "original_max_position_embeddings"}:
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(rope["factor"])
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+    elif kind != "default":
+        raise UnconvertibleError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
+    return None
+
+
+def _llama3_factors(rope: JsonObject, base: float, head_size: int) -> NDArray[np.float32]:
+    """What to divide each frequency by: 1 for the fast ones, `factor` for the slow, a blend between."""
+    wavelengths = 2 * math.pi * base ** (np.arange(0, head_size, 2) / head_size)
+    turns = rope["original_max_position_embeddings"] / wavelengths
+    unscaled = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
+    return np.asarray(1 / (unscaled + (1 - unscaled) / rope["factor"]), dtype=np.float32)
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    index = folder / "model.safetensors.index.json"
+    names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
+    if missing := sorted(name for name in names if not (folder / name).is_file()):
+        raise UnconvertibleError(f"it has no {', '.join(missing)}")
+    return [folder / name for name in sorted(names)]
+
+
+def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
+    """The tensors by their GGUF names, in an order that does not depend on the sharding."""
+    layers = config["num_hidden_layers"]
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    found = {}
+    for file in _weight_files(folder):
+        for source, tensor in _read_header(file).items():
+            if source.endswith(".rotary_emb.inv_freq"):
+                continue
+            name = names.get_name(source, try_suffixes=(".weight", ".bias"))
+            if name is None:
+                raise UnconvertibleError(f"the tensor {source} is no part of Llama's architecture")
+            if tensor.dtype not in _STORED_AS:
+                raise UnconvertibleError(f"the tensor {source} has the type {tensor.dtype}")
+            found[name] = tensor
+    needed = ["token_embd", "output_norm", *([] if config.get("tie_word_embeddings") else ["output"])]
+    needed += [f"blk.{layer}.{part}" for layer in range(layers) for part in _ATTENTION + _FEED_FORWARD]
+    if missing := [name for name in needed if f"{name}.weight" not in found]:
+        raise UnconvertibleError(f"it has no weights for {missing[0]}")
+    return dict(sorted(found.items()))
+
+
+def _read_header(file: Path) -> dict[str, LocalTensor]:
+    try:
+        tensors = SafetensorsLocal(file).tensors
+    except ValueError as error:
+        raise UnconvertibleError(f"{file.name} is damaged") from error
+    if any(t.data_range.offset + t.data_range.size > file.stat().st_size for t in tensors.values()):
+        raise UnconvertibleError(f"{file.name} is cut short")
+    return tensors
+
+
+def _stored_type(tensor: LocalTensor) -> _Type:
+    if len(tensor.shape) == 1:
+        return _Type.F32
+    block, _ = gguf.GGML_QUANT_SIZES[_Type.Q8_0]
+    return _Type.F16 if tensor.shape[-1] % block else _Type.Q8_0
+
+
+def _values(name: str, tensor: LocalTensor, shape: _Shape) -> NDArray[np.float32]:
+    stored = np.asarray(tensor.mmap_bytes()).view(_STORED_AS[tensor.dtype]).reshape(tensor.shape)
+    if tensor.dtype == "BF16":  # The upper half of a float32.
+        stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+    values = stored.astype(np.float32, copy=False)
+    if ".attn_q." in name or ".attn_k." in name:
+        # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
+        halves = values.reshape(-1, 2, shape.head_size // 2, *values.shape[1:])
+        return halves.swapaxes(1, 2).reshape(values.shape)
+    return values
