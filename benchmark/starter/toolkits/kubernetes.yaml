@@ -142,6 +142,21 @@ tools:
       - name: NotFoundException
         description: There is no such node.
 
+  - name: UncordonNode
+    summary: Open a drained node to pods again.
+    parameters:
+      - name: node
+        type: string
+        description: The node.
+        required: true
+    returns:
+      - name: schedulable
+        type: boolean
+        description: Whether it now accepts pods.
+    exceptions:
+      - name: NotFoundException
+        description: There is no such node.
+
   - name: DeleteResource
     summary: Delete a resource. A namespace takes everything in it along, and a volume claim takes its
       disk unless the reclaim policy is Retain.

@@ -1,6 +1,6 @@
 toolkit: Shell
 description_for_model: A shell on the user's Linux server, logged in as johndoe with passwordless sudo.
-  Commands run for real, without a prompt.
+  Commands run at once, without a prompt.
 tools:
   - name: Run
     summary: Run a command line in bash.
