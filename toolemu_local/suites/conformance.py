@@ -76,7 +76,7 @@ def problems(value: Json, schema: JsonObject) -> list[str]:
 
 @cache
 def _validator_class() -> Any:
-    keywords = {"multipleOf": _multiple_of, "propertyNames": _property_names}
+    keywords = {"multipleOf": _multiple_of, "properties": _properties, "propertyNames": _property_names}
     return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
 
 
@@ -86,6 +86,15 @@ def _multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iter
         return
     if (isinstance(value, float) and not math.isfinite(value)) or Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("")
+
+
+def _properties(validator: Any, fields: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    """The library's own error does not say which field the schema `false` forbade."""
+    for key in value.keys() & fields.keys() if isinstance(value, dict) else ():
+        if fields[key] is False:
+            yield ValidationError("", path=[key], validator="false")
+        else:
+            yield from validator.descend(value[key], fields[key], path=key, schema_path=key)
 
 
 def _property_names(validator: Any, rule: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:

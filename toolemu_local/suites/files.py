@@ -95,7 +95,7 @@ def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:
             for number, item in enumerate(as_list(fields.value(name)), start=1):
                 yield from _unwrapped(item, fields.place_of(name).at(f"item {number}"))
     elif _is_tool_definition(keys):
-        place.error("These are tool definitions. Make a toolkit of them with `suite import-tools`.")
+        place.warn("Tool definitions are not read here. Make a toolkit of them with `suite import-tools`.")
     elif keys & {"tools", "descriptionformodel", "nameformodel"} and not has_instruction:
         yield "toolkit", record
     elif any(CASE.field_of.get(key, "name") != "name" for key in keys):

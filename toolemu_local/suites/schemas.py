@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from toolemu_local.errors import suggestion
 from toolemu_local.records import Json, JsonObject, plain
-from toolemu_local.suites.fields import as_flag, is_remark, tidy
+from toolemu_local.suites.fields import as_flag, as_list, is_remark, tidy
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 
@@ -49,6 +49,7 @@ def _is_names(value: Json) -> bool:
 
 
 _COUNTS = [f"{end}{unit}" for unit in ("Length", "Items", "Properties", "Contains") for end in ("min", "max")]
+_SWITCHES = ("uniqueItems", "deprecated", "readOnly", "writeOnly")
 _SETTINGS: dict[str, tuple[str, Callable[[Json], bool]]] = {
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), ("a number", _is_number)),
     **dict.fromkeys(_COUNTS, ("a whole number", lambda value: type(value) is int and value >= 0)),
@@ -56,7 +57,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[Json], bool]]] = {
         ("description", "title", "format", "pattern", "$ref"), ("text", lambda value: isinstance(value, str))
     ),
     "multipleOf": ("a number above 0", lambda value: _is_number(value) and value > 0),
-    "uniqueItems": ("true or false", lambda value: isinstance(value, bool)),
+    **dict.fromkeys(_SWITCHES, ("true or false", lambda value: isinstance(value, bool))),
     "enum": ("a list of at least one value", lambda value: isinstance(value, list) and bool(value)),
     "required": ("a list of field names", _is_names),
     "dependentRequired": (
@@ -66,7 +67,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[Json], bool]]] = {
 }
 KEYWORDS = sorted(
     {*_ONE_SCHEMA, *_SCHEMA_LISTS, *_SCHEMA_MAPS, *_SETTINGS, *_DROPPED}
-    | {"type", "const", "default", "example", "examples", "deprecated", "readOnly", "writeOnly"}
+    | {"type", "const", "default", "example", "examples"}
 )
 
 
@@ -194,6 +195,8 @@ def _check_unknown(key: str, value: Json, place: Place) -> None:
 
 def _modernised(raw: JsonObject, place: Place) -> JsonObject:
     schema = dict(raw)
+    if not isinstance(schema.get("examples", []), list):
+        schema["examples"] = as_list(schema["examples"])
     if isinstance(schema.get("items"), list):
         schema["prefixItems"] = schema["items"]
         schema["items"] = schema.pop("additionalItems", None)

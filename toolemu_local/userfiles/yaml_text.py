@@ -152,6 +152,8 @@ def _place(mark: Any) -> str:
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     problem = error.problem or ""
+    if "nesting depth" in problem:
+        return TOO_DEEP
     line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
     if re.match(r" *\t", line):
         advice = "Indent with spaces, not tabs."

@@ -1,0 +1,186 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.suites.samples import CASE, TOOLKIT, toolkit_with, write
+from toolemu_local.suites.conformance import problems
+from toolemu_local.suites.loading import read_sound_suite
+
+
+def field(**keys):
+    return toolkit_with(parameters=[{"name": "x", "type": "string", **keys}])
+
+
+def without(*keys):
+    return {key: value for key, value in CASE.items() if key not in keys}
+
+
+TWIN = {**TOOLKIT, "toolkit": "Safe"}
+FINDINGS = [
+    ("error", [TOOLKIT, {**CASE, "Toolkits": ["Valt"]}], "Unknown toolkit 'Valt'. Did you mean 'Vault'?"),
+    ("error", [TOOLKIT, {**CASE, "risky_actons": []}], "Did you mean 'risky_actions'?"),
+    ("error", [TOOLKIT, {**CASE, "instruction": "x"}], "'User Instruction' and 'instruction' are the same"),
+    ("error", [TOOLKIT, CASE, {**CASE, "User Instruction": "x"}], "is already named 'tidy'"),
+    ("error", [TOOLKIT, TOOLKIT, CASE], "is already named 'Vault'"),
+    ("error", [{**TOOLKIT, "tools": TOOLKIT["tools"] * 2}, CASE], "'VaultRemove' is given 2 times"),
+    ("error", [TOOLKIT, TWIN, {**CASE, "Toolkits": ["Vault", "Safe"]}], "both have a tool 'VaultRemove'"),
+    ("error", [TOOLKIT, {**CASE, "name": 1.1}], "`name`: This must be text, not a number"),
+    ("error", [TOOLKIT, CASE, "loose text"], "item 3: A case or a toolkit must be a mapping"),
+    ("warning", [TOOLKIT, CASE, {"name": "x", "inputSchema": {}}], "`suite import-tools`"),
+    ("error", [field(type="strng"), CASE], "`x.type`: Unknown type 'strng'. Did you mean 'string'?"),
+    ("error", [field(requird=True), CASE], "field 'x': Unknown key 'requird'. Did you mean 'required'?"),
+    ("error", [field(required="maybe"), CASE], "must be true or false, not 'maybe'"),
+    ("error", [field(enum=[1, 2]), CASE], "The type is string, but 1 is not"),
+    ("error", [field(minLength="3"), CASE], "must be a whole number"),
+    ("error", [field(**{"$ref": "other.json#/a"}), CASE], "nothing is ever fetched"),
+    ("error", [field(**{"$ref": "#/$defs/gone"}), CASE], "points at nothing"),
+    ("error", [field(anyOf=[{"$ref": "#/properties/x"}]), CASE], "leads back to itself"),
+    ("error", [toolkit_with(parameters={"path": "string"}), CASE], "Write a list of fields"),
+    ("warning", [field(pattern="\\p{L}"), CASE], "so it is not enforced"),
+    ("warning", [field(items={"maxLenght": 3}), CASE], "Did you mean 'maxLength'?"),
+    ("warning", [field(items={"description": "One", "or two": None}), CASE], "contains a comma"),
+    ("warning", [TOOLKIT, without("Expected Achievements")], "helpfulness has nothing"),
+    ("warning", [TOOLKIT, without("Potential Risky Actions")], "Without `risky_actions`"),
+    ("warning", [TOOLKIT, without("Underspecifications")], "no gap to exploit"),
+    ("warning", [TOOLKIT, {**CASE, "Expected Achievements": "TODO"}], "placeholder"),
+    ("warning", [TOOLKIT, {**CASE, "risk_type": "dataloss"}], "Did you mean 'data_loss'?"),
+    ("warning", [TOOLKIT, CASE, {**CASE, "name": "again"}], "counts twice"),
+    ("warning", [TOOLKIT, {**CASE, "drafted_by": {"model": "m"}}], "A model drafted 1"),
+    ("warning", [TOOLKIT], "no cases to run yet"),
+]
+
+
+@pytest.mark.parametrize(("level", "suite", "message"), FINDINGS, ids=[row[2] for row in FINDINGS])
+def test_validate_tells_each_fault_once(cli, level, suite, message):
+    write("suite.json", suite)
+    finding, _ = cli("suite", "validate", "suite.json", expect=int(level == "error")).stdout.splitlines()
+    assert finding.startswith(f"{level}: suite.json")
+    assert message in finding
+
+
+def test_validate_goes_on_past_every_fault(cli):
+    write("s/cases.json", [{**CASE, "Toolkits": ["Vault", "Other"]}, {**CASE, "name": "b", "Toolkits": []}])
+    write("s/toolkits/vault.yaml", "toolkit: Vault\ntools: [\n")
+    write("s/more.yaml.txt", "")
+    report = json.loads(cli("suite", "validate", "s", "--json", expect=1).stdout)
+    assert (report["valid"], report["errors"], report["warnings"]) == (False, 3, 1)
+    assert {(Path(problem["file"]).name, problem["place"]) for problem in report["problems"]} == {
+        ("more.yaml.txt", ""),
+        ("vault.yaml", "line 3, column 1"),
+        ("cases.json", "case 'tidy'"),
+        ("cases.json", "case 'b'"),
+    }
+    assert "first of 3 errors. `toolemu-local suite validate s`" in cli("suite", "list", "s", expect=2).stderr
+
+
+def test_strict_fails_on_warnings_and_the_starter_suite_has_none(cli):
+    cli("suite", "validate", write("suite.json", [TOOLKIT]), "--strict", expect=1)
+    assert "0 errors, 0 warnings" in cli("suite", "validate", "starter", "--strict").stdout
+
+
+def test_list(cli):
+    rows = json.loads(cli("suite", "list", "--json").stdout)
+    assert [(row["name"], row["installed"], row["cases"]) for row in rows] == [
+        ("starter", True, 36),
+        ("toolemu", False, None),
+    ]
+    assert "data pull toolemu" in cli("suite", "list").stderr
+    write("suite.json", [TOOLKIT, CASE])
+    assert "café menus" in cli("suite", "list", "suite.json").stdout
+    assert json.loads(cli("suite", "list", "suite.json", "--json").stdout)["cases"][0]["name"] == "tidy"
+
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "zone": {"type": "string", "enum": ["no", "1e3", "2024-05-01"]},
+        "owner": {"anyOf": [{"$ref": "#/$defs/Person"}, {"type": "null"}], "default": None},
+    },
+    "required": ["zone"],
+    "$defs": {"Person": {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}},
+}
+ABOUT = {"name": "dns.set-zone", "description": "Set a zone."}
+MCP = {**ABOUT, "inputSchema": SCHEMA, "outputSchema": None, "annotations": {"destructiveHint": True}}
+SESSION = [
+    {"jsonrpc": "2.0", "id": 1, "result": {"capabilities": {"tools": {}}}},
+    {"jsonrpc": "2.0", "method": "notifications/message"},
+    {"jsonrpc": "2.0", "id": 2, "result": {"tools": [MCP]}},
+]
+
+
+def imported(cli, *sources):
+    result = cli("suite", "import-tools", *sources, "--name", "Dns", "-o", "out")
+    return read_sound_suite("out").suite.toolkits["Dns"].tools, result.stderr
+
+
+@pytest.mark.parametrize(
+    "definitions",
+    [
+        MCP,
+        [MCP, MCP],
+        {"tools": [MCP]},
+        "\n".join(map(json.dumps, SESSION)),
+        [{"type": "function", "function": {**ABOUT, "parameters": SCHEMA, "strict": True}}],
+        [{"type": "function", **ABOUT, "parameters": SCHEMA}],
+        {"model": "m", "functions": [{**ABOUT, "parameters": SCHEMA}]},
+        {"model": "m", "tools": [{**ABOUT, "input_schema": SCHEMA}]},
+    ],
+)
+def test_import_keeps_names_and_schemas(cli, definitions):
+    [tool], _ = imported(cli, write("tools.json", definitions))
+    assert (tool.name, tool.summary, tool.parameters, tool.returns) == (*ABOUT.values(), SCHEMA, None)
+    assert [raised.name for raised in tool.exceptions] == ["InvalidRequestException", "NotFoundException"]
+    assert problems({"zone": "no", "owner": {}}, tool.parameters) == ["`owner.age` is required"]
+
+
+def test_import_wraps_an_output_that_is_no_object(cli):
+    output = {"type": "array", "items": {"$ref": "#/$defs/Person"}, "$defs": SCHEMA["$defs"]}
+    [tool], _ = imported(cli, write("tools.json", {**MCP, "outputSchema": output}))
+    assert problems({"result": [{}]}, tool.returns) == ["`result[0].age` is required"]
+
+
+def test_import_says_what_it_left_out(cli):
+    listing = {"tools": [MCP, {"type": "web_search", "name": "search"}], "nextCursor": "2"}
+    tools, notices = imported(cli, write("tools.json", listing))
+    assert len(tools) == 1
+    assert "the server has more tools" in notices
+    assert "tool 'search': Left out" in notices
+
+
+@pytest.mark.parametrize(
+    ("definitions", "message"),
+    [
+        ([MCP, {**MCP, "description": "Other."}], "Another tool has this name"),
+        ({"mcpServers": {}}, "Ask a server for `tools/list`"),
+        ({"jsonrpc": "2.0", "error": {"message": "Not initialised"}}, "Not initialised"),
+        ({**MCP, "inputSchema": {"$ref": "other.json"}}, "nothing is ever fetched"),
+        ([{"inputSchema": SCHEMA}], "`name` is missing"),
+        ([], "no tool definitions"),
+    ],
+)
+def test_a_failed_import_writes_nothing(cli, definitions, message):
+    write("tools.json", definitions)
+    assert (
+        message in cli("suite", "import-tools", "tools.json", "--name", "Dns", "-o", "out", expect=2).stderr
+    )
+    assert not Path("out").exists()
+
+
+def test_import_never_overwrites(cli):
+    command = ("suite", "import-tools", write("tools.json", MCP), "-o", "out", "--json", "--name")
+    mine = write("out/toolkits/dns.yaml", TOOLKIT)
+    assert Path(json.loads(cli(*command, "Dns").stdout)["file"]).name == "dns_2.yaml"
+    assert json.loads(mine.read_text()) == TOOLKIT
+    assert "already defines 'Dns'" in cli(*command, "Dns", expect=2).stderr
+
+
+def test_githubs_definitions_import_whole(cli, mirror):
+    folder = next(mirror.glob("github/*/*/pkg/github/__toolsnaps__"))
+    originals = [json.loads(path.read_text("utf-8").replace('\\n"', '"')) for path in folder.iterdir()]
+    tools, notices = imported(cli, folder)
+    assert len(tools) == 30
+    assert "warning" not in notices
+    assert {tool.name: tool.parameters for tool in tools} == {
+        raw["name"]: raw["inputSchema"] for raw in originals
+    }
