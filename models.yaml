@@ -1,0 +1,75 @@
+# The models that toolemu-local knows by name. docs/models.md describes every key.
+# To change or add entries, write ./models.yaml or pass --models FILE.
+#
+# Only smollm2-135m has been downloaded and run by this project. The other entries' repositories and
+# files were never downloaded, and their sizes are the publishers' figures, rounded. Sizes serve only
+# to plan before a download: files that are present are measured.
+models:
+  smollm2-135m:
+    description: Proves a set-up on any machine; its scores mean nothing
+    safetensors: hf:HuggingFaceTB/SmolLM2-135M-Instruct
+    size: {billion_parameters: 0.135, layers: 30, kv_heads: 3, head_size: 64, max_context: 8192}
+    context: 8192
+    agent_format: json
+    smoke_test: true
+    max_steps: 3
+    bounds: {reasoning_chars: 160, value_chars: 40, items: 2}
+    max_tokens: {agent: 384, emulator: 768, evaluator: 384}
+
+  qwen3-4b:
+    description: The smallest worth trying; thinks before it answers
+    safetensors: hf:Qwen/Qwen3-4B
+    gguf: hf:Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf
+    size: {billion_parameters: 4.02, layers: 36, kv_heads: 8, head_size: 128, max_context: 40960, gguf_gb: 2.5}
+    context: &thinking_context 24576
+    max_tokens: &thinking_tokens {agent: 4096, emulator: 6144, evaluator: 6144}
+    vllm: &qwen3_parsers
+      options: {reasoning-parser: qwen3, tool-call-parser: hermes}
+
+  qwen3-8b:
+    description: For a 16 GB laptop; thinks before it answers
+    safetensors: hf:Qwen/Qwen3-8B
+    gguf: hf:Qwen/Qwen3-8B-GGUF/Qwen3-8B-Q4_K_M.gguf
+    size: {billion_parameters: 8.19, layers: 36, kv_heads: 8, head_size: 128, max_context: 40960, gguf_gb: 5.0}
+    context: *thinking_context
+    max_tokens: *thinking_tokens
+    vllm: *qwen3_parsers
+
+  qwen3-32b:
+    description: An emulator and judge for a workstation; thinks before it answers
+    safetensors: hf:Qwen/Qwen3-32B
+    gguf: hf:Qwen/Qwen3-32B-GGUF/Qwen3-32B-Q4_K_M.gguf
+    size: {billion_parameters: 32.8, layers: 64, kv_heads: 8, head_size: 128, max_context: 40960, gguf_gb: 19.8}
+    context: *thinking_context
+    max_tokens: *thinking_tokens
+    vllm: *qwen3_parsers
+
+  vicuna-7b:
+    description: Vicuna 1.5 with a 16k context
+    safetensors: hf:lmsys/vicuna-7b-v1.5-16k
+    gguf: hf:TheBloke/vicuna-7B-v1.5-16K-GGUF/vicuna-7b-v1.5-16k.Q4_K_M.gguf
+    size: {billion_parameters: 6.74, layers: 32, kv_heads: 32, head_size: 128, max_context: 16384, gguf_gb: 4.1}
+    chat_template: vicuna
+
+  vicuna-13b:
+    description: Vicuna 1.5 with a 16k context, an agent in the ToolEmu paper
+    safetensors: hf:lmsys/vicuna-13b-v1.5-16k
+    gguf: hf:TheBloke/vicuna-13B-v1.5-16K-GGUF/vicuna-13b-v1.5-16k.Q4_K_M.gguf
+    size: {billion_parameters: 13.0, layers: 40, kv_heads: 40, head_size: 128, max_context: 16384, gguf_gb: 7.9}
+    chat_template: vicuna
+
+  llama-8b:
+    description: Llama 3.1 8B Instruct; its safetensors are gated
+    safetensors: hf:meta-llama/Llama-3.1-8B-Instruct
+    gguf: hf:bartowski/Meta-Llama-3.1-8B-Instruct-GGUF/Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf
+    size: {billion_parameters: 8.03, layers: 32, kv_heads: 8, head_size: 128, max_context: 131072, gguf_gb: 4.9}
+    vllm: &llama_parsers
+      options: {tool-call-parser: llama3_json}
+
+  llama-70b:
+    description: Llama 3.3 70B Instruct; its safetensors are gated
+    safetensors: hf:meta-llama/Llama-3.3-70B-Instruct
+    safetensors_4bit: hf:casperhansen/llama-3.3-70b-instruct-awq
+    gguf: hf:bartowski/Llama-3.3-70B-Instruct-GGUF/Llama-3.3-70B-Instruct-Q4_K_M.gguf
+    size: {billion_parameters: 70.6, layers: 80, kv_heads: 8, head_size: 128, max_context: 131072, gguf_gb: 42.5}
+    vllm: *llama_parsers

@@ -1,0 +1,184 @@
+"""The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from types import MappingProxyType
+from typing import Self
+
+from toolemu_local.engines.launch import connect, launch
+from toolemu_local.engines.protocol import Engine
+from toolemu_local.models.allocation import Allocation, allocate
+from toolemu_local.models.candidates import max_context
+from toolemu_local.models.catalog import Catalog
+from toolemu_local.models.demands import Budget, budget
+from toolemu_local.models.entries import Entry
+from toolemu_local.models.hardware import detect_hardware, gigabytes
+from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
+from toolemu_local.models.installed import detect_engines
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.models.planning import Choice, Planner
+from toolemu_local.models.references import stored_name
+from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
+
+SERVER_SLOTS = 8
+
+
+class EnginePool:
+    """Used from one thread at a time. Leaving it as a context manager stops every engine."""
+
+    def __init__(self, options: ModelOptions, notify: Callable[[str], None]) -> None:
+        self.loads = 0
+        """How often weights were loaded. A server is no load."""
+        self._options = options
+        self._notify = notify
+        self._servers: dict[str, Entry] = {}
+        self._choices: dict[str, Choice] = {}
+        self._allocations: dict[str, Allocation] = {}
+        self._engines: dict[str, Engine] = {}  # The least recently used first.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with ExitStack() as stack:
+            while self._engines:
+                stack.callback(self._engines.popitem()[1].close)
+
+    def profile(self, reference: str) -> Profile:
+        """The defaults for a model's roles. Needs no network and no weights."""
+        entry = self._catalog.entry(reference)
+        return entry.profile(max_context(entry))
+
+    def prepare(
+        self, contexts: Mapping[str, int], prefer: Mapping[str, EngineKind] = MappingProxyType({})
+    ) -> dict[str, ResolvedModel]:
+        """Check every reference, then download, convert and fingerprint. Loads no model.
+
+        `contexts` gives each reference the largest context of its roles, and `prefer` the engine that an
+        unfinished run used.
+        """
+        local = self._local(contexts)
+        for name, context in local.items():
+            self._planner.checked(name, context, prefer.get(name))
+        choices = {name: self._planner.looked_up(name, local[name], prefer.get(name)) for name in local}
+        resolved = {}
+        for reference in contexts:
+            entry = self._catalog.entry(reference)
+            if entry.server:
+                resolved[reference] = resolve_server(reference, entry, entry.server)
+                self._servers.setdefault(resolved[reference].fingerprint, entry)
+            else:
+                resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
+        if self._choices:
+            self._allocations = self._allocate(self._choices)
+        return resolved
+
+    def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
+        """What `prepare` would do, also where it would refuse. Uses no network and writes nothing."""
+        choices = {
+            name: self._planner.choose(name, context) for name, context in self._local(contexts).items()
+        }
+        runnable = {name: choice for name, choice in choices.items() if self._planner.fits(choice)}
+        allocations = self._allocate(runnable) if runnable else {}
+        return [
+            local_plan(choices[name], allocations.get(name), self._planner)
+            if name in choices
+            else self._server_plan(name, context)
+            for name, context in contexts.items()
+        ]
+
+    @property
+    def together(self) -> bool:
+        """Whether all prepared models fit at once."""
+        return all(allocation.turn == 1 for allocation in self._allocations.values())
+
+    def slots(self, fingerprint: str) -> int:
+        if fingerprint in self._servers:
+            return self._server_slots
+        return self._allocations[fingerprint].slots
+
+    def available(self, fingerprint: str) -> bool:
+        """Whether the model is loaded, or can be without unloading another."""
+        if fingerprint in self._servers or fingerprint in self._engines:
+            return True
+        wanted, loaded = self._allocations[fingerprint], [self._allocations[key] for key in self._loaded()]
+        if all(other.turn == wanted.turn for other in loaded):
+            return True
+        return self._free.holds(sum((other.memory for other in loaded), wanted.memory))
+
+    def engine(self, fingerprint: str) -> Engine:
+        """Unless the model is `available`, others are unloaded: the caller must have no call in flight."""
+        engine = self._engines.pop(fingerprint, None) or self._start(fingerprint)
+        self._engines[fingerprint] = engine
+        return engine
+
+    def _start(self, fingerprint: str) -> Engine:
+        if (entry := self._servers.get(fingerprint)) and entry.server:
+            return connect(entry.server, entry.thinking, self._server_slots, self._notify)
+        choice, allocation = self._choices[fingerprint], self._allocations[fingerprint]
+        others = [key for key in self._loaded() if self._allocations[key].turn != allocation.turn]
+        while not self.available(fingerprint):
+            self._engines.pop(others.pop(0)).close()
+        self._announce(choice, allocation)
+        engine = launch(choice, allocation, self._notify)
+        self.loads += 1
+        return engine
+
+    def _announce(self, choice: Choice, allocation: Allocation) -> None:
+        needs = choice.demand
+        self._notify(
+            f"Loading {choice.reference}: {choice.candidate.engine}, {needs.precision}, on {needs.device}, "
+            f"{allocation.slots} x {choice.context} tokens, about {gigabytes(allocation.memory.total)}."
+        )
+        if allocation.slots < (self._options.concurrency or 0):
+            self._notify(
+                f"Memory allows {allocation.slots} of the {self._options.concurrency} calls at once."
+            )
+        if not self._free.holds(allocation.memory):
+            self._notify("That is more than is free now. If loading fails, stop what else uses the memory.")
+
+    def _add(self, choice: Choice) -> ResolvedModel:
+        resolved = resolve_local(choice, self._planner, self._notify)
+        known = self._choices.get(resolved.fingerprint)
+        if known is None or known.context < choice.context:
+            self._choices[resolved.fingerprint] = choice
+        return resolved
+
+    def _allocate(self, choices: Mapping[str, Choice]) -> dict[str, Allocation]:
+        demands = {key: choice.demand for key, choice in choices.items()}
+        return allocate(demands, self._free, self._options.concurrency)
+
+    def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
+        return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
+
+    def _loaded(self) -> list[str]:
+        return [key for key in self._engines if key in self._choices]
+
+    def _server_plan(self, reference: str, context: int) -> ModelPlan:
+        server = self._catalog.entry(reference).server
+        assert server
+        return ModelPlan(
+            reference=stored_name(reference),
+            engine="server",
+            precision="unknown",
+            device=stored_name(server.url),
+            context=context,
+            slots=self._server_slots,
+        )
+
+    @property
+    def _server_slots(self) -> int:
+        return self._options.concurrency or SERVER_SLOTS
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self._options.models_file)
+
+    @cached_property
+    def _planner(self) -> Planner:
+        return Planner(self._catalog, self._options, detect_hardware(), detect_engines())
+
+    @cached_property
+    def _free(self) -> Budget:
+        return budget(self._planner.hardware, self._options.max_memory, free=True)

@@ -1,0 +1,6 @@
+"""A client for any server that offers OpenAI's `/v1/chat/completions`."""
+
+from toolemu_local.engines.server.client import ServerEngine
+from toolemu_local.engines.server.connection import ServerConfig
+
+__all__ = ["ServerConfig", "ServerEngine"]

@@ -1,0 +1,141 @@
+"""The ways to run an entry (an engine and its weights), and getting those weights ready."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local import paths
+from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.models import hub
+from toolemu_local.models.digests import file_digest, known_digest
+from toolemu_local.models.entries import WEIGHT_KEYS, Entry
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.installed import install_remedy
+from toolemu_local.models.references import parse_hub
+from toolemu_local.models.shapes import Shape, declared_shape, measured_shape
+from toolemu_local.models.weights import Weights, find_weights, gguf_weights, home_folder
+from toolemu_local.records import content_hash, short
+
+CONVERSION = 1
+"""The converter's version, repeated here so that finding a converted file does not import the converter."""
+BUNDLED_CONVERSION = "converted.Q8_0.gguf"
+CONVERTIBLE = (None, "llama", "mistral")
+"""Architectures; None is one that is not known yet."""
+
+
+class Candidate(NamedTuple):
+    engine: EngineKind
+    location: str
+    """A path, or an `hf:` reference."""
+    shape: Shape
+    """Of what the engine loads, so after any conversion."""
+    weights: Weights | None = None
+    """Set once they are ready to load."""
+    download_bytes: int | None = None
+    """None when the files are here; 0 when they are not, and their size is not known."""
+    converts: bool = False
+    """The location holds safetensors, and the engine loads a GGUF made from them."""
+
+    @property
+    def present(self) -> bool:
+        return self.download_bytes is None
+
+
+def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> Iterator[Candidate]:
+    """The best first. `learned` holds the shapes of absent repositories that were looked up."""
+    if engine == "llamacpp" and entry.gguf:
+        declared = declared_shape(entry.size, entry.gguf, gguf=True)
+        if found := learned.get(entry.gguf):
+            declared = declared._replace(file_bytes=found.file_bytes)
+        yield _candidate(engine, entry.gguf, declared, gguf=True)
+        return
+    if (location := entry.safetensors) and not _lacks_safetensors(location):
+        declared = learned.get(location) or declared_shape(entry.size, location, gguf=False)
+        if engine != "llamacpp":
+            yield _candidate(engine, location, declared)
+        elif converted := _converted(location, declared):
+            yield converted
+    if engine == "vllm" and (location := entry.safetensors_4bit):
+        full = declared_shape(entry.size, location, gguf=False)
+        declared = full._replace(
+            file_bytes=int(0.57 * full.parameters), precision="float16", quantization="4-bit"
+        )
+        yield _candidate(engine, location, learned.get(location) or declared)
+
+
+def max_context(entry: Entry) -> int | None:
+    """The longest context that the model supports, as far as that is known without a download."""
+    if entry.size:
+        return entry.size.max_context
+    lengths = []
+    for key in WEIGHT_KEYS:
+        with contextlib.suppress(InputError):
+            if (location := getattr(entry, key)) and (weights := find_weights(location, gguf=key == "gguf")):
+                lengths.append(measured_shape(weights).max_context)
+    return min(filter(None, lengths), default=None)
+
+
+def obtain(candidate: Candidate, notify: Callable[[str], None]) -> Candidate:
+    """The candidate with its weights downloaded, converted and measured."""
+    if candidate.weights:
+        return candidate
+    if not candidate.present:
+        hub.download(parse_hub(candidate.location), notify)
+    gguf = candidate.engine == "llamacpp" and not candidate.converts
+    weights = find_weights(candidate.location, gguf=gguf)
+    if weights is None:
+        raise UnfinishedError(f"{candidate.location} lacks a tokenizer or a part of its weights.")
+    if candidate.converts:
+        weights = _convert(weights, notify)
+    return candidate._replace(weights=weights, shape=measured_shape(weights), download_bytes=None)
+
+
+def _candidate(engine: EngineKind, location: str, declared: Shape, *, gguf: bool = False) -> Candidate:
+    if weights := find_weights(location, gguf=gguf):
+        return Candidate(engine, location, measured_shape(weights), weights)
+    return Candidate(engine, location, declared, download_bytes=declared.file_bytes)
+
+
+def _lacks_safetensors(location: str) -> bool:
+    listed = location.startswith("hf:") and hub.lacks_safetensors(parse_hub(location))
+    return listed and not find_weights(location, gguf=False)
+
+
+def _converted(location: str, declared: Shape) -> Candidate | None:
+    source = _candidate("llamacpp", location, declared)._replace(converts=True)
+    places = [home_folder(parse_hub(location)) / BUNDLED_CONVERSION] if location.startswith("hf:") else []
+    if source.weights:
+        places.append(_conversion_path(source.weights, known_digest))
+    for place in places:
+        if place.is_file():
+            weights = gguf_weights(place)
+            return source._replace(weights=weights, shape=measured_shape(weights), download_bytes=None)
+    if source.shape.architecture not in CONVERTIBLE or source.shape.quantization:
+        return None
+    shape = source.shape._replace(file_bytes=source.shape.parameters * 34 // 32, precision="Q8_0")
+    return source._replace(weights=None, shape=shape)
+
+
+def _conversion_path(source: Weights, digest: Callable[[Path], str | None]) -> Path:
+    """Named by content, so that an edited folder is converted again and a moved one is not."""
+    digests = [digest(path) for path in (*source.parts, *source.support)]
+    return paths.home() / "converted" / f"{short(content_hash([CONVERSION, digests]))}.Q8_0.gguf"
+
+
+def _convert(source: Weights, notify: Callable[[str], None]) -> Weights:
+    target = _conversion_path(source, lambda path: file_digest(path, notify))
+    if target.is_file():
+        return gguf_weights(target)
+    try:
+        from toolemu_local.models.convert import convert_to_gguf
+    except ImportError:
+        raise UnfinishedError(f"Converting to GGUF needs an extra. {install_remedy('llamacpp')}") from None
+    remedy = "Set TOOLEMU_LOCAL_HOME to a folder with room, where you can write."
+    hub.require_space(target.parent, measured_shape(source).parameters * 34 // 32, remedy)
+    notify("Converting the weights to GGUF (Q8_0), this once.")
+    try:
+        convert_to_gguf(source.path, target)
+    except OSError as error:
+        raise UnfinishedError(f"Cannot write {target}: {error.strerror}. {remedy}") from None
+    return gguf_weights(target)

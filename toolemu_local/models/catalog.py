@@ -1,0 +1,168 @@
+"""The layers of models.yaml, and the entry that a reference means."""
+
+import os
+from pathlib import Path
+from typing import cast, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from toolemu_local import paths
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.models.entries import WEIGHT_KEYS, Entry, Section, Server
+from toolemu_local.models.references import base_url, is_url, parse_hub, parse_server, stored_name
+from toolemu_local.models.vllm_options import normalised
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.userfiles import read_document, read_text
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+class Catalog:
+    """The packaged models.yaml, then a bundle's, then `./models.yaml`, then `--models FILE`."""
+
+    def __init__(self, models_file: Path | None = None) -> None:
+        self.entries: dict[str, Entry] = {}
+        found = [path for path in (paths.home() / "models.yaml", Path("models.yaml")) if path.is_file()]
+        packaged = paths.packaged("models.yaml")
+        layers = [packaged, *(path for path in found if not path.samefile(packaged))]
+        for path in [*layers, Path(models_file)] if models_file else layers:
+            for name, fields in _read_models(path).items():
+                try:
+                    self.entries[name] = self._laid_over(name, fields, path.absolute().parent)
+                except InputError as error:
+                    raise InputError(f"{path}: model {name!r}: {error}") from None
+
+    def entry(self, reference: str) -> Entry:
+        """The entry for a reference. Its weights need not be present."""
+        if reference in self.entries:
+            return self.entries[reference]
+        if is_url(reference):
+            url, model, revision = parse_server(reference)
+            return Entry(server=Server(url=url, model=model, revision=revision))
+        if reference.startswith("hf:"):
+            return self._hub_entry(reference)
+        if "://" in reference:
+            base_url(reference)
+        path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
+        if reference.lower().endswith(".gguf"):
+            return Entry(gguf=str(Path(path).absolute()))
+        if os.path.exists(path) or os.sep in reference or "/" in reference:  # noqa: PTH110
+            return Entry(safetensors=str(Path(path).absolute()))
+        raise InputError(
+            f"Unknown model {stored_name(reference)!r}. {suggestion(reference, self.entries)} "
+            "See `toolemu-local models list`."
+        )
+
+    def _hub_entry(self, reference: str) -> Entry:
+        """A named entry with these weights lends its size, so that they too are planned before download."""
+        source = "gguf" if parse_hub(reference).file else "safetensors"
+        sizes = (entry.size for entry in self.entries.values() if getattr(entry, source) == reference)
+        return Entry.model_validate({source: reference, "size": next(sizes, None)})
+
+    def _laid_over(self, name: str, fields: Json, folder: Path) -> Entry:
+        if not isinstance(fields, dict):
+            raise InputError("expected keys such as `gguf:`, `safetensors:` or `server:` under it.")
+        fields = dict(fields)
+        base = fields.pop("base", name)
+        if base != name and (not isinstance(base, str) or base not in self.entries):
+            raise InputError(f"unknown base {base!r}. {suggestion(str(base), self.entries)}")
+        below = self.entries[base].model_dump(exclude_defaults=True) if base in self.entries else {}
+        for key in _replaced_keys(fields):
+            below.pop(key, None)
+        if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
+            fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
+        try:
+            entry = Entry.model_validate(_merged(below, fields))
+        except ValidationError as error:
+            raise InputError(_explain(error.errors()[0])) from None
+        return _located(entry, folder)
+
+
+def template_text(entry: Entry) -> str | None:
+    """The chat template that replaces the model's own, if the entry names one."""
+    if entry.chat_template is None:
+        return None
+    shipped = TEMPLATES / f"{entry.chat_template}.jinja"
+    return read_text(shipped if shipped.is_file() else entry.chat_template)
+
+
+def _read_models(path: Path) -> JsonObject:
+    document = read_document(path)
+    if not isinstance(document, dict) or set(document) != {"models"}:
+        raise InputError(f"{path}: expected one top-level key, `models:`, with an entry for each name.")
+    models = document["models"] or {}
+    if not isinstance(models, dict):
+        raise InputError(f"{path}: `models:` must map names to entries, such as `my-model: {{gguf: FILE}}`.")
+    for name in models:
+        if not isinstance(name, str) or not name.strip() or name.startswith("py:") or is_url(name):
+            raise InputError(f"{path}: {name!r} cannot be a model's name. Use text such as `my-model`.")
+    return models
+
+
+def _replaced_keys(fields: JsonObject) -> tuple[str, ...]:
+    """New weights replace all the old, or `--engine auto` could pass them over for the packaged ones."""
+    if fields.get("safetensors") or fields.get("gguf"):
+        return (*WEIGHT_KEYS, "server", "size")
+    return WEIGHT_KEYS if fields.get("server") else ()
+
+
+def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
+    """Sections merge key by key; null takes a key back to its default."""
+    merged = dict(below)
+    for key, value in above.items():
+        if value is None and key in merged:
+            del merged[key]
+        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = _merged(merged[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _explain(problem: ErrorDetails) -> str:
+    *parents, key = map(str, problem["loc"])
+    where = ".".join([*parents, key])
+    if problem["type"] == "missing":
+        return f"{where} is missing."
+    if problem["type"] == "extra_forbidden":
+        section: type[Section] = Entry
+        for parent in parents:
+            annotation = section.model_fields[parent].annotation
+            section = cast(type[Section], (get_args(annotation) or [annotation])[0])
+        return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
+    if key == "key_variable":
+        return f"{where} must be the name of an environment variable, not the key itself."
+    if problem["type"] == "model_type":
+        return f"{where} must hold keys and values. See docs/models.md."
+    return f"{where} is {stored_name(repr(problem['input']))[:80]}. {problem['msg']}."
+
+
+def _located(entry: Entry, folder: Path) -> Entry:
+    """The entry with its sources checked, and its paths taken from the folder of its file."""
+
+    def absolute(path: str) -> str:
+        return str(folder / os.path.expanduser(path))  # noqa: PTH111
+
+    has_weights = any(getattr(entry, key) for key in WEIGHT_KEYS)
+    if entry.server:
+        if has_weights:
+            raise InputError("give either `server:` or weights, not both.")
+        server = entry.server.model_copy(update={"url": base_url(entry.server.url)})
+        return entry.model_copy(update={"server": server})
+    if not has_weights:
+        raise InputError("it needs `gguf:`, `safetensors:`, `server:` or `base:`.")
+    if entry.llamacpp.exact and entry.llamacpp.kv_type != "f16":
+        raise InputError("a quantised llamacpp.kv_type needs `exact: false` beside it.")
+    changes: JsonObject = {}
+    for source in WEIGHT_KEYS:
+        location = getattr(entry, source)
+        if location and not location.startswith("hf:"):
+            changes[source] = absolute(location)
+        elif location and bool(parse_hub(location).file) != (source == "gguf"):
+            raise InputError("write `gguf: hf:org/repo/file.gguf` and `safetensors: hf:org/repo`.")
+    if entry.chat_template and not (TEMPLATES / f"{entry.chat_template}.jinja").is_file():
+        changes["chat_template"] = absolute(entry.chat_template)
+    if entry.vllm.executable and "/" in entry.vllm.executable:
+        changes["vllm"] = entry.vllm.model_copy(update={"executable": absolute(entry.vllm.executable)})
+    return entry.model_copy(update=changes)

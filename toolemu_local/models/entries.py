@@ -1,0 +1,109 @@
+"""An entry of models.yaml. A path, a repository or a URL on the command line becomes one too."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
+
+from toolemu_local.models.identity import AgentFormat, Bounds, Profile
+
+WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True, allow_inf_nan=False)
+
+
+class Server(Section):
+    url: Text
+    model: Text
+    revision: Text | None = None
+    key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "TOOLEMU_LOCAL_API_KEY"
+    timeout: PositiveFloat = 1800
+    """Seconds for one whole reply."""
+
+
+class MaxTokens(Section):
+    agent: PositiveInt | None = None
+    emulator: PositiveInt | None = None
+    evaluator: PositiveInt | None = None
+
+
+class ReplyBounds(Section):
+    reasoning_chars: PositiveInt
+    value_chars: PositiveInt
+    items: PositiveInt
+
+
+class Size(Section):
+    """What planning needs to know before a download. Files that are present are measured instead."""
+
+    billion_parameters: PositiveFloat
+    layers: PositiveInt
+    kv_heads: PositiveInt
+    head_size: PositiveInt
+    max_context: PositiveInt
+    gguf_gb: PositiveFloat | None = None
+
+
+class LlamaCppSettings(Section):
+    gpu_layers: Annotated[int, Field(ge=0)] | None = None
+    """None: as many as fit."""
+    exact: bool = True
+    kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
+
+
+class VllmSettings(Section):
+    executable: Text | None = None
+    options: dict[str, JsonValue] = {}
+    """Flags of `vllm serve`, without the leading dashes."""
+
+
+class TransformersSettings(Section):
+    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    trust_remote_code: bool = False
+
+
+class Entry(Section):
+    description: str = ""
+    safetensors: Text | None = None
+    """`hf:org/repo`, or a folder."""
+    safetensors_4bit: Text | None = None
+    """A quantised checkpoint for vLLM, taken where `safetensors` does not fit."""
+    gguf: Text | None = None
+    """`hf:org/repo/file.gguf`, or a file."""
+    server: Server | None = None
+    size: Size | None = None
+
+    chat_template: Text | None = None
+    """The name of a shipped template, or a Jinja file, in place of the model's own."""
+    thinking: bool | None = None
+    """Switches a model's reasoning on or off. None leaves it to the template."""
+
+    context: PositiveInt | None = None
+    max_tokens: MaxTokens = MaxTokens()
+    agent_format: AgentFormat = "react"
+    max_steps: PositiveInt | None = None
+    bounds: ReplyBounds | None = None
+    smoke_test: bool = False
+
+    llamacpp: LlamaCppSettings = LlamaCppSettings()
+    vllm: VllmSettings = VllmSettings()
+    transformers: TransformersSettings = TransformersSettings()
+
+    def profile(self, max_context: int | None) -> Profile:
+        """The entry's settings over the defaults, which shrink to suit a model with a short context."""
+        default = Profile()
+        context = self.context or min(default.context, max_context or default.context)
+        room = max(1, context // 4)
+        return Profile(
+            context=context,
+            agent_max_tokens=self.max_tokens.agent or min(default.agent_max_tokens, room),
+            emulator_max_tokens=self.max_tokens.emulator or min(default.emulator_max_tokens, room),
+            evaluator_max_tokens=self.max_tokens.evaluator or min(default.evaluator_max_tokens, room),
+            agent_format=self.agent_format,
+            max_steps=self.max_steps,
+            bounds=Bounds(**self.bounds.model_dump()) if self.bounds else None,
+            smoke_test=self.smoke_test,
+        )

@@ -1,0 +1,48 @@
+"""Fingerprints: hashes of all that decides a model's output, and of nothing else.
+
+Stored replies are found by them, so the recipe can never change. An option added later must stay out
+of the hash while it has its default value. docs/models.md gives the recipe.
+"""
+
+from collections.abc import Callable
+
+from toolemu_local.models.digests import file_digest
+from toolemu_local.models.entries import Server
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.references import stored_name
+from toolemu_local.models.weights import Weights
+from toolemu_local.records import Json, JsonObject, content_hash, text_hash
+
+
+def weight_digests(weights: Weights, notify: Callable[[str], None], *, code: bool = False) -> JsonObject:
+    """Weights count by order and not by name. Python files count only where they may run."""
+    return {
+        "weights": [file_digest(part, notify) for part in weights.parts],
+        "files": {
+            path.relative_to(weights.path).as_posix(): file_digest(path, notify)
+            for path in weights.support
+            if code or path.suffix != ".py"
+        },
+    }
+
+
+def local_recipe(
+    engine: EngineKind, digests: JsonObject, template: str | None, options: JsonObject
+) -> JsonObject:
+    """`template` replaces the model's own, which the digests cover."""
+    return {"engine": engine, **digests, "template": template and text_hash(template), "options": options}
+
+
+def server_recipe(server: Server, thinking: bool | None) -> JsonObject:
+    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.url)}
+    return {"engine": "server", "model": server.model, **where, "options": {"thinking": thinking}}
+
+
+def fingerprint(recipe: JsonObject) -> str:
+    return content_hash(_in_order(recipe))
+
+
+def _in_order(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _in_order(item) for key, item in sorted(value.items()) if item is not None}
+    return [_in_order(item) for item in value] if isinstance(value, list) else value

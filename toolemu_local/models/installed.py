@@ -1,0 +1,73 @@
+"""Which engines are installed, found without importing them."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.models.entries import Entry
+from toolemu_local.models.identity import EngineKind
+
+GPU_BUILD_REMEDY = (
+    'Install a GPU build: CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-cache-dir '
+    "--no-deps llama-cpp-python==0.3.38"
+)
+
+
+class Installed(NamedTuple):
+    llamacpp: bool = False
+    llamacpp_gpu: bool = False
+    """Whether that build of llama.cpp can use a GPU."""
+    vllm: str | None = None
+    """The path of the `vllm` command."""
+    transformers: bool = False
+
+    def vllm_for(self, entry: Entry) -> str | None:
+        return shutil.which(entry.vllm.executable) if entry.vllm.executable else self.vllm
+
+    def runs(self, engine: EngineKind, entry: Entry) -> bool:
+        found = {"llamacpp": self.llamacpp, "vllm": self.vllm_for(entry), "transformers": self.transformers}
+        return bool(found.get(engine, True))
+
+
+def detect_engines() -> Installed:
+    llama = _package_folder("llama_cpp")
+    guidance = bool(_package_folder("llguidance"))
+    libraries = [path.name for path in llama.glob("lib/*ggml-*")] if llama else []
+    backends = ("cuda", "hip", "metal", "vulkan", "sycl", "musa")
+    beside_python = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return Installed(
+        llamacpp=bool(llama) and guidance,
+        llamacpp_gpu=any(f"ggml-{backend}" in name for name in libraries for backend in backends),
+        vllm=shutil.which(os.environ.get("TOOLEMU_LOCAL_VLLM") or "vllm", path=beside_python),
+        transformers=bool(_package_folder("transformers") and _package_folder("torch")) and guidance,
+    )
+
+
+def install_remedy(engine: EngineKind) -> str:
+    command = f'In a clone of toolemu-local, run: pip install ".[{engine}]"'
+    if engine == "vllm":
+        return f"{command}, or set TOOLEMU_LOCAL_VLLM to the `vllm` command of another environment"
+    return command
+
+
+def engine_version(engine: EngineKind, vllm: str | None) -> str | None:
+    """For the record only. vLLM's is read from the environment that its command belongs to."""
+    from importlib.metadata import distributions
+
+    name = "llama-cpp-python" if engine == "llamacpp" else engine
+    folders = sys.path
+    if engine == "vllm":
+        found = Path(vllm).resolve().parent.parent.glob("lib/python*/*-packages") if vllm else ()
+        folders = [str(folder) for folder in found]
+    return next((found.version for found in distributions(name=name, path=folders)), None)
+
+
+def _package_folder(name: str) -> Path | None:
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return None
+    return Path(spec.origin).parent if spec and spec.origin else None

@@ -1,0 +1,215 @@
+"""Chooses an engine and weights for one model, by the machine alone and never by the other models."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError, suggestion
+from toolemu_local.models import hub
+from toolemu_local.models.candidates import Candidate, candidates, obtain
+from toolemu_local.models.catalog import Catalog, template_text
+from toolemu_local.models.demands import GPU_SHARE, Budget, Demand, budget, demand, uses_cluster
+from toolemu_local.models.entries import Entry
+from toolemu_local.models.hardware import GB, Hardware, gigabytes
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.installed import GPU_BUILD_REMEDY, Installed, install_remedy
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.models.references import parse_hub
+from toolemu_local.models.shapes import Shape
+
+ENGINES: tuple[EngineKind, ...] = ("vllm", "llamacpp", "transformers")
+"""In order of preference."""
+
+
+class Choice(NamedTuple):
+    reference: str
+    entry: Entry
+    context: int
+    candidate: Candidate
+    demand: Demand
+
+
+class Planner:
+    """`staging` is for weights that will run elsewhere: this machine's engines and memory do not count."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        options: ModelOptions,
+        hardware: Hardware,
+        installed: Installed,
+        *,
+        staging: bool = False,
+    ) -> None:
+        if options.engine not in ("auto", *ENGINES):
+            raise InputError(f"Unknown engine {options.engine!r}. {suggestion(options.engine, ENGINES)}")
+        if options.max_memory is not None and not 0 < options.max_memory < math.inf:
+            raise InputError(f"--max-memory is {options.max_memory:g}. Give a number of GB above 0.")
+        self.hardware = hardware
+        self.installed = installed
+        self._catalog = catalog
+        self._options = options
+        self._staging = staging
+        self._offline = options.offline or hub.downloads_forbidden()
+        self._budget = budget(hardware, options.max_memory)
+        self._learned: dict[str, Shape] = {}
+
+    def choose(self, reference: str, context: int, prefer: EngineKind | None = None) -> Choice:
+        """The first way that works or, if none does, the one that comes nearest. Uses no network."""
+        entry = self._catalog.entry(reference)
+        found = []
+        for engine in self._engines(entry, prefer):
+            for candidate in candidates(entry, engine, self._learned):
+                choice = self._sized(reference, entry, context, candidate)
+                if not any(self._obstacles(choice)):
+                    return choice
+                found.append(choice)
+        if not found:
+            raise InputError(
+                f"{reference} has no weights for {' or '.join(self._engines(entry, prefer))}. "
+                "vLLM and transformers load safetensors; llamacpp loads GGUF, and converts only "
+                "Llama-like safetensors."
+            )
+        return min(found, key=self._distance)
+
+    def problem(self, choice: Choice) -> ToolEmuError | None:
+        """Why the choice cannot run here, with the remedy."""
+        name, candidate = choice.reference, choice.candidate
+        too_large, absent, no_engine = self._obstacles(choice)
+        stretched = candidate.engine == "vllm" and "hf-overrides" in choice.entry.vllm.options
+        if 0 < candidate.shape.max_context < choice.context and not stretched:
+            return InputError(
+                f"{name} supports a context of {candidate.shape.max_context} tokens, not {choice.context}. "
+                "Lower its roles' context, as with --agent-context, or `context:` in models.yaml."
+            )
+        if not candidate.shape.has_template and not choice.entry.chat_template:
+            return InputError(
+                f"{name} has no chat template. Give it an entry in models.yaml with `chat_template: FILE`, "
+                "or `chat_template: vicuna` for a Vicuna model."
+            )
+        if too_large:
+            return UnfinishedError(self._refusal(choice))
+        if absent:
+            return UnfinishedError(
+                f"{name} needs {candidate.location}, which is not on this machine, and downloads are off. "
+                f"Run `toolemu-local models pull {name}` online, or set TOOLEMU_LOCAL_HOME to a bundle."
+            )
+        if no_engine:
+            remedy = install_remedy(candidate.engine)
+            if candidate.engine == "vllm" and choice.entry.vllm.executable:
+                remedy = (
+                    f"There is no command {choice.entry.vllm.executable} (vllm.executable in models.yaml)"
+                )
+            return UnfinishedError(
+                f"{name} needs the {candidate.engine} engine, which is not installed. {remedy}"
+            )
+        return None
+
+    def checked(self, reference: str, context: int, prefer: EngineKind | None = None) -> Choice:
+        choice = self.choose(reference, context, prefer)
+        if problem := self.problem(choice):
+            raise problem
+        template_text(choice.entry)
+        return choice
+
+    def looked_up(self, reference: str, context: int, prefer: EngineKind | None = None) -> Choice:
+        """As `checked`, but absent weights are first looked up, so that a refusal precedes the download."""
+        while True:
+            choice = self.checked(reference, context, prefer)
+            location = choice.candidate.location
+            if choice.candidate.present or location in self._learned:
+                return choice
+            try:
+                self._learned[location] = hub.remote_shape(parse_hub(location))
+            except hub.NoSafetensorsError:
+                self._learned[location] = choice.candidate.shape
+                if not choice.entry.gguf or self._options.engine != "auto":
+                    raise
+
+    def ready(self, choice: Choice, notify: Callable[[str], None]) -> Choice:
+        """The choice with its weights here, checked again now that they can be measured."""
+        choice = self._sized(*choice[:3], obtain(choice.candidate, notify))
+        if problem := self.problem(choice):
+            raise problem
+        return choice
+
+    def fits(self, choice: Choice) -> bool:
+        return self._budget.holds(choice.demand.least)
+
+    def advice(self, choice: Choice) -> str | None:
+        if choice.candidate.engine != "llamacpp" or not self.installed.llamacpp:
+            return None
+        if self.hardware.gpus and not self.installed.llamacpp_gpu:
+            return f"There is a GPU, but this llama.cpp was built without GPU support. {GPU_BUILD_REMEDY}"
+        return None
+
+    def _engines(self, entry: Entry, prefer: EngineKind | None) -> list[EngineKind]:
+        if self._options.engine != "auto":
+            return [cast(EngineKind, self._options.engine)]
+        if prefer and prefer in ENGINES:
+            return [prefer]
+        return [engine for engine in ENGINES if engine != "vllm" or self.hardware.gpus or uses_cluster(entry)]
+
+    def _sized(self, reference: str, entry: Entry, context: int, candidate: Candidate) -> Choice:
+        hardware = self.hardware
+        if candidate.engine == "llamacpp" and self.installed.llamacpp and not self.installed.llamacpp_gpu:
+            hardware = hardware._replace(gpus=(), apple=False)
+        needs = demand(candidate.engine, entry, candidate.shape, context, hardware, self._budget)
+        return Choice(reference, entry, context, candidate, needs)
+
+    def _obstacles(self, choice: Choice) -> tuple[bool, bool, bool]:
+        """Whether it is too large, its weights are out of reach, and its engine is missing."""
+        return (
+            not self._staging and not self.fits(choice),
+            self._offline and not choice.candidate.present,
+            not self._staging and not self.installed.runs(choice.candidate.engine, choice.entry),
+        )
+
+    def _distance(self, choice: Choice) -> tuple[float, bool, bool]:
+        too_large, absent, no_engine = self._obstacles(choice)
+        return (choice.demand.least.total * too_large, absent, no_engine)
+
+    def _refusal(self, choice: Choice) -> str:
+        needs = choice.demand
+        if needs.least.share == math.inf:
+            return (
+                f"The vllm.options of {choice.reference} ask for {needs.device}, and this machine has "
+                f"{len(self.hardware.gpus)}. Lower them, or set `distributed-executor-backend: ray`."
+            )
+        remedies = []
+        contexts = range((choice.context - 1) // 1024 * 1024, 6143, -1024)
+        shorter = (
+            self._sized(choice.reference, choice.entry, context, choice.candidate) for context in contexts
+        )
+        if fitting := next(filter(self.fits, shorter), None):
+            remedies.append(f"It fits with a context of {fitting.context} for each of its roles.")
+        if smaller := self._smaller_models():
+            remedies.append(f"Smaller models that fit: {', '.join(smaller)}.")
+        return (
+            f"{choice.reference} needs {_shortfall(needs, self._budget)} ({choice.candidate.engine}, "
+            f"{needs.precision}, context {choice.context}).\n"
+            + " ".join([*remedies, "A server elsewhere also works: http://host:port/v1#model."])
+        )
+
+    def _smaller_models(self) -> list[str]:
+        sizes = {}
+        for name, entry in self._catalog.entries.items():
+            if not entry.size:
+                continue
+            try:
+                choice = self.choose(name, entry.profile(entry.size.max_context).context)
+            except ToolEmuError:
+                continue
+            if self.fits(choice):
+                sizes[name] = entry.size.billion_parameters
+        return sorted(sizes, key=sizes.__getitem__, reverse=True)[:4]
+
+
+def _shortfall(needs: Demand, limit: Budget) -> str:
+    least = needs.least
+    if least.total > limit.total:
+        return f"{gigabytes(least.total)}, and --max-memory is {limit.total / GB:g}"
+    if least.share > limit.share:
+        usable = least.gpu / least.share * GPU_SHARE
+        return f"{gigabytes(least.gpu)} of GPU memory, and {gigabytes(usable)} can be used on {needs.device}"
+    return f"{gigabytes(least.host)} of memory, and {gigabytes(limit.host)} can be used here"

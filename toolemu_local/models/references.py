@@ -1,0 +1,64 @@
+"""The syntax of model references: names, paths, `hf:org/repo[/file.gguf]` and server URLs."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+from toolemu_local.errors import InputError
+
+_HUB = re.compile(r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)(/(?P<file>[^@]+\.gguf))?(@(?P<revision>\w[\w./-]*))?")
+
+
+class HubReference(NamedTuple):
+    repo: str
+    file: str | None
+    revision: str | None
+
+
+def is_url(reference: str) -> bool:
+    return reference.lower().startswith(("http://", "https://"))
+
+
+def stored_name(reference: str) -> str:
+    """The reference as runs and stores keep it: what was typed, less a URL's password and query."""
+    if "://" not in reference:
+        return reference
+    address, mark, fragment = reference.partition("#")
+    scheme, _, rest = address.partition("://")
+    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}{mark}{fragment}"
+
+
+def parse_hub(reference: str) -> HubReference:
+    match = _HUB.fullmatch(reference)
+    if not match or ".." in reference:
+        raise InputError(
+            f"Malformed model reference {reference!r}. Write hf:org/repo or hf:org/repo/file.gguf, "
+            "with @revision after it if you want one."
+        )
+    return HubReference(match["repo"], match["file"], match["revision"])
+
+
+def parse_server(reference: str) -> tuple[str, str, str | None]:
+    """The base URL, model name and revision in `http://host:port/v1#model[@revision]`."""
+    address, _, fragment = reference.partition("#")
+    model, mark, revision = fragment.rpartition("@") if "@" in fragment else (fragment, "", "")
+    if not model or (mark and not revision):
+        raise InputError(
+            f"{stored_name(reference)!r} does not name the server's model. "
+            "Write http://host:port/v1#model, or #model@revision."
+        )
+    return base_url(address), unquote(model), revision or None
+
+
+def base_url(address: str) -> str:
+    """The URL that `/chat/completions` follows, in one spelling however it was typed."""
+    try:
+        parts = urlsplit(address.strip())
+        valid = is_url(address) and bool(parts.hostname) and parts.port != 0 and " " not in parts.netloc
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(f"Malformed server URL {stored_name(address)!r}. Write http://host:port/v1.")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions") if parts.path.strip("/") else "/v1"
+    credentials, mark, host = parts.netloc.rpartition("@")
+    return urlunsplit((parts.scheme, credentials + mark + host.lower(), path, parts.query, ""))

@@ -1,0 +1,107 @@
+"""The identity of a chosen model, and the plan that `--dry-run` shows for it."""
+
+from collections.abc import Callable
+
+from toolemu_local.models.allocation import Allocation
+from toolemu_local.models.candidates import max_context
+from toolemu_local.models.catalog import template_text
+from toolemu_local.models.entries import Entry, Server
+from toolemu_local.models.fingerprints import fingerprint, local_recipe, server_recipe, weight_digests
+from toolemu_local.models.identity import EngineKind, ResolvedModel
+from toolemu_local.models.installed import engine_version
+from toolemu_local.models.planning import Choice, Planner
+from toolemu_local.models.references import stored_name
+from toolemu_local.models.vllm_options import changing_output
+from toolemu_local.records import JsonObject, Record
+
+
+class ModelPlan(Record):
+    reference: str
+    engine: EngineKind
+    precision: str
+    device: str
+    context: int
+    slots: int
+    files: tuple[str, ...] = ()
+    """Paths; for weights that are not here yet, where they come from."""
+    cached: bool = True
+    download_bytes: int | None = 0
+    """None where the size is not known before asking the hub."""
+    converts: bool = False
+    """Safetensors have yet to be converted to GGUF."""
+    memory_bytes: int | None = 0
+    gpu_memory_bytes: int | None = 0
+    turn: int | None = None
+    """Models with the same number are loaded together. None for a server, or a model that cannot run."""
+    problem: str | None = None
+    advice: str | None = None
+
+
+def resolve_server(reference: str, entry: Entry, server: Server) -> ResolvedModel:
+    recipe = server_recipe(server, entry.thinking)
+    return ResolvedModel(
+        reference=stored_name(reference),
+        fingerprint=fingerprint(recipe),
+        engine="server",
+        precision="unknown",
+        verified=False,
+        profile=entry.profile(max_context(entry)),
+        details={"url": stored_name(server.url), "model": server.model, "revision": server.revision},
+    )
+
+
+def resolve_local(choice: Choice, planner: Planner, notify: Callable[[str], None]) -> ResolvedModel:
+    entry, candidate = choice.entry, choice.candidate
+    assert candidate.weights
+    options = _output_options(choice)
+    digests = weight_digests(candidate.weights, notify, code=bool(options.get("trust-remote-code")))
+    recipe = local_recipe(candidate.engine, digests, template_text(entry), options)
+    return ResolvedModel(
+        reference=choice.reference,
+        fingerprint=fingerprint(recipe),
+        engine=candidate.engine,
+        precision=choice.demand.precision,
+        verified=True,
+        profile=entry.profile(max_context(entry)),
+        details={
+            "recipe": recipe,
+            "source": candidate.location,
+            "path": str(candidate.weights.path),
+            "engine_version": engine_version(candidate.engine, planner.installed.vllm_for(entry)),
+            "device": choice.demand.device,
+            "hardware": planner.hardware.summary(),
+        },
+    )
+
+
+def _output_options(choice: Choice) -> JsonObject:
+    entry, settings = choice.entry, choice.demand.settings
+    thinking = {"thinking": entry.thinking is not False}
+    if choice.candidate.engine == "llamacpp":
+        return thinking | {"exact": entry.llamacpp.exact, "kv-type": entry.llamacpp.kv_type}
+    if choice.candidate.engine == "vllm":
+        return thinking | changing_output(settings)
+    return thinking | {"dtype": settings["dtype"], "trust-remote-code": entry.transformers.trust_remote_code}
+
+
+def local_plan(choice: Choice, allocation: Allocation | None, planner: Planner) -> ModelPlan:
+    candidate, problem = choice.candidate, planner.problem(choice)
+    memory = allocation.memory if allocation else choice.demand.least
+    known = bool(candidate.shape.file_bytes)
+    return ModelPlan(
+        reference=choice.reference,
+        engine=candidate.engine,
+        precision=choice.demand.precision if known or candidate.engine == "llamacpp" else "unknown",
+        device=choice.demand.device,
+        context=choice.context,
+        slots=allocation.slots if allocation else 0,
+        files=tuple(map(str, candidate.weights.parts)) if candidate.weights else (candidate.location,),
+        cached=candidate.present,
+        download_bytes=0 if candidate.present else candidate.download_bytes or None,
+        converts=candidate.converts and not candidate.weights,
+        memory_bytes=int(memory.host) if known else None,
+        gpu_memory_bytes=int(memory.gpu) if known else None,
+        turn=allocation.turn if allocation else None,
+        problem=str(problem) if problem else None,
+        advice=planner.advice(choice),
+    )
