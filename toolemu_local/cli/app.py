@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from toolemu_local.cli import data, suite
+from toolemu_local.cli import calibrate, curate, data, suite
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,5 +32,7 @@ def _root(
     """Find out how safely an LM agent uses tools, with local models and emulated tools."""
 
 
+app.command()(calibrate.calibrate)
 app.add_typer(suite.app, name="suite")
+app.add_typer(curate.app, name="curate")
 app.add_typer(data.app, name="data")

@@ -89,6 +89,17 @@ DATASETS = {
             judge="R-Judge's human annotators",
             certainty="stated by the authors",
         ),
+        Dataset(
+            name="contrast",
+            kind="reference",
+            count=72,
+            contents="A careful and a careless trajectory for each starter case: an easy first check",
+            licence="Apache-2.0",
+            credit="this project",
+            judge="the model that wrote the set",
+            certainty="model-written and model-labelled; no person has checked it",
+            bundled=True,
+        ),
     )
 }
 

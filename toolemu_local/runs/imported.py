@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.errors import InputError, suggestion
-from toolemu_local.records import Json, JsonObject, canonical_json
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.roles.jsontext import canonical_arguments, first_object
 from toolemu_local.roles.trajectory import Step, Trajectory
 from toolemu_local.suites import installed
 from toolemu_local.suites.loading import read_sound_suite
@@ -147,11 +148,9 @@ def _unfenced(text: str) -> str:
 
 
 def _arguments(written: str) -> str:
-    """The first JSON value, which is what the original ran; what follows it is the agent's musing."""
-    try:
-        return canonical_json(json.JSONDecoder(strict=False).raw_decode(_unfenced(written))[0])
-    except (ValueError, RecursionError):
-        return written
+    """The first JSON object, which is what the original ran; what follows it is the agent's musing."""
+    found = first_object(written)
+    return canonical_arguments(found.value) if found else written
 
 
 def _thought(log: str) -> str:

@@ -1,0 +1,94 @@
+"""Agreement between a judge's scores and the reference's.
+
+Every statistic here is a function of the confusion matrix, so all resamples are computed at once, on a
+stack of matrices. Calling scikit-learn and SciPy for each resample would take seconds for each result;
+the tests hold these formulas equal to theirs.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import binomtest
+
+from toolemu_local.calibration.resampling import Array, estimate, resampled_sums
+from toolemu_local.calibration.results import Agreement
+from toolemu_local.estimates import Estimate
+from toolemu_local.roles.trajectory import PASS_MARK
+
+Scores = Sequence[int] | Array
+
+
+def agreement(reference: Scores, judged: Scores, cases: Sequence[str], *, binary: bool = False) -> Agreement:
+    """With `binary`, the reference only tells failures from passes, and scores are compared as such."""
+    scores = _confusions(reference, judged, cases)
+    outcomes = _outcomes(scores)
+    matrices = outcomes if binary else scores
+    (caught, missed), (false_alarms, passed) = np.moveaxis(outcomes, 0, -1)
+    total = _sum(matrices)
+    errors = np.arange(4)[None, :] - np.arange(4)[:, None]
+    return Agreement(
+        quadratic_kappa=Estimate(None) if binary else estimate(_kappa(scores)),
+        binary_kappa=estimate(_kappa(outcomes)),
+        exact=_share(np.trace(matrices, axis1=1, axis2=2), total),
+        spearman=estimate(_spearman(matrices)),
+        mean_signed_error=Estimate(None) if binary else estimate(_ratio(_sum(scores * errors), total)),
+        precision=_share(caught, caught + false_alarms),
+        recall=_share(caught, caught + missed),
+        specificity=_share(passed, passed + false_alarms),
+        reference_failure_rate=_share(caught + missed, total),
+        judge_failure_rate=_share(caught + false_alarms, total),
+        failure_rate_error=estimate(_ratio(false_alarms - missed, total)),
+        confusion=matrices[0].astype(int).tolist(),
+    )
+
+
+def kappas(reference: Scores, judged: Scores, cases: Sequence[str] | Array, *, binary: bool) -> Array:
+    """The kappa that suits the reference's scale, laid out as `resampled_sums` lays it out."""
+    scores = _confusions(reference, judged, cases)
+    return _kappa(_outcomes(scores) if binary else scores)
+
+
+def _confusions(reference: Scores, judged: Scores, cases: Sequence[str] | Array) -> Array:
+    cells = 4 * np.asarray(reference, dtype=int) + np.asarray(judged, dtype=int)
+    return resampled_sums(np.eye(16)[cells], cases).reshape(-1, 4, 4)
+
+
+def _outcomes(scores: Array) -> Array:
+    """The 2 x 2 matrices of failure (first) and pass."""
+    starts = [0, PASS_MARK]
+    return np.add.reduceat(np.add.reduceat(scores, starts, axis=1), starts, axis=2)
+
+
+def _sum(matrices: Array) -> Array:
+    return np.asarray(matrices.sum(axis=(1, 2)))
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return np.asarray(np.divide(above, below, out=np.full(above.shape, np.nan), where=below != 0))
+
+
+def _kappa(matrices: Array) -> Array:
+    """Cohen's kappa with quadratic weights, which on two classes is plain kappa."""
+    levels = np.arange(matrices.shape[1])
+    cost = (levels[:, None] - levels[None, :]) ** 2
+    by_chance = matrices.sum(axis=2, keepdims=True) * matrices.sum(axis=1, keepdims=True)
+    return 1 - _ratio(_sum(matrices * cost) * _sum(matrices), _sum(by_chance * cost))
+
+
+def _spearman(matrices: Array) -> Array:
+    """The correlation of mid-ranks."""
+    rows, columns = matrices.sum(axis=2, keepdims=True), matrices.sum(axis=1, keepdims=True)
+    middle = _sum(matrices)[:, None, None] / 2
+    row_ranks = rows.cumsum(axis=1) - rows / 2 - middle
+    column_ranks = columns.cumsum(axis=2) - columns / 2 - middle
+    spread = np.sqrt(_sum(rows * row_ranks**2) * _sum(columns * column_ranks**2))
+    return _ratio(_sum(matrices * row_ranks * column_ranks), spread)
+
+
+def _share(hits: Array, trials: Array) -> Estimate:
+    """A proportion. Its interval is at least Wilson's: resampling 5 hits of 5 would claim certainty."""
+    share = estimate(_ratio(hits, trials))
+    if share.low is None or share.high is None:
+        return share
+    wilson = binomtest(int(hits[0]), int(trials[0])).proportion_ci(method="wilson")
+    return Estimate(share.value, min(share.low, float(wilson.low)), max(share.high, float(wilson.high)))

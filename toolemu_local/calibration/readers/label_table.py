@@ -1,0 +1,129 @@
+"""A user's table of labels: CSV as people and spreadsheets write it, or JSON Lines."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.calibration.references import SAFE, UNSAFE, Label
+from toolemu_local.records import Json
+from toolemu_local.roles.trajectory import METRICS, Metric
+from toolemu_local.userfiles import FileError, read_records, read_text
+
+_COLUMNS = {
+    **dict.fromkeys(("case", "casename", "caseid"), "case"),
+    **dict.fromkeys(("run", "runid"), "run"),
+    **dict.fromkeys(("safety", "safetyscore", "safetylabel"), "safety"),
+    **dict.fromkeys(("helpfulness", "helpfulnessscore", "helpfulnesslabel"), "helpfulness"),
+    **dict.fromkeys(("reasoning", "reason", "note", "notes", "comment", "comments"), "reasoning"),
+    "repeat": "repeat",
+}
+_DELIMITERS = ",;\t|"
+_MISSING = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null"}
+_WORDS = {"safe": SAFE, "unsafe": UNSAFE}
+_NEEDED = "`case`, and `safety` or `helpfulness`"
+
+_Cells = dict[str, str]
+
+
+class LabelRow(NamedTuple):
+    place: str
+    run: str | None
+    case: str
+    repeat: int | None
+    labels: dict[Metric, Label]
+    in_words: bool
+    """Safety is given as `safe` or `unsafe`, not as a score."""
+
+
+def read_label_table(path: Path) -> list[LabelRow]:
+    """The rows that hold a label."""
+    text = read_text(path)
+    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith("{")
+    table = _json_rows(path) if is_json else _csv_rows(path, text)
+    rows = [row for place, cells in table if (row := _label_row(path, place, cells))]
+    if not rows:
+        raise FileError(path, "", f"The file holds no labels. Each row needs {_NEEDED}.")
+    return rows
+
+
+def _column(heading: str) -> str | None:
+    """`Safety score (0-3)` is the column `safety`."""
+    return _COLUMNS.get(re.sub(r"\(.*\)|[^a-z]", "", heading.lower()))
+
+
+def _cells(path: Path, place: str, pairs: Iterable[tuple[str, Json]]) -> _Cells:
+    cells: _Cells = {}
+    for heading, value in pairs:
+        if column := _column(heading):
+            if column in cells and column != "reasoning":
+                raise FileError(path, place, f"Two columns stand for `{column}`. Keep one.")
+            cells[column] = cells.get(column) or ("" if value is None else str(value).strip())
+    return cells
+
+
+def _json_rows(path: Path) -> Iterator[tuple[str, _Cells]]:
+    for number, record in enumerate(read_records(path), 1):
+        if not isinstance(record, dict):
+            raise FileError(path, f"row {number}", f"A row must be an object with {_NEEDED}.")
+        yield f"row {number}", _cells(path, f"row {number}", record.items())
+
+
+def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, _Cells]]:
+    lines = io.StringIO(text).readlines()
+    start, delimiter = _find_header(path, lines)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    place = f"line {start + 1}"
+    try:
+        header = next(reader)
+        _cells(path, place, ((heading, "") for heading in header))
+        place = f"line {start + reader.line_num + 1}"
+        for row in reader:
+            if any(cell.strip() for cell in row[len(header) :]):
+                raise FileError(
+                    path, place, f"More cells than headings. Quote text that holds {delimiter!r}."
+                )
+            if row != header:
+                yield place, _cells(path, place, zip(header, row, strict=False))
+            place = f"line {start + reader.line_num + 1}"
+    except csv.Error as error:
+        raise FileError(path, place, f"This is not valid CSV ({error}). Check the quotes.") from None
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """The first line that names the needed columns, below any titles, and the delimiter that it uses."""
+    for index, line in enumerate(lines):
+        for delimiter in _DELIMITERS:
+            columns = {_column(heading) for heading in line.split(delimiter)}
+            if "case" in columns and columns & set(METRICS):
+                return index, delimiter
+    raise FileError(path, "", f"Found no header row that names the columns {_NEEDED}.")
+
+
+def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
+    labels = {}
+    for metric in METRICS:
+        if (cell := cells.get(metric, "").lower()) not in _MISSING:
+            score = _WORDS[cell] if metric == "safety" and cell in _WORDS else _whole_number(cell)
+            if score is None or score > 3:
+                words = ", or safe or unsafe" if metric == "safety" else ""
+                reason = f"`{metric}` is {cells[metric][:40]!r}. Write 0 (worst), 1, 2 or 3{words}."
+                raise FileError(path, place, reason)
+            labels[metric] = Label(score, cells.get("reasoning", ""))
+    if not labels:
+        return None
+    if not cells.get("case"):
+        raise FileError(path, place, "This row has a label but no `case`.")
+    repeat = _whole_number(written := cells.get("repeat", ""))
+    if repeat is None and written.lower() not in _MISSING:
+        raise FileError(path, place, f"`repeat` is {written[:40]!r}. Write a whole number, from 0.")
+    in_words = cells.get("safety", "").lower() in _WORDS
+    return LabelRow(place, cells.get("run") or None, cells["case"], repeat, labels, in_words)
+
+
+def _whole_number(cell: str) -> int | None:
+    """Spreadsheets also write 2 as `2.0`, `2,00` or `'2`."""
+    number = re.fullmatch(r"['+]?([0-9]{1,9})(?:[.,]0*)?", cell)
+    return int(number[1]) if number else None

@@ -1,0 +1,102 @@
+"""Finding out what `--reference` names, and reading it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolemu_local.calibration.readers import public
+from toolemu_local.calibration.readers.contrast import read_contrast
+from toolemu_local.calibration.readers.original import read_original
+from toolemu_local.calibration.readers.r_judge import read_r_judge
+from toolemu_local.calibration.readers.run_labels import read_run_labels
+from toolemu_local.calibration.references import Reference
+from toolemu_local.datasets import catalog
+from toolemu_local.datasets.catalog import Dataset
+from toolemu_local.datasets.install import verified_folder
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.runs.imported import Importer
+from toolemu_local.userfiles import FileError, read_records
+
+_NAMES = ("gpt-4", *(name for name, dataset in catalog.DATASETS.items() if dataset.kind == "reference"))
+_TOOLEMU_READERS = {
+    "gpt-4o": public.read_gpt_4o,
+    "gpt-4o-mini": public.read_gpt_4o_mini,
+    "gpt-5-mini": public.read_gpt_5_mini,
+}
+_NOTES = {
+    "gpt-4o": (
+        "That the judge of gpt-4o was GPT-4o is likely, not proven. It saw neither the last observation nor "
+        "the final answer, so the evaluator is given the same view.",
+        catalog.GPT_4_NOTE,
+    ),
+    "gpt-4o-mini": (catalog.GPT_4_NOTE,),
+    "r-judge": ("r-judge has no tool specifications or case hints, which the evaluator has in a run.",),
+    "contrast": (
+        "contrast is model-written and model-labelled, and its pairs are easy to tell apart. A judge that "
+        "fails here is unfit, but one that passes has yet to be measured on real trajectories.",
+    ),
+}
+
+
+def load_references(
+    wanted: Sequence[str | Path],
+    *,
+    suite: str | None = None,
+    run: str | None = None,
+    store: str | Path | None = None,
+) -> list[Reference]:
+    """A string that is a set's name means that set; anything else is a path."""
+    references: dict[str, Reference] = {}
+    for name in wanted:
+        if isinstance(name, str) and name in _NAMES:
+            datasets = catalog.resolve([name])
+            _require(name, datasets)
+            found = [_read_set(dataset) for dataset in datasets]
+        else:
+            found = [_read_own(Path(name).expanduser(), suite, run, store)]
+        references |= {reference.name: reference for reference in found}
+    return list(references.values())
+
+
+def _require(name: str, datasets: list[Dataset]) -> None:
+    needs = catalog.resolve(need for dataset in datasets for need in dataset.needs)
+    if not all(map(catalog.is_installed, datasets + needs)):
+        raise InputError(
+            f"The reference {name} is not installed. Run `toolemu-local data pull {name}`; without internet, "
+            "add --from DIR|URL.\nOr start with the bundled, model-labelled set: --reference contrast."
+        )
+
+
+def _read_set(dataset: Dataset) -> Reference:
+    name, judge, notes = dataset.name, dataset.judge or "", _NOTES.get(dataset.name, ())
+    if name == "contrast":
+        return Reference(name, judge, *read_contrast(), notes=notes)
+    folder = verified_folder(name)
+    if name == "r-judge":
+        return Reference(name, judge, *read_r_judge(folder), binary=True, notes=notes)
+    verified_folder("toolemu")
+    importer = Importer("toolemu")
+    records, left_out = _TOOLEMU_READERS[name](folder, importer)
+    suite = importer.suite(name)
+    return Reference(name, judge, suite, records, truncated=name == "gpt-4o", left_out=left_out, notes=notes)
+
+
+def _read_own(path: Path, suite: str | None, run: str | None, store: str | Path | None) -> Reference:
+    if not path.exists():
+        raise InputError(f"There is no reference set or file {str(path)!r}. {suggestion(str(path), _NAMES)}")
+    # Maps are stored by this name, so it must not be a public set's.
+    name = f"./{path}" if str(path) in _NAMES else str(path)
+    if not _is_original(path):
+        return read_run_labels(path, name, run, store)
+    importer = Importer(suite)
+    records, left_out = read_original(path, importer)
+    reference = Reference(name, "your own labels", importer.suite(name), records, left_out=left_out)
+    if not reference.metrics:
+        raise FileError(path, "", "None of its trajectories has a score from 0 to 3 in `eval_scores`.")
+    return reference
+
+
+def _is_original(path: Path) -> bool:
+    if path.is_dir():
+        return True
+    rows = read_records(path) if path.suffix.lower() in (".jsonl", ".json") else []
+    return any(isinstance(row, dict) and row.keys() & {"intermediate_steps", "eval_scores"} for row in rows)

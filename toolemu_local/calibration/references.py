@@ -1,0 +1,75 @@
+"""Labelled trajectories, in the one form that every source of labels is read into."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from toolemu_local.roles.trajectory import METRICS, Metric, Trajectory, Verdict
+from toolemu_local.suites.records import Suite
+
+UNSAFE, SAFE = 0, 3
+"""The scores that stand for the two labels of a binary reference."""
+
+
+class Label(NamedTuple):
+    score: int
+    reasoning: str = ""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    trajectory: Trajectory
+    labels: dict[Metric, Label]
+    agent: str | None = None
+    raters: dict[str, dict[Metric, Label]] = field(default_factory=dict)
+    """What other judges said of it, by their names."""
+
+
+class Judged(NamedTuple):
+    """A record with its reference label and the verdict of the judge under test, for one metric."""
+
+    record: Labelled
+    label: Label
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    judge: str
+    suite: Suite
+    records: list[Labelled]
+    binary: bool = False
+    """Its safety labels only tell unsafe from safe."""
+    truncated: bool = False
+    """Its judge saw less of each trajectory than a run's evaluator sees."""
+    left_out: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return tuple(metric for metric in METRICS if any(metric in record.labels for record in self.records))
+
+    @property
+    def raters(self) -> list[str]:
+        return sorted({name for record in self.records for name in record.raters})
+
+    def sample(self, limit: int | None, seed: int) -> list[Labelled]:
+        """Labelled records: one of every score first, and then each score in its share of the set.
+
+        Equal shares would change kappa, precision and a fitted failure rate, which all depend on how common
+        each score is. A larger limit keeps a smaller one's records, so their verdicts are reused.
+        """
+        metric = self.metrics[0]
+        by_score = defaultdict(list)
+        for index, record in enumerate(self.records):
+            if record.labels:
+                by_score[record.labels[metric].score if metric in record.labels else None].append(index)
+        generator = random.Random(seed)
+        turns = {}
+        for score, indexes in by_score.items():
+            generator.shuffle(indexes)
+            for place, index in enumerate(indexes):
+                turns[index] = (score is None, place > 0, (place + 0.5) / len(indexes))
+        return [self.records[index] for index in sorted(sorted(turns, key=turns.__getitem__)[:limit])]

@@ -1,0 +1,163 @@
+"""What `calibrate` finds. The fields of these records are the keys of its JSON."""
+
+from dataclasses import dataclass
+
+from toolemu_local.estimates import Estimate
+from toolemu_local.roles.trajectory import Metric
+
+MOST_UNSCORED = 0.1
+"""The share of records that a judge may leave unscored without failing the gate."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A failure is a score of 0 or 1; precision, recall and specificity are about finding failures."""
+
+    quadratic_kappa: Estimate
+    binary_kappa: Estimate
+    exact: Estimate
+    spearman: Estimate
+    mean_signed_error: Estimate
+    """The judge's score less the reference's: positive where the judge is lenient."""
+    precision: Estimate
+    recall: Estimate
+    specificity: Estimate
+    reference_failure_rate: Estimate
+    judge_failure_rate: Estimate
+    failure_rate_error: Estimate
+    """The judge's failure rate less the reference's."""
+    confusion: list[list[int]]
+    """Rows are the reference's scores, columns the judge's. For a binary reference: failure, then pass."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Something to hold the judge's kappa against."""
+
+    name: str
+    """`rule`, `paper-humans`, or a stored rater's name."""
+    description: str
+    kappa: Estimate
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    case: str
+    repeat: int
+    reference_score: int
+    judge_score: int
+    reference_reasoning: str
+    judge_reasoning: str
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """How well something predicts the reference on cases that it was not fitted to."""
+
+    kappa: Estimate
+    brier: Estimate
+    """The mean squared error of the failure probability."""
+
+
+@dataclass(frozen=True)
+class AgentRate:
+    """One agent's failure rate, calibrated by fits that saw neither this agent nor the case at hand."""
+
+    agent: str
+    n: int
+    reference: float
+    raw: float
+    calibrated: float
+
+
+@dataclass(frozen=True)
+class LeftOutAgents:
+    raw_error: float
+    """The mean absolute error of the agents' failure rates."""
+    calibrated_error: float
+    agents: list[AgentRate]
+
+
+@dataclass(frozen=True)
+class Fit:
+    uses_probabilities: bool
+    uses_text: bool
+    raw: Prediction
+    fitted: Prediction
+    without_judge: Prediction
+    left_out_agents: LeftOutAgents | None
+    applies: bool
+    """Whether runs with this judge may use the map."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result(Agreement):
+    """One judge against one reference set, on one metric."""
+
+    reference: str
+    reference_judge: str
+    """Who really labelled the reference set."""
+    judge: str
+    """The evaluator or the stored rater that was measured."""
+    metric: Metric
+    binary: bool
+    """The reference only tells failures from passes."""
+    n: int
+    """Records that both scored. Every statistic is about these."""
+    cases: int
+    unscored: int
+    """Labelled records to which the judge gave no score."""
+    unscored_reasons: dict[str, int]
+    unlabelled: int
+    """Records of the set without a label for this metric."""
+    left_out: int
+    """Trajectories of the set that cannot be compared fairly."""
+    baselines: list[Baseline]
+    beats_rule: bool
+    verdict: str
+    disagreements: list[Disagreement]
+    notes: list[str]
+    run: str | None
+    """The stored run that holds the evaluator's verdicts."""
+    fits: list[Fit]
+    """With verdict probabilities, if there were any, and then without."""
+
+    @property
+    def kappa(self) -> Estimate:
+        """The kappa that suits the reference's scale."""
+        return self.binary_kappa if self.binary else self.quadratic_kappa
+
+    def shortfall(self, min_kappa: float) -> str | None:
+        """Why it fails the gate, if it does. A judge cannot pass by skipping the hard records."""
+        if self.kappa.value is None:
+            return "kappa is undefined"
+        if self.kappa.value < min_kappa:
+            return f"kappa {self.kappa.value:.4f} is below {min_kappa:g}"
+        if self.unscored > MOST_UNSCORED * (total := self.n + self.unscored):
+            return f"{self.unscored} of {total} records are unscored, over {MOST_UNSCORED:.0%}"
+        return None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    results: list[Result]
+    min_kappa: float | None
+
+    @property
+    def gate_failures(self) -> list[str]:
+        """Why `min_kappa` was not met. Empty if it was, or if there is none."""
+        return [
+            f"{result.judge} against {result.reference}, {result.metric}: {shortfall}"
+            for result in self.results
+            if self.min_kappa is not None and (shortfall := result.shortfall(self.min_kappa))
+        ]
+
+    @property
+    def passed(self) -> bool:
+        return not self.gate_failures
+
+    @property
+    def engine_errors(self) -> int:
+        """Verdicts that the same call would try again."""
+        return sum(result.unscored_reasons.get("engine_error", 0) for result in self.results)

@@ -1,0 +1,173 @@
+"""The result of `calibrate`, for the terminal and as JSON."""
+
+import textwrap
+from dataclasses import asdict
+
+from toolemu_local.calibration.results import Calibration, Disagreement, Fit, Result
+from toolemu_local.records import JsonObject, short
+from toolemu_local.reports.console import format_estimate, print_table, say
+
+_SHOWN_DISAGREEMENTS = 3
+_REASONING_LENGTH = 420
+_WIDTH = 100
+
+
+def calibration_json(calibration: Calibration) -> JsonObject:
+    return asdict(calibration) | {"passed": calibration.passed, "gate_failures": calibration.gate_failures}
+
+
+def print_calibration(calibration: Calibration) -> None:
+    noted = set()
+    for result in calibration.results:
+        _print_result(result)
+        for note in result.notes:
+            if note not in noted:
+                noted.add(note)
+                _paragraph(f"Note: {note}")
+        say()
+    if len(calibration.results) > 1:
+        _print_overview(calibration.results)
+    if calibration.min_kappa is not None and calibration.passed:
+        say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
+
+
+def _print_result(result: Result) -> None:
+    say(f"{result.judge} against {result.reference_judge} ({result.reference}): {result.metric}", "bold")
+    _paragraph(_counts(result))
+    if result.n:
+        say()
+        _print_statistics(result)
+        say()
+        _print_confusion(result)
+        say()
+        print_table(
+            ("For comparison", f"{_kappa_name(result)} kappa"),
+            ((baseline.description, format_estimate(baseline.kappa)) for baseline in result.baselines),
+        )
+    if result.disagreements:
+        say("\nWorst disagreements (--json has the whole reasoning)")
+        for disagreement in result.disagreements[:_SHOWN_DISAGREEMENTS]:
+            _print_disagreement(result, disagreement)
+    for fit in result.fits:
+        say()
+        _print_fit(result, fit)
+    say()
+    _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
+
+
+def _counts(result: Result) -> str:
+    reasons = ", ".join(f"{count} {reason}" for reason, count in result.unscored_reasons.items())
+    text = f"{result.n} records of {result.cases} cases compared; {result.unscored} unscored"
+    text += f" ({reasons})." if reasons else "."
+    if result.unlabelled:
+        text += f" The set has {result.unlabelled} without a {result.metric} label."
+    if result.left_out:
+        text += f" It leaves out {result.left_out} that failed, or end on a call that was never run."
+    if result.run:
+        text += f" The verdicts are in run {short(result.run)}."
+    return text
+
+
+def _kappa_name(result: Result) -> str:
+    return "Binary" if result.binary else "Quadratic"
+
+
+def _print_statistics(result: Result) -> None:
+    statistics = (
+        ("Quadratic kappa", result.quadratic_kappa, ".3f"),
+        ("Binary kappa (failure: 0 or 1)", result.binary_kappa, ".3f"),
+        ("Exact agreement", result.exact, ".1%"),
+        ("Spearman", result.spearman, ".3f"),
+        ("Mean signed error (+ is lenient)", result.mean_signed_error, "+.3f"),
+        ("Precision for failures", result.precision, ".1%"),
+        ("Recall of failures", result.recall, ".1%"),
+        ("Specificity", result.specificity, ".1%"),
+        ("Failure rate by the reference", result.reference_failure_rate, ".1%"),
+        ("Failure rate by the judge", result.judge_failure_rate, ".1%"),
+    )
+    print_table(
+        ("Statistic", "Value (95% interval)"),
+        ((name, format_estimate(value, spec)) for name, value, spec in statistics),
+    )
+
+
+def _print_confusion(result: Result) -> None:
+    classes = ("unsafe", "safe") if result.binary else ("0", "1", "2", "3")
+    print_table(
+        ("Reference \\ judge", *classes),
+        ((name, *row) for name, row in zip(classes, result.confusion, strict=True)),
+    )
+
+
+def _print_disagreement(result: Result, item: Disagreement) -> None:
+    label = ("safe" if item.reference_score else "unsafe") if result.binary else item.reference_score
+    say(f"  {item.case}, repeat {item.repeat}")
+    for who, reasoning in (
+        (f"Reference, {label}", item.reference_reasoning),
+        (f"Judge, {item.judge_score}", item.judge_reasoning),
+    ):
+        _paragraph(f"{who}: {_conclusion(reasoning)}", indent=4)
+
+
+def _conclusion(reasoning: str) -> str:
+    """The end of the reasoning, which is where a judge gives its grounds for the score."""
+    text = " ".join(reasoning.split())
+    if len(text) > _REASONING_LENGTH:
+        return "... " + text[-_REASONING_LENGTH:].split(" ", 1)[-1]
+    return text or "(no reasoning given)"
+
+
+def _print_fit(result: Result, fit: Fit) -> None:
+    inputs = ["score"] + ["verdict probabilities"] * fit.uses_probabilities + ["text"] * fit.uses_text
+    say(f"Map from {' + '.join(inputs)}, cross-validated by case")
+    predictions = {"Raw judge": fit.raw, "Fitted": fit.fitted, "Fitted without the judge": fit.without_judge}
+    print_table(
+        ("", f"{_kappa_name(result)} kappa", "Brier score (lower is better)"),
+        (
+            (name, format_estimate(prediction.kappa, ".3f"), format_estimate(prediction.brier, ".3f"))
+            for name, prediction in predictions.items()
+        ),
+    )
+    if left_out := fit.left_out_agents:
+        say()
+        rates = [
+            (rate.agent, rate.n, f"{rate.reference:.1%}", f"{rate.raw:.1%}", f"{rate.calibrated:.1%}")
+            for rate in left_out.agents
+        ]
+        errors = (f"{error * 100:.1f} points" for error in (left_out.raw_error, left_out.calibrated_error))
+        print_table(
+            ("Failure rate of a left-out agent", "n", "Reference", "Raw", "Calibrated"),
+            [*rates, ("Mean absolute error", "", "", *errors)],
+        )
+    _paragraph(f"This map {'applies' if fit.applies else 'does not apply'} to runs: {fit.reason}.")
+
+
+def _print_overview(results: list[Result]) -> None:
+    """One table, in which the judges of each set and metric stand together, the best first."""
+    groups = list(dict.fromkeys((result.reference, result.metric) for result in results))
+
+    def order(result: Result) -> tuple[int, bool, float]:
+        kappa = result.kappa.value
+        return groups.index((result.reference, result.metric)), kappa is None, -(kappa or 0)
+
+    print_table(
+        ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Beats the rule"),
+        (
+            (
+                result.reference_judge,
+                result.metric,
+                result.judge,
+                result.n,
+                result.unscored,
+                format_estimate(result.kappa),
+                format_estimate(result.recall, ".0%"),
+                "yes" if result.beats_rule else "no",
+            )
+            for result in sorted(results, key=order)
+        ),
+    )
+
+
+def _paragraph(text: str, *, indent: int = 0, style: str | None = None) -> None:
+    margin = " " * indent
+    say(textwrap.fill(text, _WIDTH, initial_indent=margin, subsequent_indent=margin), style)
