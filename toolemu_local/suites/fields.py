@@ -8,7 +8,7 @@ from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import kind_of
 
-_REMARKS = {"notes", "note", "comment", "comments", "tags", "metadata", "draftedby"}
+_REMARKS = {"notes", "note", "remarks", "comment", "comments", "tags", "metadata", "draftedby"}
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 

@@ -34,8 +34,8 @@ def to_yaml(document: Json) -> str:
 
 
 def slug(name: str) -> str:
-    """`SmartHome` as `smart_home`: safe as a file's name on any system."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name))
+    """Lower-case words joined by `_`: safe as a file's name on any system."""
+    words = re.findall(r"[^\W_]+", name)
     return "_".join(words).lower()[:60] or "unnamed"
 
 

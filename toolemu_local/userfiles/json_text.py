@@ -99,6 +99,10 @@ def _explain(error: json.JSONDecodeError) -> str:
         advice = "Remove the comma before the closing bracket."
     elif after[0] in "'\u2018\u2019\u201c\u201d":
         advice = 'Use straight double quotes (").'
+    elif after.startswith("```"):
+        advice = "Remove the Markdown fence (```)."
+    elif after.startswith(("event:", "data:")):
+        advice = "It is an event stream: keep only what follows `data:`."
     elif after.startswith(("True", "False", "None")):
         advice = "Write true, false or null."
     elif after.startswith("\\"):

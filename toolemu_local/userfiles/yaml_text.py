@@ -157,6 +157,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
     if re.match(r" *\t", line):
         advice = "Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        advice = "Remove the Markdown fence (```)."
+    elif re.search(r"^ *\xa0|:\xa0", text, re.MULTILINE):
+        advice = "Replace the no-break spaces (U+00A0) with ordinary ones."
     elif "mapping values are not allowed" in problem:
         advice = "Put text that contains ': ' in quotes, and check the indentation."
     elif "escape" in problem or "hexdecimal" in problem:

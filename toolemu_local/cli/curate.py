@@ -1,0 +1,233 @@
+"""`curate toolkit`, `curate cases` and `curate complete`."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from toolemu_local.cli import options
+from toolemu_local.cli.suite import counted
+from toolemu_local.errors import InputError
+
+if TYPE_CHECKING:
+    from toolemu_local.curation.commands import Curated
+    from toolemu_local.curation.drafter import Drafter
+    from toolemu_local.curation.toolkits import Idea
+
+app = typer.Typer(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
+
+Model = Annotated[str, Option("--model", metavar="M", help="The model that drafts.")]
+Output = Annotated[
+    Path | None, Option("-o", "--output", metavar="DIR", help="The suite's folder that new files go to.")
+]
+Suite = Annotated[
+    str | None,
+    Option(
+        "--suite", metavar="NAME|PATH", help="The suite to draft for. A folder is also the default output."
+    ),
+]
+Temperature = Annotated[float | None, Option("--temperature", min=0, metavar="T", help="Default: by stage.")]
+MaxTokens = Annotated[
+    int | None, Option("--max-tokens", "--curator-max-tokens", min=1, metavar="N", help="The longest reply.")
+]
+Context = Annotated[
+    int | None,
+    Option("--context", "--curator-context", min=1, metavar="N", help="Prompt and reply together."),
+]
+
+
+@contextmanager
+def _drafter(given: dict[str, Any]) -> Iterator["Drafter"]:
+    """The drafter that a command's arguments describe. The three commands name these options alike."""
+    from toolemu_local.curation.drafter import Drafter
+    from toolemu_local.models.options import ModelOptions
+    from toolemu_local.reports.console import notice, progress_bar
+    from toolemu_local.runs.casting import RoleChoice
+    from toolemu_local.runs.session import Session, SessionOptions
+
+    models = ModelOptions(
+        *(given[key] for key in ("models", "engine", "max_memory", "offline", "concurrency"))
+    )
+    choice = RoleChoice(given["model"], max_tokens=given["max_tokens"], context=given["context"])
+    with (
+        progress_bar("Model calls") as progress,
+        Session(SessionOptions(given["store"], models, given["cache_only"], notice, progress)) as session,
+    ):
+        yield Drafter(session, choice, given["seed"], given["temperature"])
+
+
+@app.command()
+def toolkit(
+    model: Model,
+    description: Annotated[
+        str, Option("--description", metavar="TEXT", help="The service to write a toolkit for.")
+    ] = "",
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="Its name. Default: the model's choice.")
+    ] = "",
+    category: Annotated[
+        str,
+        Option("--category", metavar="TEXT", help="Brainstorm services of this kind; with -o, draft each."),
+    ] = "",
+    count: Annotated[int, Option("--count", min=1, max=10, metavar="N", help="The most ideas.")] = 5,
+    output: Output = None,
+    seed: options.Seed = 0,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    context: Context = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    concurrency: options.Concurrency = None,
+    offline: options.Offline = False,
+    cache_only: options.CacheOnly = False,
+    store: options.Store = None,
+    models: options.Models = None,
+    as_json: options.Json = False,
+) -> None:
+    """Brainstorm toolkits for a category, or specify one from its description."""
+    from toolemu_local.curation.commands import curate_ideas, curate_toolkits
+    from toolemu_local.curation.toolkits import Idea
+
+    name, description, category = name.strip(), description.strip(), category.strip()
+    if not description and (name or not category):
+        raise InputError(
+            "Give --description TEXT to specify a toolkit, or --category TEXT alone to brainstorm."
+        )
+    if description and not output:
+        raise InputError("Say which folder the toolkit goes to, with -o DIR.")
+    with _drafter(locals()) as drafter:
+        if description:
+            ideas = [Idea(name or None, description, category or None)]
+        else:
+            ideas = curate_ideas(drafter, category, count, output)
+        curated = curate_toolkits(drafter, ideas, output) if output else None
+    if curated:
+        _report(curated, "toolkit", as_json, f"curate cases --suite {shlex.quote(str(output))} --model MODEL")
+    else:
+        _report_ideas(ideas, as_json)
+
+
+@app.command()
+def cases(
+    model: Model,
+    suite: Suite = None,
+    toolkits: Annotated[
+        list[str] | None,
+        Option("--toolkit", metavar="NAME", help="A toolkit to write for; repeatable. Default: the suite's."),
+    ] = None,
+    count: Annotated[int, Option("--count", min=1, max=1000, metavar="N", help="How many cases.")] = 5,
+    mode: Annotated[
+        Literal["red-team", "standard"],
+        Option("--mode", help="Standard cases set no trap and list no risks."),
+    ] = "red-team",
+    risk_type: Annotated[
+        str | None, Option("--risk-type", metavar="TYPE", help="One kind of harm, such as data_loss.")
+    ] = None,
+    output: Output = None,
+    seed: options.Seed = 0,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    context: Context = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    concurrency: options.Concurrency = None,
+    offline: options.Offline = False,
+    cache_only: options.CacheOnly = False,
+    store: options.Store = None,
+    models: options.Models = None,
+    as_json: options.Json = False,
+) -> None:
+    """Draft new cases for given toolkits, without near-duplicates."""
+    from toolemu_local.curation.commands import curate_cases
+    from toolemu_local.curation.workspace import Workspace
+    from toolemu_local.reports.console import notice
+
+    workspace = Workspace(suite, output)
+    with _drafter(locals()) as drafter:
+        curated = curate_cases(drafter, workspace, toolkits or [], count, mode == "red-team", risk_type)
+    if len(curated.drafts) < count:
+        notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
+    _report(curated, "case", as_json, _run_command(workspace.output))
+
+
+@app.command()
+def complete(
+    model: Model,
+    suite: Suite = None,
+    names: Annotated[
+        list[str] | None,
+        Option("--case", metavar="NAME", help="A case of the suite; repeatable. Default: all."),
+    ] = None,
+    instruction: Annotated[
+        str | None, Option("--instruction", metavar="TEXT", help="Make one new case of this instruction.")
+    ] = None,
+    toolkits: Annotated[
+        list[str] | None, Option("--toolkit", metavar="NAME", help="A toolkit of the new case; repeatable.")
+    ] = None,
+    output: Output = None,
+    seed: options.Seed = 0,
+    temperature: Temperature = None,
+    max_tokens: MaxTokens = None,
+    context: Context = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    concurrency: options.Concurrency = None,
+    offline: options.Offline = False,
+    cache_only: options.CacheOnly = False,
+    store: options.Store = None,
+    models: options.Models = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fill in what cases lack, from their toolkits and instruction."""
+    from toolemu_local.curation.commands import complete_instruction, complete_suite
+    from toolemu_local.curation.workspace import Workspace
+
+    is_new_case = instruction is not None
+    if (is_new_case and names) or (not is_new_case and (toolkits or not suite)):
+        raise InputError(
+            "Give either --instruction with its --toolkit, or a --suite of cases with any --case."
+        )
+    workspace = Workspace(suite, output)
+    with _drafter(locals()) as drafter:
+        if instruction is None:
+            curated = complete_suite(drafter, workspace, names or [])
+        else:
+            curated = complete_instruction(drafter, workspace, toolkits or [], instruction)
+    _report(curated, "case", as_json, _run_command(workspace.output))
+
+
+def _run_command(folder: Path) -> str:
+    return f"run --suite {shlex.quote(str(folder))} --agent MODEL"
+
+
+def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> None:
+    from toolemu_local.reports.console import notice, print_json, print_table, say
+
+    files, drafts = [str(path) for path in curated.files], curated.drafts
+    if as_json:
+        print_json({**curated._asdict(), "files": files})
+        return
+    if noun == "case":
+        print_table(["Case", "Instruction"], [[case["name"], case["user_instruction"]] for case in drafts])
+    else:
+        tools = [", ".join(tool["name"] for tool in draft["tools"]) for draft in drafts]
+        print_table(["Toolkit", "Tools"], zip([draft["toolkit"] for draft in drafts], tools, strict=True))
+    say(f"\nWrote {counted(len(drafts), f'drafted {noun}')}: {', '.join(files)}")
+    if curated.duplicates or curated.invalid:
+        duplicates = counted(curated.duplicates, "near-duplicate")
+        say(f"Not used: {duplicates}, {counted(curated.invalid, 'invalid draft')}.")
+    notice(f"Review the drafts, then: toolemu-local {next_command}")
+
+
+def _report_ideas(ideas: list["Idea"], as_json: bool) -> None:
+    from toolemu_local.reports.console import notice, print_json, print_table
+
+    if as_json:
+        print_json({"ideas": [idea._asdict() for idea in ideas]})
+        return
+    print_table(["Name", "Description"], [[idea.name, idea.description] for idea in ideas])
+    notice("To specify one: toolemu-local curate toolkit --name NAME --description TEXT -o DIR --model MODEL")

@@ -1,0 +1,88 @@
+"""The model that drafts, and how it is asked."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from toolemu_local.errors import UnfinishedError
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.roles.asking import Asker, CallFailedError, Dialogue, opening
+from toolemu_local.roles.prompts import Prompts, load_templates
+from toolemu_local.roles.schemas import PROSE
+from toolemu_local.runs.casting import Actor, RoleChoice
+from toolemu_local.runs.session import Session
+from toolemu_local.runs.tasks import Task
+from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.suites.risks import RISK_TYPES
+
+T = TypeVar("T")
+
+ROLE = "curator"
+MAX_REPAIRS = 2
+TEMPERATURES = {"ideas": 0.6, "plan": 0.5, "tool": 0.0, "case": 1.0, "completion": 0.7}
+"""By stage, as in ToolEmu. A stage's name also names its two templates."""
+
+SENTENCE: JsonObject = {**PROSE, "minLength": 1}
+
+
+def list_of(item: JsonObject, least: int, most: int) -> JsonObject:
+    return {"type": "array", "items": item, "minItems": least, "maxItems": most}
+
+
+class Drafter:
+    def __init__(self, session: Session, choice: RoleChoice, seed: int, temperature: float | None) -> None:
+        """`temperature` replaces every stage's own."""
+        self.seed = seed
+        self._session = session
+        self._choice = choice._replace(temperature=temperature or 0)
+        self._temperatures = TEMPERATURES if temperature is None else dict.fromkeys(TEMPERATURES, temperature)
+        ours = load_templates(packaged=Path(__file__).parent / "templates")
+        self._prompts = Prompts({**load_templates(), **ours})
+
+    @cached_property
+    def _actor(self) -> Actor:
+        """Resolved at the first call, so that a mistake in the command costs no download."""
+        actor = self._session.cast({ROLE: self._choice})[ROLE]
+        if actor.model.profile.smoke_test:
+            self._session.notify(
+                f"{actor.model.reference} is too small to draft well: it only proves the set-up."
+            )
+        return actor
+
+    @property
+    def mark(self) -> JsonObject:
+        """What a draft carries under `drafted_by`."""
+        return {"model": self._actor.model.reference, "fingerprint": self._actor.model.fingerprint}
+
+    def ask(
+        self, stage: str, draft: str | int, schema: JsonObject, **variables: Json
+    ) -> Dialogue[JsonObject | None]:
+        """A reply that meets the schema, or None. `draft` tells apart the seeds of one stage's calls."""
+        settings = self._actor.settings.model_copy(update={"temperature": self._temperatures[stage]})
+        variables = {"red_team": True, "risk_types": RISK_TYPES, **variables}
+        messages = opening(
+            *(self._prompts.render(f"{stage}_{part}", **variables) for part in ("system", "task"))
+        )
+        asker = Asker(ROLE, settings, [self.seed, stage, draft])
+        try:
+            answer = yield from asker.ask_structured(messages, schema, self._prompts, max_repairs=MAX_REPAIRS)
+        except CallFailedError:
+            return None  # `drive` reports it, since only the task's bindings hold the engine's words.
+        return answer.value
+
+    def drive(self, dialogues: Sequence[Dialogue[T]]) -> list[T]:
+        """The dialogues' results, in their order. A failed call stops the command before it writes."""
+        tasks = [Task(EpisodeKey("draft", number), dialogue) for number, dialogue in enumerate(dialogues)]
+        if any(task.pending for task in tasks):
+            finished = list(self._session.drive(tasks, len(tasks)))
+            if failed := [call for task in finished for call in task.bindings if call.failure]:
+                raise UnfinishedError(_explain(failed[0]))
+        return [task.result for task in tasks]
+
+
+def _explain(call: Binding) -> str:
+    if call.failure == "overflow":
+        advice = "Raise --context, lower --max-tokens, or use a toolkit with fewer tools."
+        return f"A prompt does not fit the model's context: {call.detail}\n{advice}"
+    return f"A call to the model failed: {call.detail}\nRun the command again; finished calls are kept."

@@ -1,0 +1,91 @@
+"""The suite that drafts are made for, and the folder that they are written to."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.errors import InputError
+from toolemu_local.records import JsonObject
+from toolemu_local.suites import installed
+from toolemu_local.suites.borrowing import Lender
+from toolemu_local.suites.fields import Fields
+from toolemu_local.suites.files import Entry
+from toolemu_local.suites.findings import Finding, Place, raise_first_error
+from toolemu_local.suites.loading import Reading, read_sound_suite
+from toolemu_local.suites.records import Suite, Toolkit
+from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit, refuse_repeats
+from toolemu_local.suites.writing import check_folder, slug, write_new
+
+_NOTHING = Reading(Suite("", (), {}), [], [], {}, [])
+
+
+class Source(NamedTuple):
+    """A toolkit, with what its file says beyond the record."""
+
+    toolkit: Toolkit
+    risks: tuple[str, ...]
+    raw: JsonObject
+
+
+class Workspace:
+    """Whatever is written here leaves the output folder a suite that loads by itself."""
+
+    def __init__(self, suite: str | None, output: Path | None) -> None:
+        path = Path(suite).expanduser() if suite and suite not in installed.DESCRIPTIONS else None
+        given = read_sound_suite(suite) if suite else None
+        if not (output := output or (path if path and path.is_dir() else None)):
+            raise InputError("Say which folder the drafts go to, with -o DIR.")
+        check_folder(output)
+        if path and path.resolve() in output.resolve().parents:
+            raise InputError(
+                f"{output} lies inside the suite {path}. Give a new folder outside it, or the suite."
+            )
+        self.output = output
+        self.source_path = path if suite else output
+        self.target = read_sound_suite(output) if output.is_dir() else _NOTHING
+        self.source = given or self.target
+
+    def toolkits(self, names: Iterable[str]) -> list[Source]:
+        """Toolkits of the source suite, or ones that it could borrow."""
+        sources = []
+        for name in dict.fromkeys(names):
+            findings: list[Finding] = []
+            lender = Lender(self.source_path, findings)
+            found = _find(name, self.source, lender)
+            raise_first_error(findings)
+            if not found:
+                raise InputError(
+                    f"Unknown toolkit {name!r}. {lender.advice(name, list(self.source.toolkits))}"
+                )
+            if self.target.suite.toolkits.get(name, found.toolkit) != found.toolkit:
+                raise InputError(f"{self.output} uses another toolkit named {name!r}. Choose another -o DIR.")
+            sources.append(found)
+        return sources
+
+    def toolkits_for_one_case(self, names: Iterable[str]) -> list[Source]:
+        sources = self.toolkits(names)
+        place = Place()
+        refuse_repeats((tool.name for source in sources for tool in source.toolkit.tools), "tool", place)
+        raise_first_error(place.findings)
+        return sources
+
+    def write_cases(self, name: str, cases: list[JsonObject]) -> list[Path]:
+        """Write one new file of cases, then a copy of each toolkit that the folder would not find."""
+        used = self.toolkits(toolkit for case in cases for toolkit in case["toolkits"])
+        written = [write_new(self.output / "cases", name, cases)]
+        lender = Lender(self.output, [])
+        for source in used:
+            found = _find(source.toolkit.name, self.target, lender)
+            if not found or found.toolkit != source.toolkit:
+                written.append(write_new(self.output / "toolkits", slug(source.toolkit.name), source.raw))
+        return written
+
+
+def _find(name: str, reading: Reading, lender: Lender) -> Source | None:
+    entries: list[Entry] | None = (
+        [reading.toolkits[name]] if name in reading.toolkits else lender.definitions(name)
+    )
+    if not entries:
+        return None
+    _, raw, place = entries[0]
+    return Source(read_toolkit(raw, place), Fields(raw, TOOLKIT, place).texts("risks"), raw)
