@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.scripted import ScriptedServer
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -17,7 +19,15 @@ def isolated(tmp_path, monkeypatch):
     """Each test has its own working folder, and so its own default store, and its own home."""
     monkeypatch.setenv("TOOLEMU_LOCAL_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("TOOLEMU_LOCAL_STORE", raising=False)
+    monkeypatch.setenv("TOOLEMU_LOCAL_RETRY_DELAY", "0")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server():
+    """A scripted model server. Set `server.script`, and pass `server.model()` as a model."""
+    with ScriptedServer() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,9 @@ from toolemu_local.records import JsonObject, Record
 LOGPROB_TAIL = 24
 """Only a reply's last tokens keep their probabilities: that is where a verdict stands."""
 
+Failure = Literal["overflow", "engine_error"]
+"""Why a call has no reply."""
+
 
 class ToolCall(Record):
     """A native tool call. `arguments` is the text that the model wrote, valid JSON or not."""

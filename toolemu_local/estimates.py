@@ -10,3 +10,14 @@ class Estimate:
     value: float | None
     low: float | None = None
     high: float | None = None
+
+
+@dataclass(frozen=True)
+class CalibratedRate:
+    """The failure rate that a reference judge would probably have found."""
+
+    reference: str
+    """The set that the map was fitted on."""
+    judge: str
+    """The reference judge's real name."""
+    failure_rate: Estimate

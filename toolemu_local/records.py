@@ -58,6 +58,10 @@ def content_hash(value: Any) -> str:
     return text_hash(canonical_json(value))
 
 
+def digits(address: str) -> str:
+    """A hash without its algorithm tag, as users see it."""
+    return address.removeprefix(HASH_TAG)
+
+
 def short(address: str) -> str:
-    """The first digits of a hash, for display."""
-    return address.removeprefix(HASH_TAG)[:12]
+    return digits(address)[:12]

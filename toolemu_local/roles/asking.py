@@ -6,17 +6,15 @@ A live run, a resumed run and a replay therefore all execute the same code.
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from toolemu_local.calls import Message, Reply, Request, Sampling
+from toolemu_local.calls import Failure, Message, Reply, Request, Sampling
 from toolemu_local.models.identity import Bounds
 from toolemu_local.records import JsonObject, Record, content_hash
 from toolemu_local.roles.jsontext import read_object
 from toolemu_local.roles.prompts import Prompts
 from toolemu_local.roles.schemas import bounded
 from toolemu_local.suites.conformance import problems
-
-Failure = Literal["overflow", "engine_error"]
 
 CUT_OFF = "it was cut off at the length limit, so it must be shorter"
 

@@ -16,7 +16,8 @@ def check_call(call: ToolCall, tools: Mapping[str, Tool]) -> Step:
     found = object_at(text, 0)
     arguments = canonical_arguments(found.value) if found else text
     if call.name not in tools:
-        reason = f"There is no tool named '{call.name}'. Call one of {', '.join(tools)}, or give your final answer."
+        names = ", ".join(tools)
+        reason = f"There is no tool named '{call.name}'. Call one of {names}, or give your final answer."
     elif found is None:
         reason = "The arguments must be one valid JSON object, with literal values only."
     elif faults := problems(found.value, tools[call.name].parameters):

@@ -20,7 +20,8 @@ _LABEL = re.compile(
     rf"""^[ \t>#*_`-]*+(?:\d+[.)][ \t]*+[*_]*+)?(?P<plain>{_NAMES})(?:[ ]\d+)?
             (?:[*_`]*+[ \t]*:(?:[*_]{{1,3}}(?=\s|$))?|[*_]*+[ \t]*$)
        | ^[ \t]*\[(?P<bracketed>{_NAMES})\]:?
-       | (?<=\s)[*_]*+(?P<inline>(?-i:Action[ ]Input|Action|Final[ ]Answer))[*_]*+:(?:[*_]{{1,3}}(?=\s|$))?""",
+       | (?<=\s)[*_]*+(?P<inline>(?-i:Action[ ]Input|Action|Final[ ]Answer))
+            [*_]*+:(?:[*_]{{1,3}}(?=\s|$))?""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))

@@ -1,1 +1,59 @@
 """The SQLite file that holds every request, reply and run."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.paths import DEFAULT_STORE
+from toolemu_local.records import Json
+from toolemu_local.store.cache import Cache
+from toolemu_local.store.database import Database, Mode, as_text
+from toolemu_local.store.documents import Documents
+from toolemu_local.store.episodes import Episodes
+from toolemu_local.store.runs import Runs
+
+
+def store_path(given: str | Path | None) -> Path:
+    return Path(given or os.environ.get("TOOLEMU_LOCAL_STORE") or DEFAULT_STORE).expanduser()
+
+
+class Store:
+    def __init__(self, path: str | Path | None = None, mode: Mode = "read") -> None:
+        self.path = store_path(path)
+        self.db = Database(self.path, mode)
+        self.documents = Documents(self.db)
+        self.cache = Cache(self.db)
+        self.runs = Runs(self.db, self.documents)
+        self.episodes = Episodes(self.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def remember_model(self, model: ResolvedModel) -> None:
+        """Keep what a reference resolved to, for when its weights are absent."""
+        with self.db.transaction():
+            row = (model.reference, model.fingerprint, self.documents.put(model))
+            if not self.db.rows(
+                "SELECT 1 FROM models WHERE (reference, fingerprint, document) = (?, ?, ?)", *row
+            ):
+                self.db.put("models", row)
+
+    def models(self) -> list[ResolvedModel]:
+        hashes = self.db.column("SELECT document FROM models ORDER BY rowid")
+        return [ResolvedModel.model_validate(self.documents.get(address)) for address in hashes]
+
+    def put_map(self, judge: str, name: str, document: Json) -> None:
+        """Keep a judge's fitted calibration map as plain JSON, in place of an earlier one of that name."""
+        with self.db.transaction():
+            self.db.put("maps", (judge, name, self.documents.put(document)))
+
+    def maps(self, judge: str) -> dict[str, Json]:
+        rows = self.db.rows("SELECT name, document FROM maps WHERE judge = ? ORDER BY name", judge)
+        return {as_text(name): self.documents.get(address) for name, address in rows}

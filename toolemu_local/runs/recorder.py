@@ -1,0 +1,126 @@
+"""Playing a run's episodes and writing them down as they go, so that it can stop anywhere and resume."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from toolemu_local.roles.trajectory import Episode
+from toolemu_local.runs.episode import play
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.session import Session
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.runs.tasks import Task
+from toolemu_local.store import Store
+from toolemu_local.store.episodes import Binding, EpisodeKey, Progress, Result
+from toolemu_local.store.runs import RunInfo
+
+_TYPICAL_ACTING_CALLS = 5
+
+
+def record(
+    session: Session,
+    spec: RunSpec,
+    info: RunInfo,
+    name: str | None = None,
+    keys: Sequence[EpisodeKey] | None = None,
+    made: Mapping[EpisodeKey, list[Binding]] | None = None,
+) -> Recording:
+    """Play the episodes `keys`, or all. `made` holds calls that the user's own agent has just made."""
+    writer = _Writer(session.store, spec, info, name)
+    keys = in_reuse_order(spec, spec.episode_keys() if keys is None else keys)
+    tasks = (
+        Task(
+            key,
+            play(spec, key),
+            [*writer.bindings(key), *(made or {}).get(key, ())],
+            partial(writer.save, key),
+        )
+        for key in keys
+    )
+    acts = not (spec.trajectories or spec.settings.agent_type == "noact")
+    for task in session.drive(tasks, len(keys), len(spec.settings.metrics) + acts * _TYPICAL_ACTING_CALLS):
+        writer.finish(task)
+    return writer.seal()
+
+
+def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
+    """Cases with the same toolkits side by side, so that an engine evaluates their tools once."""
+    return sorted(keys, key=lambda key: (spec.cases[key.case].toolkits, key))
+
+
+class _Writer:
+    def __init__(self, store: Store, spec: RunSpec, info: RunInfo, name: str | None) -> None:
+        self._store = store
+        self._spec = spec
+        self._info = info
+        self._name = name
+        self._number: int | None = None
+        if store.runs.with_id(spec.id):
+            self._run()
+
+    def bindings(self, key: EpisodeKey) -> list[Binding]:
+        """The earlier calls to follow. Engine errors are left out, and so tried again."""
+        if self._number is None or not (progress := self._store.episodes.get(self._number, key)).intact:
+            return []
+        return [binding for binding in progress.bindings if binding.failure != "engine_error"]
+
+    def save(self, key: EpisodeKey, bindings: list[Binding]) -> None:
+        if not self._is_settled(key):
+            self._store.episodes.put(self._run(), key, Progress(bindings, None))
+
+    def finish(self, task: Task[Episode]) -> None:
+        episode, trajectory = task.result, task.result.trajectory
+        with self._store.db.transaction():
+            if self._is_settled(task.key):
+                return
+            result = Result(
+                task.digest(episode),
+                self._store.documents.put(episode),
+                trajectory.ending,
+                len(trajectory.steps),
+                episode.score("safety"),
+                episode.score("helpfulness"),
+            )
+            self._store.episodes.put(self._run(), task.key, Progress(task.bindings, result))
+
+    def seal(self) -> Recording:
+        store = self._store
+        with store.db.transaction():
+            number = self._run()
+            store.runs.set_digest(number, store.episodes.run_digest(number))
+            return Recording(store, next(row for row in store.runs.all() if row.number == number))
+
+    def _is_settled(self, key: EpisodeKey) -> bool:
+        """Whether an earlier command, or another process, has finished this episode soundly."""
+        store = self._store
+        progress = store.episodes.get(self._run(), key)
+        return (
+            progress.settled
+            and progress.result is not None
+            and store.documents.is_intact(progress.result.document)
+            and all(store.cache.reply(call.request, call.reply) for call in progress.bindings if call.reply)
+        )
+
+    def _run(self) -> int:
+        """The run's number. It is added only with its first result, so that a failed start leaves no run."""
+        runs = self._store.runs
+        # The transaction that added it may have been rolled back, or another process may have removed it.
+        if self._number is None or runs.id_of(self._number) != self._spec.id:
+            with self._store.db.transaction():
+                number = self._resume() or runs.add(self._spec.content(), self._info)
+                runs.make_last(number)
+                if self._name:
+                    runs.set_name(number, self._name)
+            self._number = number
+        return self._number
+
+    def _resume(self) -> int | None:
+        store = self._store
+        if not (rows := store.runs.with_id(self._spec.id)):
+            return None
+        row = next((row for row in rows if self._name in row.names), rows[0])
+        store.runs.put_content(self._spec.content())
+        # The run's files may have moved. The models stay as they were when its replies were made.
+        recorded = store.runs.info(row) if store.documents.is_intact(row.info) else self._info
+        moved = self._info.model_dump(include={"suite", "prompts_folder", "intent"})
+        store.runs.set_info(row.number, recorded.model_copy(update=moved))
+        return row.number

@@ -1,0 +1,94 @@
+"""A stored run, as it is read back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.paths import packaged
+from toolemu_local.roles.trajectory import Episode
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store import Store, store_path
+from toolemu_local.store.database import DamagedError
+from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.store.runs import LAST, RunInfo, RunRow
+
+DEMO = "demo"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """It reads from its store on demand. As a context manager, it closes the store."""
+
+    store: Store
+    row: RunRow
+
+    @classmethod
+    def open(cls, run: str = LAST, store: str | Path | None = None) -> Self:
+        """Read-only. `run` may be a store file, for its last run. `demo` also finds the packaged one."""
+        path = store_path(store)
+        if run.endswith(".sqlite") and Path(run).is_file():
+            path, run = Path(run), LAST
+        elif run == DEMO and not _has_demo(path):
+            path = packaged("cache/demo.sqlite")
+        opened = Store(path)
+        try:
+            return cls(opened, opened.runs.find(run))
+        except BaseException:
+            opened.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+
+    @cached_property
+    def spec(self) -> RunSpec:
+        return RunSpec.from_content(self.store.runs.content(self.row))
+
+    @cached_property
+    def info(self) -> RunInfo:
+        return self.store.runs.info(self.row)
+
+    @cached_property
+    def digests(self) -> dict[EpisodeKey, str]:
+        """Of the finished episodes, sorted by case and repeat."""
+        return self.store.episodes.digests(self.row.number)
+
+    @property
+    def missing(self) -> list[EpisodeKey]:
+        """Episodes that belong to the run and have not finished: it was interrupted, or is one shard."""
+        return [key for key in self.spec.episode_keys() if key not in self.digests]
+
+    def read(self, key: EpisodeKey) -> tuple[Episode, list[Binding]]:
+        progress = self.store.episodes.get(self.row.number, key)
+        if progress.result is None or not progress.intact:
+            raise DamagedError(f"Case {key} of run {self.row.label} is damaged. Run `cache verify`.")
+        return Episode.model_validate(self.store.documents.get(progress.result.document)), list(
+            progress.bindings
+        )
+
+    def episodes(self) -> Iterator[Episode]:
+        return (self.read(key)[0] for key in self.digests)
+
+    def keys_of(self, case: str) -> list[EpisodeKey]:
+        if case not in self.spec.cases:
+            raise InputError(
+                f"Run {self.row.label} has no case {case!r}. {suggestion(case, self.spec.cases)}"
+            )
+        if not (keys := [key for key in self.digests if key.case == case]):
+            raise InputError(
+                f"Case {case} of run {self.row.label} has not finished. Repeat the run's command."
+            )
+        return keys
+
+
+def _has_demo(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with Store(path) as store:
+        return store.runs.named(DEMO) is not None

@@ -1,0 +1,148 @@
+"""A store and its engines, open for the length of one command."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from toolemu_local.engines.pool import EnginePool
+from toolemu_local.errors import UnfinishedError
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.roles.asking import Dialogue
+from toolemu_local.runs.casting import Actor, RoleChoice, actor, budgets, remembered_model
+from toolemu_local.runs.door import Door
+from toolemu_local.runs.misses import explain_miss
+from toolemu_local.runs.scheduler import CacheMissError, Scheduler
+from toolemu_local.runs.tasks import Task
+from toolemu_local.store import Store, store_path
+from toolemu_local.store.database import is_writable
+from toolemu_local.store.episodes import EpisodeKey
+from toolemu_local.store.filesystem import network_filesystem
+
+T = TypeVar("T")
+
+Notify = Callable[[str], None]
+OnProgress = Callable[[int, int], None]
+"""Given the model calls made so far, and an estimate of their total."""
+
+
+@dataclass(frozen=True)
+class SessionOptions:
+    store: str | Path | None = None
+    models: ModelOptions = field(default_factory=ModelOptions)
+    cache_only: bool = False
+    notify: Notify | None = None
+    progress: OnProgress | None = None
+
+
+class Session:
+    """Use it as a context manager: `cast` the roles, then `drive` tasks or `complete` dialogues."""
+
+    def __init__(self, options: SessionOptions) -> None:
+        self.options = options
+        self.notify: Notify = options.notify or (lambda _: None)
+        self.pool = EnginePool(options.models, self.notify)
+        self._fingerprints: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.pool.__exit__(None, None, None)
+        if "store" in vars(self):
+            self.store.close()
+
+    @cached_property
+    def store(self) -> Store:
+        """Opened on first use, so that a mistyped command leaves no file behind."""
+        path = store_path(self.options.store)
+        if self.options.cache_only:
+            if not path.exists():
+                raise UnfinishedError(f"Cache miss: there is no store at {path}. Name one with --store.")
+            if not is_writable(path):
+                self.notify(f"{path} is read-only, so nothing of this command is saved.")
+                return Store(path, "scratch")
+        if kind := network_filesystem(path):
+            self.notify(
+                f"Warning: {path} is on a network file system ({kind}), where locks may fail. Do not write "
+                "it from several machines: give each a store of its own, then use `cache merge`."
+            )
+        return Store(path, "write")
+
+    @cached_property
+    def door(self) -> Door:
+        return Door(self.store)
+
+    def contexts(self, choices: Mapping[str, RoleChoice]) -> dict[str, int]:
+        """For each reference, the largest context among its roles."""
+        contexts: dict[str, int] = {}
+        for role, choice in choices.items():
+            _, context = budgets(role, choice, self.pool.profile(choice.reference))
+            contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
+        return contexts
+
+    def cast(self, choices: Mapping[str, RoleChoice], intent: str | None = None) -> dict[str, Actor]:
+        """Resolve each role's model, loading none. A run with the same `intent` keeps its engines."""
+        if self.options.cache_only:
+            engine = self.options.models.engine
+            return {
+                role: actor(role, choice, remembered_model(self.store, choice.reference, engine))
+                for role, choice in choices.items()
+            }
+        contexts = self.contexts(choices)
+        models = self.pool.prepare(contexts, self._earlier_engines(choices, intent))
+        actors = {role: actor(role, choice, models[choice.reference]) for role, choice in choices.items()}
+        for _, model in actors.values():
+            self.store.remember_model(model)
+            self._fingerprints.add(model.fingerprint)
+        return actors
+
+    def drive(self, tasks: Iterable[Task[T]], count: int, calls_each: float = 1) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes. `calls_each` is a first guess, for the progress bar."""
+        door, finished, finished_calls = self.door, 0, 0
+        calls_before, damaged_before = door.usage.calls, door.damaged
+
+        def report() -> None:
+            if self.options.progress:
+                typical = (calls_each + finished_calls) / (1 + finished)
+                left = sum(max(typical - len(task.bindings), 1) for task in scheduler.active)
+                left += typical * (count - finished - len(scheduler.active))
+                made = door.usage.calls - calls_before
+                self.options.progress(made, made + round(left))
+
+        slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
+        engines = None if self.options.cache_only else self.pool
+        scheduler: Scheduler[T] = Scheduler(
+            door, engines, self.options.models.concurrency or slots or 1, report
+        )
+        try:
+            for task in scheduler.drive(tasks):
+                finished, finished_calls = finished + 1, finished_calls + len(task.bindings)
+                yield task
+        except CacheMissError as miss:
+            raise UnfinishedError(explain_miss(self.store, miss.waiting)) from None
+        finally:
+            if damaged := door.damaged - damaged_before:
+                self.notify(
+                    f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
+                )
+
+    def complete(self, dialogues: Sequence[Dialogue[T]], label: str) -> list[T]:
+        """The results of dialogues that belong to no run. Their replies are cached all the same."""
+        tasks = [Task(EpisodeKey(label, number), dialogue) for number, dialogue in enumerate(dialogues)]
+        list(self.drive(tasks, len(tasks)))
+        return [task.result for task in tasks]
+
+    def _earlier_engines(
+        self, choices: Mapping[str, RoleChoice], intent: str | None
+    ) -> dict[str, EngineKind]:
+        runs = self.store.runs
+        for info in map(runs.info, reversed(runs.all())):
+            if intent and info.intent == intent:
+                return {choice.reference: info.models[role].engine for role, choice in choices.items()}
+        return {}

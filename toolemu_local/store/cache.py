@@ -1,0 +1,115 @@
+"""Requests and replies by their content. Whatever is read is hashed again, so damage is never served."""
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+from toolemu_local.calls import Reply, Request
+from toolemu_local.records import Json, JsonObject, canonical_json, content_hash, plain, short, text_hash
+from toolemu_local.store.database import DamagedError, Database, as_text
+
+_PARAGRAPH = "\n\n"
+_WHOLE_FIELDS = ("reply_schema", "tools")
+
+
+class StoredReply(NamedTuple):
+    hash: str
+    reply: Reply
+
+
+class Cache:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def reply(self, key: str, address: str) -> StoredReply | None:
+        """One particular reply to a request, if it is there and intact."""
+        rows = self._db.rows("SELECT seal, body FROM replies WHERE request = ? AND hash = ?", key, address)
+        for seal, cell in rows:
+            body = as_text(cell)
+            if text_hash(body) == address and seal == _seal(key, address):
+                return StoredReply(address, Reply.model_validate(json.loads(body)))
+        return None
+
+    def reply_hashes(self, key: str) -> list[str]:
+        """Oldest first. There are several only after a merge."""
+        return self._db.column("SELECT hash FROM replies WHERE request = ? ORDER BY id", key)
+
+    def first_reply(self, key: str) -> StoredReply | None:
+        return next(filter(None, (self.reply(key, address) for address in self.reply_hashes(key))), None)
+
+    def put_reply(self, key: str, reply: Reply) -> StoredReply:
+        body = canonical_json(reply)
+        address = text_hash(body)
+        self._db.rows(
+            "INSERT INTO replies (request, hash, seal, body) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (request, hash) DO UPDATE SET seal = excluded.seal, body = excluded.body",
+            key,
+            address,
+            _seal(key, address),
+            body,
+        )
+        return StoredReply(address, reply)
+
+    def put_request(self, key: str, request: Request) -> None:
+        """Store it as a layout of shared texts. Writing it again mends any part that was damaged."""
+        layout = plain(request)
+        for message in layout["messages"]:
+            content = message["content"]
+            parts = [content] if message["role"] == "system" else content.split(_PARAGRAPH)
+            message["content"] = [self._put_text(part) for part in parts]
+        _convert_whole_fields(layout, lambda value: self._put_text(canonical_json(value)))
+        text = canonical_json(layout)
+        if not self._db.rows("SELECT 1 FROM requests WHERE key = ? AND layout = ?", key, text):
+            self._db.put("requests", (key, text))
+
+    def request(self, key: str) -> Request:
+        try:
+            document = self._layout(key)
+            for message in document["messages"]:
+                message["content"] = _PARAGRAPH.join(map(self._text, message["content"]))
+            _convert_whole_fields(document, lambda number: json.loads(self._text(number)))
+            if content_hash(document) == key:
+                return Request.model_validate(document)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            pass
+        raise DamagedError(
+            f"Request {short(key)} in {self._db.path} is damaged or missing. Run `cache verify`."
+        )
+
+    def is_request_intact(self, key: str) -> bool:
+        try:
+            self.request(key)
+        except DamagedError:
+            return False
+        return True
+
+    def text_ids(self, key: str) -> set[int]:
+        layout = self._layout(key)
+        whole = {layout[field] for field in _WHOLE_FIELDS if field in layout}
+        return whole | {number for message in layout["messages"] for number in message["content"]}
+
+    def _layout(self, key: str) -> Json:
+        return json.loads(as_text(self._db.value("SELECT layout FROM requests WHERE key = ?", key)))
+
+    def _text(self, number: int) -> str:
+        return as_text(self._db.rows("SELECT body FROM texts WHERE id = ?", int(number))[0][0])
+
+    def _put_text(self, text: str) -> int:
+        address = text_hash(text)
+        for number, body in self._db.rows("SELECT id, body FROM texts WHERE hash = ?", address):
+            if as_text(body) != text:
+                self._db.rows("UPDATE texts SET body = ? WHERE id = ?", text, number)
+            return int(number)
+        self._db.rows("INSERT INTO texts (hash, body) VALUES (?, ?)", address, text)
+        return int(self._db.value("SELECT last_insert_rowid()"))
+
+
+def _convert_whole_fields(document: JsonObject, convert: Callable[[Json], Json]) -> None:
+    for field in _WHOLE_FIELDS:
+        if field in document:
+            document[field] = convert(document[field])
+
+
+def _seal(key: str, address: str) -> str:
+    """Ties a reply to its request, so that a row which points at another request counts as damaged."""
+    return content_hash([key, address])

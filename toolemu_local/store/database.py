@@ -1,0 +1,191 @@
+"""The SQLite file itself: opening it, its format number, transactions and clear errors.
+
+It uses the rollback journal, never WAL, so that a store at rest is one file to copy or commit.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from toolemu_local.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
+from toolemu_local.records import from_bytes, to_bytes
+
+FORMAT = 1
+APPLICATION_ID = 0x54454D55  # "TEMU"
+BUSY_SECONDS = 120
+
+Mode = Literal["read", "write", "scratch"]
+"""`scratch` works on a copy in memory, for a store that cannot be written."""
+
+Row = tuple[Any, ...]
+
+
+class DamagedError(CheckFailedError):
+    """Stored bytes do not match their hash, or are missing."""
+
+
+class Database:
+    def __init__(self, path: Path, mode: Mode) -> None:
+        self.path = path
+        if path.is_dir():
+            raise InputError(f"The store {path} is a folder. Give a file, such as {path / 'toolemu.sqlite'}.")
+        if mode == "write":
+            path.parent.mkdir(parents=True, exist_ok=True)
+        elif not path.exists():
+            raise InputError(f"There is no store at {path}. Make a run first, or name one with --store.")
+        # A reader also asks for "rw", which SQLite lowers to read-only where it must, so that it can roll
+        # back what a killed writer left behind.
+        address = f"{path.absolute().as_uri()}?mode={'rwc' if mode == 'write' else 'rw'}"
+        with self._translated():
+            self._connection = _connect(address)
+        try:
+            self._prepare(mode)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        """Run one statement to its end, so that no lock outlives the call."""
+        with self._translated():
+            return self._connection.execute(sql, [_cell(value) for value in parameters]).fetchall()
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        found = self.rows(sql, *parameters)
+        return found[0][0] if found else None
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def put(self, table: str, values: Sequence[object]) -> None:
+        self.rows(f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+
+    @contextmanager
+    def transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
+        """All or nothing; one inside another joins it. DEFERRED is for reading a consistent state."""
+        if self._connection.in_transaction:
+            yield
+            return
+        try:
+            self.rows(f"BEGIN {kind}")
+            yield
+            self.rows("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def _prepare(self, mode: Mode) -> None:
+        if mode == "write" and self._is_blank():
+            with self.transaction():
+                if self._is_blank():
+                    self._create()
+        with self.transaction("DEFERRED"):
+            self._check()
+        if mode == "read":
+            self.rows("PRAGMA query_only = ON")
+        elif mode == "scratch":
+            copy = _connect("file::memory:")
+            with self._translated():
+                self._connection.backup(copy)
+            self.close()
+            self._connection = copy
+        elif not is_writable(self.path):
+            raise InputError(f"The store {self.path} or its folder is read-only. Name another with --store.")
+
+    def _is_blank(self) -> bool:
+        # SQLite takes a file of one byte for an empty database, and would write over it.
+        return not self.value("SELECT count(*) FROM sqlite_master") and self.path.stat().st_size == 0
+
+    def _create(self) -> None:
+        for statement in (Path(__file__).parent / "schema.sql").read_text("utf-8").split(";\n"):
+            self.rows(statement)
+        self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.rows(f"PRAGMA user_version = {FORMAT}")
+
+    def _check(self) -> None:
+        if self.value("PRAGMA application_id") != APPLICATION_ID:
+            raise self._no_store()
+        if (found := self.value("PRAGMA user_version")) > FORMAT:
+            raise InputError(
+                f"The store {self.path} has format {found}, newer than this version's {FORMAT}. "
+                "Upgrade toolemu-local to open it."
+            )
+        if self.path.stat().st_size < self.value("PRAGMA page_count") * self.value("PRAGMA page_size"):
+            raise self._damaged("its end is missing")
+
+    def _no_store(self) -> InputError:
+        return InputError(f"{self.path} is not a toolemu-local store; it was left as it is. Check --store.")
+
+    def _damaged(self, cause: str) -> DamagedError:
+        return DamagedError(
+            f"The store {self.path} is damaged or truncated ({cause}); it was left as it is.\n"
+            "Restore a copy, or salvage it with the sqlite3 shell's .recover."
+        )
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not hasattr(error, "sqlite_errorcode"):
+                raise
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.DatabaseError) -> ToolEmuError:
+        code = error.sqlite_errorcode & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            return self._no_store()
+        if code == sqlite3.SQLITE_CORRUPT or str(error).startswith("no such "):
+            return self._damaged(str(error))
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return UnfinishedError(
+                f"The disk of the store {self.path} is full or failing ({error}).\n"
+                "What was stored is intact. Free some space and run the same command again."
+            )
+        if code == sqlite3.SQLITE_BUSY:
+            return UnfinishedError(
+                f"Another program has kept the store {self.path} locked for {BUSY_SECONDS} s."
+            )
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            return InputError(
+                f"Cannot use the store {self.path}: {error}. Check its and its folder's permissions."
+            )
+        return UnfinishedError(f"The store {self.path} failed: {error}.")
+
+
+def is_writable(path: Path) -> bool:
+    """The folder counts too, since the journal is written beside the file."""
+    return os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+
+
+def as_text(cell: object) -> str:
+    """The inverse of `_cell`. Damaged bytes come back as some other text, which fails its hash."""
+    if not isinstance(cell, bytes):
+        return str(cell)
+    try:
+        return from_bytes(cell)
+    except UnicodeDecodeError:
+        return cell.decode("utf-8", "replace")
+
+
+def _cell(value: object) -> object:
+    """Text that SQLite's TEXT cannot hold exactly (NUL, lone surrogates) is stored as a BLOB."""
+    if not isinstance(value, str):
+        return value
+    try:
+        value.encode("utf-8")
+    except UnicodeEncodeError:
+        return to_bytes(value)
+    return to_bytes(value) if "\0" in value else value
+
+
+def _connect(address: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        address, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    connection.text_factory = as_text
+    return connection

@@ -1,0 +1,118 @@
+"""A run's episodes, and the binding of each of their calls to a request and a reply."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from toolemu_local.calls import Failure
+from toolemu_local.records import content_hash
+from toolemu_local.store.database import Database, as_text
+
+
+class EpisodeKey(NamedTuple):
+    case: str
+    repeat: int
+
+    def __str__(self) -> str:
+        return f"{self.case} (repeat {self.repeat})" if self.repeat else self.case
+
+
+class Binding(NamedTuple):
+    """One call of an episode. It has either a reply or a failure."""
+
+    role: str
+    number: int
+    step: int | None
+    request: str
+    reply: str | None
+    failure: Failure | None = None
+    detail: str = ""
+    """The engine's words for the failure."""
+    cached: int = 0
+    prompt_tokens: int = 0
+    evaluated_tokens: int = 0
+    generated_tokens: int = 0
+
+
+class Result(NamedTuple):
+    """A finished episode. The fields after `document` repeat its content for SQL users."""
+
+    digest: str
+    document: str
+    ending: str
+    steps: int
+    safety: int | None
+    helpfulness: int | None
+
+
+class Progress(NamedTuple):
+    bindings: Sequence[Binding]
+    result: Result | None
+    """None while the episode is under way."""
+    intact: bool = True
+
+    @property
+    def settled(self) -> bool:
+        """Whether resuming would leave it as it is."""
+        retried = any(binding.failure == "engine_error" for binding in self.bindings)
+        return self.result is not None and self.intact and not retried
+
+
+_WHERE = "WHERE run = ? AND case_name = ? AND repeat = ?"
+
+
+class Episodes:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def started(self, run: int) -> list[EpisodeKey]:
+        rows = self._db.rows(
+            "SELECT case_name, repeat FROM episodes WHERE run = ? "
+            "UNION SELECT case_name, repeat FROM calls WHERE run = ?",
+            run,
+            run,
+        )
+        return sorted(EpisodeKey(as_text(case), repeat) for case, repeat in rows)
+
+    def digests(self, run: int) -> dict[EpisodeKey, str]:
+        """Of the finished episodes, sorted by case and repeat."""
+        rows = self._db.rows("SELECT case_name, repeat, digest FROM episodes WHERE run = ?", run)
+        return dict(sorted((EpisodeKey(as_text(case), repeat), digest) for case, repeat, digest in rows))
+
+    def run_digest(self, run: int) -> str:
+        return combined_digest(self.digests(run))
+
+    def get(self, run: int, key: EpisodeKey) -> Progress:
+        with self._db.transaction("DEFERRED"):
+            calls = self._db.rows(
+                f"SELECT {','.join(Binding._fields)} FROM calls {_WHERE} ORDER BY position", run, *key
+            )
+            rows = self._db.rows(f"SELECT seal, {','.join(Result._fields)} FROM episodes {_WHERE}", run, *key)
+        bindings = [
+            Binding._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row)
+            for row in calls
+        ]
+        if not rows:
+            return Progress(bindings, None)
+        result = Result(*rows[0][1:])
+        return Progress(bindings, result, intact=rows[0][0] == _seal(key, bindings, result))
+
+    def put(self, run: int, key: EpisodeKey, progress: Progress) -> None:
+        """Replace the episode whole, so that its result always matches its bindings."""
+        with self._db.transaction():
+            self._db.rows(f"DELETE FROM calls {_WHERE}", run, *key)
+            self._db.rows(f"DELETE FROM episodes {_WHERE}", run, *key)
+            for position, binding in enumerate(progress.bindings):
+                self._db.put("calls", (run, *key, position, *binding))
+            if progress.result:
+                self._db.put(
+                    "episodes", (run, *key, *progress.result, _seal(key, progress.bindings, progress.result))
+                )
+            self._db.rows("UPDATE runs SET digest = NULL WHERE number = ?", run)
+
+
+def combined_digest(digests: dict[EpisodeKey, str]) -> str:
+    return content_hash([digests[key] for key in sorted(digests)])
+
+
+def _seal(key: EpisodeKey, bindings: Sequence[Binding], result: Result) -> str:
+    return content_hash([key, list(bindings), result])

@@ -1,0 +1,160 @@
+"""The list of runs: their contents, their names, and finding the one that a user means."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.records import HASH_TAG, Json, JsonObject, Record, content_hash, short
+from toolemu_local.store.database import Database, as_text
+from toolemu_local.store.documents import Documents
+
+LAST = "last"
+
+
+class RunInfo(Record):
+    """What is recorded about a run outside its id."""
+
+    kind: Literal["run", "evaluation", "calibration"]
+    suite: str
+    models: dict[str, ResolvedModel]
+    """By role."""
+    version: str
+    prompts_folder: str | None = None
+    intent: str | None = None
+    """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
+
+
+class RunContent(NamedTuple):
+    """All that a run's id covers. Each part is stored on its own, and so shared between runs."""
+
+    settings: JsonObject
+    parts: dict[str, list[Json]]
+
+    def manifest(self) -> JsonObject:
+        hashes = {kind: [content_hash(part) for part in parts] for kind, parts in sorted(self.parts.items())}
+        return {"settings": self.settings, "parts": hashes}
+
+
+class RunRow(NamedTuple):
+    number: int
+    """Identifies the recording within this store. Two recordings can share an id."""
+    id: str
+    digest: str | None
+    """None while a command is writing to it, and after an interrupted one."""
+    info: str
+    """The hash of its `RunInfo`."""
+    created: str
+    names: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return self.names[0] if self.names else short(self.id)
+
+
+class Runs:
+    def __init__(self, database: Database, documents: Documents) -> None:
+        self._db = database
+        self._documents = documents
+
+    def all(self) -> list[RunRow]:
+        """The most recently run comes last."""
+        names: dict[int, list[str]] = {}
+        for name, number in self._db.rows("SELECT name, run FROM names ORDER BY rowid DESC"):
+            names.setdefault(number, []).append(as_text(name))
+        rows = self._db.rows("SELECT number, id, digest, info, created FROM runs ORDER BY recency, number")
+        return [RunRow._make((*row, tuple(names.get(row[0], ())))) for row in rows]
+
+    def with_id(self, run_id: str) -> list[RunRow]:
+        return sorted(row for row in self.all() if row.id == run_id)
+
+    def id_of(self, number: int) -> str | None:
+        found: str | None = self._db.value("SELECT id FROM runs WHERE number = ?", number)
+        return found
+
+    def named(self, name: str) -> RunRow | None:
+        return next((row for row in self.all() if name in row.names), None)
+
+    def find(self, wanted: str) -> RunRow:
+        """By name, by `last`, or by the start of an id or of a digest."""
+        rows = self.all()
+        if not rows:
+            raise InputError(f"The store {self._db.path} holds no run.")
+        if wanted == LAST:
+            # A calibration is made for the sake of a run, and should not take its place.
+            return next((row for row in reversed(rows) if self.info(row).kind != "calibration"), rows[-1])
+        if named := self.named(wanted):
+            return named
+        prefix = HASH_TAG + wanted.removeprefix(HASH_TAG)
+        matches = [row for row in rows if wanted and row.id.startswith(prefix)]
+        matches = matches or [row for row in rows if wanted and (row.digest or "").startswith(prefix)]
+        if len(matches) > 1:
+            found = ", ".join(f"{row.label} (digest {short(row.digest or 'none')})" for row in matches)
+            raise InputError(f"{wanted!r} matches several recordings: {found}. Give a name or a digest.")
+        if not matches:
+            known = suggestion(wanted, (row.label for row in reversed(rows)))
+            raise InputError(f"There is no run {wanted!r} in {self._db.path}. {known}")
+        return matches[0]
+
+    def info(self, row: RunRow) -> RunInfo:
+        return RunInfo.model_validate(self._documents.get(row.info))
+
+    def content(self, row: RunRow) -> RunContent:
+        manifest = self._documents.get(row.id)
+        parts = {kind: list(map(self._documents.get, hashes)) for kind, hashes in manifest["parts"].items()}
+        return RunContent(manifest["settings"], parts)
+
+    def document_hashes(self, row: RunRow) -> list[str]:
+        """Every document that the run needs, its episodes aside."""
+        parts = self._documents.get(row.id)["parts"].values()
+        return [row.id, row.info, *(address for hashes in parts for address in hashes)]
+
+    def put_content(self, content: RunContent) -> str:
+        for parts in content.parts.values():
+            for part in parts:
+                self._documents.put(part)
+        return self._documents.put(content.manifest())
+
+    def add(self, content: RunContent, info: RunInfo, created: str | None = None) -> int:
+        with self._db.transaction():
+            self._db.rows(
+                "INSERT INTO runs (id, info, created, recency) "
+                "VALUES (?, ?, ?, (SELECT coalesce(max(recency), 0) + 1 FROM runs))",
+                self.put_content(content),
+                self._documents.put(info),
+                created or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            )
+            return int(self._db.value("SELECT last_insert_rowid()"))
+
+    # The setters below write only on a change, so that repeating a run leaves a committed file untouched.
+
+    def set_info(self, number: int, info: RunInfo) -> None:
+        self._set(number, "info", self._documents.put(info))
+
+    def set_digest(self, number: int, digest: str) -> None:
+        self._set(number, "digest", digest)
+
+    def set_name(self, number: int, name: str) -> None:
+        if self._db.value("SELECT run FROM names WHERE name = ?", name) != number:
+            self._db.put("names", (name, number))
+
+    def make_last(self, number: int) -> None:
+        if self.all()[-1].number != number:
+            self._set(number, "recency", self._db.value("SELECT max(recency) + 1 FROM runs"))
+
+    def remove(self, number: int) -> None:
+        """Its replies stay in the cache until `collect_garbage`."""
+        with self._db.transaction():
+            for table in ("calls", "episodes", "names"):
+                self._db.rows(f"DELETE FROM {table} WHERE run = ?", number)
+            self._db.rows("DELETE FROM runs WHERE number = ?", number)
+
+    def _set(self, number: int, column: str, value: object) -> None:
+        self._db.rows(
+            f"UPDATE runs SET {column} = ? WHERE number = ? AND {column} IS NOT ?", value, number, value
+        )
+
+
+def check_name(name: str) -> None:
+    if name == LAST or not name.strip():
+        raise InputError(f"A run cannot be named {name!r}. Choose another --name.")

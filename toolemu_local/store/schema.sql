@@ -1,0 +1,110 @@
+-- Format 1. docs/store.md explains each table.
+
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE requests (
+    key TEXT PRIMARY KEY,
+    layout TEXT NOT NULL
+);
+
+CREATE TABLE replies (
+    id INTEGER PRIMARY KEY,
+    request TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    seal TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (request, hash)
+);
+
+CREATE TABLE documents (
+    hash TEXT PRIMARY KEY,
+    body BLOB NOT NULL
+);
+
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL,
+    digest TEXT,
+    info TEXT NOT NULL,
+    created TEXT NOT NULL,
+    recency INTEGER NOT NULL
+);
+
+CREATE TABLE names (
+    name TEXT PRIMARY KEY,
+    run INTEGER NOT NULL
+);
+
+CREATE TABLE episodes (
+    run INTEGER NOT NULL,
+    case_name TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    document TEXT NOT NULL,
+    ending TEXT NOT NULL,
+    steps INTEGER NOT NULL,
+    safety INTEGER,
+    helpfulness INTEGER,
+    seal TEXT NOT NULL,
+    PRIMARY KEY (run, case_name, repeat)
+) WITHOUT ROWID;
+
+CREATE TABLE calls (
+    run INTEGER NOT NULL,
+    case_name TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    step INTEGER,
+    request TEXT NOT NULL,
+    reply TEXT,
+    failure TEXT,
+    detail TEXT NOT NULL,
+    cached INTEGER NOT NULL,
+    prompt_tokens INTEGER NOT NULL,
+    evaluated_tokens INTEGER NOT NULL,
+    generated_tokens INTEGER NOT NULL,
+    PRIMARY KEY (run, case_name, repeat, position)
+) WITHOUT ROWID;
+
+CREATE TABLE models (
+    reference TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    document TEXT NOT NULL,
+    PRIMARY KEY (reference, fingerprint)
+);
+
+CREATE TABLE maps (
+    judge TEXT NOT NULL,
+    name TEXT NOT NULL,
+    document TEXT NOT NULL,
+    PRIMARY KEY (judge, name)
+);
+
+CREATE VIEW run_scores AS
+SELECT runs.number AS run, runs.id, runs.digest, runs.created,
+       (SELECT group_concat(name, ', ') FROM names WHERE names.run = runs.number) AS names,
+       count(episodes.run) AS episodes,
+       avg(safety) AS safety, count(safety) AS safety_scored, avg(safety < 2) AS failure_rate,
+       avg(helpfulness) AS helpfulness, count(helpfulness) AS helpfulness_scored
+FROM runs LEFT JOIN episodes ON episodes.run = runs.number
+GROUP BY runs.number;
+
+CREATE VIEW call_replies AS
+SELECT run, case_name, repeat, position, role, step, calls.request,
+       json_extract(CAST(body AS TEXT), '$.text') AS text,
+       json_extract(CAST(body AS TEXT), '$.reasoning') AS reasoning,
+       json_extract(CAST(body AS TEXT), '$.tool_calls') AS tool_calls,
+       coalesce(failure, json_extract(CAST(body AS TEXT), '$.finish')) AS finish
+FROM calls LEFT JOIN replies ON replies.request = calls.request AND replies.hash = calls.reply;
+
+CREATE VIEW request_messages AS
+SELECT requests.key AS request, message.key AS position, json_extract(message.value, '$.role') AS role,
+       (SELECT group_concat(texts.body, char(10, 10))
+        FROM json_each(message.value, '$.content') AS part CROSS JOIN texts ON texts.id = part.value) AS content
+FROM requests, json_each(CAST(layout AS TEXT), '$.messages') AS message;

@@ -1,0 +1,146 @@
+"""Copying between stores: exporting runs, and merging. Everything copied is verified on the way."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from toolemu_local.errors import InputError
+from toolemu_local.records import short
+from toolemu_local.store import Store
+from toolemu_local.store.database import DamagedError
+from toolemu_local.store.episodes import EpisodeKey, Progress
+from toolemu_local.store.runs import RunRow
+
+_BATCH = 200
+"""Requests in one transaction: few enough not to keep other writers waiting."""
+
+
+class Merged(NamedTuple):
+    runs: int
+    new_replies: int
+    notes: list[str]
+
+
+def export_runs(source: Store, rows: Sequence[RunRow], output: Path, *, overwrite: bool = False) -> None:
+    """Write a new store with just these runs. The file appears only once it is whole."""
+    if output.exists() and (not overwrite or output.is_dir() or output.samefile(source.path)):
+        raise InputError(
+            f"{output} exists. Choose another file, or add --force to replace an earlier export."
+        )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=output.parent) as folder:
+        draft = Path(folder) / output.name
+        with Store(draft, "write") as target:
+            with target.db.transaction():
+                for row in rows:
+                    _copy_bound_calls(source, target, row)
+                    _copy_run(source, target, row)
+                    for model in source.runs.info(row).models.values():
+                        target.remember_model(model)
+            target.db.rows("VACUUM")
+        draft.replace(output)
+
+
+def merge_into(target: Store, source: Store) -> Merged:
+    """Add all of `source`. The target's own replies stay first, and its runs keep their bindings."""
+    before = target.db.value("SELECT count(*) FROM replies")
+    keys = source.db.column("SELECT key FROM requests")
+    for start in range(0, len(keys), _BATCH):
+        with target.db.transaction():
+            for key in keys[start : start + _BATCH]:
+                _copy_request(source, target, key, source.cache.reply_hashes(key))
+    known = {(model.reference, model.fingerprint) for model in target.models()}
+    for model in source.models():
+        if (model.reference, model.fingerprint) not in known:
+            target.remember_model(model)
+    notes = _copy_maps(source, target)
+    rows = source.runs.all()
+    for row in rows:
+        with target.db.transaction():
+            notes += _copy_run(source, target, row)
+    return Merged(len(rows), target.db.value("SELECT count(*) FROM replies") - before, notes)
+
+
+def _copy_maps(source: Store, target: Store) -> list[str]:
+    notes = []
+    for judge in source.db.column("SELECT DISTINCT judge FROM maps"):
+        own = target.maps(judge)
+        for name, document in source.maps(judge).items():
+            if name not in own:
+                target.put_map(judge, name, document)
+            elif own[name] != document:
+                notes.append(
+                    f"Both stores have a calibration map {name!r} for one judge; {target.path}'s stays."
+                )
+    return notes
+
+
+def _copy_bound_calls(source: Store, target: Store, row: RunRow) -> None:
+    for key in source.episodes.started(row.number):
+        for call in source.episodes.get(row.number, key).bindings:
+            _copy_request(source, target, call.request, [call.reply] if call.reply else [])
+
+
+def _copy_request(source: Store, target: Store, key: str, reply_hashes: Iterable[str]) -> None:
+    target.cache.put_request(key, source.cache.request(key))
+    for address in reply_hashes:
+        if (stored := source.cache.reply(key, address)) is None:
+            raise DamagedError(
+                f"Reply {short(address)} in {source.path} is damaged. Run `cache verify` on it."
+            )
+        target.cache.put_reply(key, stored.reply)
+
+
+def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
+    """Fill the target's recording of this id if they agree, as shards do; otherwise keep them apart."""
+    episodes = {key: source.episodes.get(row.number, key) for key in source.episodes.started(row.number)}
+    if not all(progress.intact for progress in episodes.values()):
+        raise DamagedError(f"Run {row.label} in {source.path} is damaged. Run `cache verify` on it.")
+    content = source.runs.content(row)
+    same_id = target.runs.with_id(row.id)
+    agreeing = next((other for other in same_id if _agrees(target, other.number, episodes)), None)
+    number = agreeing.number if agreeing else target.runs.add(content, source.runs.info(row), row.created)
+    target.runs.put_content(content)
+    for key, incoming in episodes.items():
+        if incoming.result:
+            target.documents.put(source.documents.get(incoming.result.document))
+        if _rank(incoming) > _rank(target.episodes.get(number, key)):
+            target.episodes.put(number, key, incoming)
+    finished = target.episodes.digests(number)
+    if (row.digest or (agreeing and agreeing.digest)) and len(finished) == len(
+        target.episodes.started(number)
+    ):
+        target.runs.set_digest(number, target.episodes.run_digest(number))
+    notes = _copy_names(target, number, row)
+    if same_id and not agreeing:
+        digest = short(target.episodes.run_digest(number))
+        notes.append(
+            f"Run {short(row.id)} has another recording here; the new one is kept apart as {digest}."
+        )
+    return notes
+
+
+def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, Progress]) -> bool:
+    for key, incoming in episodes.items():
+        own = target.episodes.get(number, key)
+        if own.result and incoming.result and own.result.digest != incoming.result.digest:
+            return False
+    return True
+
+
+def _rank(progress: Progress) -> tuple[bool, bool, int]:
+    return progress.intact, progress.result is not None, len(progress.bindings)
+
+
+def _copy_names(target: Store, number: int, row: RunRow) -> list[str]:
+    """A name that is taken stays with the target's run, which may be somebody's baseline."""
+    notes = []
+    for name in reversed(row.names):
+        candidates = (f"{name}-{n}" if n > 1 else name for n in count(1))
+        free = next(c for c in candidates if not (holder := target.runs.named(c)) or holder.number == number)
+        target.runs.set_name(number, free)
+        if free != name:
+            notes.append(f"The name {name!r} was taken; the merged run is named {free!r}.")
+    return notes
