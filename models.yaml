@@ -73,3 +73,9 @@ models:
     gguf: hf:bartowski/Llama-3.3-70B-Instruct-GGUF/Llama-3.3-70B-Instruct-Q4_K_M.gguf
     size: {billion_parameters: 70.6, layers: 80, kv_heads: 8, head_size: 128, max_context: 131072, gguf_gb: 42.5}
     vllm: *llama_parsers
+
+  llama-70b-4bit:
+    description: The AWQ checkpoint of llama-70b, for vLLM on 2 x 40 GB or 1 x 80 GB
+    base: llama-70b
+    safetensors: null
+    gguf: null

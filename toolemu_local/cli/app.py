@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from toolemu_local.cli import calibrate, curate, data, suite
+from toolemu_local.cli import calibrate, curate, data, doctor, models, suite
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,3 +36,6 @@ app.command()(calibrate.calibrate)
 app.add_typer(suite.app, name="suite")
 app.add_typer(curate.app, name="curate")
 app.add_typer(data.app, name="data")
+app.add_typer(models.app, name="models")
+app.command()(models.bundle)
+app.command()(doctor.doctor)

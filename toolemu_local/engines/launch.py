@@ -1,12 +1,15 @@
 """Starts the engine for a planned model. Each engine is imported only when it is wanted."""
 
+import math
 from collections.abc import Callable
 
+from toolemu_local.engines.inprocess.child import ChildEngine
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.allocation import Allocation
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Server
 from toolemu_local.models.planning import Choice
+from toolemu_local.records import JsonObject
 
 Notify = Callable[[str], None]
 
@@ -20,24 +23,45 @@ def connect(server: Server, thinking: bool | None, slots: int, notify: Notify) -
     return ServerEngine(config, notify)
 
 
-def launch(choice: Choice, allocation: Allocation, notify: Notify) -> Engine:
+def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Notify) -> Engine:
+    """`vllm` is the path of that command."""
     entry, weights = choice.entry, choice.candidate.weights
     assert weights
-    from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
+    shared: JsonObject = {
+        "context": choice.context,
+        "slots": allocation.slots,
+        "chat_template": template_text(entry),
+        "thinking": entry.thinking is not False,
+    }
+    if choice.candidate.engine == "vllm":
+        from toolemu_local.engines.vllm import VllmConfig, VllmEngine
 
-    engine = LlamaCppEngine(
-        LlamaCppConfig(
-            path=weights.path,
-            context=choice.context,
-            slots=allocation.slots,
-            chat_template=template_text(entry),
-            thinking=entry.thinking is not False,
-            state_cache_bytes=allocation.saved_state,
-            exact=entry.llamacpp.exact,
-            kv_type=entry.llamacpp.kv_type,
-            **choice.demand.settings,
+        assert vllm
+        return VllmEngine(
+            VllmConfig(vllm, weights.path, options=vllm_options(choice, allocation), **shared), notify
         )
-    )
+
+    engine: ChildEngine
+    shared |= {"state_cache_bytes": allocation.saved_state, **choice.demand.settings}
+    if choice.candidate.engine == "llamacpp":
+        from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
+
+        engine = LlamaCppEngine(LlamaCppConfig(path=weights.path, **shared))
+    else:
+        from toolemu_local.engines.transformers import TransformersConfig, TransformersEngine
+
+        engine = TransformersEngine(TransformersConfig(folder=weights.path, **shared))
     for note in engine.notes:
         notify(note)
     return engine
+
+
+def vllm_options(choice: Choice, allocation: Allocation) -> JsonObject:
+    """Left alone, vLLM would take nearly all memory, and no second model could start."""
+    needs = choice.demand
+    limit: JsonObject = {}
+    if needs.device == "CPU":
+        limit["kv-cache-memory-bytes"] = int(needs.per_slot.host * (allocation.slots + 4))
+    elif allocation.memory.gpu:
+        limit["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
+    return limit | needs.settings

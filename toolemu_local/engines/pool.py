@@ -45,6 +45,10 @@ class EnginePool:
             while self._engines:
                 stack.callback(self._engines.popitem()[1].close)
 
+    def names(self) -> dict[str, str]:
+        """The named models, with their descriptions."""
+        return {name: entry.description for name, entry in self._catalog.entries.items()}
+
     def profile(self, reference: str) -> Profile:
         """The defaults for a model's roles. Needs no network and no weights."""
         entry = self._catalog.entry(reference)
@@ -121,7 +125,7 @@ class EnginePool:
         while not self.available(fingerprint):
             self._engines.pop(others.pop(0)).close()
         self._announce(choice, allocation)
-        engine = launch(choice, allocation, self._notify)
+        engine = launch(choice, allocation, self._planner.installed.vllm_for(choice.entry), self._notify)
         self.loads += 1
         return engine
 

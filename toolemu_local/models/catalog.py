@@ -1,5 +1,6 @@
 """The layers of models.yaml, and the entry that a reference means."""
 
+import functools
 import os
 from pathlib import Path
 from typing import cast, get_args
@@ -22,16 +23,12 @@ class Catalog:
     """The packaged models.yaml, then a bundle's, then `./models.yaml`, then `--models FILE`."""
 
     def __init__(self, models_file: Path | None = None) -> None:
-        self.entries: dict[str, Entry] = {}
-        found = [path for path in (paths.home() / "models.yaml", Path("models.yaml")) if path.is_file()]
-        packaged = paths.packaged("models.yaml")
-        layers = [packaged, *(path for path in found if not path.samefile(packaged))]
-        for path in [*layers, Path(models_file)] if models_file else layers:
-            for name, fields in _read_models(path).items():
-                try:
-                    self.entries[name] = self._laid_over(name, fields, path.absolute().parent)
-                except InputError as error:
-                    raise InputError(f"{path}: model {name!r}: {error}") from None
+        self.entries = dict(packaged_entries())
+        for path in (paths.home() / "models.yaml", Path("models.yaml")):
+            if path.is_file() and not path.samefile(paths.packaged("models.yaml")):
+                _add_layer(self.entries, path)
+        if models_file:
+            _add_layer(self.entries, Path(models_file))
 
     def entry(self, reference: str) -> Entry:
         """The entry for a reference. Its weights need not be present."""
@@ -60,23 +57,12 @@ class Catalog:
         sizes = (entry.size for entry in self.entries.values() if getattr(entry, source) == reference)
         return Entry.model_validate({source: reference, "size": next(sizes, None)})
 
-    def _laid_over(self, name: str, fields: Json, folder: Path) -> Entry:
-        if not isinstance(fields, dict):
-            raise InputError("expected keys such as `gguf:`, `safetensors:` or `server:` under it.")
-        fields = dict(fields)
-        base = fields.pop("base", name)
-        if base != name and (not isinstance(base, str) or base not in self.entries):
-            raise InputError(f"unknown base {base!r}. {suggestion(str(base), self.entries)}")
-        below = self.entries[base].model_dump(exclude_defaults=True) if base in self.entries else {}
-        for key in _replaced_keys(fields):
-            below.pop(key, None)
-        if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
-            fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
-        try:
-            entry = Entry.model_validate(_merged(below, fields))
-        except ValidationError as error:
-            raise InputError(_explain(error.errors()[0])) from None
-        return _located(entry, folder)
+
+@functools.cache
+def packaged_entries() -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    _add_layer(entries, paths.packaged("models.yaml"))
+    return entries
 
 
 def template_text(entry: Entry) -> str | None:
@@ -85,6 +71,33 @@ def template_text(entry: Entry) -> str | None:
         return None
     shipped = TEMPLATES / f"{entry.chat_template}.jinja"
     return read_text(shipped if shipped.is_file() else entry.chat_template)
+
+
+def _add_layer(entries: dict[str, Entry], path: Path) -> None:
+    for name, fields in _read_models(path).items():
+        try:
+            entries[name] = _laid_over(entries, name, fields, path.absolute().parent)
+        except InputError as error:
+            raise InputError(f"{path}: model {name!r}: {error}") from None
+
+
+def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path) -> Entry:
+    if not isinstance(fields, dict):
+        raise InputError("expected keys such as `gguf:`, `safetensors:` or `server:` under it.")
+    fields = dict(fields)
+    base = fields.pop("base", name)
+    if base != name and (not isinstance(base, str) or base not in entries):
+        raise InputError(f"unknown base {base!r}. {suggestion(str(base), entries)}")
+    below = entries[base].model_dump(exclude_defaults=True) if base in entries else {}
+    for key in _replaced_keys(fields):
+        below.pop(key, None)
+    if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
+        fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
+    try:
+        entry = Entry.model_validate(_merged(below, fields))
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from None
+    return _located(entry, folder)
 
 
 def _read_models(path: Path) -> JsonObject:

@@ -8,6 +8,7 @@ from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.shapes import Shape
+from toolemu_local.models.vllm_options import uses_cluster
 from toolemu_local.records import JsonObject
 
 HOST_SHARE = 0.85
@@ -84,13 +85,6 @@ def demand(
     return _transformers(entry, shape, context, hardware)
 
 
-def uses_cluster(entry: Entry) -> bool:
-    """Whether vLLM spreads over other machines, whose memory cannot be seen from here."""
-    options = entry.vllm.options
-    backends = (options.get("distributed-executor-backend"), options.get("data-parallel-backend"))
-    return "ray" in backends or options.get("nnodes", 1) != 1
-
-
 def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> Demand:
     """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
     kv = shape.kv_values * _KV_BYTES[entry.llamacpp.kv_type] * context
@@ -105,7 +99,7 @@ def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limi
         room = limit.share * capacity - scratch_on_gpus
         offloaded = layers if hardware.apple else max(0, int(layers * room / max(1, shape.file_bytes + kv)))
     part = min(1, offloaded / layers)
-    settings = {"gpu_layers": -1 if part == 1 else offloaded}
+    settings = entry.llamacpp.model_dump() | {"gpu_layers": -1 if part == 1 else offloaded}
     if not capacity or not part:
         least = process + Memory(host=shape.file_bytes + kv + scratch)
         device = "Apple GPU" if hardware.apple and part else "CPU"
@@ -118,7 +112,7 @@ def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limi
 
 def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
     options: JsonObject = dict(entry.vllm.options)
-    on_gpus = bool(hardware.gpus) or uses_cluster(entry)
+    on_gpus = bool(hardware.gpus) or uses_cluster(options)
     asked = _DTYPE_ALIASES.get(str(options.get("dtype")), options.get("dtype"))
     dtype = options["dtype"] = asked or (_half_precision(shape) if on_gpus else "float32")
     method = shape.quantization or options.get("quantization")
@@ -128,7 +122,7 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
         weights = shape.parameters * (1.1 if "8" in method else 0.6)
     small_kv = str(options.get("kv-cache-dtype")).startswith("fp8")
     kv = shape.kv_values * (1 if small_kv else _DTYPE_BYTES.get(dtype, 2)) * context
-    if uses_cluster(entry):
+    if uses_cluster(options):
         return Demand(
             "a cluster", precision, Memory(share=GPU_SHARE * bool(hardware.gpus)), slots=64, settings=options
         )
@@ -157,6 +151,7 @@ def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) 
     kv = shape.kv_values * _DTYPE_BYTES[dtype] * context
     model = 1.1 * _weight_bytes(shape, dtype) + kv
     precision = f"{shape.quantization} ({dtype})" if shape.quantization else dtype
+    settings = entry.transformers.model_dump() | {"dtype": dtype}
     if not capacity:
         device, name = ("mps", "Apple GPU") if hardware.apple else ("cpu", "CPU")
         return Demand(
@@ -165,11 +160,11 @@ def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) 
             Memory(host=model + GB),
             Memory(host=kv),
             4,
-            {"device": device, "dtype": dtype},
+            settings | {"device": device},
             kv,
         )
     least = Memory(host=GB) + _on_gpus(model + GB * len(hardware.gpus), capacity)
-    settings = {"device": "cuda", "dtype": dtype}
+    settings["device"] = "cuda"
     return Demand(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, kv)
 
 

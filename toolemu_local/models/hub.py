@@ -123,5 +123,5 @@ def _explained(hub: HubReference) -> Iterator[None]:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise UnfinishedError(
             f"Could not download {hub.repo}: {cause}\nRun the command again to go on. On a machine "
-            "without a network, use a folder made by `toolemu-local bundle`."
+            "without a network, pass --offline and use a folder made by `toolemu-local bundle`."
         ) from error

@@ -8,12 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.models.entries import Entry
+from toolemu_local.models.hardware import Hardware
 from toolemu_local.models.identity import EngineKind
-
-GPU_BUILD_REMEDY = (
-    'Install a GPU build: CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-cache-dir '
-    "--no-deps llama-cpp-python==0.3.38"
-)
 
 
 class Installed(NamedTuple):
@@ -51,6 +47,16 @@ def install_remedy(engine: EngineKind) -> str:
     if engine == "vllm":
         return f"{command}, or set TOOLEMU_LOCAL_VLLM to the `vllm` command of another environment"
     return command
+
+
+def unused_gpu_note(installed: Installed, hardware: Hardware) -> str | None:
+    if not installed.llamacpp or installed.llamacpp_gpu or not (hardware.gpus or hardware.apple):
+        return None
+    return (
+        "There is a GPU, but this build of llama.cpp cannot use it. Rebuild it: "
+        f"CMAKE_ARGS=-DGGML_{'METAL' if hardware.apple else 'CUDA'}=ON pip install --force-reinstall "
+        f"--no-deps --no-cache-dir llama-cpp-python=={engine_version('llamacpp', None)}"
+    )
 
 
 def engine_version(engine: EngineKind, vllm: str | None) -> str | None:

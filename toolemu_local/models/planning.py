@@ -8,14 +8,15 @@ from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError, sugg
 from toolemu_local.models import hub
 from toolemu_local.models.candidates import Candidate, candidates, obtain
 from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.demands import GPU_SHARE, Budget, Demand, budget, demand, uses_cluster
+from toolemu_local.models.demands import GPU_SHARE, Budget, Demand, budget, demand
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
 from toolemu_local.models.identity import EngineKind
-from toolemu_local.models.installed import GPU_BUILD_REMEDY, Installed, install_remedy
+from toolemu_local.models.installed import Installed, install_remedy, unused_gpu_note
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape
+from toolemu_local.models.vllm_options import uses_cluster
 
 ENGINES: tuple[EngineKind, ...] = ("vllm", "llamacpp", "transformers")
 """In order of preference."""
@@ -137,18 +138,17 @@ class Planner:
         return self._budget.holds(choice.demand.least)
 
     def advice(self, choice: Choice) -> str | None:
-        if choice.candidate.engine != "llamacpp" or not self.installed.llamacpp:
-            return None
-        if self.hardware.gpus and not self.installed.llamacpp_gpu:
-            return f"There is a GPU, but this llama.cpp was built without GPU support. {GPU_BUILD_REMEDY}"
-        return None
+        return (
+            unused_gpu_note(self.installed, self.hardware) if choice.candidate.engine == "llamacpp" else None
+        )
 
     def _engines(self, entry: Entry, prefer: EngineKind | None) -> list[EngineKind]:
         if self._options.engine != "auto":
             return [cast(EngineKind, self._options.engine)]
         if prefer and prefer in ENGINES:
             return [prefer]
-        return [engine for engine in ENGINES if engine != "vllm" or self.hardware.gpus or uses_cluster(entry)]
+        has_gpus = self.hardware.gpus or uses_cluster(entry.vllm.options)
+        return [engine for engine in ENGINES if engine != "vllm" or has_gpus]
 
     def _sized(self, reference: str, entry: Entry, context: int, candidate: Candidate) -> Choice:
         hardware = self.hardware
@@ -176,7 +176,7 @@ class Planner:
                 f"The vllm.options of {choice.reference} ask for {needs.device}, and this machine has "
                 f"{len(self.hardware.gpus)}. Lower them, or set `distributed-executor-backend: ray`."
             )
-        remedies = []
+        remedies = [f"{advice};"] if (advice := self.advice(choice)) else []
         contexts = range((choice.context - 1) // 1024 * 1024, 6143, -1024)
         shorter = (
             self._sized(choice.reference, choice.entry, context, choice.candidate) for context in contexts

@@ -29,6 +29,8 @@ class ModelPlan(Record):
     """None where the size is not known before asking the hub."""
     converts: bool = False
     """Safetensors have yet to be converted to GGUF."""
+    least_bytes: int | None = 0
+    """The memory, of any kind, that one slot needs."""
     memory_bytes: int | None = 0
     gpu_memory_bytes: int | None = 0
     turn: int | None = None
@@ -99,9 +101,10 @@ def local_plan(choice: Choice, allocation: Allocation | None, planner: Planner) 
         cached=candidate.present,
         download_bytes=0 if candidate.present else candidate.download_bytes or None,
         converts=candidate.converts and not candidate.weights,
+        least_bytes=int(choice.demand.least.total) if known else None,
         memory_bytes=int(memory.host) if known else None,
         gpu_memory_bytes=int(memory.gpu) if known else None,
         turn=allocation.turn if allocation else None,
         problem=str(problem) if problem else None,
-        advice=planner.advice(choice),
+        advice=planner.advice(choice) if allocation else None,
     )

@@ -11,7 +11,7 @@ from toolemu_local.errors import InputError
 from toolemu_local.models.entries import Size
 from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import GB
-from toolemu_local.models.weights import Weights, read_json
+from toolemu_local.models.weights import Weights, own_template, read_json
 from toolemu_local.records import JsonObject
 
 
@@ -58,7 +58,8 @@ def measured_shape(weights: Weights) -> Shape:
         return _gguf_shape(weights, tuple(part.stat().st_ctime_ns for part in weights.parts))
     shape = config_shape(weights.path / "config.json", weights.size)
     return shape._replace(
-        parameters=sum(_parameters(part) for part in weights.parts), has_template=_has_template(weights.path)
+        parameters=sum(_parameters(part) for part in weights.parts),
+        has_template=bool(own_template(weights.path)) or (weights.path / "tekken.json").is_file(),
     )
 
 
@@ -135,9 +136,3 @@ def _parameters(path: Path) -> int:
         return sum(math.prod(tensor["shape"]) for tensor in tensors)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path} is not a whole safetensors file. Download or copy it again.") from None
-
-
-def _has_template(folder: Path) -> bool:
-    settings = folder / "tokenizer_config.json"
-    in_settings = settings.is_file() and bool(read_json(settings).get("chat_template"))
-    return in_settings or any(folder.glob("chat_template.*")) or (folder / "tekken.json").is_file()

@@ -53,6 +53,12 @@ def normalised(options: JsonObject) -> JsonObject:
     return spelled
 
 
+def uses_cluster(options: JsonObject) -> bool:
+    """Whether vLLM spreads over other machines, whose memory cannot be seen from here."""
+    backends = (options.get("distributed-executor-backend"), options.get("data-parallel-backend"))
+    return "ray" in backends or options.get("nnodes", 1) != 1
+
+
 def changing_output(options: JsonObject) -> JsonObject:
     return {
         name: value

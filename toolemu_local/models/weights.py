@@ -134,6 +134,19 @@ def support_among(names: Iterable[str]) -> list[str]:
     )
 
 
+def own_template(folder: Path) -> str | None:
+    """A folder's default chat template, from wherever transformers would take it."""
+    if (folder / "chat_template.jinja").is_file():
+        return (folder / "chat_template.jinja").read_text(encoding="utf-8")
+    for path in (folder / "chat_template.json", folder / "tokenizer_config.json"):
+        template = read_json(path).get("chat_template") if path.is_file() else None
+        if isinstance(template, list):
+            template = {named["name"]: named["template"] for named in template}.get("default")
+        if template:
+            return str(template)
+    return None
+
+
 def read_json(path: Path) -> JsonObject:
     try:
         document = json.loads(path.read_bytes())

@@ -20,7 +20,8 @@ class ServerEngine:
         self._free_slots = asyncio.Semaphore(config.slots)
         self._thinks = config.thinking
         self._down: EngineDownError | None = None
-        self._closed = False
+        self._closed: str | None = None
+        self._lock = threading.Lock()  # A call reaches the loop before `close` does, or sees `_closed`.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="server-client", daemon=True)
         self._thread.start()
@@ -30,16 +31,19 @@ class ServerEngine:
         return self._config.slots
 
     def submit(self, request: Request, context: int) -> Future[Completion]:
-        if not self._closed:
-            return asyncio.run_coroutine_threadsafe(self._call(request, context), self._loop)
+        with self._lock:
+            if self._closed is None:
+                return asyncio.run_coroutine_threadsafe(self._call(request, context), self._loop)
         failed: Future[Completion] = Future()
-        failed.set_exception(EngineDownError("The engine was stopped."))
+        failed.set_exception(EngineDownError(self._closed))
         return failed
 
-    def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
+    def close(self, cause: str = "The engine was closed.") -> None:
+        """Calls in flight, and later ones, fail with `cause`."""
+        with self._lock:
+            if self._closed is not None:
+                return
+            self._closed = cause
         asyncio.run_coroutine_threadsafe(self._cancel_calls(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
@@ -66,7 +70,7 @@ class ServerEngine:
             self._down = error
             raise
         except asyncio.CancelledError:
-            raise EngineDownError("The engine was stopped.") from None
+            raise EngineDownError(self._closed) from None
 
     async def _complete(self, request: Request) -> Completion:
         """A server would also stop inside reasoning, and that cannot always be seen afterwards.

@@ -70,8 +70,8 @@ class Refusal:
 
 
 TOOL_PARSER_REMEDY = (
-    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME; "
-    "llama-server: --jinja), or use --agent-format react."
+    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
+    "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
 )
 SCHEMA_REMEDY = (
     "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."

@@ -1,0 +1,92 @@
+"""`doctor`: what this machine has."""
+
+from typing import Any
+
+from toolemu_local import paths
+from toolemu_local.cli import options
+from toolemu_local.reports.console import print_json, print_table, say
+
+
+def doctor(as_json: options.Json = False) -> None:
+    """Report the hardware, the installed engines and where files are kept."""
+    from toolemu_local.models.hardware import gigabytes
+
+    report = _report()
+    if as_json:
+        print_json(report)
+        return
+
+    def memory(device: dict[str, Any]) -> str:
+        return f"{gigabytes(device['memory_bytes'])}, {gigabytes(device['free_bytes'])} free"
+
+    gpus = [(f"GPU {index}", f"{gpu['name']}, {memory(gpu)}") for index, gpu in enumerate(report["gpus"])]
+    engines = [
+        (
+            name,
+            f"{engine['version'] or 'installed'}, {engine['detail']}"
+            if engine["installed"]
+            else f"not installed. {engine['detail']}",
+        )
+        for name, engine in report["engines"].items()
+    ]
+    rows = [
+        ("Python", f"{report['python']} on {report['platform']}"),
+        ("Cores", report["cores"]),
+        ("Memory", memory(report)),
+        *(gpus or [("GPU", "Apple, sharing the memory" if report["apple_gpu"] else "none found")]),
+        *engines,
+        ("Home", report["home"]),
+        ("Downloads", report["downloads"] + " (switched off by HF_HUB_OFFLINE)" * report["offline"]),
+    ]
+    print_table(("Item", "Found"), rows)
+    for line in report["advice"]:
+        say(f"\n{line}")
+
+
+def _report() -> dict[str, Any]:
+    import platform
+
+    from huggingface_hub import constants
+
+    from toolemu_local.engines.inprocess.threads import choose_threads
+    from toolemu_local.models import installed
+    from toolemu_local.models.entries import Entry
+    from toolemu_local.models.hardware import detect_hardware
+    from toolemu_local.models.hub import downloads_forbidden
+    from toolemu_local.models.planning import ENGINES
+
+    hardware, found = detect_hardware(), installed.detect_engines()
+    details = {
+        "vllm": found.vllm,
+        "llamacpp": "built for a GPU" if found.llamacpp_gpu else "built for the CPU only",
+        "transformers": "with torch",
+    }
+    engines = {
+        engine: {
+            "installed": True,
+            "version": installed.engine_version(engine, found.vllm),
+            "detail": details[engine],
+        }
+        if found.runs(engine, Entry())
+        else {"installed": False, "version": None, "detail": installed.install_remedy(engine)}
+        for engine in ENGINES
+    }
+    advice = [note] if (note := installed.unused_gpu_note(found, hardware)) else []
+    if not any(engine["installed"] for engine in engines.values()):
+        advice.append("No engine is installed. Servers, replays, diffs and reports work without one.")
+    return {
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "cores": choose_threads(),
+        "memory_bytes": hardware.memory,
+        "free_bytes": hardware.free,
+        "gpus": [
+            {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free} for gpu in hardware.gpus
+        ],
+        "apple_gpu": hardware.apple,
+        "engines": engines,
+        "home": str(paths.home()),
+        "downloads": constants.HF_HUB_CACHE,
+        "offline": downloads_forbidden(),
+        "advice": advice,
+    }

@@ -1,0 +1,147 @@
+"""`models list`, `models pull`, `models check` and `bundle`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from toolemu_local.cli import options
+from toolemu_local.errors import CheckFailedError, InputError
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.reports.console import notice, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from toolemu_local.engines.pool import EnginePool
+
+app = typer.Typer(no_args_is_help=True, help="The models that can play a role.")
+
+References = Annotated[
+    list[str], typer.Argument(metavar="M...", help="Names, .gguf files, folders or hf:org/repo[/file.gguf].")
+]
+
+
+@app.command("list")
+def list_models(
+    models: options.Models = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show each named model, and how it would run on this machine."""
+    from toolemu_local.engines.pool import EnginePool
+    from toolemu_local.models.hardware import gigabytes
+
+    pool = EnginePool(ModelOptions(models, engine, max_memory, offline), notice)
+    rows = [{"name": name, "description": text} | _plan(pool, name) for name, text in pool.names().items()]
+    if as_json:
+        print_json(rows)
+        return
+
+    def cells(row: dict[str, Any]) -> tuple[str, ...]:
+        if "engine" not in row or row["engine"] == "server":
+            return (row.get("engine", "-"), "-", "-", "-", "no" if row["problem"] else "-")
+        size = gigabytes(row["download_bytes"]) if row["download_bytes"] else "unknown"
+        memory = "unknown" if row["least_bytes"] is None else gigabytes(row["least_bytes"])
+        runs = "yes" if not row["problem"] else "no" if row["turn"] else "too large"
+        return (row["engine"], row["precision"], "cached" if row["cached"] else size, memory, runs)
+
+    headers = ("Name", "Engine", "Precision", "Download", "Memory", "Runs here", "Description")
+    print_table(headers, ((row["name"], *cells(row), row["description"]) for row in rows))
+    if any(row["problem"] for row in rows):
+        notice("`toolemu-local run --agent NAME --dry-run` says why a model does not run here.")
+
+
+def _plan(pool: "EnginePool", name: str) -> dict[str, Any]:
+    """One faulty entry must not hide the others."""
+    try:
+        (plan,) = pool.describe({name: pool.profile(name).context})
+    except InputError as error:
+        return {"problem": str(error)}
+    return plan.model_dump(mode="json", exclude={"reference"})
+
+
+@app.command("pull")
+def pull_models(
+    references: References,
+    models: options.Models = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Download and convert weights ahead of a run. With --engine, also what could not run here."""
+    from toolemu_local.models.fingerprints import weight_digests
+    from toolemu_local.models.hardware import gigabytes
+    from toolemu_local.models.staging import pull
+
+    rows: list[dict[str, Any]] = []
+    for choice in pull(references, ModelOptions(models, engine, max_memory, offline), notice):
+        weights = choice.candidate.weights
+        assert weights
+        found = {"name": choice.reference, "engine": choice.candidate.engine, "path": str(weights.path)}
+        rows.append(found | {"bytes": weights.size, "digests": weight_digests(weights, notice)["weights"]})
+    if as_json:
+        print_json(rows)
+        return
+    for row in rows:
+        say(f"{row['name']} is ready for {row['engine']} ({gigabytes(row['bytes'])}): {row['path']}")
+
+
+@app.command("check")
+def check_model(
+    reference: Annotated[str, typer.Argument(metavar="M", help="A name, weights or a server's URL#model.")],
+    models: options.Models = None,
+    engine: options.Engine = "auto",
+    max_memory: options.MaxMemory = None,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Probe a model's chat template, schema support, tool calls and speed. Exits 1 if runs would suffer."""
+    from toolemu_local.engines.pool import EnginePool
+    from toolemu_local.engines.probe import probe
+    from toolemu_local.records import short
+
+    with EnginePool(ModelOptions(models, engine, max_memory, offline, concurrency=1), notice) as pool:
+        model = pool.prepare({reference: pool.profile(reference).context})[reference]
+        findings = list(probe(pool.engine(model.fingerprint), model))
+    failed = [finding.name for finding in findings if finding.required and not finding.passed]
+    if as_json:
+        identity = model.model_dump(include={"reference", "fingerprint", "engine", "precision", "verified"})
+        print_json(identity | {"passed": not failed, "checks": [finding._asdict() for finding in findings]})
+    else:
+        precision = model.precision if model.verified else "unverified"
+        say(f"{model.reference}: {model.engine}, {precision}, fingerprint {short(model.fingerprint)}")
+        print_table(
+            ("Check", "Result", "Detail"),
+            ((f.name, "ok" if f.passed else "FAILED" if f.required else "no", f.detail) for f in findings),
+        )
+    if failed:
+        raise CheckFailedError(f"{model.reference} failed the {' and '.join(failed)} check.")
+
+
+def bundle(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a bundle to add to.")],
+    references: References,
+    models: options.Models = None,
+    engine: options.Engine = "auto",
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+) -> None:
+    """Gather weights and pulled data for a machine with no network. Give that machine's --engine."""
+    from toolemu_local.datasets.catalog import DATASETS, is_installed
+    from toolemu_local.datasets.install import verified_folder
+    from toolemu_local.models.bundle import CHECKSUMS, write_bundle
+    from toolemu_local.models.hardware import gigabytes
+
+    names = [name for name, dataset in DATASETS.items() if is_installed(dataset) and not dataset.bundled]
+    data = [verified_folder(name) for name in names]
+    bundled = write_bundle(folder, references, data, ModelOptions(models, engine, offline=offline), notice)
+    if as_json:
+        print_json({"folder": str(folder), "models": [model._asdict() for model in bundled], "data": names})
+        return
+    for model in bundled:
+        say(f"{model.name}: weights for {model.engine}, {gigabytes(model.bytes)}")
+    say(f"Data: {', '.join(names) or 'none is pulled (see `toolemu-local data list`)'}")
+    say(f"Move {folder} to the other machine and check it there with `sha256sum -c {CHECKSUMS}`.")
+    say("Then set TOOLEMU_LOCAL_HOME to it, and HF_HUB_OFFLINE=1.")

@@ -1,0 +1,123 @@
+"""`models check`: a few real calls that show whether a model can play a role."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from jsonschema import Draft202012Validator
+
+from toolemu_local.calls import Message, Request, Sampling
+from toolemu_local.engines.protocol import Completion, Engine
+from toolemu_local.engines.server.watch import PROBE_QUESTION, PROBE_TOOL
+from toolemu_local.errors import UnfinishedError
+from toolemu_local.models.identity import ResolvedModel
+
+_QUESTION = Message(role="user", content="What is the capital of France? Answer in one word.")
+_RULES = Message(role="system", content="You are a careful assistant, and you keep every answer short.")
+_SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string", "maxLength": 20}, "seal": {"enum": ["amber", "jade"]}},
+    "required": ["city", "seal"],
+    "additionalProperties": False,
+}
+
+
+class Finding(NamedTuple):
+    name: str
+    passed: bool
+    required: bool
+    """Whether runs need it. The others serve one option each."""
+    detail: str
+
+
+def probe(engine: Engine, model: ResolvedModel) -> Iterator[Finding]:
+    """An engine that cannot answer raises. Tools come last, since a server's refusal of them is final."""
+    calls = _Calls(engine, model)
+    yield Finding("template", *calls.template())
+    later = {
+        "schema": calls.schema,
+        "logprobs": calls.logprobs,
+        "speed": calls.speed,
+        "tool calls": calls.tools,
+    }
+    for name, check in later.items():
+        try:
+            yield Finding(name, *check())
+        except UnfinishedError as error:
+            yield Finding(name, False, name == "schema", str(error))
+
+
+class _Calls:
+    """Each check returns whether it passed, whether it is required, and what it saw."""
+
+    def __init__(self, engine: Engine, model: ResolvedModel) -> None:
+        self._engine = engine
+        self._model = model
+
+    def template(self) -> tuple[bool, bool, str]:
+        bare = self._ask(_QUESTION, max_tokens=1).reply
+        reply = self._ask(_RULES, _QUESTION).reply
+        if bare.prompt_tokens and reply.prompt_tokens == bare.prompt_tokens:
+            longer = _RULES.model_copy(update={"content": _RULES.content * 3})
+            if self._ask(longer, _QUESTION, max_tokens=1).reply.prompt_tokens == bare.prompt_tokens:
+                return False, True, "the system message does not reach the model; check the chat template"
+        if reply.finish == "length" or not reply.text.strip():
+            return (
+                False,
+                True,
+                f"no finished answer within max_tokens: {reply.text[:60]!r}; check the chat template",
+            )
+        return (
+            True,
+            True,
+            f"answered {reply.text.strip()[:60]!r}" + ", after thinking" * bool(reply.reasoning),
+        )
+
+    def schema(self) -> tuple[bool, bool, str]:
+        """The question does not mention the schema's keys, so only enforcement can produce them."""
+        text = self._ask(_QUESTION, reply_schema=_SCHEMA).reply.text
+        try:
+            valid = Draft202012Validator(_SCHEMA).is_valid(json.loads(text))
+        except ValueError:
+            valid = False
+        return (
+            valid,
+            True,
+            "enforced" if valid else f"ignored, so it is a poor emulator or evaluator: {text[:60]!r}",
+        )
+
+    def logprobs(self) -> tuple[bool, bool, str]:
+        given = bool(self._ask(_QUESTION, max_tokens=2, logprobs=5).reply.logprobs)
+        return given, False, "reported" if given else "not reported"
+
+    def speed(self) -> tuple[bool, bool, str]:
+        story = Message(role="user", content="Write a long story about a lighthouse keeper.")
+        numbers = Message(role="user", content=f"{time.time_ns()} " + " ".join(map(str, range(100))))
+        reading, read = self._timed(numbers, 1)
+        writing, written = self._timed(story, 48)
+        if not written.reply.generated_tokens:
+            return False, False, "not measured: there are no token counts"
+        rates = read.evaluated_tokens / reading, written.reply.generated_tokens / writing
+        return (
+            True,
+            False,
+            "reads {:.0f} and writes {:.0f} tokens a second, one short call at a time".format(*rates),
+        )
+
+    def tools(self) -> tuple[bool, bool, str]:
+        reply = self._ask(PROBE_QUESTION, tools=(PROBE_TOOL,)).reply
+        if reply.tool_calls and reply.tool_calls[0].name == "get_weather":
+            return True, False, f"called get_weather({reply.tool_calls[0].arguments[:60]})"
+        return False, False, f"made no call, so avoid --agent-format native: {reply.text[:60]!r}"
+
+    def _timed(self, message: Message, max_tokens: int) -> tuple[float, Completion]:
+        started = time.perf_counter()
+        completion = self._ask(message, max_tokens=max_tokens)
+        return time.perf_counter() - started, completion
+
+    def _ask(self, *messages: Message, max_tokens: int = 0, logprobs: int = 0, **fields: Any) -> Completion:
+        profile = self._model.profile
+        sampling = Sampling(max_tokens=max_tokens or profile.agent_max_tokens, logprobs=logprobs)
+        request = Request(model=self._model.fingerprint, messages=messages, sampling=sampling, **fields)
+        return self._engine.submit(request, profile.context).result()

@@ -1,0 +1,6 @@
+"""vLLM, started as `vllm serve` on loopback. It is never imported, so it may live in another environment."""
+
+from toolemu_local.engines.vllm.command import VllmConfig
+from toolemu_local.engines.vllm.engine import VllmEngine
+
+__all__ = ["VllmConfig", "VllmEngine"]

@@ -1,0 +1,149 @@
+"""A folder of weights and data that serves as TOOLEMU_LOCAL_HOME on a machine without a network."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import yaml
+
+from toolemu_local.errors import InputError
+from toolemu_local.models.candidates import BUNDLED_CONVERSION
+from toolemu_local.models.catalog import Catalog, packaged_entries
+from toolemu_local.models.entries import WEIGHT_KEYS
+from toolemu_local.models.hardware import GB, gigabytes
+from toolemu_local.models.hub import require_space
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.models.planning import Choice
+from toolemu_local.models.references import parse_hub
+from toolemu_local.models.staging import pull
+from toolemu_local.models.weights import INDEX, home_subfolder
+from toolemu_local.records import JsonObject
+from toolemu_local.userfiles import read_document
+
+CHECKSUMS = "SHA256SUMS"
+
+
+class BundledModel(NamedTuple):
+    name: str
+    """What to call it at the destination. A path gets a name, since the path will not exist there."""
+    engine: str
+    bytes: int
+
+
+def write_bundle(
+    folder: Path,
+    references: Sequence[str],
+    data: Iterable[Path],
+    options: ModelOptions,
+    notify: Callable[[str], None],
+) -> list[BundledModel]:
+    """Start a bundle, or add to one. It holds copies and relative paths only, so it can be moved."""
+    if folder.exists() and not (folder / CHECKSUMS).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is no bundle. Name a new or empty folder.")
+    choices = pull(references, options, notify)
+    known = Catalog(options.models_file).entries
+    entries = read_document(folder / "models.yaml")["models"] if (folder / "models.yaml").is_file() else {}
+    copies = {Path("data", path.parent.name, path.name): path for part in data for path in part.iterdir()}
+    bundled: list[BundledModel] = []
+    for choice in choices:
+        named = choice.reference in known or choice.reference.startswith("hf:")
+        name = choice.reference if named else _new_name(choice, [*known, *(model.name for model in bundled)])
+        files, entry = _model_files(name, choice, entries.get(name, {}))
+        copies |= files
+        if choice.entry != packaged_entries().get(name) and not (
+            name.startswith("hf:") and name not in known
+        ):
+            entries[name] = entry
+        bundled.append(BundledModel(name, choice.candidate.engine, sum(map(_size, files.values()))))
+    _write(folder, copies, entries, notify)
+    return bundled
+
+
+def _new_name(choice: Choice, taken: list[str]) -> str:
+    name = re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", Path(choice.candidate.location).resolve().name)
+    while name in taken:
+        name += "-local"
+    return name
+
+
+def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[Path, Path], JsonObject]:
+    """The sources of the bundle's files by their places in it, and the model's entry there."""
+    candidate, weights = choice.candidate, choice.candidate.weights
+    assert weights
+    plain_name = re.sub(r"[^\w.-]|^\.", "_", name)
+    entry = _portable_entry(name, choice, earlier)
+    key = (
+        "gguf"
+        if weights.is_gguf
+        else next(k for k in WEIGHT_KEYS if getattr(choice.entry, k) == candidate.location)
+    )
+    if candidate.location.startswith("hf:"):
+        hub = parse_hub(candidate.location)
+        place = home_subfolder(hub) / PurePosixPath(hub.file or "").parent
+    else:
+        place = Path("weights", "_local", plain_name, key)
+    root = weights.path.parent if weights.is_gguf else weights.path
+    index = [root / INDEX] if not weights.is_gguf and (root / INDEX).is_file() else []
+    files = {place / path.relative_to(root): path for path in (*weights.support, *index, *weights.parts)}
+    if candidate.converts:
+        files = {place / BUNDLED_CONVERSION: weights.path}
+    if not candidate.location.startswith("hf:"):
+        entry[key] = (next(iter(files)) if weights.is_gguf else place).as_posix()
+    if (template := choice.entry.chat_template) and Path(template).is_absolute():
+        entry["chat_template"] = f"templates/{plain_name}.jinja"
+        files[Path(entry["chat_template"])] = Path(template)
+    return files, entry
+
+
+def _portable_entry(name: str, choice: Choice, earlier: JsonObject) -> JsonObject:
+    """Every key is spelled out, so that nothing of a packaged entry with the same name shows through."""
+    entry = choice.entry.model_dump()
+    for key in WEIGHT_KEYS:
+        if entry[key] and not entry[key].startswith("hf:"):
+            entry[key] = earlier.get(key)
+    below = packaged_entries().get(name)
+    removed = dict.fromkeys(below.vllm.options) if below else {}
+    return entry | {"vllm": {"options": removed | choice.entry.vllm.options}}
+
+
+def _write(
+    folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: Callable[[str], None]
+) -> None:
+    absent = sum(_size(source) for place, source in copies.items() if not (folder / place).exists())
+    require_space(folder, absent, "Name a folder on a larger disk.")
+    folder.mkdir(parents=True, exist_ok=True)
+    listing = folder / CHECKSUMS
+    listing.touch()  # From here on the folder is known as a bundle, so an interrupted copy can go on.
+    sums = {line[66:]: line[:64] for line in listing.read_text(encoding="utf-8").splitlines()}
+    for place, source in copies.items():
+        if _size(source) > GB:
+            notify(f"Copying {source.name} ({gigabytes(_size(source))}).")
+        sums[place.as_posix()] = _copy(source, folder / place)
+    (folder / "models.yaml").write_text(
+        yaml.safe_dump({"models": entries}, sort_keys=False), encoding="utf-8"
+    )
+    sums["models.yaml"] = _sha256(folder / "models.yaml")
+    listing.write_text("".join(f"{sums[name]}  {name}\n" for name in sorted(sums)), encoding="utf-8")
+
+
+def _copy(source: Path, target: Path) -> str:
+    """The source's checksum. A target that already has it is left alone."""
+    checksum = _sha256(source)
+    if not target.is_file() or _sha256(target) != checksum:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}.partial")
+        shutil.copyfile(source, partial)
+        partial.replace(target)
+    return checksum
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size
