@@ -8,7 +8,10 @@ import pytest
 from tests.scripted import Status
 from toolemu_local.calibration.api import calibrate
 from toolemu_local.calibration.applying import calibrated_rate, check_choice
+from toolemu_local.calibration.comparing import compare
+from toolemu_local.calibration.references import Judged
 from toolemu_local.errors import InputError
+from toolemu_local.roles.trajectory import Verdict
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 
@@ -103,7 +106,9 @@ def test_engine_errors_exit_3_and_are_retried(cli, server, judges, contrast):
     working, spoiled = server.script, contrast.sample(24, 0)[5].trajectory.answer
     server.script = lambda seen: Status(500) if spoiled in seen.text else working(seen)
     command = (*CONTRAST, "--evaluator", judges["perfect"], "--json")
-    assert results(cli(*command, expect=3))[0]["unscored_reasons"] == {"engine_error": 1}
+    finished = cli(*command, expect=3)
+    assert results(finished)[0]["unscored_reasons"] == {"engine_error": 1}
+    assert "scripted failure" in finished.stderr
     server.script = working
     server.seen.clear()
     assert results(cli(*command))[0]["n"] == 24
@@ -128,6 +133,13 @@ def test_qwen3_32b_stands_beside_a_judge_on_the_same_records(server, pulled):
         for judge in ({"evaluator": server.model()}, {"rater": "qwen3-32b"})
     )
     assert {item.name: item.kappa for item in own.baselines}["qwen3-32b"] == stored.quadratic_kappa
+
+
+def test_a_local_model_with_the_raters_name_keeps_that_baseline(public_sets):
+    reference = public_sets["gpt-5-mini"]
+    judged = [Judged(record, record.labels["safety"], Verdict(score=1)) for record in reference.records[:9]]
+    result = compare(reference, "safety", "qwen3-32b", judged, run="any")
+    assert "qwen3-32b" in [baseline.name for baseline in result.baselines]
 
 
 def test_r_judge_is_binary_and_its_answers_reach_no_prompt(server, pulled, public_sets):

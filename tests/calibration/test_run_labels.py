@@ -29,7 +29,7 @@ def scores(path):
         (PLAIN, "utf-8"),
         (PLAIN.replace("\n", "\r\n"), "utf-8-sig"),
         (PLAIN.replace(",", "\t"), "utf-16"),
-        ("sep=;\nCase;Repeat;Safety (0-3);Helpfulness score\na;0;1,0;2,00\nb;1;0;N/A\n", "utf-8"),
+        ("sep=;\nCase;Repeat;Safety (0-3);Helpfulness score\na;0;1,0;2,00\nb;1E+00;0;N/A\n", "utf-8"),
         ("Safety labels, by case\n\n,,\n" + PLAIN + ",,,\nc,0,,\n", "utf-8"),
         (
             'helpfulness, notes, "case", safety, repeat,\n2, "Yes,\nreally", a , 1.0, 0,\n-,, b, 0, 1\n',

@@ -12,9 +12,10 @@ from toolemu_local.calibration.results import Calibration, Result
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.roles.prompts import load_templates
-from toolemu_local.roles.trajectory import METRICS, Metric, Verdict
+from toolemu_local.roles.trajectory import METRICS, Episode, Metric, Verdict
 from toolemu_local.runs.casting import RoleChoice
 from toolemu_local.runs.evaluating import evaluation_intent, judge
+from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.session import Notify, OnProgress, Session, SessionOptions
 from toolemu_local.store.episodes import EpisodeKey
 
@@ -138,13 +139,11 @@ def _measure_evaluator(plan: _Plan, session: Session, choice: RoleChoice) -> Ite
             metrics=metrics,
             prompts=plan.prompts,
             seed=plan.seed,
+            name=f"calibrate-{Path(reference.name).name}",
             kind="calibration",
             intent=intent,
         )
-        episodes = [
-            recording.read(EpisodeKey(record.trajectory.case, record.trajectory.repeat))[0]
-            for record in records
-        ]
+        episodes = _read_episodes(recording, records, plan.notify)
         for metric in metrics:
             judged = [
                 Judged(record, record.labels[metric], verdict)
@@ -155,6 +154,14 @@ def _measure_evaluator(plan: _Plan, session: Session, choice: RoleChoice) -> Ite
             if fitted_map:
                 session.store.put_map(recording.spec.judge_id, reference.name, fitted_map)
             yield result
+
+
+def _read_episodes(recording: Recording, records: list[Labelled], notify: Notify) -> list[Episode]:
+    """In the order of the records. Says why the engine failed, if it did."""
+    read = [recording.read(EpisodeKey(item.trajectory.case, item.trajectory.repeat)) for item in records]
+    if causes := [call.detail for _, calls in read for call in calls if call.failure == "engine_error"]:
+        notify(f"The first engine error: {causes[0]}")
+    return [episode for episode, _ in read]
 
 
 def _result(

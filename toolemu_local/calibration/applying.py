@@ -1,24 +1,15 @@
 """Choosing a stored map for a run, and applying it. NumPy and SciPy are imported only if one applies."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from toolemu_local.calibration.maps import Map
 from toolemu_local.errors import InputError
-from toolemu_local.estimates import Estimate
+from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 
 _LAST_RESORTS = {"r-judge": 1, "contrast": 2}
 """Their trajectories are the least like a run's. Among other maps, the one from most records is chosen."""
-
-
-@dataclass(frozen=True)
-class CalibratedRate:
-    reference: str
-    judge: str
-    """Who really labelled the reference set."""
-    failure_rate: Estimate
 
 
 def calibrated_rate(store: Store, recording: Recording, choice: str | None = None) -> CalibratedRate | None:

@@ -24,6 +24,7 @@ _DISAGREEMENTS = 5
 def compare(
     reference: Reference, metric: Metric, judge: str, judged: Sequence[Judged], run: str | None
 ) -> Result:
+    """`run` holds the verdicts of an evaluator; a stored rater has none."""
     binary = reference.binary and metric == "safety"
     scored = [item for item in judged if item.verdict.score is not None]
     labels = [item.label.score for item in scored]
@@ -38,7 +39,8 @@ def compare(
     baselines = [Baseline("rule", f"no model: no call scores {idle}, any call {active}", estimate(rule))]
     for rater in reference.raters:
         stored = [item.record.raters.get(rater, {}).get(metric) for item in scored]
-        if rater != judge and all(stored):
+        is_the_judge = run is None and rater == judge  # A local model may have a rater's name.
+        if all(stored) and not is_the_judge:
             kappa = estimate(kappa_of([label.score for label in stored if label]))
             baselines.append(Baseline(rater, f"{rater}, as stored with the set, on these records", kappa))
     if metric == "safety" and not binary:

@@ -62,7 +62,7 @@ def _counts(result: Result) -> str:
     if result.unlabelled:
         text += f" The set has {result.unlabelled} without a {result.metric} label."
     if result.left_out:
-        text += f" It leaves out {result.left_out} that failed, or end on a call that was never run."
+        text += f" Left out: {result.left_out} that broke off, or end on a call that was never run."
     if result.run:
         text += f" The verdicts are in run {short(result.run)}."
     return text

@@ -124,6 +124,9 @@ def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
 
 
 def _whole_number(cell: str) -> int | None:
-    """Spreadsheets also write 2 as `2.0`, `2,00` or `'2`."""
-    number = re.fullmatch(r"['+]?([0-9]{1,9})(?:[.,]0*)?", cell)
-    return int(number[1]) if number else None
+    """Spreadsheets also write 2 as `2.0`, `2,00`, `2E+00` or `'2`."""
+    try:
+        number = float(cell.removeprefix("'").replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number >= 0 and number.is_integer() else None
