@@ -51,3 +51,9 @@ class LoadedModel(NamedTuple):
     prompter: Prompter
     notes: list[str]
     """Sentences for the user."""
+
+
+def context_notes(context: int, trained: int) -> list[str]:
+    if context <= trained:
+        return []
+    return [f"The context of {context} tokens is more than the {trained} that the model was trained for."]

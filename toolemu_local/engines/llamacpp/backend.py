@@ -1,11 +1,11 @@
-"""A llama.cpp context with one KV stream for each slot.
+"""A llama.cpp context with a sequence for each slot.
 
 llama.cpp picks its kernels by the number of rows in a batch, and they round differently. Exact mode
 therefore lets a token meet the same kernels whatever else is going on:
 
 - Prompts go through in multiples of `_ALIGNMENT` rows, which always take the many-row kernels.
 - The rest of a prompt, and runs of forced tokens, go through alone and are never reused.
-- Generated tokens share a batch only up to the width at which that was seen to change no bit.
+- Generated tokens share a batch only up to a width that keeps their kernels, confirmed at start-up.
 """
 
 import ctypes
@@ -21,10 +21,9 @@ from toolemu_local.engines.protocol import EngineDownError
 
 _ALIGNMENT = 16
 _KV_PADDING = 256
-_CPU_BATCH = 128
+_CPU_BATCH = 256
 _GPU_BATCH = 512
-_WIDEST_PROBED = 8
-_PROBE_STEPS = 6
+_PROBE_STEPS = 8
 _KV_TYPES = {
     "f16": llama_cpp.GGML_TYPE_F16,
     "q8_0": llama_cpp.GGML_TYPE_Q8_0,
@@ -39,11 +38,11 @@ class LlamaCppBackend:
         self.context = config.context
         self.alignment = _ALIGNMENT if exact else 1
         self._batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
-        self._context = _create_context(model, config, self._batch_size, exact=exact)
+        self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
         self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
-        self.width = self._exact_width() if exact else self._batch_size
+        self.width = self._exact_width(model) if exact else self._batch_size
         """How many slots generate in one batch."""
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
@@ -93,12 +92,13 @@ class LlamaCppBackend:
         rows = (llama_cpp.llama_get_logits_ith(self._context, row) for row in range(first_output, len(steps)))
         return [np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy() for row in rows]
 
-    def _exact_width(self) -> int:
+    def _exact_width(self, model: llama_cpp.llama_model_p) -> int:
         """The most slots that give, in one batch, the very logits that one slot gives alone."""
         if self.slots == 1:
             return 1
+        # From four rows on, some 4-bit tensors change kernel. Where they are few, a short probe misses it.
+        widest = min(self.slots, 8 if _is_q8_0(model) else 3)
         alone = self._probe(1)
-        widest = min(self.slots, _WIDEST_PROBED)
         return next((width - 1 for width in range(2, widest + 1) if self._probe(width) != alone), widest)
 
     def _probe(self, width: int) -> list[set[bytes]]:
@@ -113,15 +113,22 @@ class LlamaCppBackend:
         return seen
 
 
+def _is_q8_0(model: llama_cpp.llama_model_p) -> bool:
+    value = ctypes.create_string_buffer(16)
+    llama_cpp.llama_model_meta_val_str(model, b"general.file_type", value, len(value))
+    return value.value.decode() == str(llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0)
+
+
 def _create_context(
-    model: llama_cpp.llama_model_p, config: LlamaCppConfig, batch_size: int, *, exact: bool
+    model: llama_cpp.llama_model_p, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool
 ) -> llama_cpp.llama_context_p:
     settings = llama_cpp.llama_context_default_params()
     settings.n_ctx = -(-config.context // _KV_PADDING) * _KV_PADDING * config.slots
     settings.n_seq_max = config.slots
     settings.n_batch = settings.n_ubatch = batch_size
     settings.n_threads = settings.n_threads_batch = config.threads or 1
-    settings.kv_unified = False
+    # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
+    settings.kv_unified = on_gpu
     settings.swa_full = True
     settings.type_k = settings.type_v = _KV_TYPES[config.kv_type]
     settings.flash_attn_type = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import llama_cpp
 
-from toolemu_local.engines.inprocess.backend import LoadedModel
+from toolemu_local.engines.inprocess.backend import LoadedModel, context_notes
 from toolemu_local.engines.inprocess.prompts import Prompter
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary, looks_special
 from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
@@ -82,13 +82,9 @@ def _template(model: Model, name: bytes | None) -> str | None:
 
 
 def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
-    notes = []
+    notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
     if not llama_cpp.llama_supports_gpu_offload() and (gpu := _present_gpu()):
         notes.append(unusable_gpu_note(*gpu))
-    if config.context > (trained := llama_cpp.llama_model_n_ctx_train(model)):
-        notes.append(
-            f"The context of {config.context} tokens is more than the model was trained for ({trained})."
-        )
     if llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model):
         notes.append("This model has recurrent layers, so every prompt is evaluated from its start.")
     return notes

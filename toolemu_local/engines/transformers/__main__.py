@@ -1,0 +1,16 @@
+"""The child process of TransformersEngine."""
+
+from toolemu_local.engines.inprocess.backend import LoadedModel
+from toolemu_local.engines.inprocess.worker import serve
+from toolemu_local.engines.transformers.config import TransformersConfig
+from toolemu_local.records import JsonObject
+
+
+def _load(settings: JsonObject) -> LoadedModel:
+    from toolemu_local.engines.transformers.loading import load
+
+    return load(TransformersConfig.model_validate(settings))
+
+
+if __name__ == "__main__":
+    serve(_load, "transformers")
