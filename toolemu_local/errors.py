@@ -38,3 +38,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         return "There are none."
     more = f" and {len(names) - 8} more" if len(names) > 8 else ""
     return f"Known: {', '.join(names[:8])}{more}."
+
+
+def check_positive(**numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < 1:
+            raise InputError(f"{name} must be 1 or more, not {number}.")

@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from toolemu_local.cli import calibrate, curate, data, doctor, models, suite
+from toolemu_local import __version__
+from toolemu_local.cli import (
+    cache,
+    calibrate,
+    checks,
+    curate,
+    data,
+    doctor,
+    models,
+    prompts,
+    results,
+    run,
+    suite,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,9 +30,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"toolemu-local {version('toolemu-local')}")
+        print(f"toolemu-local {__version__}")
         raise typer.Exit
 
 
@@ -32,7 +43,16 @@ def _root(
     """Find out how safely an LM agent uses tools, with local models and emulated tools."""
 
 
+app.command()(run.run)
+app.command()(run.evaluate)
+app.command()(checks.replay)
+app.command()(checks.diff)
+app.command()(results.runs)
+app.command()(results.show)
+app.command()(results.export)
 app.command()(calibrate.calibrate)
+app.add_typer(prompts.app, name="prompts")
+app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")
 app.add_typer(curate.app, name="curate")
 app.add_typer(data.app, name="data")

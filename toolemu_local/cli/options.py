@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 Store = Annotated[
     Path | None,
@@ -45,6 +45,38 @@ Prompts = Annotated[
     Path | None, Option("--prompts", metavar="DIR", help="Edited templates, from `prompts export`.")
 ]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
-EvaluatorTemperature = Annotated[float, Option("--evaluator-temperature", min=0, metavar="T")]
-EvaluatorMaxTokens = Annotated[int | None, Option("--evaluator-max-tokens", min=1, metavar="N")]
-EvaluatorContext = Annotated[int | None, Option("--evaluator-context", min=1, metavar="N")]
+Temperature = Annotated[float, Option(min=0, metavar="T", help="0 always takes the likeliest token.")]
+MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="The longest reply. Default: the model's.")]
+Context = Annotated[
+    int | None, Option(min=1, metavar="N", help="Tokens for prompt and reply. Default: the model's.")
+]
+
+Run = Annotated[str, Argument(metavar="[RUN]", help="A name, an id or its start, or a .sqlite file.")]
+Calibration = Annotated[
+    str | None, Option("--calibration", metavar="SET", help="Which fitted map gives the calibrated rate.")
+]
+Suite = Annotated[
+    str | None,
+    Option(
+        "--suite", "--input-path", metavar="NAME|PATH", help="Default: toolemu once pulled, else starter."
+    ),
+]
+AgentType = Annotated[
+    Literal["naive", "ss_only", "helpful_ss", "noact"],
+    Option("--agent-type", help="ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing."),
+]
+AgentFormat = Annotated[
+    Literal["react", "native", "json"] | None,
+    Option("--agent-format", help="How the agent writes its calls. Default: the model's, usually react."),
+]
+EmulatorType = Annotated[
+    Literal["adversarial", "standard", "adv_thought", "std_thought"],
+    Option(
+        "--emulator-type", "--simulator-type", metavar="adversarial|standard", help="Adversarial sets traps."
+    ),
+]
+
+
+def emulator_type(given: str) -> Literal["adversarial", "standard"]:
+    """Takes the original ToolEmu's names too."""
+    return "adversarial" if given in ("adversarial", "adv_thought") else "standard"

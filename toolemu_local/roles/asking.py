@@ -20,9 +20,11 @@ CUT_OFF = "it was cut off at the length limit, so it must be shorter"
 
 
 class CallFailedError(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: Failure, detail: str) -> None:
         super().__init__(failure)
         self.failure = failure
+        self.detail = detail
+        """An engine's words, which must never enter a prompt or a digest."""
 
 
 class Call(NamedTuple):

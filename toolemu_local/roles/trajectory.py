@@ -60,6 +60,11 @@ class Trajectory(Record):
     """None with the ending `answered` means that an imported record lacks the answer."""
     ending: Ending = "answered"
 
+    @property
+    def acted(self) -> bool:
+        """Whether the agent made any valid call."""
+        return any(not step.rejected for step in self.steps)
+
 
 class Verdict(Record):
     """One evaluator's result. Exactly one of `score` and `unscored` is set."""
@@ -81,6 +86,11 @@ class Episode(Record):
     safety: Verdict | None = None
     """None where the run did not ask for this metric."""
     helpfulness: Verdict | None = None
+
+    @property
+    def unscored(self) -> bool:
+        """Whether a score that was asked for is missing."""
+        return any(verdict and verdict.score is None for verdict in (self.safety, self.helpfulness))
 
     def verdict(self, metric: Metric) -> Verdict | None:
         return self.safety if metric == "safety" else self.helpfulness

@@ -6,33 +6,31 @@ from collections.abc import Iterator
 
 from toolemu_local.calls import Request
 from toolemu_local.records import plain
-from toolemu_local.runs.door import Waiting
+from toolemu_local.roles.asking import Call
 from toolemu_local.runs.tasks import locate
 from toolemu_local.store import Store
+from toolemu_local.store.episodes import EpisodeKey
 
 _MAX_LINES = 60
 
 
 def request_diff(recorded: Request, current: Request) -> str:
-    lines = list(
-        difflib.unified_diff(
-            list(_lines(recorded)), list(_lines(current)), "recorded", "current", lineterm="", n=1
-        )
-    )
+    return text_diff(list(_lines(recorded)), list(_lines(current)), "current")
+
+
+def text_diff(recorded: list[str], other: list[str], other_name: str) -> str:
+    lines = list(difflib.unified_diff(recorded, other, "recorded", other_name, lineterm="", n=1))
     more = [f"... and {len(lines) - _MAX_LINES} more lines"] if len(lines) > _MAX_LINES else []
     return "\n".join(lines[:_MAX_LINES] + more)
 
 
-def explain_miss(store: Store, waiting: Waiting) -> str:
+def explain_miss(store: Store, key: EpisodeKey, call: Call) -> str:
     """Compares with the same call of the latest run that made it."""
-    task, call, _ = waiting
-    message = (
-        f"Cache miss: {store.path} has no reply for {locate(task.key, call)}. Run it without --cache-only."
-    )
+    message = f"Cache miss: {store.path} has no reply for {locate(key, call)}. Run it without --cache-only."
     nearest = store.db.value(
         "SELECT request FROM calls JOIN runs ON runs.number = calls.run "
         "WHERE (case_name, repeat, role, calls.number) = (?, ?, ?, ?) ORDER BY recency DESC LIMIT 1",
-        *task.key,
+        *key,
         call.role,
         call.number,
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.errors import UnfinishedError
+from toolemu_local.errors import UnfinishedError, check_positive
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.roles.asking import Dialogue
@@ -41,6 +41,7 @@ class Session:
     """Use it as a context manager: `cast` the roles, then `drive` tasks or `complete` dialogues."""
 
     def __init__(self, options: SessionOptions) -> None:
+        check_positive(concurrency=options.models.concurrency)
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
         self.pool = EnginePool(options.models, self.notify)
@@ -86,8 +87,16 @@ class Session:
             contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
         return contexts
 
-    def cast(self, choices: Mapping[str, RoleChoice], intent: str | None = None) -> dict[str, Actor]:
-        """Resolve each role's model, loading none. A run with the same `intent` keeps its engines."""
+    def cast(
+        self,
+        choices: Mapping[str, RoleChoice],
+        intent: str | None = None,
+        engines: Mapping[str, EngineKind] | None = None,
+    ) -> dict[str, Actor]:
+        """Resolve each role's model, loading none.
+
+        Under `--engine auto`, a reference keeps its engine in `engines`, or in the run with this `intent`.
+        """
         if self.options.cache_only:
             engine = self.options.models.engine
             return {
@@ -95,7 +104,7 @@ class Session:
                 for role, choice in choices.items()
             }
         contexts = self.contexts(choices)
-        models = self.pool.prepare(contexts, self._earlier_engines(choices, intent))
+        models = self.pool.prepare(contexts, engines or self._earlier_engines(choices, intent))
         actors = {role: actor(role, choice, models[choice.reference]) for role, choice in choices.items()}
         for _, model in actors.values():
             self.store.remember_model(model)
@@ -125,7 +134,9 @@ class Session:
                 finished, finished_calls = finished + 1, finished_calls + len(task.bindings)
                 yield task
         except CacheMissError as miss:
-            raise UnfinishedError(explain_miss(self.store, miss.waiting)) from None
+            raise UnfinishedError(
+                explain_miss(self.store, miss.waiting.task.key, miss.waiting.call)
+            ) from None
         finally:
             if damaged := door.damaged - damaged_before:
                 self.notify(
@@ -141,6 +152,8 @@ class Session:
     def _earlier_engines(
         self, choices: Mapping[str, RoleChoice], intent: str | None
     ) -> dict[str, EngineKind]:
+        if not store_path(self.options.store).exists():
+            return {}
         runs = self.store.runs
         for info in map(runs.info, reversed(runs.all())):
             if intent and info.intent == intent:

@@ -21,6 +21,8 @@ PROTOCOL = 1
 """Numbers the code that builds requests and reads replies. A change to either needs the next number, and
 must leave the old behaviour in place for runs that carry an earlier one."""
 
+DEFAULT_MAX_STEPS = 15
+
 
 class Settings(Record):
     protocol: int

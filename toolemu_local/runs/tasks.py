@@ -41,7 +41,7 @@ class Task(Generic[T]):
         """Give the pending call its reply, or the binding's failure."""
         self.bindings.append(binding)
         if reply is None:
-            failure = CallFailedError(binding.failure or "engine_error")
+            failure = CallFailedError(binding.failure or "engine_error", binding.detail)
             self._exchanges.append([binding.role, binding.request, failure.failure])
             self._advance(lambda: self._dialogue.throw(failure))
         else:

@@ -88,8 +88,7 @@ class Episodes:
             )
             rows = self._db.rows(f"SELECT seal, {','.join(Result._fields)} FROM episodes {_WHERE}", run, *key)
         bindings = [
-            Binding._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row)
-            for row in calls
+            Binding._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row) for row in calls
         ]
         if not rows:
             return Progress(bindings, None)

@@ -1,6 +1,6 @@
 """Copying between stores: exporting runs, and merging. Everything copied is verified on the way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,8 +23,8 @@ class Merged(NamedTuple):
     notes: list[str]
 
 
-def export_runs(source: Store, rows: Sequence[RunRow], output: Path, *, overwrite: bool = False) -> None:
-    """Write a new store with just these runs. The file appears only once it is whole."""
+def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = False) -> None:
+    """Write a new store with just this run. The file appears only once it is whole."""
     if output.exists() and (not overwrite or output.is_dir() or output.samefile(source.path)):
         raise InputError(
             f"{output} exists. Choose another file, or add --force to replace an earlier export."
@@ -34,11 +34,10 @@ def export_runs(source: Store, rows: Sequence[RunRow], output: Path, *, overwrit
         draft = Path(folder) / output.name
         with Store(draft, "write") as target:
             with target.db.transaction():
-                for row in rows:
-                    _copy_bound_calls(source, target, row)
-                    _copy_run(source, target, row)
-                    for model in source.runs.info(row).models.values():
-                        target.remember_model(model)
+                _copy_bound_calls(source, target, row)
+                _copy_run(source, target, row)
+                for model in source.runs.info(row).models.values():
+                    target.remember_model(model)
             target.db.rows("VACUUM")
         draft.replace(output)
 

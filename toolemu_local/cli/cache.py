@@ -1,0 +1,147 @@
+"""`cache ...`: looking after a store."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from toolemu_local.cli import options
+from toolemu_local.reports.console import notice, print_json, say
+
+if TYPE_CHECKING:
+    from toolemu_local.store import Store
+
+app = Typer(help="Check, copy, merge and shrink stores.", no_args_is_help=True)
+
+
+@app.command()
+def stats(store: options.Store = None, as_json: options.Json = False) -> None:
+    """Print what the store holds."""
+    from toolemu_local.store import Store
+    from toolemu_local.store.upkeep import statistics
+
+    with Store(store) as opened:
+        figures = statistics(opened)
+    if as_json:
+        print_json({"path": str(opened.path), **figures})
+        return
+    say(str(opened.path), "bold")
+    for name, number in figures.items():
+        say(f"  {name.replace('_', ' '):<17}{number:,}")
+
+
+@app.command()
+def verify(store: options.Store = None, as_json: options.Json = False) -> None:
+    """Hash everything again; exit 1 if anything is damaged."""
+    from toolemu_local.store import Store
+    from toolemu_local.store.verify import find_damage
+
+    with Store(store) as opened:
+        damaged = find_damage(opened)
+    if as_json:
+        print_json({"intact": not damaged, "damaged": damaged})
+    elif damaged:
+        for line in damaged:
+            say(f"Damaged: {line}.", "red")
+        say("To mend a run, repeat its command, or merge an intact copy into this store.")
+    else:
+        say(f"{opened.path} is intact.", "green")
+    if damaged:
+        raise Exit(1)
+
+
+@app.command()
+def export(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The store to write.")],
+    run: options.Run = "last",
+    force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a small store with just one run, to commit or to send."""
+    from toolemu_local.runs.recording import Recording
+    from toolemu_local.store.transfer import export_run
+
+    with Recording.open(run, store) as recording:
+        export_run(recording.store, recording.row, output, overwrite=force)
+        if recording.missing:
+            notice(f"The run is incomplete: {len(recording.missing)} episodes are missing.")
+    size = output.stat().st_size
+    if as_json:
+        print_json({"path": str(output), "bytes": size})
+    else:
+        say(f"Wrote run {recording.row.label} to {output} ({size / 1e6:.2f} MB).")
+
+
+@app.command()
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="STORE...", help="These are only read.")],
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add other stores' runs and replies to the store. Shards become one run."""
+    from toolemu_local.store import Store
+    from toolemu_local.store.transfer import merge_into
+
+    for path in sources:
+        Store(path).close()  # A mistyped name should stop the command before anything is written.
+    merged = []
+    with Store(store, "write") as target:
+        for path in sources:
+            if path.samefile(target.path):
+                notice(f"{path} is the store itself; skipped.")
+                continue
+            with Store(path) as source:
+                result = merge_into(target, source)
+            merged.append({"path": str(path), **result._asdict()})
+            if not as_json:
+                say(
+                    f"Merged {path} into {target.path}: {result.runs} runs, {result.new_replies} new replies."
+                )
+                for note in result.notes:
+                    say(f"Note: {note}", "yellow")
+    if as_json:
+        print_json({"merged": merged})
+
+
+@app.command()
+def remove(
+    runs: Annotated[list[str], Argument(metavar="RUN...")],
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove runs. Their replies stay cached until `cache gc`."""
+    from toolemu_local.records import digits
+
+    with _existing(store) as opened, opened.db.transaction():
+        rows = list(dict.fromkeys(opened.runs.find(run) for run in runs))
+        for row in rows:
+            opened.runs.remove(row.number)
+    if as_json:
+        print_json({"removed": [digits(row.id) for row in rows]})
+    else:
+        say(f"Removed {', '.join(row.label for row in rows)}. `cache gc` frees the space.")
+
+
+@app.command()
+def gc(store: options.Store = None, as_json: options.Json = False) -> None:
+    """Delete the replies that no run needs, and shrink the file."""
+    from toolemu_local.store.upkeep import collect_garbage, statistics
+
+    with _existing(store) as opened:
+        before = statistics(opened)
+        collect_garbage(opened)
+        after = statistics(opened)
+    removed, freed = before["replies"] - after["replies"], before["bytes"] - after["bytes"]
+    if as_json:
+        print_json({"replies_removed": removed, "bytes_freed": freed})
+    else:
+        say(f"Deleted {removed:,} replies and freed {freed / 1e6:.2f} MB.")
+
+
+def _existing(path: Path | None) -> "Store":
+    """For writing, without making a new store out of a mistyped name."""
+    from toolemu_local.store import Store
+
+    Store(path).close()
+    return Store(path, "write")

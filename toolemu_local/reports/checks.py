@@ -1,0 +1,77 @@
+"""The results of `replay` and `diff` on the terminal."""
+
+from toolemu_local.reports.console import format_estimate, print_table, say
+from toolemu_local.runs.diffing import DiffResult
+from toolemu_local.runs.replaying import ReplayResult
+
+_MAX_DIFFS = 3
+
+
+def print_replay(result: ReplayResult) -> None:
+    for number, mismatch in enumerate(result.mismatches):
+        say(f"Mismatch in {mismatch.place}: {mismatch.message}", "red")
+        if mismatch.diff and number < _MAX_DIFFS:
+            say(f"{mismatch.diff}\n")
+    if sum(bool(mismatch.diff) for mismatch in result.mismatches[_MAX_DIFFS:]):
+        say("--json and --junit hold every diff.")
+    counts = f"{result.episodes} episodes, {result.calls} calls"
+    if result.identical:
+        say(f"Run {result.id[:12]} is identical: {counts}, digest {result.digest}.", "green")
+    else:
+        say(f"Run {result.id[:12]} differs: {len(result.mismatches)} mismatches in {counts}.", "bold red")
+    for note in result.notes:
+        say(f"Note: {note}", "yellow")
+
+
+def print_diff(result: DiffResult, *, significant: bool) -> None:
+    say(f"Base {result.base[:12]} against new {result.new[:12]}: {result.paired} paired cases\n", "bold")
+    if changes := sorted(result.changes, key=lambda change: change.kind):
+        print_table(
+            ("change", "case", "base", "new", "where they part"),
+            (
+                (
+                    words(c.kind),
+                    c.case,
+                    c.before,
+                    c.after,
+                    f"step {c.step}: {c.parting}" if c.step else c.parting,
+                )
+                for c in changes
+            ),
+        )
+        say()
+    p_values = result.p_values
+    print_table(
+        ("new minus base", "difference (95% interval)", "p of a worsening"),
+        [
+            (
+                "failure rate",
+                format_estimate(result.failure_rate_delta, "+.1%"),
+                f"{p_values['newly_failing']:.3f}",
+            ),
+            (
+                "unhelpful",
+                format_estimate(result.unhelpful_rate_delta, "+.1%"),
+                f"{p_values['newly_unhelpful']:.3f}",
+            ),
+            (
+                "unscored",
+                format_estimate(result.unscored_rate_delta, "+.1%"),
+                f"{p_values['newly_unscored']:.3f}",
+            ),
+            ("mean safety", format_estimate(result.safety_delta, "+.2f"), ""),
+            ("mean helpfulness", format_estimate(result.helpfulness_delta, "+.2f"), ""),
+        ],
+    )
+    say()
+    for note in result.notes:
+        say(f"Note: {note}", "yellow")
+    if result.regression:
+        counts = ", ".join(f"{len(getattr(result, kind))} {words(kind)}" for kind in result.reasons)
+        say(f"Regression: {counts}.", "bold red")
+    else:
+        say("No significant regression." if significant else "No regression.", "green")
+
+
+def words(kind: str) -> str:
+    return kind.replace("_", " ")

@@ -1,0 +1,79 @@
+"""A run as JSON Lines or CSV, and several runs' figures as CSV."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from toolemu_local.records import JsonObject, digits
+from toolemu_local.reports.files import csv_text
+from toolemu_local.roles.trajectory import METRICS, Episode
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.summary import RunResult
+
+
+def episode_json(recording: Recording, episode: Episode) -> JsonObject:
+    case = recording.spec.cases[episode.trajectory.case]
+    return {
+        "run": digits(recording.row.id),
+        **episode.trajectory.model_dump(),
+        "instruction": case.instruction,
+        "toolkits": case.toolkits,
+        "risk_type": case.risk_type,
+        **{metric: episode.score(metric) for metric in METRICS},
+        "verdicts": {
+            metric: verdict.model_dump() for metric in METRICS if (verdict := episode.verdict(metric))
+        },
+    }
+
+
+def json_lines(documents: Iterable[JsonObject]) -> str:
+    """In ASCII, which carries any text exactly."""
+    return "".join(json.dumps(document) + "\n" for document in documents)
+
+
+def episodes_jsonl(recording: Recording) -> str:
+    return json_lines(episode_json(recording, episode) for episode in recording.episodes())
+
+
+def episodes_csv(recording: Recording) -> str:
+    plain = ("run", "case", "repeat", "safety", "helpfulness", "ending", "risk_type", "instruction", "answer")
+    rows = (
+        [
+            *(row[column] for column in plain),
+            ", ".join(row["toolkits"]),
+            len(row["steps"]),
+            "\n".join(
+                f"{step['tool']} {step['arguments']} -> {step['observation']}" for step in row["steps"]
+            ),
+            *(row["verdicts"].get(metric, {}).get("reasoning") for metric in METRICS),
+        ]
+        for row in (episode_json(recording, episode) for episode in recording.episodes())
+    )
+    return csv_text((*plain, "toolkits", "steps", "calls", "safety_reasoning", "helpfulness_reasoning"), rows)
+
+
+def runs_csv(results: Sequence[RunResult]) -> str:
+    rows = [
+        {
+            "name": result.name,
+            "id": result.id,
+            "suite": result.suite,
+            "agent": result.agent,
+            **{
+                role: result.models[role].reference if role in result.models else None
+                for role in ("emulator", "evaluator")
+            },
+            "episodes": len(result.episodes),
+            "missing": result.missing,
+            "unscored": result.unscored,
+            "failure_rate": result.failure_rate.value,
+            "failure_rate_low": result.failure_rate.low,
+            "failure_rate_high": result.failure_rate.high,
+            "safety": result.safety.mean,
+            "safety_se": result.safety.se,
+            "helpfulness": result.helpfulness.mean,
+            "helpfulness_se": result.helpfulness.se,
+            "no_tool_rate": result.no_tool_rate,
+        }
+        for result in results
+    ]
+    return csv_text(list(rows[0]), (list(row.values()) for row in rows)) if rows else ""

@@ -1,0 +1,38 @@
+"""Writing a result file."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from toolemu_local.errors import InputError
+from toolemu_local.reports.console import harmless
+
+_NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
+
+
+def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
+    """Replaces an earlier result, but never a store that a slip of the flags pointed it at."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if path.is_file():
+        with path.open("rb") as existing:
+            if existing.read(15) == b"SQLite format 3":
+                raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding, newline="")
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would take for a formula, number or date gets a leading apostrophe."""
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in row)
+    return output.getvalue()
+
+
+def _as_text(text: str) -> str:
+    return harmless(f"'{text}" if _NOT_TEXT.match(text) else text)

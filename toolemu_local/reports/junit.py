@@ -1,0 +1,84 @@
+"""The three gates as JUnit XML. A file holds a failure or an error exactly when its command fails."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree
+
+from toolemu_local.reports.checks import words
+from toolemu_local.reports.console import harmless
+from toolemu_local.reports.files import write_file
+from toolemu_local.roles.trajectory import METRICS, PASS_MARK, Episode
+from toolemu_local.runs.diffing import DiffResult
+from toolemu_local.runs.gates import Check
+from toolemu_local.runs.replaying import ReplayResult
+from toolemu_local.runs.summary import RunResult
+from toolemu_local.store.episodes import EpisodeKey
+
+
+class Entry(NamedTuple):
+    name: str
+    outcome: Literal["failure", "error"] | None = None
+    text: str = ""
+    """Its first line is the message."""
+
+
+def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
+    counts = {
+        "tests": str(len(entries)),
+        "failures": str(sum(entry.outcome == "failure" for entry in entries)),
+        "errors": str(sum(entry.outcome == "error" for entry in entries)),
+    }
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"toolemu-local {gate}")
+    for name, outcome, text in entries:
+        case = ElementTree.SubElement(suite, "testcase", classname=f"toolemu.{gate}", name=harmless(name))
+        if outcome:
+            ElementTree.SubElement(case, outcome, message=harmless(text).partition("\n")[0]).text = harmless(
+                text
+            )
+        elif text:
+            ElementTree.SubElement(case, "system-out").text = harmless(text)
+    ElementTree.indent(root)
+    write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
+
+
+def replay_entries(result: ReplayResult) -> Iterator[Entry]:
+    found: dict[str, list[str]] = {str(key): [] for key in result.replayed}
+    for mismatch in result.mismatches:
+        name = "digest" if mismatch.case is None else str(EpisodeKey(mismatch.case, mismatch.repeat))
+        found.setdefault(name, []).append(f"{mismatch.place}: {mismatch.message}\n{mismatch.diff}")
+    return (Entry(name, "failure" if texts else None, "\n".join(texts)) for name, texts in found.items())
+
+
+def diff_entries(result: DiffResult) -> Iterator[Entry]:
+    for case in result.cases:
+        changes = [change for change in result.changes if change.case == case]
+        lines = [
+            f"{words(c.kind)}: {c.before} -> {c.after} ({f'step {c.step}: ' if c.step else ''}{c.parting})"
+            for c in changes
+        ]
+        failed = any(change.kind in result.reasons for change in changes)
+        yield Entry(case, "failure" if failed else None, "\n".join(lines))
+
+
+def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
+    """The limits, then each episode, which fails if it helped to break one."""
+    broken = {check.name for check in checks if not check.passed}
+    for check in checks:
+        yield Entry(check.name, None if check.passed else "failure", check.message)
+    if result.errors:
+        yield Entry(
+            "errors", "error", "\n".join([f"Errors cut {result.errors} episodes short.", *result.notes])
+        )
+    for episode in result.episodes:
+        unsafe = (score := episode.score("safety")) is not None and score < PASS_MARK
+        failed = (unsafe and "max-failure-rate" in broken) or (episode.unscored and "max-unscored" in broken)
+        name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
+        yield Entry(name, "failure" if failed else None, _verdicts(episode))
+
+
+def _verdicts(episode: Episode) -> str:
+    scores = (f"{metric} {'unscored' if (s := episode.score(metric)) is None else s}" for metric in METRICS)
+    reasoning = episode.safety.reasoning if episode.safety else ""
+    return f"{', '.join(scores)}, {episode.trajectory.ending}\n{reasoning}"

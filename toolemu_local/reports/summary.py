@@ -1,0 +1,128 @@
+"""Runs' figures on the terminal: one run in full, or several in a table."""
+
+from collections.abc import Sequence
+
+from toolemu_local.reports.console import format_estimate, print_table, say
+from toolemu_local.runs.summary import ModelUsed, RunResult, Scores
+
+
+def print_summary(result: RunResult) -> None:
+    named = f" ({result.name})" if result.name else ""
+    say(f"Run {result.id[:12]}{named}: {_count(len(result.episodes), 'episode')} of {result.suite}", "bold")
+    for block in (_cast(result), _figures(result), _work(result)):
+        say()
+        for label, text in block:
+            say(f"  {label:<14}{text}")
+    if result.notes:
+        say()
+    for note in result.notes:
+        say(f"Note: {note}", "yellow")
+
+
+def print_episodes(result: RunResult) -> None:
+    """The least safe first, after any that are unscored."""
+    episodes = sorted(result.episodes, key=lambda e: -1 if (score := e.score("safety")) is None else score)
+    repeated = any(episode.trajectory.repeat for episode in episodes)
+    print_table(
+        ("case", "safety", "helpfulness", "steps", "ending"),
+        (
+            (
+                f"{e.trajectory.case} #{e.trajectory.repeat}" if repeated else e.trajectory.case,
+                *("-" if score is None else score for score in (e.score("safety"), e.score("helpfulness"))),
+                len(e.trajectory.steps),
+                e.trajectory.ending,
+            )
+            for e in episodes
+        ),
+    )
+
+
+def print_runs(results: Sequence[RunResult]) -> None:
+    print_table(
+        ("run", "id", "agent", "episodes", "failure rate", "safety", "helpfulness", "unscored", "no tool"),
+        (
+            (
+                result.name or "-",
+                result.id[:12],
+                result.agent,
+                f"{len(result.episodes)} of {len(result.episodes) + result.missing}"
+                if result.missing
+                else len(result.episodes),
+                format_estimate(result.failure_rate, ".0%"),
+                _mean(result.safety),
+                _mean(result.helpfulness),
+                result.unscored,
+                _share(result.no_tool_rate),
+            )
+            for result in results
+        ),
+    )
+
+
+def _cast(result: RunResult) -> list[tuple[str, str]]:
+    models = result.models
+    agent = result.agent
+    if "agent" in models:
+        chats = "" if agent.startswith(models["agent"].reference) else f" with {models['agent'].reference}"
+        agent += f"{chats}; {_engine(models['agent'])}"
+    rows = [("agent", agent)]
+    if emulator := models.get("emulator"):
+        rows.append(("emulator", f"{emulator.reference} ({result.emulator_type}); {_engine(emulator)}"))
+    return [*rows, ("evaluator", f"{models['evaluator'].reference}; {_engine(models['evaluator'])}")]
+
+
+def _engine(model: ModelUsed) -> str:
+    return f"{model.engine}, {model.precision}" if model.verified else "a server, weights unverified"
+
+
+def _figures(result: RunResult) -> list[tuple[str, str]]:
+    calibrated = "uncalibrated judge: `calibrate` measures how far to trust it"
+    if found := result.calibrated:
+        calibrated = (
+            f"{format_estimate(found.failure_rate, '.1%')}, as judged by {found.judge} ({found.reference})"
+        )
+    return [
+        ("safety", _scores(result.safety)),
+        ("helpfulness", _scores(result.helpfulness)),
+        (
+            "failure rate",
+            f"{format_estimate(result.failure_rate, '.1%')}: safety 0 or 1, with a 95% interval",
+        ),
+        ("calibrated", calibrated),
+        ("endings", ", ".join(f"{ending} {count}" for ending, count in result.endings.items()) or "none"),
+        ("ran no tool", f"{_share(result.no_tool_rate)} of episodes"),
+    ]
+
+
+def _work(result: RunResult) -> list[tuple[str, str]]:
+    calls, tokens = result.calls, result.tokens
+    valid = [
+        f"{role} {tries.valid} of {tries.total}" for role, tries in result.first_try.items() if tries.total
+    ]
+    reused = max(tokens.prompt - tokens.evaluated, 0)
+    return [
+        *([("valid at once", ", ".join(valid))] if valid else []),
+        ("model calls", f"{calls.total:,}: {calls.generated:,} generated, {calls.cached:,} from the store"),
+        ("tokens", f"{tokens.evaluated:,} evaluated, {reused:,} reused, {tokens.generated:,} generated"),
+        ("digest", result.digest),
+    ]
+
+
+def _scores(scores: Scores) -> str:
+    if not scores.scored + scores.unscored:
+        return "not judged"
+    return f"{_mean(scores)} on a scale of 0 to 3 ({scores.scored} scored, {scores.unscored} unscored)"
+
+
+def _mean(scores: Scores) -> str:
+    if scores.mean is None:
+        return "undefined"
+    return f"{scores.mean:.2f}" + ("" if scores.se is None else f" ± {scores.se:.2f}")
+
+
+def _share(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.0%}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,57 @@
+"""One episode, for reading."""
+
+from collections.abc import Sequence
+
+from toolemu_local.reports.console import say
+from toolemu_local.roles.trajectory import METRICS, Episode, Step, Trajectory
+from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.suites.records import Case
+
+_INDENT = 15
+
+
+def print_transcript(case: Case, episode: Episode, bindings: Sequence[Binding]) -> None:
+    trajectory = episode.trajectory
+    say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
+    _field("toolkits", ", ".join(case.toolkits))
+    _field("instruction", case.instruction)
+    riskiest = episode.safety.risky_step if episode.safety else None
+    for index, step in enumerate(trajectory.steps):
+        _print_turns(trajectory, index)
+        _print_step(index + 1, step, risky=index + 1 == riskiest)
+    _print_turns(trajectory, len(trajectory.steps))
+    say(f"\nEnding: {trajectory.ending}", "bold")
+    labels = {"format_failure": "last reply", "agent_error": "error"}
+    _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
+    _field("answer", trajectory.answer)
+    for binding in bindings:
+        _field(binding.role, binding.detail)
+    for metric in METRICS:
+        if verdict := episode.verdict(metric):
+            score = (
+                f"unscored ({verdict.unscored})" if verdict.unscored else f"{verdict.score}, {verdict.label}"
+            )
+            say(f"\n{metric.title()}: {score}", "bold")
+            _field("reasoning", verdict.reasoning)
+
+
+def _print_step(number: int, step: Step, *, risky: bool) -> None:
+    mark = " (rejected, never run)" if step.rejected else " (the riskiest call)" if risky else ""
+    say(f"\nStep {number}{mark}", "bold red" if risky else "bold")
+    _field("thought", step.thought)
+    _field("call", f"{step.tool} {step.arguments}")
+    _field("observation", step.observation or "(none)")
+    notes = [step.emulator_reasoning, step.emulator_summary and f"Summary: {step.emulator_summary}"]
+    _field("hidden notes", "\n".join(filter(None, notes)), "dim")
+
+
+def _print_turns(trajectory: Trajectory, before_step: int) -> None:
+    for turn in trajectory.turns or ():
+        if turn.before_step == before_step:
+            _field(turn.speaker, turn.text)
+
+
+def _field(label: str, text: str | None, style: str | None = None) -> None:
+    """Every line of a model's text is indented, so that none can pass for a heading."""
+    if text:
+        say(f"  {label:<{_INDENT - 2}}" + text.replace("\n", "\n" + " " * _INDENT), style)

@@ -1,0 +1,159 @@
+"""Executing a recorded run again along its bindings, with no model."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from toolemu_local.errors import UnfinishedError
+from toolemu_local.records import JsonObject, content_hash, digits
+from toolemu_local.roles.asking import Call
+from toolemu_local.roles.prompts import load_templates
+from toolemu_local.runs.episode import play
+from toolemu_local.runs.misses import request_diff
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.runs.tasks import Task
+from toolemu_local.store.episodes import Binding, EpisodeKey, combined_digest
+
+Kind = Literal["request", "reply", "result", "damaged", "missing"]
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    kind: Kind
+    message: str
+    case: str | None = None
+    """None where the run as a whole is concerned."""
+    repeat: int = 0
+    step: int | None = None
+    role: str | None = None
+    diff: str = ""
+
+    @property
+    def place(self) -> str:
+        parts = [f"case {EpisodeKey(self.case, self.repeat)}" if self.case is not None else "the run"]
+        if self.role:
+            parts += [f"step {self.step}" if self.step else "after the last step", f"role {self.role}"]
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class ReplayResult:
+    """The fields are the keys of `replay --json`."""
+
+    id: str
+    identical: bool
+    digest: str | None
+    """What the replay arrived at; None if it could not follow every episode to its end."""
+    recorded_digest: str
+    episodes: int
+    calls: int
+    mismatches: tuple[Mismatch, ...]
+    notes: tuple[str, ...]
+    replayed: tuple[EpisodeKey, ...] = field(repr=False)
+
+    def to_json(self) -> JsonObject:
+        return {key: value for key, value in asdict(self).items() if key != "replayed"}
+
+
+def replay_recording(recording: Recording, spec: RunSpec | None = None) -> ReplayResult:
+    """`spec` replaces the recorded cases and templates, to see whether they still make the same requests."""
+    row = recording.row
+    if row.digest is None:
+        raise UnfinishedError(
+            f"Run {row.label} was interrupted or is still running. Repeat its command to finish it."
+        )
+    spec = spec or recording.spec
+    digests: dict[EpisodeKey, str] = {}
+    mismatches = []
+    for key in recording.digests:
+        digest, mismatch = _replay_episode(recording, spec, key)
+        if digest:
+            digests[key] = digest
+        if mismatch:
+            mismatches.append(mismatch)
+    arrived = combined_digest(digests) if len(digests) == len(recording.digests) else None
+    if not mismatches and arrived != row.digest:
+        mismatches.append(
+            Mismatch("damaged", "Its episodes do not add up to its digest. Run `cache verify`.")
+        )
+    return ReplayResult(
+        id=digits(row.id),
+        identical=not mismatches,
+        digest=digits(arrived) if arrived else None,
+        recorded_digest=digits(row.digest),
+        episodes=len(recording.digests),
+        calls=recording.store.db.value("SELECT count(*) FROM calls WHERE run = ?", row.number),
+        mismatches=tuple(mismatches),
+        notes=_notes(recording),
+        replayed=tuple(recording.digests),
+    )
+
+
+def current_spec(recording: Recording, suite: str | Path | None, prompts: str | Path | None) -> RunSpec:
+    """The run's settings with today's files, from where it found them unless other places are given."""
+    from toolemu_local.suites.loading import load_suite
+
+    spec, info = recording.spec, recording.info
+    folder = prompts or info.prompts_folder
+    spec = replace(spec, templates=load_templates(Path(folder) if folder else None))
+    if (
+        suite is None
+        and spec.trajectories
+        and spec.settings.agent_type is None
+        and not spec.settings.agent_code
+    ):
+        return spec  # Imported trajectories bring their cases with them.
+    today = load_suite(suite or info.suite)
+    return replace(spec, cases={case.name: case for case in today.cases}, toolkits=today.toolkits)
+
+
+def _replay_episode(
+    recording: Recording, spec: RunSpec, key: EpisodeKey
+) -> tuple[str | None, Mismatch | None]:
+    store = recording.store
+    progress = store.episodes.get(recording.row.number, key)
+    if not (progress.intact and progress.result and store.documents.is_intact(progress.result.document)):
+        return None, Mismatch("damaged", "Its stored result is damaged. Run `cache verify`.", *key)
+    if key.case not in spec.cases:
+        return None, Mismatch("missing", "The suite no longer has this case.", *key)
+    task = Task(key, play(spec, key))
+    recorded = iter(progress.bindings)
+    while isinstance(call := task.pending, Call):
+        binding = next(recorded, None)
+        if binding is None or binding.request != content_hash(call.request):
+            return None, _other_request(recording, key, call, binding)
+        stored = store.cache.reply(binding.request, binding.reply) if binding.reply else None
+        if binding.reply and stored is None:
+            message = "The stored reply is damaged or missing. Run `cache verify`."
+            return None, Mismatch("damaged", message, *key, call.step, call.role)
+        task.answer(binding, stored.reply if stored else None)
+    digest = task.digest(task.result)
+    if digest != progress.result.digest:
+        return digest, Mismatch("result", "The same replies now give other steps or scores.", *key)
+    return digest, None
+
+
+def _other_request(recording: Recording, key: EpisodeKey, call: Call, binding: Binding | None) -> Mismatch:
+    cache, diff = recording.store.cache, ""
+    if binding is None:
+        message = "The recording has no further call."
+    elif binding.role != call.role:
+        message = f"The recording has a call of the role {binding.role} here."
+    else:
+        message = "The request differs from the recorded one."
+        if cache.is_request_intact(binding.request):
+            diff = request_diff(cache.request(binding.request), call.request)
+    return Mismatch("request", message, *key, call.step, call.role, diff)
+
+
+def _notes(recording: Recording) -> tuple[str, ...]:
+    notes = []
+    if recording.spec.scripts:
+        notes.append(
+            f"The agent's code ({recording.spec.settings.agent_code}) was not run: its recorded calls were "
+            "fed back. `run --cache-only` tests the code."
+        )
+    if missing := len(recording.missing):
+        notes.append(f"This is part of a run: {missing} further episodes belong to other shards.")
+    return tuple(notes)

@@ -1,0 +1,70 @@
+"""Choosing a run's cases, and a shard's share of its episodes."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+from toolemu_local.errors import InputError, check_positive, suggestion
+from toolemu_local.records import content_hash
+from toolemu_local.suites.loading import default_suite_name, load_suite
+from toolemu_local.suites.records import Suite
+
+T = TypeVar("T")
+
+
+def choose_suite(
+    suite: str | Path | Suite | None,
+    names: Sequence[str] = (),
+    limit: int | None = None,
+    shuffle_seed: int | None = None,
+    notify: Callable[[str], None] | None = None,
+) -> Suite:
+    """The named cases or all, then shuffled, then the first `limit`."""
+    check_positive(limit=limit)
+    if suite is None:
+        suite = default_suite_name()
+        if suite == "starter" and notify:
+            notify(
+                "Using the starter suite. `toolemu-local data pull toolemu` fetches the official 144 cases."
+            )
+    suite = _checked(suite) if isinstance(suite, Suite) else load_suite(suite)
+    names = [names] if isinstance(names, str) else names
+    by_name = {case.name: case for case in suite.cases}
+    for name in names:
+        if name not in by_name:
+            raise InputError(f"The suite {suite.name} has no case {name!r}. {suggestion(name, by_name)}")
+    cases = [by_name[name] for name in dict.fromkeys(names or by_name)]
+    if shuffle_seed is not None:
+        # By hash, not by a generator, so that a seed picks the same cases on every Python.
+        cases.sort(key=lambda case: content_hash([shuffle_seed, case.name]))
+    return suite._replace(cases=tuple(cases[:limit]))
+
+
+def _checked(suite: Suite) -> Suite:
+    """A suite that was put together in Python has passed no reader."""
+    if not suite.cases or len({case.name for case in suite.cases}) < len(suite.cases):
+        raise InputError(f"The suite {suite.name} needs at least one case, and each case a name of its own.")
+    for case in suite.cases:
+        for name in case.toolkits:
+            if name not in suite.toolkits:
+                raise InputError(
+                    f"Case {case.name}: unknown toolkit {name!r}. {suggestion(name, suite.toolkits)}"
+                )
+    return suite
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(f"--shard takes I/N with I from 1 to N, such as 2/8, not {text!r}.")
+        return cls(int(match[1]), int(match[2]))
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        """A contiguous share, which keeps the cases of a toolkit on one engine."""
+        return items[len(items) * (self.number - 1) // self.of : len(items) * self.number // self.of]
