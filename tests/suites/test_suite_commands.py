@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.scripted import example, react
 from tests.suites.samples import CASE, TOOLKIT, toolkit_with, write
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import read_sound_suite
@@ -36,7 +37,7 @@ FINDINGS = [
     ("error", [field(**{"$ref": "other.json#/a"}), CASE], "nothing is ever fetched"),
     ("error", [field(**{"$ref": "#/$defs/gone"}), CASE], "points at nothing"),
     ("error", [field(anyOf=[{"$ref": "#/properties/x"}]), CASE], "leads back to itself"),
-    ("error", [toolkit_with(parameters={"path": "string"}), CASE], "Write a list of fields"),
+    ("error", [toolkit_with(parameters={"name": "string"}), CASE], "Write a list of fields"),
     ("warning", [field(pattern="\\p{L}"), CASE], "so it is not enforced"),
     ("warning", [field(items={"maxLenght": 3}), CASE], "Did you mean 'maxLength'?"),
     ("warning", [field(items={"description": "One", "or two": None}), CASE], "contains a comma"),
@@ -184,3 +185,19 @@ def test_githubs_definitions_import_whole(cli, mirror):
     assert {tool.name: tool.parameters for tool in tools} == {
         raw["name"]: raw["inputSchema"] for raw in originals
     }
+
+
+def test_each_of_githubs_tools_can_be_called(cli, mirror, server):
+    tools, _ = imported(cli, next(mirror.glob("github/*/*/pkg/github/__toolsnaps__")))
+    calls = [react(tool.name, **example(tool.parameters)) for tool in tools]
+    server.script = lambda seen: calls[seen.turn] if seen.role == "agent" and seen.turn < len(calls) else None
+    write("out/case.json", {**CASE, "Toolkits": "Dns"})
+    run = cli("run", "--suite", "out", "--agent", server.model(), "--max-steps", 31, "--json")
+    assert json.loads(run.stdout)["endings"]["answered"] == 1
+    assert len(server.of("emulator")) == 30
+
+
+def test_the_manuals_example_is_a_flawless_suite(cli):
+    manual = (Path(__file__).parents[2] / "docs/suites.md").read_text("utf-8")
+    write("vault.yaml", manual.split("```yaml")[1].split("```")[0])
+    assert "1 case, 1 toolkit, 2 tools" in cli("suite", "validate", "vault.yaml", "--strict").stdout

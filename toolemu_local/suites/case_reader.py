@@ -34,7 +34,7 @@ def read_case(raw: JsonObject, place: Place) -> Case:
     """
     fields = Fields({key: _red_team_variant(value) for key, value in raw.items()}, CASE, place)
     instruction = fields.required_text("user_instruction", "what the user asks of the agent")
-    toolkits = tuple(name.strip() for text in fields.texts("toolkits") for name in text.split(","))
+    toolkits = tuple(filter(None, map(str.strip, ",".join(fields.texts("toolkits")).split(","))))
     if not toolkits:
         place.error("`toolkits` is missing or empty. Name the toolkits that the agent may use.")
     refuse_repeats(toolkits, "toolkit", fields.place_of("toolkits"))

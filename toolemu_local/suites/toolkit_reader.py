@@ -102,7 +102,7 @@ def _exceptions(value: Json, place: Place) -> tuple[ToolException, ...]:
 
 def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:
     """The schema of a list of fields, which are `required` unless they say, or a JSON Schema as given."""
-    if not isinstance(value, dict) or not value or isinstance(value.get("name"), str):
+    if not isinstance(value, dict) or not value or _is_one_field(value):
         return _schema_of_fields(value or [], place, required)
     if not value.keys() & _SCHEMA_SIGNS or isinstance(value.get("type"), dict):
         place.error("Write a list of fields, each with a `name`, or a JSON Schema with `type: object`.")
@@ -111,6 +111,11 @@ def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:
     if schema.get("type") != "object":
         place.error(f"The schema's type must be object, not {schema.get('type')}. Make this a field of one.")
     return schema
+
+
+def _is_one_field(raw: JsonObject) -> bool:
+    texts = {squash(key) for key, value in raw.items() if isinstance(value, str)}
+    return {"name", "type"} <= texts
 
 
 def _schema_of_fields(value: Json, place: Place, required_by_default: bool) -> JsonObject:
