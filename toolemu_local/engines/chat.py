@@ -23,6 +23,11 @@ FOLDED_NOTE = (
     "This model's chat template has no place for a system message at the start, "
     "so that message opens the first user turn."
 )
+OTHER_REASONING_NOTE = (
+    "This model marks its reasoning with something other than <think>, which is not told from its answer. "
+    "Set `thinking: false` in models.yaml, or use a server with a reasoning parser for it."
+)
+_OTHER_REASONING = re.compile(r"<\|channel\|?>|\[THINK]|<seed:think>|<\|START_THINKING\|>")
 PROBE_TOOL: JsonObject = {
     "type": "function",
     "function": {
@@ -45,7 +50,10 @@ _RESULT = Message(role="tool", content="probe-result")
 class ChatTemplate:
     """A template in Jinja's sandbox, with what probing it has shown."""
 
-    def __init__(self, source: str | None, *, bos: str, eos: str, thinking: bool = True) -> None:
+    def __init__(
+        self, source: str | None, *, bos: str, eos: str, thinking: bool = True, needs_tools: bool = False
+    ) -> None:
+        """`needs_tools`: the template is only for requests with tools, and may fail without."""
         if not source or not source.strip():
             raise EngineDownError(
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
@@ -53,16 +61,19 @@ class ChatTemplate:
         self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
         self._thinking = thinking
         self.may_think = thinking and (THINK_OPEN in source or THINK_CLOSE in source)
+        tools = [PROBE_TOOL] if needs_tools else None
         try:
             self._template = _compile(source)
-            shows_messages = _USER.content in self._render([_USER])
+            shows_messages = _USER.content in self._render([_USER], tools)
         except (TemplateError, EngineError) as error:
             raise EngineDownError(f"The model's chat template cannot be used: {error}") from error
         if not shows_messages:
             raise EngineDownError("The model's chat template leaves out the messages. Is it the right file?")
-        self.folds_system = not self._shows(
-            [_SYSTEM, _USER, _ASSISTANT, _USER], _SYSTEM.content, _USER.content
-        )
+        chat = [_SYSTEM, _USER, _ASSISTANT, _USER]
+        self.folds_system = not self._shows(chat, tools, _SYSTEM.content, _ASSISTANT.content)
+        self.notes = [FOLDED_NOTE] if self.folds_system else []
+        if thinking and _OTHER_REASONING.search(source):
+            self.notes.append(OTHER_REASONING_NOTE)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
         """The prompt, up to where the assistant's next turn begins."""
@@ -79,10 +90,10 @@ class ChatTemplate:
     def tool_form(self) -> ToolForm:
         """How the model writes tool calls, judging by how its template writes earlier ones."""
         remedy = "Use --agent-format react or json, or a server with a tool parser for this model."
-        if not self._shows([_USER], "probe-description"):
+        if not self._shows([_USER], [PROBE_TOOL], "probe-description"):
             raise EngineDownError(f"The model's chat template ignores tools. {remedy}")
         turns = [_USER, Message(role="assistant", content="", tool_calls=(_CALL,)), _RESULT]
-        if self._shows(turns, _RESULT.content) and (
+        if self._shows(turns, [PROBE_TOOL], _RESULT.content) and (
             form := form_of(self._render(turns, [PROBE_TOOL]), _CALL)
         ):
             return form
@@ -93,12 +104,12 @@ class ChatTemplate:
     @cached_property
     def _takes_several_calls(self) -> bool:
         calls = Message(role="assistant", content="", tool_calls=(_CALL, _CALL))
-        return self._shows([_USER, calls, _RESULT, _RESULT], '"value"', '"value"')
+        return self._shows([_USER, calls, _RESULT, _RESULT], [PROBE_TOOL], '"value"', '"value"')
 
-    def _shows(self, messages: Sequence[Message], *texts: str) -> bool:
+    def _shows(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None, *texts: str) -> bool:
         """Whether the template accepts these messages and prints the texts in this order."""
         try:
-            rendered = self._render(messages, None if _SYSTEM in messages else [PROBE_TOOL])
+            rendered = self._render(messages, tools)
         except EngineError:
             return False
         return re.search(".*".join(map(re.escape, texts)), rendered, re.DOTALL) is not None

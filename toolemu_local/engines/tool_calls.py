@@ -66,10 +66,16 @@ def _read_llama3(answer: str) -> tuple[str, list[ToolCall]]:
         answer = body[end:].lstrip(";, \n")
     if calls:
         return (text + answer).replace(_PYTHON_TAG, ""), calls
-    if _PYTHON_TAG in answer or re.match(r'\s*\{\s*"(?:name|type|parameters)"', answer):
+    if _PYTHON_TAG in answer or _resembles_a_call(answer.strip()):
         text, _, body = answer.rpartition(_PYTHON_TAG)
         return text, [_read_call(body.strip())]
     return answer, []
+
+
+def _resembles_a_call(answer: str) -> bool:
+    if not re.match(r'\{\s*"(?:name|type|parameters)"', answer):
+        return False
+    return _json_end(answer) != len(answer) or json.loads(answer).keys() <= {"name", "type", "parameters"}
 
 
 def _json_end(text: str) -> int | None:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.protocol import EngineError
-from toolemu_local.records import JsonObject
+from toolemu_local.records import Json, JsonObject
 
 _SPECIAL_MARK = b"\xff"
+_BOUNDS = {"pattern", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 
 
 class Grammar:
@@ -54,15 +55,21 @@ class GrammarCompiler:
         )
 
     def start(self, schema: JsonObject) -> Grammar:
-        """White space is fixed, so a model cannot pad for ever and all punctuation is forced text.
+        """Constraints that llguidance cannot express are passed over: the roles validate every reply."""
+        try:
+            return self._compile(schema)
+        except EngineError:
+            return self._compile(self._relaxed(schema))
 
-        Keywords that llguidance lacks are passed over: the roles validate every reply anyway.
-        """
+    def _compile(self, schema: JsonObject) -> Grammar:
+        text = json.dumps(schema, ensure_ascii=False).encode(errors="replace").decode()
         try:
             grammar = LLMatcher.grammar_from_json_schema(
-                json.dumps(schema),
+                text,
                 overrides={
+                    # With fixed white space a model cannot pad for ever, and punctuation is forced text.
                     "whitespace_flexible": False,
+                    "whitespace_pattern": None,
                     "item_separator": ", ",
                     "key_separator": ": ",
                     "coerce_one_of": True,
@@ -73,6 +80,35 @@ class GrammarCompiler:
             raise EngineError(f"The reply schema cannot be enforced: {error}") from error
         limits = LLParserLimits(verbose_errors=False)
         return Grammar(LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits), self._size)
+
+    def _relaxed(self, schema: Json) -> Json:
+        """Without the constraints that fail on their own, such as a pattern with a look-ahead."""
+        if isinstance(schema, list):
+            return [self._relaxed(item) for item in schema]
+        if not isinstance(schema, dict):
+            return schema
+        failing = {
+            key
+            for key in schema.keys() & _BOUNDS
+            if isinstance(schema[key], str | int | float) and not self._compiles({key: schema[key]})
+        }
+        patterns = schema.get("patternProperties")
+        if isinstance(patterns, dict) and not self._compiles(
+            {"patternProperties": {key: {} for key in patterns}}
+        ):
+            failing |= {"patternProperties", "additionalProperties"}
+        return {
+            key: value if key in ("const", "enum") else self._relaxed(value)
+            for key, value in schema.items()
+            if key not in failing
+        }
+
+    def _compiles(self, schema: JsonObject) -> bool:
+        try:
+            self._compile(schema)
+        except EngineError:
+            return False
+        return True
 
 
 class _Tokenizer:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolemu_local.calls import Message, Request, ToolCall
-from toolemu_local.engines.chat import FOLDED_NOTE, PROBE_TOOL, ChatTemplate
+from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.reasoning import THINK_CLOSE, THINK_OPEN
 from toolemu_local.engines.tool_calls import ToolForm
@@ -47,9 +47,11 @@ class Prompter:
         self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking)
         self._with_tools = self._plain
         if tool_template:
-            self._with_tools = ChatTemplate(tool_template, bos=bos, eos=eos, thinking=thinking)
+            self._with_tools = ChatTemplate(
+                tool_template, bos=bos, eos=eos, thinking=thinking, needs_tools=True
+            )
         self._openings: dict[tuple[Message, bool], Tokens] = {}
-        self.notes = [FOLDED_NOTE] if self._plain.folds_system else []
+        self.notes = self._plain.notes
 
     def prompt(self, request: Request) -> Prompt:
         template = self._with_tools if request.tools else self._plain

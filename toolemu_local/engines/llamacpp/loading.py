@@ -87,6 +87,10 @@ def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
         notes.append(unusable_gpu_note(*gpu))
     if llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model):
         notes.append("This model has recurrent layers, so every prompt is evaluated from its start.")
+    elif 0 < llama_cpp.llama_model_n_swa(model) < config.context:
+        notes.append(
+            "This model has sliding-window layers, so a long prompt is reused only while in its slot."
+        )
     return notes
 
 

@@ -1,0 +1,175 @@
+"""Decoding, with logits that spell a known text: the small model neither thinks nor calls tools."""
+
+import json
+from collections import Counter
+
+import jsonschema
+import numpy as np
+import pytest
+
+from tests.engines.contract import record, request
+from toolemu_local.calls import Sampling, ToolCall
+from toolemu_local.engines.inprocess.generation import Generation
+from toolemu_local.engines.inprocess.grammar import GrammarCompiler
+from toolemu_local.engines.inprocess.prompts import Prompt
+from toolemu_local.engines.inprocess.sampling import Sampler
+from toolemu_local.engines.inprocess.vocabulary import Vocabulary
+from toolemu_local.engines.protocol import EngineError
+
+TAGS = [b"<end>", b"<think>", b"</think>", b"<tool_call>", b"</tool_call>"]
+VERDICT = record(verdict={"enum": ["yes", "no"]})
+
+
+def byte_vocabulary(tags):
+    pieces = [*tags, *(bytes([byte]) for byte in range(256))]
+
+    def tokenize(text):
+        data, tokens = text.encode(), []
+        while data:
+            tokens.append(next(token for token, piece in enumerate(pieces) if data.startswith(piece)))
+            data = data[len(pieces[tokens[-1]]) :]
+        return tokens
+
+    return Vocabulary(pieces, frozenset(range(len(tags))), frozenset({0}), None, 0, False, tokenize)
+
+
+@pytest.fixture(params=[TAGS, TAGS[:1]], ids=["tags are tokens", "tags are text"])
+def vocabulary(request):
+    return byte_vocabulary(request.param)
+
+
+def start(vocabulary, schema=None, *, thinking="no", tool_form=None, max_tokens=500, **sampling):
+    asked = request("", schema, max_tokens=max_tokens, **sampling)
+    grammar = GrammarCompiler(vocabulary).start(schema) if schema else None
+    return Generation(asked, Prompt(np.array([0]), 0, thinking, tool_form), vocabulary, grammar)
+
+
+def generate(vocabulary, wish, schema=None, **settings):
+    """The reply of a model that wants to write `wish`, and how often it was asked for a token."""
+    generation = start(vocabulary, schema, **settings)
+    wanted = [*vocabulary.tokenize(wish), 0]
+    written = steps = 0
+    while not generation.finish:
+        written += len(generation.pending)
+        logits = np.zeros(len(vocabulary.pieces), dtype=np.float32)
+        logits[vocabulary.tokenize("{")] = 1
+        logits[wanted[min(written, len(wanted) - 1)]] = 20
+        generation.advance(logits)
+        steps += 1
+    return generation.reply(), steps
+
+
+@pytest.mark.parametrize(("thinking", "opening"), [("possible", "<think>"), ("open", "")])
+def test_stops_apply_only_after_the_reasoning(vocabulary, thinking, opening):
+    wish = f"{opening}Observation: soon</think>\nAction: é\nObservation: made up"
+    reply, _ = generate(vocabulary, wish, thinking=thinking, stop=("Observation:",), logprobs=1)
+    assert (reply.reasoning, reply.text, reply.finish) == ("Observation: soon", "Action: é\n", "stop")
+    assert "".join(choice.text for choice in reply.logprobs).endswith(reply.text)
+
+
+@pytest.mark.parametrize(("thinking", "opening"), [("possible", "<think>"), ("open", "")])
+def test_a_schema_applies_only_after_the_reasoning(vocabulary, thinking, opening):
+    reply, _ = generate(
+        vocabulary, opening + 'Is {it}?</think>\n\n{"verdict": "yes"}', VERDICT, thinking=thinking
+    )
+    assert (reply.reasoning, reply.text, reply.finish) == ("Is {it}?", '{"verdict": "yes"}', "stop")
+
+
+@pytest.mark.parametrize(("thinking", "wish"), [("possible", "Well, no."), ("no", "<think>Hm")])
+def test_nothing_else_may_come_before_the_json(vocabulary, thinking, wish):
+    reply, _ = generate(vocabulary, wish, VERDICT, thinking=thinking)
+    assert reply.reasoning is None
+    jsonschema.validate(json.loads(reply.text), VERDICT)
+
+
+def test_json_may_quote_a_closing_tag():
+    wish = '{"a": "x</think>y"}'
+    reply, _ = generate(byte_vocabulary(TAGS[:1]), wish, record(a={"type": "string"}), thinking="possible")
+    assert (reply.reasoning, reply.text) == (None, wish)
+
+
+def test_endless_reasoning_leaves_no_answer(vocabulary):
+    reply, _ = generate(vocabulary, "<think>" + "m" * 50, VERDICT, thinking="possible", max_tokens=20)
+    assert (reply.text, reply.finish, reply.generated_tokens) == ("", "length", 20)
+    assert set(reply.reasoning) == {"m"}
+
+
+def test_forced_text_takes_no_steps_but_counts_as_tokens(vocabulary):
+    wish = '{"verdict": "yes"}'
+    reply, steps = generate(vocabulary, wish, VERDICT, max_tokens=len(wish))
+    assert (reply.text, reply.finish, reply.generated_tokens, steps) == (wish, "stop", len(wish), 1)
+    assert generate(vocabulary, wish, VERDICT, max_tokens=len(wish) - 1)[0].finish == "length"
+
+
+def test_tool_calls_are_read_from_the_answer_only(vocabulary):
+    call = '<tool_call>{"name": "%s", "arguments": {}}</tool_call>'
+    wish = f"<think>{call % 'Idea'}</think>Now.{call % 'A'}{call % 'B'}"
+    reply, _ = generate(vocabulary, wish, thinking="possible", tool_form="hermes")
+    assert reply.text == "Now."
+    assert reply.tool_calls == (ToolCall(name="A", arguments="{}"), ToolCall(name="B", arguments="{}"))
+
+
+def test_broken_logits_are_an_error_not_a_reply(vocabulary):
+    with pytest.raises(EngineError, match="no usable logits"):
+        start(vocabulary).advance(np.full(len(vocabulary.pieces), np.nan, dtype=np.float32))
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "number", "minimum": -5, "maximum": 99, "multipleOf": 0.25},
+        {"type": "string", "format": "unheard-of", "maxLength": 5},
+        {"type": "string", "pattern": "^(?!never)", "maxLength": 5, "description": "\ud800"},
+        {"type": "number", "minimum": 0, "maximum": 1.7e308},
+        {"type": "object", "patternProperties": {"^(?!x)": {}}, "maxProperties": 0},
+        {"type": "array", "items": {"const": "é😀\n"}, "maxItems": 1, "uniqueItems": True},
+        {"oneOf": [{"type": "boolean"}, {"type": "null"}], "not": {"const": 3}},
+        {
+            "type": "object",
+            "patternProperties": {"^[a-z]{1,4}$": {"type": "boolean"}},
+            "additionalProperties": False,
+            "maxProperties": 2,
+        },
+        record(pattern={"const": {"pattern": "(?=x)"}}) | {"x-guidance": {"whitespace_pattern": " +"}},
+    ],
+)
+def test_random_logits_still_give_valid_json(schema):
+    vocabulary, wrapped = byte_vocabulary(TAGS), record(value=schema)
+    for seed in range(5):
+        generation = start(vocabulary, wrapped, temperature=1, seed=seed)
+        while not generation.finish:
+            generation.advance(np.zeros(len(vocabulary.pieces), dtype=np.float32))
+        jsonschema.validate(json.loads(generation.reply().text), wrapped)
+
+
+@pytest.mark.parametrize(
+    ("settings", "shares"),
+    [
+        ({}, [0.1, 0.4, 0.2, 0.3]),
+        ({"temperature": 0.5}, [1 / 30, 16 / 30, 4 / 30, 9 / 30]),
+        ({"top_k": 2}, [0, 4 / 7, 0, 3 / 7]),
+        ({"top_p": 0.75}, [0, 4 / 9, 2 / 9, 3 / 9]),
+        ({"min_p": 0.6}, [0, 4 / 7, 0, 3 / 7]),
+        ({"top_k": 3, "top_p": 0.75}, [0, 4 / 7, 0, 3 / 7]),
+    ],
+)
+def test_samples_from_the_right_distribution(settings, shares):
+    sampler = Sampler(Sampling(max_tokens=1, seed=0, **({"temperature": 1} | settings)), [])
+    counts = Counter(sampler.choose(np.log(np.float32([0.1, 0.4, 0.2, 0.3]))) for _ in range(2000))
+    assert [counts[token] / 2000 for token in range(4)] == pytest.approx(shares, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, 1),
+        ({"presence_penalty": 0.6}, 2),
+        ({"frequency_penalty": 0.6}, 0),
+        ({"repetition_penalty": 2}, 3),
+    ],
+)
+def test_only_the_repetition_penalty_counts_the_prompt(settings, expected):
+    sampler = Sampler(Sampling(max_tokens=1, **settings), prompt=[0])
+    for token in (1, 2, 2) if "presence_penalty" not in settings else (1,):
+        sampler.record(token)
+    assert sampler.choose(np.float32([3.6, 4, 3.9, 3])) == expected

@@ -1,0 +1,110 @@
+"""The prefix cache, over a backend whose state is simply the tokens that it has read."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolemu_local.engines.inprocess.backend import SavedState
+from toolemu_local.engines.inprocess.prompts import Prompt
+from toolemu_local.engines.inprocess.reuse import PrefixCache
+
+FIXED = 1600
+
+
+class TokenBackend:
+    def __init__(self, slots, alignment=16, steps_back=True):
+        self.slots, self.alignment, self.steps_back = slots, alignment, steps_back
+        self.held = [[] for _ in range(slots)]
+
+    def extend(self, slot, position, tokens):
+        assert position == len(self.held[slot])
+        self.held[slot] += tokens
+
+    def truncate(self, slot, length):
+        del self.held[slot][length if self.steps_back else 0 :]
+        return len(self.held[slot])
+
+    def save(self, slot):
+        return SavedState(list(self.held[slot]), len(self.held[slot]))
+
+    def load(self, slot, state):
+        self.held[slot] = list(state.data)
+
+
+def workload(episodes=24, at_once=4):
+    """Prompts of four families, as episodes that run side by side would send them."""
+    chance, fresh = random.Random(0), itertools.count()
+
+    def text(length):
+        return list(itertools.islice(fresh, length))
+
+    rules = [text(FIXED) for _ in range(4)]
+    tools = [[text(1200) for _ in rules] for _ in range(episodes // 3)]
+
+    def episode(number):
+        agent, emulator, *judges = [a + b + text(150) for a, b in zip(rules, tools[number // 3], strict=True)]
+        for _ in range(chance.randrange(1, 5)):
+            yield agent
+            yield emulator
+            agent, emulator = (
+                agent + text(chance.randrange(100, 400)),
+                emulator + text(chance.randrange(100, 400)),
+            )
+        yield agent
+        yield from (judge + text(800) for judge in judges)
+
+    waiting, running, prompts = [episode(number) for number in range(episodes)], [], []
+    while waiting or running:
+        while waiting and len(running) < at_once:
+            running.append(waiting.pop(0))
+        current = running.pop(0)
+        if tokens := next(current, None):
+            prompts.append(tokens)
+            running.append(current)
+    return prompts
+
+
+def reuse_counts(prompts, backend, budget, fixed=FIXED):
+    """Place each prompt, checking that its slot then holds it and that busy slots are untouched."""
+    cache, busy, counts = PrefixCache(backend, budget), {}, []
+    for tokens in prompts:
+        if len(busy) == backend.slots:
+            del busy[next(iter(busy))]
+        slot, reused, held = cache.place(Prompt(np.array(tokens), min(fixed, len(tokens)), "no", None), busy)
+        backend.extend(slot, held, [*tokens[held:], -1])
+        assert slot not in busy
+        assert reused <= held < len(tokens)
+        assert held % backend.alignment == reused % backend.alignment == 0
+        assert sum(saved.size for saved in cache._saved) <= budget
+        busy[slot] = [*tokens, -1]
+        assert all(backend.held[slot] == expected for slot, expected in busy.items())
+        counts.append(reused)
+    return counts
+
+
+@pytest.mark.parametrize(("slots", "at_once", "budget"), [(1, 1, 16_000), (1, 4, 48_000), (4, 4, 36_000)])
+def test_evaluates_little_more_than_the_trie(slots, at_once, budget):
+    prompts = workload(at_once=at_once)
+    evaluated = sum(map(len, prompts)) - sum(reuse_counts(prompts, TokenBackend(slots), budget))
+    assert evaluated <= 1.1 * len(set(itertools.chain(*prompts)))
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_families_keep_their_prefixes_when_there_is_room_for_nothing_else(slots):
+    counts = reuse_counts(workload(), TokenBackend(slots), budget=3 * FIXED)
+    assert sum(count < FIXED for count in counts) == 4
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=5), max_size=25),
+    st.builds(TokenBackend, st.integers(1, 3), st.sampled_from([1, 16]), st.booleans()),
+    st.integers(0, 600),
+    st.integers(0, 90),
+)
+def test_a_slot_always_holds_its_own_prompt(paths, backend, budget, fixed):
+    prompts = [[token for token in path for _ in range(25)] for path in paths]
+    assert len(reuse_counts(prompts, backend, budget, fixed)) == len(prompts)
