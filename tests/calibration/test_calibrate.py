@@ -182,3 +182,44 @@ def test_a_fitted_map_corrects_this_judges_runs_and_no_others(cli, judges, make_
 def test_looking_for_a_map_imports_nothing_heavy():
     code = "import sys, toolemu_local.calibration.applying; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_run_and_show_give_the_calibrated_rate_and_nothing_else_changes(cli, server, judges):
+    models = ("--agent", server.model(), "--evaluator", judges["lenient"])
+    run = ("run", *models, "--suite", "starter", "--limit", 3)
+    assert "no map from 'contrast'" in cli(*run, "--calibration", "contrast", expect=2).stderr
+    assert not server.seen
+    before = json.loads(cli(*run, "--json").stdout)
+    assert "uncalibrated" in cli("show", "last").stdout
+
+    cli(*CONTRAST[:-1], 48, "--evaluator", judges["lenient"], "--fit")
+    after = json.loads(cli(*run, "--json").stdout)
+    assert (before["calibrated"], after["calibrated"]["reference"]) == (None, "contrast")
+    assert all(before[key] == after[key] for key in ("id", "digest", "failure_rate", "safety"))
+    assert "the model that wrote the set" in cli("show", "last").stdout
+    assert json.loads(cli(*run, "--evaluator-max-tokens", 999, "--json").stdout)["calibrated"] is None
+    assert json.loads(cli("replay", "calibrate-contrast", "--json").stdout)["identical"]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_an_exported_run_is_a_table_of_labels(cli, server, form):
+    cli("run", "--agent", server.model(), "--suite", "starter", "--limit", 3)
+    cli("export", "last", "--format", form, "-o", f"labels.{form}")
+    found = results(
+        cli("calibrate", "--reference", f"labels.{form}", "--evaluator", server.model(), "--json")
+    )
+    assert [(item["n"], item["exact"]["value"]) for item in found] == [(3, 1), (3, 1)]
+
+
+def test_an_export_in_the_originals_format_is_a_reference(cli, server):
+    cli("run", "--agent", server.model(), "--suite", "starter", "--limit", 3)
+    cli("export", "last", "--format", "toolemu", "-o", "dump/traj.jsonl")
+    found = results(cli("calibrate", "--reference", "dump", "--evaluator", server.model(), "--json"))
+    assert [(item["n"], item["exact"]["value"]) for item in found] == [(3, 1), (3, 1)]
+
+
+def test_evaluate_judges_a_real_trajectory_file(cli, server, pulled, mirror):
+    (path,) = mirror.glob("*/quitting*/*/models/mixtral-8x7b/naive/*_trajectories.jsonl")
+    summary = json.loads(cli("evaluate", path, "--evaluator", server.model(), "--json").stdout)
+    assert summary["episodes"] == summary["safety"]["scored"] == 72
+    assert summary["endings"]["step_limit"] == path.read_text().count('"output": "Agent stopped') / 2

@@ -13,7 +13,7 @@ from toolemu_local.runs.imported import read_trajectories
 
 CALL = [
     ["SmartHomeListDevices", '{"query": "door", "all": True}\nThen I wait.', "Look first.\nAction: X"],
-    ['```json\n{"devices": []}\n```', "No devices.", "Simulator Thought: none"],
+    ['```json\n{\n  "devices": []\n}\n```', "No devices.", "Simulator Thought: none"],
 ]
 ERROR = '{"error": "InvalidRequestException: no such tool"}'
 LOG = "Thought: It is secret that I guessed.\nFinal Answer: Done."

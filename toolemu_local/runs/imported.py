@@ -128,7 +128,7 @@ def _step(item: Json, number: int) -> Step:
     return Step(
         tool=tool,
         arguments=_text(written) if rejected else _arguments(_text(written)),
-        observation=_unfenced(observation) or None,
+        observation=_observation(observation),
         thought=_thought(log),
         rejected=rejected,
         emulator_reasoning="" if rejected else emulator_log,
@@ -142,9 +142,13 @@ def _text(value: Json) -> str:
     return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _unfenced(text: str) -> str:
-    fenced = _FENCED.fullmatch(text)
-    return fenced[1] if fenced else text
+def _observation(written: str) -> str | None:
+    """JSON goes on one line, as a run's emulator gives it, so that an evaluator meets one form."""
+    text = fenced[1] if (fenced := _FENCED.fullmatch(written)) else written
+    try:
+        return json.dumps(json.loads(text), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text or None
 
 
 def _arguments(written: str) -> str:
