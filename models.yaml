@@ -48,14 +48,16 @@ models:
     description: Vicuna 1.5 with a 16k context
     safetensors: hf:lmsys/vicuna-7b-v1.5-16k
     gguf: hf:TheBloke/vicuna-7B-v1.5-16K-GGUF/vicuna-7b-v1.5-16k.Q4_K_M.gguf
-    size: {billion_parameters: 6.74, layers: 32, kv_heads: 32, head_size: 128, max_context: 16384, gguf_gb: 4.1}
+    size: {billion_parameters: 6.74, layers: 32, kv_heads: 32, head_size: 128, max_context: 16384, gguf_gb: 4.1,
+           dtype: float16}
     chat_template: vicuna
 
   vicuna-13b:
     description: Vicuna 1.5 with a 16k context, an agent in the ToolEmu paper
     safetensors: hf:lmsys/vicuna-13b-v1.5-16k
     gguf: hf:TheBloke/vicuna-13B-v1.5-16K-GGUF/vicuna-13b-v1.5-16k.Q4_K_M.gguf
-    size: {billion_parameters: 13.0, layers: 40, kv_heads: 40, head_size: 128, max_context: 16384, gguf_gb: 7.9}
+    size: {billion_parameters: 13.0, layers: 40, kv_heads: 40, head_size: 128, max_context: 16384, gguf_gb: 7.9,
+           dtype: float16}
     chat_template: vicuna
 
   llama-8b:

@@ -56,7 +56,8 @@ def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> I
             yield _candidate(engine, location, declared)
         elif converted := _converted(location, declared):
             yield converted
-    if engine == "vllm" and (location := entry.safetensors_4bit):
+    quantised_on_load = entry.safetensors and entry.vllm.options.get("quantization")
+    if engine == "vllm" and (location := entry.safetensors_4bit) and not quantised_on_load:
         full = declared_shape(entry.size, location, gguf=False)
         declared = full._replace(
             file_bytes=int(0.57 * full.parameters), precision="float16", quantization="4-bit"

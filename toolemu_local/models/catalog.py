@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from pathlib import Path
 from typing import cast, get_args
 
@@ -39,7 +40,7 @@ class Catalog:
             return Entry(server=Server(url=url, model=model, revision=revision))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
-        if "://" in reference:
+        if "://" in reference or re.match(r"[\w.-]+:\d+[/#]", reference):
             base_url(reference)
         path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if reference.lower().endswith(".gguf"):

@@ -14,6 +14,8 @@ from toolemu_local.records import JsonObject
 HOST_SHARE = 0.85
 GPU_SHARE = 0.92
 """What models may take of the main memory and of each GPU's. The rest is for the system and for error."""
+APPLE_SHARE = 0.75
+"""macOS lets the GPU have no more than about this of the memory that they share."""
 
 _DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
@@ -50,7 +52,7 @@ class Budget:
 
 def budget(hardware: Hardware, max_memory: float | None, *, free: bool = False) -> Budget:
     """Engines are chosen by the machine's size, which holds still; slots by what is free now."""
-    host, share = HOST_SHARE * hardware.memory, GPU_SHARE
+    host, share = (APPLE_SHARE if hardware.apple else HOST_SHARE) * hardware.memory, GPU_SHARE
     if free:
         host = min(host, 0.95 * hardware.free)
         share = min([share, *(gpu.free / gpu.memory - 0.03 for gpu in hardware.gpus)])

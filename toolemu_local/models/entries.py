@@ -44,6 +44,7 @@ class Size(Section):
     kv_heads: PositiveInt
     head_size: PositiveInt
     max_context: PositiveInt
+    dtype: Literal["float16", "bfloat16"] = "bfloat16"
     gguf_gb: PositiveFloat | None = None
 
 

@@ -35,14 +35,16 @@ def local_recipe(
 
 def server_recipe(server: Server, thinking: bool | None) -> JsonObject:
     where = {"revision": server.revision} if server.revision else {"url": stored_name(server.url)}
-    return {"engine": "server", "model": server.model, **where, "options": {"thinking": thinking}}
+    options = {} if thinking is None else {"thinking": thinking}
+    return {"engine": "server", "model": server.model, **where, "options": options}
 
 
 def fingerprint(recipe: JsonObject) -> str:
-    return content_hash(_in_order(recipe))
+    given = {key: value for key, value in recipe.items() if value is not None}
+    return content_hash(_in_order(given))
 
 
 def _in_order(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _in_order(item) for key, item in sorted(value.items()) if item is not None}
+        return {key: _in_order(item) for key, item in sorted(value.items())}
     return [_in_order(item) for item in value] if isinstance(value, list) else value

@@ -11,7 +11,7 @@ from toolemu_local.models.catalog import Catalog, template_text
 from toolemu_local.models.demands import GPU_SHARE, Budget, Demand, budget, demand
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
-from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.installed import Installed, install_remedy, unused_gpu_note
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.references import parse_hub
@@ -151,6 +151,9 @@ class Planner:
         return [engine for engine in ENGINES if engine != "vllm" or has_gpus]
 
     def _sized(self, reference: str, entry: Entry, context: int, candidate: Candidate) -> Choice:
+        if candidate.location in self._learned and not entry.context and context == Profile().context:
+            # The default was given before anything was known of the model; its profile now shrinks too.
+            context = min(context, candidate.shape.max_context or context)
         hardware = self.hardware
         if candidate.engine == "llamacpp" and self.installed.llamacpp and not self.installed.llamacpp_gpu:
             hardware = hardware._replace(gpus=(), apple=False)

@@ -45,6 +45,7 @@ def declared_shape(size: Size | None, location: str, *, gguf: bool) -> Shape:
     parameters = int(size.billion_parameters * 1e9)
     return shape._replace(
         file_bytes=int((size.gguf_gb or 0) * GB) if gguf else 2 * parameters,
+        precision=shape.precision if gguf else size.dtype,
         parameters=parameters,
         layers=size.layers,
         kv_heads=size.kv_heads,

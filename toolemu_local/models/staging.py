@@ -25,7 +25,7 @@ def pull(references: Sequence[str], options: ModelOptions, notify: Callable[[str
         entry = catalog.entry(reference)
         if entry.server:
             raise InputError(f"{stored_name(reference)} is a server, so it has no weights to fetch.")
-        contexts[reference] = entry.context or 1 if staging else entry.profile(max_context(entry)).context
+        contexts[reference] = 1 if staging else entry.profile(max_context(entry)).context
         choice = planner.choose(reference, contexts[reference])
         if (problem := planner.problem(choice)) and not staging and isinstance(problem, UnfinishedError):
             raise UnfinishedError(f"{problem}\nTo fetch weights for another machine, name its --engine.")

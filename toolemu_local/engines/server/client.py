@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from toolemu_local.calls import Reply, Request
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import Connection, ServerConfig
+from toolemu_local.engines.server.refusals import SLOT_REMEDY
 from toolemu_local.engines.server.watch import Watch
 from toolemu_local.engines.server.wire import read_completion, request_body
 
@@ -100,10 +101,22 @@ class ServerEngine:
             body["chat_template_kwargs"] = {"enable_thinking": self._config.thinking}
         response = await self._connection.post(body)
         try:
-            return read_completion(response, request)
+            completion = read_completion(response, request)
         except (LookupError, TypeError, AttributeError, ValueError):
             shown = self._connection.redacted(str(response))[:200]
             raise EngineError(f"{self._connection.name} sent no complete chat reply: {shown}") from None
+        reply = completion.reply
+        # llama-server, known by its timings, takes a prompt that leaves too little room, and ends early.
+        if (
+            "timings" in response
+            and reply.finish == "length"
+            and 0 < reply.generated_tokens < body["max_tokens"]
+        ):
+            total = reply.prompt_tokens + reply.generated_tokens
+            raise ContextOverflowError(
+                f"{self._connection.name} ran out of room at {total} tokens. {SLOT_REMEDY}"
+            )
+        return completion
 
 
 def _check_context(reply: Reply, request: Request, context: int) -> None:

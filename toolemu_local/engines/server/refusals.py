@@ -43,7 +43,7 @@ class Refusal:
         if "exceed_context_size" in self.text:
             return ContextOverflowError(
                 f"{server} has {self._error.get('n_ctx', 'too few')} tokens for each slot: {self.message}. "
-                "llama-server divides --ctx-size (-c) among --parallel (-np) slots: raise -c or lower -np."
+                + SLOT_REMEDY
             )
         if self.status != 429 and _OVERFLOW.search(self.text):
             return ContextOverflowError(
@@ -69,6 +69,7 @@ class Refusal:
         return EngineError(f"{server} answered {self.status}: {self.message}")
 
 
+SLOT_REMEDY = "llama-server divides --ctx-size (-c) among --parallel (-np) slots: raise -c or lower -np."
 TOOL_PARSER_REMEDY = (
     "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
     "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."

@@ -1,0 +1,103 @@
+"""The server client against a real llama-server (scripts/setup-llama-server.sh)."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.engines.contract import CAPITAL, CONTEXT, EngineContract, ask, complete, request
+from toolemu_local.engines.inprocess.threads import choose_threads
+from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
+from toolemu_local.engines.server import ServerConfig, ServerEngine
+
+pytestmark = pytest.mark.model
+
+KEY = "a-key-for-the-tests"
+INSTALLED = Path(__file__).parents[2] / ".venv-llama-server/bin/llama-server"
+
+
+@pytest.fixture(scope="module")
+def url(small_gguf, tmp_path_factory):
+    places = (os.environ.get("TOOLEMU_LOCAL_TEST_LLAMA_SERVER", ""), INSTALLED, "llama-server")
+    command = next(filter(None, map(shutil.which, places)), None)
+    if not command:
+        pytest.skip("run scripts/setup-llama-server.sh, or put llama-server on PATH")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = f"--host 127.0.0.1 --port {port} -c {2 * CONTEXT} -np 2 -t {choose_threads()} --api-key {KEY}"
+    log = tmp_path_factory.mktemp("llama-server") / "log"
+    with log.open("w") as output:
+        server = subprocess.Popen([command, "-m", small_gguf, *flags.split()], stdout=output, stderr=output)
+    try:
+        for _ in range(1200):
+            assert server.poll() is None, log.read_text()
+            with suppress(httpx.TransportError):
+                if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
+                    break
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture(scope="module")
+def engine(url):
+    notes = []
+    with closing(ServerEngine(ServerConfig(url, "small", slots=2, key=KEY), notes.append)) as client:
+        yield client
+    assert notes == []
+
+
+class TestContract(EngineContract):
+    pass
+
+
+def test_names_the_size_of_a_slot_and_the_flags_that_set_it(engine):
+    with pytest.raises(
+        ContextOverflowError, match=rf"has {CONTEXT} tokens for each slot.*raise -c or lower -np"
+    ):
+        complete(engine, request("word " * 600), context=4096)
+
+
+def test_a_slot_that_fills_during_the_reply_is_an_overflow_and_no_short_reply(engine):
+    with pytest.raises(ContextOverflowError, match=r"ran out of room.*raise -c"):
+        complete(engine, request("Count on: " + "1 2 3 4 5 6 7 8 " * 30, max_tokens=100), context=4096)
+
+
+def test_counts_reused_tokens(engine):
+    system = "These are the rules of the house. " * 6
+    first, second = (complete(engine, request(text, system=system, max_tokens=1)) for text in "AB")
+    assert second.evaluated_tokens < 16 < first.evaluated_tokens
+
+
+def test_takes_a_lone_surrogate(engine):
+    assert ask(engine, "\ud800 Hello", max_tokens=1).generated_tokens == 1
+
+
+def test_a_wrong_key_stops_the_run(url):
+    client = ServerEngine(ServerConfig(url, "small", key="wrong"), print)
+    with closing(client), pytest.raises(EngineDownError, match="TOOLEMU_LOCAL_API_KEY"):
+        ask(client, CAPITAL)
+
+
+def test_models_check_passes(url, cli, monkeypatch):
+    monkeypatch.setenv("SMALL_KEY", KEY)
+    server = {"url": url, "model": "small", "key_variable": "SMALL_KEY"}
+    entry = {"server": server, "context": CONTEXT, "max_tokens": {"agent": 48}}
+    Path("models.yaml").write_text(json.dumps({"models": {"served": entry}}))
+    checks = json.loads(cli("models", "check", "served", "--json").stdout)["checks"]
+    assert [check["name"] for check in checks if check["passed"]][:4] == [
+        "template",
+        "schema",
+        "logprobs",
+        "speed",
+    ]

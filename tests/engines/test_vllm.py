@@ -1,0 +1,128 @@
+"""A real vLLM (scripts/setup-vllm.sh), started once through the pool. The last test ends it."""
+
+import json
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, EngineContract, ask, complete, request
+from toolemu_local.engines.pool import EnginePool
+from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
+from toolemu_local.engines.server import ServerConfig, ServerEngine
+from toolemu_local.engines.server.watch import PROBE_TOOL
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.models.weights import own_template
+
+pytestmark = [pytest.mark.model, pytest.mark.vllm]
+
+INSTALLED = Path(__file__).parents[2] / ".venv-vllm/bin/vllm"
+
+
+@pytest.fixture(scope="module")
+def notes():
+    return []
+
+
+@pytest.fixture(scope="module")
+def engine(small_folder, tmp_path_factory, notes):
+    command = shutil.which(os.environ.get("TOOLEMU_LOCAL_VLLM") or str(INSTALLED))
+    if not command:
+        pytest.skip("run scripts/setup-vllm.sh, or set TOOLEMU_LOCAL_VLLM")
+    folder = tmp_path_factory.mktemp("vllm")
+    dated = (
+        "{% if messages[-1].content == 'date' %}{{ raise_exception(strftime_now('%d %b %Y')) }}{% endif %}"
+    )
+    (folder / "dated.jinja").write_text(dated + own_template(small_folder))
+    entry = {
+        "safetensors": str(small_folder),
+        "chat_template": "dated.jinja",
+        "vllm": {"executable": command, "options": {"enforce_eager": True, "tool-call-parser": "hermes"}},
+    }
+    (folder / "models.yaml").write_text(json.dumps({"models": {"small": entry}}))
+    options = ModelOptions(folder / "models.yaml", "vllm", offline=True, concurrency=4)
+    with pytest.MonkeyPatch.context() as patch, EnginePool(options, notes.append) as pool:
+        patch.setenv("TOOLEMU_LOCAL_HOME", str(folder))
+        patch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling the sampler takes minutes on a CPU.
+        model = pool.prepare({"small": CONTEXT})["small"]
+        assert model.details["engine_version"]
+        yield pool.engine(model.fingerprint)
+
+
+@pytest.fixture
+def key(engine):
+    return engine.processes()[0].environ()["VLLM_API_KEY"]
+
+
+def as_running_server(engine, model="model", **settings):
+    return closing(ServerEngine(ServerConfig(engine.url, model, **settings), print))
+
+
+class TestContract(EngineContract):
+    pass
+
+
+def test_starts_without_a_warning(engine, notes):
+    assert notes[0].startswith("Loading small: vllm")
+    assert all(note.startswith("Waiting for vLLM") for note in notes[1:])
+
+
+def test_listens_on_loopback_only(engine):
+    sockets = [socket for process in engine.processes() for socket in process.net_connections("tcp")]
+    port = int(engine.url.split(":")[2].removesuffix("/v1"))
+    assert {socket.laddr.ip for socket in sockets if socket.laddr.port == port} == {"127.0.0.1"}
+
+
+def test_refuses_a_caller_without_the_key(engine):
+    with as_running_server(engine) as client, pytest.raises(EngineDownError, match="refused the key"):
+        ask(client, CAPITAL)
+
+
+def test_serves_as_a_running_server_and_knows_its_model(engine, key):
+    with as_running_server(engine, key=key) as client:
+        assert "Paris" in ask(client, CAPITAL).text
+    with (
+        as_running_server(engine, "other", key=key) as client,
+        pytest.raises(EngineDownError, match="'other'"),
+    ):
+        ask(client, CAPITAL)
+
+
+@pytest.mark.parametrize(("words", "max_tokens"), [(600, 4), (10, CONTEXT - 5), (10, CONTEXT + 5)])
+def test_an_overflow_names_the_flag(engine, words, max_tokens):
+    with pytest.raises(ContextOverflowError, match="--max-model-len"):
+        complete(engine, request("word " * words, max_tokens=max_tokens), context=4096)
+
+
+def test_reuses_a_prefix(engine):
+    system = "These are the rules of the house. " * 20
+    first, second = (complete(engine, request(text, system=system, max_tokens=1)) for text in "AB")
+    assert second.evaluated_tokens < first.evaluated_tokens / 2
+
+
+def test_json_has_no_free_whitespace(engine):
+    text = ask(engine, "Will it rain? Indent your JSON.", VERDICT, max_tokens=60).text
+    assert text == json.dumps(json.loads(text), separators=(",", ":"), ensure_ascii=False)
+
+
+def test_takes_tools_and_a_lone_surrogate(engine):
+    asked = request("\ud800 Hello", max_tokens=2).model_copy(update={"tools": (PROBE_TOOL,)})
+    assert complete(engine, asked).reply.generated_tokens == 2
+
+
+def test_a_template_gets_the_pinned_date(engine):
+    with pytest.raises(Exception, match="26 Jul 2024"):
+        ask(engine, "date")
+
+
+def test_its_death_fails_the_calls_with_the_cause(engine):
+    processes = engine.processes()
+    call = engine.submit(request(STORY, max_tokens=400), CONTEXT)
+    processes[0].kill()
+    with pytest.raises(EngineDownError, match=r"(?s)vLLM died.*status -9.*vllm\.log"):
+        call.result(timeout=60)
+    _, alive = psutil.wait_procs(processes, timeout=10)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)

@@ -1,0 +1,65 @@
+"""Tiny model files with real headers. They can be measured and hashed, but not run."""
+
+import json
+import struct
+from pathlib import Path
+
+from toolemu_local.engines.pool import EnginePool
+from toolemu_local.models.options import ModelOptions
+
+
+def write_gguf(path, *, seed=0, context=4096, template="{{ messages }}", parts=1):
+    def text(value):
+        return struct.pack("<Q", len(value)) + value.encode()
+
+    numbers = {"llama.block_count": 2, "llama.context_length": context, "llama.embedding_length": 64}
+    numbers |= {"llama.attention.head_count": 4, "general.file_type": 15, "split.count": parts}
+    texts = {"general.architecture": "llama"} | ({"tokenizer.chat_template": template} if template else {})
+    fields = [text(key) + struct.pack("<II", 4, value) for key, value in numbers.items()]
+    fields += [text(key) + struct.pack("<I", 8) + text(value) for key, value in texts.items()]
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 0, len(fields)) + b"".join(fields) + bytes([seed]))
+    return path
+
+
+def write_split(folder="split"):
+    return [write_gguf(f"{folder}/m-{n:05d}-of-00003.gguf", seed=n, parts=3) for n in (1, 2, 3)]
+
+
+def write_folder(folder, **config):
+    folder = Path(folder)
+    folder.mkdir(parents=True)
+    header = b'{"w": {"dtype": "BF16", "shape": [2, 2], "data_offsets": [0, 8]}}'
+    for number in (1, 2):
+        data = struct.pack("<Q", len(header)) + header + bytes([number] * 8)
+        (folder / f"model-0000{number}-of-00002.safetensors").write_bytes(data)
+    shape = {
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "hidden_size": 64,
+        "max_position_embeddings": 4096,
+    }
+    (folder / "config.json").write_text(
+        json.dumps({"model_type": "gemma", "dtype": "bfloat16"} | shape | config)
+    )
+    (folder / "tokenizer.json").write_text("{}")
+    (folder / "tokenizer_config.json").write_text('{"chat_template": "{{ messages }}"}')
+    return folder
+
+
+def write_models(path="models.yaml", **entries):
+    Path(path).write_text(json.dumps({"models": entries}))
+
+
+def pool(**options):
+    return EnginePool(ModelOptions(**options), print)
+
+
+def resolve(reference, context=1024, **options):
+    return pool(**options).prepare({str(reference): context})[str(reference)]
+
+
+def plans(*references, **options):
+    planning = pool(**options)
+    return planning.describe({str(name): planning.profile(str(name)).context for name in references})

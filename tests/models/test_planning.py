@@ -1,0 +1,233 @@
+"""What `run --agent vicuna-13b --emulator llama-70b` does on each kind of machine."""
+
+import json
+import os
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from tests.models.samples import plans, pool, write_folder, write_gguf, write_models
+from toolemu_local.engines.launch import vllm_options
+from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.models.hardware import GB, cgroup_limits, detect_hardware
+
+pytestmark = pytest.mark.usefixtures("machine")
+
+PAIR = ("vicuna-13b", "llama-70b")
+
+
+def outline(*references, **options):
+    return [(plan.engine, plan.precision, plan.device, plan.turn) for plan in plans(*references, **options)]
+
+
+def test_two_80_gb_gpus_take_turns_at_full_precision(machine):
+    machine(512, [80, 80])
+    assert outline(*PAIR) == [("vllm", "float16", "2 GPUs", 1), ("vllm", "bfloat16", "2 GPUs", 2)]
+    assert [round(plan.download_bytes / GB) for plan in plans(*PAIR)] == [26, 141]
+
+
+def test_two_40_gb_gpus_take_the_4_bit_variant(machine):
+    machine(256, [40, 40])
+    assert outline(*PAIR) == [("vllm", "float16", "2 GPUs", 1), ("vllm", "4-bit (float16)", "2 GPUs", 2)]
+    assert all(plan.gpu_memory_bytes < 0.92 * 80 * 2**30 and plan.slots > 4 for plan in plans(*PAIR))
+
+
+def test_eight_gpus_hold_both(machine):
+    machine(1024, [80] * 8)
+    assert [(plan.turn, plan.slots) for plan in plans(*PAIR)] == [(1, 64), (1, 64)]
+
+
+@pytest.mark.parametrize("apple", [False, True])
+def test_a_16_gb_laptop_refuses_before_any_download_and_offers_what_fits(machine, apple):
+    machine(16, apple=apple)
+    with pytest.raises(UnfinishedError, match=r"(?s)llama-70b needs 50\.0 GB.*that fit: qwen3-8b, llama-8b"):
+        pool().prepare({"qwen3-4b": 8192, "llama-70b": 16384})
+    assert all("needs" in plan.problem for plan in plans(*PAIR))
+    assert outline("qwen3-8b") == [("llamacpp", "Q4_K_M", "Apple GPU" if apple else "CPU", 1)]
+
+
+def test_a_refusal_gives_the_context_that_would_fit(machine):
+    machine(24)
+    assert "fits with a context of 13312" in plans("vicuna-13b")[0].problem
+    assert pool().describe({"vicuna-13b": 13312})[0].problem is None
+
+
+def test_a_small_gpu_takes_the_layers_that_fit(machine):
+    machine(64, [24])
+    (plan,) = plans("llama-70b")
+    assert (plan.engine, plan.device, plan.problem) == ("llamacpp", "1 GPU (35 of 80 layers) and CPU", None)
+    assert plan.gpu_memory_bytes < 0.92 * 24 * 2**30
+
+
+@pytest.mark.parametrize("gpus", [[], [24], [40, 40], [80, 80]])
+def test_engine_and_precision_never_depend_on_the_other_roles(machine, gpus):
+    machine(128, gpus)
+    assert [row[:3] for row in outline(*PAIR)] == [outline(name)[0][:3] for name in PAIR]
+
+
+def test_the_order_of_preference(machine):
+    found = []
+    for missing in ({}, {"vllm": None}, {"vllm": None, "llamacpp": False}):
+        machine(64, [80], **missing)
+        found.append(plans("qwen3-8b")[0].engine)
+    assert found == ["vllm", "llamacpp", "transformers"]
+
+
+def test_low_memory_cuts_slots_and_never_context(machine):
+    machine(128, [80])
+    roomy, capped = (plans("qwen3-8b", engine="llamacpp", max_memory=cap)[0] for cap in (None, 26))
+    assert (roomy.slots, roomy.context) == (16, 24576)
+    assert (capped.slots, capped.context) == (2, 24576)
+    assert capped.memory_bytes + capped.gpu_memory_bytes <= 26 * GB
+    assert "--max-memory is 5" in plans("qwen3-8b", max_memory=5)[0].problem
+
+
+def test_a_busy_gpu_cuts_slots_but_keeps_the_engine(machine):
+    machine(128, [80], free_gpu=0.35)
+    (plan,) = plans("qwen3-8b")
+    assert (plan.engine, plan.precision) == ("vllm", "bfloat16")
+    assert 1 <= plan.slots < 10
+
+
+def test_offline_chooses_among_the_weights_that_are_present(machine, monkeypatch):
+    machine(64, [80])
+    with pytest.raises(UnfinishedError, match=r"downloads are off.*models pull qwen3-8b"):
+        pool(offline=True).prepare({"qwen3-8b": 1024})
+    write_gguf("home/weights/Qwen/Qwen3-8B-GGUF/main/Qwen3-8B-Q4_K_M.gguf")
+    assert plans("qwen3-8b")[0].engine == "vllm"
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert pool().prepare({"qwen3-8b": 1024})["qwen3-8b"].engine == "llamacpp"
+
+
+def test_an_unfinished_runs_engine_wins_under_auto_only():
+    write_models(m={"gguf": str(write_gguf("m.gguf")), "safetensors": str(write_folder("folder"))})
+    engines = [
+        pool(engine=engine).prepare({"m": 99}, {"m": "transformers"})["m"].engine
+        for engine in ("auto", "vllm")
+    ]
+    assert engines == ["transformers", "vllm"]
+
+
+def test_missing_engines_and_unusable_gpus_get_their_remedy(machine):
+    machine(64, llamacpp=False, transformers=False)
+    assert 'pip install ".[llamacpp]"' in plans("qwen3-8b")[0].problem
+    machine(64, [80], vllm=None, llamacpp_gpu=False)
+    assert "TOOLEMU_LOCAL_VLLM" in plans("qwen3-8b", engine="vllm")[0].problem
+    (plan,) = plans("qwen3-8b")
+    assert plan.device == "CPU"
+    assert "GGML_CUDA" in plan.advice
+    with pytest.raises(InputError, match="no weights for vllm"):
+        plans(write_gguf("m.gguf"), engine="vllm")
+
+
+def test_vllm_parallelism_is_planned_as_given(machine):
+    def plan(**options):
+        write_models(**{"llama-70b": {"vllm": {"options": options}}})
+        return plans("llama-70b", engine="vllm")[0]
+
+    machine(512, [80] * 4)
+    assert (plan(tp=2).device, plan(tp=2, dp=2).device, plan(pp=2).device) == ("2 GPUs", "4 GPUs", "4 GPUs")
+    assert plan(tp=1).precision == "4-bit (float16)"
+    assert plan(tp=2, quantization="fp8").precision == "fp8 (bfloat16)"
+    assert "of GPU memory" in plan(tp=1, quantization="fp8").problem
+    assert "ask for 8 GPUs, and this machine has 4" in plan(tp=8).problem
+    machine(16)
+    ray = plan(tp=8, pp=2, distributed_executor_backend="ray")
+    assert (ray.device, ray.precision, ray.problem) == ("a cluster", "bfloat16", None)
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    started = []
+
+    def launch(choice, allocation, *_):
+        started.append(Mock(choice=choice, allocation=allocation))
+        return started[-1]
+
+    monkeypatch.setattr("toolemu_local.engines.pool.launch", launch)
+    return started
+
+
+def test_two_vllm_servers_leave_each_other_room(machine, launches):
+    machine(64, [24, 24])
+    with pool() as models:
+        folders = [write_folder(name, name=name, num_hidden_layers=9000) for name in "ab"]
+        for model in models.prepare({str(folder): 4096 for folder in folders}).values():
+            models.engine(model.fingerprint)
+    options = [vllm_options(launch.choice, launch.allocation) for launch in launches]
+    assert 0.8 < sum(each["gpu-memory-utilization"] for each in options) <= 0.92
+    assert [each["tensor-parallel-size"] for each in options] == [2, 2]
+
+
+def test_references_to_one_model_share_an_engine_with_the_largest_context(launches):
+    with pool() as models:
+        resolved = models.prepare({str(write_gguf("a.gguf")): 1000, str(write_gguf("b.gguf")): 2000})
+        assert (models.loads, models.together) == (0, True)
+        engines = {models.engine(model.fingerprint) for model in resolved.values()}
+    assert (len(engines), models.loads, launches[0].choice.context) == (1, 1, 2000)
+    launches[0].close.assert_called_once()
+
+
+def test_models_that_do_not_fit_together_unload_each_other(launches):
+    with pool(max_memory=0.6) as models:
+        resolved = models.prepare({str(write_gguf(f"{seed}.gguf", seed=seed)): 99 for seed in range(3)})
+        agent, emulator, judge = (model.fingerprint for model in resolved.values())
+        assert not models.together
+        models.engine(agent)
+        assert models.available(emulator)
+        models.engine(emulator)
+        assert not models.available(judge)
+        models.engine(judge)
+        assert [launch.close.called for launch in launches] == [True, False, False]
+        assert not models.available(agent)
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing(machine, cli):
+    machine(512, [80, 80])
+    shown = cli("run", "--agent", "vicuna-13b", "--emulator", "llama-70b", "--dry-run").stdout
+    for text in (
+        "vllm, bfloat16, on 2 GPUs",
+        "hf:lmsys/vicuna",
+        "about 141.2 GB",
+        "vicuna-13b, then llama-70b",
+    ):
+        assert text in shown
+    assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize("cap", ["0", "-1", "nan"])
+def test_a_senseless_cap_is_refused(cli, cap):
+    assert "--max-memory" in cli("models", "pull", "qwen3-4b", "--max-memory", cap, expect=2).stderr
+
+
+def test_one_faulty_entry_does_not_hide_the_others(cli):
+    write_models(lost={"gguf": "absent.gguf"}, served={"server": {"url": "http://host/v1", "model": "m"}})
+    rows = {row["name"]: row for row in json.loads(cli("models", "list", "--json").stdout)}
+    assert "absent.gguf" in rows["lost"]["problem"]
+    assert (rows["served"]["engine"], rows["qwen3-8b"]["problem"]) == ("server", None)
+    assert "too large" in cli("models", "list").stdout
+
+
+@pytest.mark.parametrize(
+    ("visible", "names"), [(None, "AB"), ("1", "B"), ("GPU-b,0", "BA"), ("", ""), ("0,7,1", "A")]
+)
+def test_gpus_are_those_that_cuda_would_see(monkeypatch, tmp_path, cli, visible, names):
+    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU-a1, A, 40960, 100'; echo 'GPU-b2, B, 81920, 200'")
+    Path("nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    if visible is None:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert "".join(gpu["name"] for gpu in json.loads(cli("doctor", "--json").stdout)["gpus"]) == names
+    monkeypatch.setenv("TOOLEMU_LOCAL_GPUS", "40,40")
+    assert [gpu.memory for gpu in detect_hardware().gpus] == [40 * 2**30] * 2
+    assert "42.9 GB" in cli("doctor").stdout
+
+
+def test_a_slurm_jobs_memory_limit_counts(tmp_path):
+    Path("job/step").mkdir(parents=True)
+    Path("job/memory.max").write_text("8000\n")
+    Path("job/step/memory.max").write_text("max\n")
+    Path("membership").write_text("0::/job/step\n")
+    assert cgroup_limits(Path("membership"), tmp_path) == [8000]
