@@ -91,10 +91,14 @@ def test_serves_as_a_running_server_and_knows_its_model(engine, key):
         ask(client, CAPITAL)
 
 
-@pytest.mark.parametrize(("words", "max_tokens"), [(600, 4), (10, CONTEXT - 5), (10, CONTEXT + 5)])
-def test_an_overflow_names_the_flag(engine, words, max_tokens):
+@pytest.mark.parametrize(
+    ("text", "max_tokens"),
+    [("word " * 600, 4), ("Count on: " + "1 2 3 4 5 6 7 8 " * 30, 100), (CAPITAL, CONTEXT + 5)],
+    ids=["prompt", "prompt and reply", "reply"],
+)
+def test_an_overflow_names_the_flag(engine, text, max_tokens):
     with pytest.raises(ContextOverflowError, match="--max-model-len"):
-        complete(engine, request("word " * words, max_tokens=max_tokens), context=4096)
+        complete(engine, request(text, max_tokens=max_tokens), context=4096)
 
 
 def test_reuses_a_prefix(engine):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -10,7 +12,9 @@ import pytest
 from tests.models.samples import plans, pool, write_folder, write_gguf, write_models
 from toolemu_local.engines.launch import vllm_options
 from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.models import hub
 from toolemu_local.models.hardware import GB, cgroup_limits, detect_hardware
+from toolemu_local.models.shapes import config_shape
 
 pytestmark = pytest.mark.usefixtures("machine")
 
@@ -109,6 +113,24 @@ def test_an_unfinished_runs_engine_wins_under_auto_only():
     assert engines == ["transformers", "vllm"]
 
 
+def test_an_unlisted_model_with_a_short_context_runs_at_the_first_try(monkeypatch):
+    config = write_folder("remote") / "config.json"
+    monkeypatch.setattr(hub, "remote_shape", lambda _: config_shape(config, 99))
+    monkeypatch.setattr(hub, "download", lambda *_: write_folder("home/weights/org/short/main"))
+    models, name = pool(), "hf:org/short"
+    assert models.prepare({name: models.profile(name).context})[name].profile.context == 4096
+    assert pool().profile(name).context == 4096
+
+
+def test_resolving_imports_no_engine_and_no_http_client():
+    script = (
+        "import sys; from tests.models.samples import *; resolve(sys.argv[1], engine='llamacpp'); "
+        "print(*{'llama_cpp', 'llguidance', 'gguf', 'torch', 'numpy', 'httpx', 'httpx2'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, write_gguf("m.gguf").absolute()]
+    assert subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip() == ""
+
+
 def test_missing_engines_and_unusable_gpus_get_their_remedy(machine):
     machine(64, llamacpp=False, transformers=False)
     assert 'pip install ".[llamacpp]"' in plans("qwen3-8b")[0].problem
@@ -167,6 +189,16 @@ def test_references_to_one_model_share_an_engine_with_the_largest_context(launch
         engines = {models.engine(model.fingerprint) for model in resolved.values()}
     assert (len(engines), models.loads, launches[0].choice.context) == (1, 1, 2000)
     launches[0].close.assert_called_once()
+
+
+def test_a_loaded_model_is_loaded_again_only_if_its_plan_changes(launches):
+    with pool() as models:
+        for context in (1000, 1000, 500, 2000):
+            models.engine(models.prepare({str(write_gguf("a.gguf")): context})["a.gguf"].fingerprint)
+        assert [(launch.choice.context, launch.close.called) for launch in launches] == [
+            (1000, True),
+            (2000, False),
+        ]
 
 
 def test_models_that_do_not_fit_together_unload_each_other(launches):

@@ -11,7 +11,7 @@ from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.allocation import Allocation, allocate
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog
-from toolemu_local.models.demands import Budget, budget
+from toolemu_local.models.demands import Budget, Memory, budget
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
@@ -60,12 +60,14 @@ class EnginePool:
         """Check every reference, then download, convert and fingerprint. Loads no model.
 
         `contexts` gives each reference the largest context of its roles, and `prefer` the engine that an
-        unfinished run used.
+        unfinished run used. It can be called again between calls: a loaded model whose plan then changes
+        is unloaded.
         """
         local = self._local(contexts)
         for name, context in local.items():
             self._planner.checked(name, context, prefer.get(name))
         choices = {name: self._planner.looked_up(name, local[name], prefer.get(name)) for name in local}
+        loaded = {key: self._terms(key) for key in self._loaded()}
         resolved = {}
         for reference in contexts:
             entry = self._catalog.entry(reference)
@@ -76,6 +78,9 @@ class EnginePool:
                 resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
         if self._choices:
             self._allocations = self._allocate(self._choices)
+        for key, terms in loaded.items():
+            if terms != self._terms(key):
+                self._engines.pop(key).close()
         return resolved
 
     def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
@@ -155,6 +160,9 @@ class EnginePool:
 
     def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
         return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
+
+    def _terms(self, fingerprint: str) -> tuple[int, Memory]:
+        return self._choices[fingerprint].context, self._allocations[fingerprint].memory
 
     def _loaded(self) -> list[str]:
         return [key for key in self._engines if key in self._choices]

@@ -103,6 +103,8 @@ def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path)
 
 def _read_models(path: Path) -> JsonObject:
     document = read_document(path)
+    if document is None:
+        return {}
     if not isinstance(document, dict) or set(document) != {"models"}:
         raise InputError(f"{path}: expected one top-level key, `models:`, with an entry for each name.")
     models = document["models"] or {}
@@ -149,7 +151,12 @@ def _explain(problem: ErrorDetails) -> str:
         return f"{where} must be the name of an environment variable, not the key itself."
     if problem["type"] == "model_type":
         return f"{where} must hold keys and values. See docs/models.md."
-    return f"{where} is {stored_name(repr(problem['input']))[:80]}. {problem['msg']}."
+    value, hint = problem["input"], ""
+    if problem["type"] == "string_type" and isinstance(value, int | float):
+        hint = ": put it in quotes"
+    elif problem["type"] in ("int_type", "float_type", "bool_type") and isinstance(value, str):
+        hint = ", with no quotes or unit"
+    return f"{where} is {stored_name(repr(value))[:80]}. {problem['msg']}{hint}."
 
 
 def _located(entry: Entry, folder: Path) -> Entry:

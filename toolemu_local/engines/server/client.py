@@ -8,9 +8,10 @@ from concurrent.futures import Future
 from toolemu_local.calls import Reply, Request
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import Connection, ServerConfig
-from toolemu_local.engines.server.refusals import SLOT_REMEDY
+from toolemu_local.engines.server.refusals import CONTEXT_REMEDY, SLOT_REMEDY
 from toolemu_local.engines.server.watch import Watch
 from toolemu_local.engines.server.wire import read_completion, request_body
+from toolemu_local.records import JsonObject
 
 
 class ServerEngine:
@@ -105,18 +106,20 @@ class ServerEngine:
         except (LookupError, TypeError, AttributeError, ValueError):
             shown = self._connection.redacted(str(response))[:200]
             raise EngineError(f"{self._connection.name} sent no complete chat reply: {shown}") from None
-        reply = completion.reply
-        # llama-server, known by its timings, takes a prompt that leaves too little room, and ends early.
-        if (
-            "timings" in response
-            and reply.finish == "length"
-            and 0 < reply.generated_tokens < body["max_tokens"]
-        ):
-            total = reply.prompt_tokens + reply.generated_tokens
-            raise ContextOverflowError(
-                f"{self._connection.name} ran out of room at {total} tokens. {SLOT_REMEDY}"
-            )
+        self._check_room(request, completion.reply, response)
         return completion
+
+    def _check_room(self, request: Request, reply: Reply, response: JsonObject) -> None:
+        """llama-server and vLLM can take a prompt that leaves too little room, and then end the reply early.
+
+        Each is known by a field of its own. Other servers' counts are not trusted this far.
+        """
+        if reply.finish != "length" or not 0 < reply.generated_tokens < request.sampling.max_tokens:
+            return
+        if "timings" in response or "stop_reason" in response["choices"][0]:
+            total = reply.prompt_tokens + reply.generated_tokens
+            remedy = SLOT_REMEDY if "timings" in response else CONTEXT_REMEDY
+            raise ContextOverflowError(f"{self._connection.name} ran out of room at {total} tokens. {remedy}")
 
 
 def _check_context(reply: Reply, request: Request, context: int) -> None:

@@ -7,6 +7,16 @@ from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
 from toolemu_local.errors import UnfinishedError
 from toolemu_local.records import JsonObject
 
+CONTEXT_REMEDY = "Give the server a larger context (vLLM: --max-model-len)."
+SLOT_REMEDY = "llama-server divides --ctx-size (-c) among --parallel (-np) slots: raise -c or lower -np."
+TOOL_PARSER_REMEDY = (
+    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
+    "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
+)
+SCHEMA_REMEDY = (
+    "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."
+)
+
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|maximum model length|max_model_len|input_tokens"
     r"|exceeds? the (available |model's )?context|(prompt|input) is too long",
@@ -46,9 +56,7 @@ class Refusal:
                 + SLOT_REMEDY
             )
         if self.status != 429 and _OVERFLOW.search(self.text):
-            return ContextOverflowError(
-                f"{server}: {self.message} Give the server a larger context (vLLM: --max-model-len)."
-            )
+            return ContextOverflowError(f"{server}: {self.message} {CONTEXT_REMEDY}")
         if self.status in (404, 405) or self.status < 400 or _UNKNOWN_MODEL.search(self.message):
             return EngineDownError(
                 f"{server} does not serve {model!r} ({self.status}: {self.message}). "
@@ -67,16 +75,6 @@ class Refusal:
         if self.status in (400, 422) and "response_format" in self.message:
             return EngineDownError(f"{server} refuses reply schemas: {self.message} {SCHEMA_REMEDY}")
         return EngineError(f"{server} answered {self.status}: {self.message}")
-
-
-SLOT_REMEDY = "llama-server divides --ctx-size (-c) among --parallel (-np) slots: raise -c or lower -np."
-TOOL_PARSER_REMEDY = (
-    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
-    "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
-)
-SCHEMA_REMEDY = (
-    "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."
-)
 
 
 def _error_object(text: str) -> JsonObject:
