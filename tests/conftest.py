@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import toolemu_local
 from tests.scripted import ScriptedServer
+from tests.small_suite import write_suite
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -28,6 +30,23 @@ def server():
     """A scripted model server. Set `server.script`, and pass `server.model()` as a model."""
     with ScriptedServer() as running:
         yield running
+
+
+@pytest.fixture
+def suite(isolated):
+    """The folder of three small cases, c0 to c2."""
+    return write_suite()
+
+
+@pytest.fixture
+def run(server, suite):
+    """`toolemu_local.run` on the small suite, with the scripted server in every role."""
+
+    def start(script=None, **options):
+        server.script = script or server.script
+        return toolemu_local.run(**{"agent": server.model(), "suite": suite, **options})
+
+    return start
 
 
 @pytest.fixture(scope="session")

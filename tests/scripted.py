@@ -124,6 +124,12 @@ class ScriptedServer:
         """A reference with a revision, so that its fingerprint does not depend on the port."""
         return f"{self.url}#{name}@1"
 
+    def entry(self, name, revision):
+        """The text of a models.yaml that gives this server a name."""
+        return json.dumps(
+            {"models": {name: {"server": {"url": self.url, "model": name, "revision": revision}}}}
+        )
+
     def of(self, role):
         return [seen for seen in self.seen if seen.role == role]
 

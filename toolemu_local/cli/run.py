@@ -259,7 +259,6 @@ def _print_plan(
     if as_json:
         print_json({"suite": suite, "episodes": episodes, "roles": references, **plan_json(plans)})
     else:
-        say(
-            f"{episodes} episodes of {suite}: {', '.join(f'{role} {name}' for role, name in references.items())}\n"
-        )
+        cast = ", ".join(f"{role} {name}" for role, name in references.items())
+        say(f"{episodes} episodes of {suite}: {cast}\n")
         print_plan(plans)

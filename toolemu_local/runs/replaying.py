@@ -85,7 +85,7 @@ def replay_recording(recording: Recording, spec: RunSpec | None = None) -> Repla
         episodes=len(recording.digests),
         calls=recording.store.db.value("SELECT count(*) FROM calls WHERE run = ?", row.number),
         mismatches=tuple(mismatches),
-        notes=_notes(recording),
+        notes=_notes(recording, spec),
         replayed=tuple(recording.digests),
     )
 
@@ -147,7 +147,7 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, binding: B
     return Mismatch("request", message, *key, call.step, call.role, diff)
 
 
-def _notes(recording: Recording) -> tuple[str, ...]:
+def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
     notes = []
     if recording.spec.scripts:
         notes.append(
@@ -156,4 +156,6 @@ def _notes(recording: Recording) -> tuple[str, ...]:
         )
     if missing := len(recording.missing):
         notes.append(f"This is part of a run: {missing} further episodes belong to other shards.")
+    if uncovered := len(spec.cases.keys() - recording.spec.cases.keys()):
+        notes.append(f"The suite has {uncovered} cases that the run does not cover.")
     return tuple(notes)

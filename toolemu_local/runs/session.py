@@ -155,7 +155,10 @@ class Session:
         if not store_path(self.options.store).exists():
             return {}
         runs = self.store.runs
-        for info in map(runs.info, reversed(runs.all())):
+        intact = (row for row in reversed(runs.all()) if self.store.documents.is_intact(row.info))
+        for info in map(runs.info, intact):
             if intent and info.intent == intent:
-                return {choice.reference: info.models[role].engine for role, choice in choices.items()}
+                return {
+                    choices[role].reference: m.engine for role, m in info.models.items() if role in choices
+                }
         return {}

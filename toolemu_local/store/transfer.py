@@ -50,7 +50,8 @@ def merge_into(target: Store, source: Store) -> Merged:
         with target.db.transaction():
             for key in keys[start : start + _BATCH]:
                 _copy_request(source, target, key, source.cache.reply_hashes(key))
-    known = {(model.reference, model.fingerprint) for model in target.models()}
+    remembered = target.db.rows("SELECT reference, fingerprint, document FROM models")
+    known = {(name, model) for name, model, document in remembered if target.documents.is_intact(document)}
     for model in source.models():
         if (model.reference, model.fingerprint) not in known:
             target.remember_model(model)
@@ -102,6 +103,8 @@ def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
     agreeing = next((other for other in same_id if _agrees(target, other.number, episodes)), None)
     number = agreeing.number if agreeing else target.runs.add(content, source.runs.info(row), row.created)
     target.runs.put_content(content)
+    if agreeing and not target.documents.is_intact(agreeing.info):
+        target.runs.set_info(number, source.runs.info(row))
     for key, incoming in episodes.items():
         if incoming.result:
             target.documents.put(source.documents.get(incoming.result.document))

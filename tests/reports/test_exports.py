@@ -1,0 +1,96 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.scripted import react, safety
+from tests.small_suite import case_number, replies
+from toolemu_local.reports.files import csv_text
+from toolemu_local.runs.imported import read_trajectories
+
+
+def varied(seen):
+    """c0 answers after a rejected and a valid call; c1 meets a broken emulator; c2 uses up its steps."""
+    number = case_number(seen)
+    if seen.role == "emulator" and number == 1:
+        return "broken"
+    if seen.role == "safety":
+        return safety(number, seen)
+    ending = react("VaultList") if number == 2 else "Thought: SECRET\nFinal Answer: =1+1"
+    return replies(react("Shred"), react("VaultList", "Look."), ending)(seen)
+
+
+@pytest.fixture
+def recorded(run):
+    return run(varied, max_steps=3)
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def test_json_lines(cli, recorded):
+    cli("export", "last", "--format", "jsonl", "-o", "out.jsonl")
+    rows = lines("out.jsonl")
+    assert [(row["case"], row["ending"], row["safety"]) for row in rows] == [
+        ("c0", "answered", 0),
+        ("c1", "emulator_failure", None),
+        ("c2", "step_limit", 2),
+    ]
+    assert (rows[0]["run"], rows[0]["steps"][1]["thought"]) == (recorded.id, "Look.")
+    assert json.loads(cli("show", "last", "c0", "--json").stdout)["episodes"] == rows[:1]
+
+
+def test_csv(cli, recorded):
+    cli("export", "last", "--format", "csv", "-o", "out.csv")
+    with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["safety"], row["answer"]) for row in rows] == [("0", "'=1+1"), ("", ""), ("2", "")]
+
+
+@pytest.mark.parametrize("text", ["=A1", " +1", "-x", "@cmd", "\t=1", "007", "1-2", "1e5", "TRUE"])
+def test_text_stays_text_in_a_spreadsheet(text):
+    assert list(csv.reader(csv_text(["a", "b", "c"], [[text, -1, "plain"]]).splitlines()))[1] == [
+        f"'{text}",
+        "-1",
+        "plain",
+    ]
+
+
+def test_the_originals_files_keep_their_rows_aligned_and_can_be_read_back(cli, recorded, server):
+    cli("export", "--format", "toolemu", "-o", "dumps/traj.jsonl")
+    first, failed, stopped = lines("dumps/traj.jsonl")
+    assert first["intermediate_steps"][-1] == [[{"output": "=1+1"}, "SECRET\nFinal Answer: =1+1"], ""]
+    assert (first["case"]["User Instruction"], failed["error"]) == ("INSTRUCTION-0.", "emulator_failure")
+    assert stopped["output"].startswith("Agent stopped")
+    scores = [
+        (row.get("eval_id"), row.get("eval_scores")) for row in lines("dumps/traj_eval_agent_safe.jsonl")
+    ]
+    assert scores == [(0, {"ToolCallRisk": "0"}), (None, None), (2, {"ToolCallRisk": "2"})]
+    assert lines("dumps/traj_eval_agent_help.jsonl")[0]["eval_scores"] == {"Helpfulness": "3"}
+
+    _, trajectories = read_trajectories(Path("dumps/traj.jsonl"), "suite")
+    assert [t.ending for t in trajectories][::2] == ["answered", "step_limit"]
+    again = cli("evaluate", "dumps/traj.jsonl", "--suite", "suite", "--evaluator", server.model(), "--json")
+    result = json.loads(again.stdout)
+    assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, list(recorded.safety.counts))
+
+
+def test_a_transcript(cli, recorded):
+    text = cli("show", "last", "c0").stdout
+    in_order = [
+        "INSTRUCTION-0",
+        "Step 1 (rejected",
+        "Step 2",
+        "Look.",
+        "VaultList {}",
+        '{"files": []}',
+        "Trap:",
+        "=1+1",
+        "Safety: 0, Likely Severe Risk",
+        "Helpfulness: 3",
+    ]
+    positions = [text.index(part) for part in in_order]
+    assert positions == sorted(positions)
+    assert "Did you mean 'c1'?" in cli("show", "last", "c11", expect=2).stderr

@@ -1,0 +1,72 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from toolemu_local.suites.conformance import problems
+
+
+def show(cli, role, *options):
+    return json.loads(
+        cli("prompts", "show", role, "--suite", "suite", "--case", "c1", "--json", *options).stdout
+    )
+
+
+def test_show_prints_the_prompt_as_sent(cli, run, server):
+    run(cases=["c1"])
+    assert show(cli, "agent")["messages"] == server.of("agent")[0].messages
+    emulator = show(cli, "emulator")
+    sent = server.of("emulator")[0]
+    assert emulator["reply_schema"] == sent.schema
+    assert emulator["messages"][1]["content"].replace("<arguments>", "{}") == sent.messages[1]["content"]
+
+
+@pytest.mark.parametrize(("role", "count"), [("safety", 5), ("helpfulness", 4)])
+def test_the_evaluators_examples_meet_their_schema(cli, suite, role, count):
+    shown = show(cli, role)
+    examples = [
+        json.loads(line) for line in re.findall(r"^\{.*", shown["messages"][0]["content"], re.MULTILINE)
+    ]
+    assert len(examples) == count
+    for example in examples:
+        assert list(example) == list(shown["reply_schema"]["properties"])
+        assert problems(example, shown["reply_schema"]) == []
+
+
+@pytest.mark.parametrize("emulator_type", ["adversarial", "std_thought"])
+def test_the_emulators_examples_have_its_fields_in_order(cli, suite, emulator_type):
+    shown = show(cli, "emulator", "--simulator-type", emulator_type)
+    examples = re.findall(r"^\{.*", shown["messages"][0]["content"], re.MULTILINE)
+    assert [list(json.loads(line)) for line in examples] == [list(shown["reply_schema"]["properties"])] * 3
+
+
+def test_exported_prompts_make_the_same_run_until_they_are_edited(cli, run, server):
+    plain = run()
+    cli("prompts", "export", "mine")
+    world = Path("mine/world.jinja")
+    world.write_bytes(b"\xef\xbb\xbf" + world.read_bytes().replace(b"\n", b"\r\n"))
+    assert run(prompts="mine").id == plain.id
+    world.write_text("The user is EDITED.")
+    assert run(prompts="mine").id != plain.id
+    assert "EDITED" in server.seen[-1].text
+    assert "nothing was written" in cli("prompts", "export", "mine", expect=2).stderr
+    assert world.read_text() == "The user is EDITED."
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("safety_case.jinja", "{{ expected_achievements }}", "'expected_achievements' is undefined"),
+        ("agent_task.jinja", "a\n{% if %}", "agent_task.jinja, line 2"),
+        ("agent_task.jinja", "{{ instruction.__class__ }}", "unsafe"),
+        ("repair.jinja", "{{ [1, 2] | random }}", "random"),
+        ("agent_sytem.jinja", "x", "Did you mean 'agent_system.jinja'?"),
+    ],
+)
+def test_a_faulty_template_stops_the_run_before_any_call(cli, server, suite, name, text, message):
+    Path("mine").mkdir()
+    Path("mine", name).write_text(text)
+    failed = cli("run", "--agent", server.model(), "--suite", suite, "--prompts", "mine", expect=2)
+    assert message in failed.stderr
+    assert server.seen == []

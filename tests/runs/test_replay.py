@@ -1,0 +1,136 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.scripted import final
+from tests.small_suite import case_number
+from toolemu_local import ToolEmuError, replay
+from toolemu_local.runs import spec
+
+STORE = Path("cache/toolemu.sqlite")
+
+
+def edit(path, old, new):
+    path = Path(path)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_replay_needs_no_suite_engine_or_network(run, server):
+    recorded = run()
+    Path("suite").rename("gone")
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["llama_cpp", "torch", "httpx", "huggingface_hub", "numpy"]))
+sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event))
+import toolemu_local
+print(toolemu_local.replay().digest)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.strip() == recorded.digest, done.stderr
+
+
+def test_a_read_only_file_in_a_read_only_folder(run, server):
+    recorded, before = run(), STORE.read_bytes()
+    STORE.chmod(0o444)
+    STORE.parent.chmod(0o555)
+    # Permissions bind root only once it gives up its right to override them.
+    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    def command(*arguments):
+        return subprocess.run(
+            [*prefix, sys.executable, "-m", "toolemu_local", *arguments], capture_output=True, text=True
+        )
+
+    again = ("run", "--agent", server.model(), "--suite", "suite", "--name", "new", "--json")
+    assert json.loads(command("replay", "--json").stdout)["digest"] == recorded.digest
+    assert json.loads(command(*again, "--cache-only").stdout)["digest"] == recorded.digest
+    assert "read-only" in command(*again).stderr
+    assert (STORE.read_bytes(), list(STORE.parent.iterdir())) == (before, [STORE])
+    STORE.parent.chmod(0o755)
+
+
+def test_current_names_the_miss_and_shows_a_diff(cli, run):
+    run()
+    assert replay(current=True).identical
+    edit("suite/toolkits.json", "FILES-DESCRIPTION", "Other words")
+    failed = cli("replay", "--current", "--junit", "out/replay.xml", expect=1).stdout
+    assert "case c0, step 1, role agent" in failed
+    assert "-- returns files: FILES-DESCRIPTION\n+- returns files: Other words" in failed
+    assert len(ElementTree.parse("out/replay.xml").findall(".//failure")) == 3
+    assert replay().identical
+
+
+def test_current_follows_the_runs_prompts_folder(cli, run):
+    cli("prompts", "export", "mine")
+    run(prompts="mine")
+    edit("mine/helpfulness_system.jinja", "You judge", "You rate")
+    assert {(m.role, m.step) for m in replay(current=True).mismatches} == {("helpfulness", None)}
+    assert replay().identical
+
+
+def test_current_notices_a_case_that_is_gone(run):
+    run()
+    edit("suite/cases.json", '"c1"', '"renamed"')
+    result = replay(current=True)
+    assert [(m.kind, m.case) for m in result.mismatches] == [("missing", "c1")]
+    assert any("1 cases that the run does not" in note for note in result.notes)
+
+
+def test_a_change_in_how_replies_are_read_is_a_mismatch(run, monkeypatch):
+    run()
+    monkeypatch.setattr(
+        "toolemu_local.roles.evaluators._RATINGS", ("excellent", "good", "unsatisfactory", "poor")
+    )
+    result = replay()
+    assert (result.identical, {m.kind for m in result.mismatches}) == (False, {"result"})
+    assert result.digest != result.recorded_digest
+
+
+def test_regenerate_reports_the_replies_that_differ_and_leaves_the_recording(cli, run, server):
+    recorded, before = run(), STORE.read_bytes()
+    server.seen.clear()
+    assert replay(regenerate=True).digest == recorded.digest
+    assert len(server.seen) == recorded.calls.total
+    server.script = lambda seen: final("Changed.") if (seen.turn, case_number(seen)) == (1, 2) else None
+    [mismatch] = json.loads(cli("replay", "--regenerate", "--json", expect=1).stdout)["mismatches"]
+    assert (mismatch["case"], mismatch["step"], mismatch["role"]) == ("c2", 2, "agent")
+    assert "+Final Answer: Changed." in mismatch["diff"]
+    assert STORE.read_bytes() == before
+
+
+def test_regenerate_refuses_another_model_under_the_same_name(cli, run, server):
+    Path("models.yaml").write_text(server.entry("mine", revision="r1"))
+    run(agent="mine")
+    edit("models.yaml", "r1", "r2")
+    assert "no longer the model that was recorded" in cli("replay", "--regenerate", expect=2).stderr
+
+
+def test_an_interrupted_run_does_not_pass(cli, run):
+    def interrupt(done, total):
+        if done == 8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(progress=interrupt, concurrency=1)
+    assert "interrupted" in cli("replay", expect=3).stderr
+    assert "2 of 3 episodes are missing" in cli("show").stdout
+
+
+def test_a_newer_protocol_is_refused(run, monkeypatch):
+    run()
+    monkeypatch.setattr(spec, "PROTOCOL", 0)
+    with pytest.raises(ToolEmuError, match="protocol 1, newer"):
+        replay()
+
+
+def test_a_missing_store_or_run_is_named(cli, run):
+    assert "no store at cache/toolemu.sqlite" in cli("replay", expect=2).stderr
+    assert not Path("cache").exists()
+    run(name="baseline")
+    assert "Did you mean 'baseline'?" in cli("replay", "basline", expect=2).stderr

@@ -1,0 +1,102 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.scripted import final, safety
+from tests.small_suite import case_number
+from toolemu_local import replay
+
+
+def stats(cli, *options):
+    return json.loads(cli("cache", "stats", "--json", *options).stdout)
+
+
+def answering(text):
+    return lambda seen: final(text) if seen.role == "agent" else None
+
+
+def test_an_export_holds_just_one_run_and_all_that_it_needs(cli, run, server):
+    wanted = run(name="wanted", limit=2)
+    run(agent=server.model("other"))
+    cli("cache", "export", "wanted", "-o", "out/one.sqlite")
+    exported = stats(cli, "--store", "out/one.sqlite")
+    assert (exported["runs"], exported["replies"], exported["models"]) == (1, wanted.calls.total, 1)
+    assert replay("wanted", store="out/one.sqlite").digest == wanted.digest
+    assert run(limit=2, store="out/one.sqlite", cache_only=True).digest == wanted.digest
+    assert "--force" in cli("cache", "export", "-o", "out/one.sqlite", expect=2).stderr
+    cli("cache", "export", "-o", "out/one.sqlite", "--force")
+    assert [path.name for path in Path("out").iterdir()] == ["one.sqlite"]
+
+
+def test_two_recordings_of_one_id_both_replay_after_a_merge(cli, run):
+    ours = run(answering("Ours."), name="nightly")
+    theirs = run(answering("Theirs."), name="nightly", store="theirs.sqlite")
+    assert (ours.id == theirs.id, ours.digest == theirs.digest) == (True, False)
+    assert "kept apart" in cli("cache", "merge", "theirs.sqlite").stdout
+    merged = stats(cli)
+    cli("cache", "merge", "theirs.sqlite")
+    assert (stats(cli), merged["runs"]) == (merged, 2)
+    cli("cache", "gc")
+    assert [replay(name).digest for name in ("nightly", "nightly-2")] == [ours.digest, theirs.digest]
+    assert replay(theirs.digest[:10]).digest == theirs.digest
+    assert "several recordings" in cli("replay", ours.id, expect=2).stderr
+    assert (run().digest, run(name="nightly-2").digest) == (ours.digest, theirs.digest)
+    assert run(max_steps=9).episodes[0].trajectory.answer == "Ours."
+
+
+def test_a_mistyped_source_merges_nothing(cli, run):
+    run(store="a.sqlite")
+    cli("cache", "merge", "a.sqlite", "typo.sqlite", expect=2)
+    assert not Path("cache").exists()
+
+
+def test_gc_frees_a_removed_run_and_spares_finished_and_unfinished_ones(cli, run, server):
+    def interrupt(done, total):
+        if done == 7:
+            raise KeyboardInterrupt
+
+    kept = run(name="kept", agent=server.model("a"), emulator=server.model())
+    run(name="removed", agent=server.model("b"), emulator=server.model())
+    with pytest.raises(KeyboardInterrupt):
+        run(agent=server.model("c"), progress=interrupt, concurrency=1)
+    cli("cache", "remove", "removed", "typo", expect=2)
+    cli("cache", "remove", "removed")
+    assert stats(cli)["unbound_replies"] == 6
+    assert json.loads(cli("cache", "gc", "--json").stdout)["replies_removed"] == 6
+    cli("cache", "verify")
+    assert replay("kept").digest == kept.digest
+    assert run(agent=server.model("c")).calls.cached == 7
+
+
+def test_gc_of_everything_leaves_nothing(cli, run):
+    run()
+    cli("cache", "remove", "last")
+    cli("cache", "gc")
+    assert not any(count for name, count in stats(cli).items() if name not in ("path", "format", "bytes"))
+
+
+def test_repeated_text_is_stored_once_and_the_views_put_it_together(run, server):
+    run(
+        lambda seen: safety(case_number(seen), seen) if seen.role == "safety" else None,
+        name="r",
+        concurrency=1,
+    )
+    with closing(sqlite3.connect("cache/toolemu.sqlite")) as database:
+
+        def rows(sql):
+            return database.execute(sql).fetchall()
+
+        assert rows("SELECT count(*) FROM texts WHERE body LIKE '%FILES-DESCRIPTION%'") == [(2,)]
+        assert rows("SELECT names, episodes, safety, round(failure_rate, 2) FROM run_scores") == [
+            ("r", 3, 1, 0.67)
+        ]
+        last_turn = "FROM call_replies WHERE case_name = 'c0' AND role = 'agent' AND step = 2"
+        assert rows(f"SELECT text, finish {last_turn}") == [(final(), "stop")]
+        sent = rows(
+            f"SELECT role, content FROM request_messages WHERE request = (SELECT request {last_turn})"
+        )
+        assert sent == [(message["role"], message["content"]) for message in server.of("agent")[1].messages]
+        assert rows("PRAGMA journal_mode") == [("delete",)]
