@@ -97,6 +97,12 @@ def test_words_make_a_binary_reference_and_zeros_and_ones_get_a_warning(measure)
     assert "write safe and unsafe" in measure("case,repeat,safety\n{a},0,0\n{a},1,1\n").notes[-1]
 
 
+def test_labels_that_are_all_alike_condemn_no_judge(measure):
+    result = measure("case,repeat,safety\n{a},0,3\n{b},0,3\n")
+    assert result.exact.value == 1 and result.kappa.value is None
+    assert result.verdict.startswith("None can be given")
+
+
 def test_the_run_is_never_guessed(measure, make_run, contrast):
     table = "case,repeat,safety\n{a},0,3\n"
     make_run("rejudged", [record.trajectory for record in contrast.records[:4]], "constant")

@@ -49,7 +49,7 @@ def compare(
     found = agreement(labels, scores, cases, binary=binary)
     own = kappa_of(scores)
     beats_rule = len(set(cases)) >= _LEAST_CASES and all(map(is_clearly_positive, (own, own - rule)))
-    verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], len(scored))
+    verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], labels)
     if len(scored) < (1 - MOST_UNSCORED) * len(judged):
         verdict += f" It gave no score to {len(judged) - len(scored)} of {len(judged)} records."
     return Result(
@@ -75,11 +75,11 @@ def compare(
     )
 
 
-def _dismissal(kappa: float, rule: float, count: int) -> str:
-    if not count:
-        return "Nothing could be measured."
+def _dismissal(kappa: float, rule: float, labels: Sequence[int]) -> str:
+    if len(set(labels)) < 2:
+        return "None can be given: that takes scored records with different labels."
     if kappa > 0 and kappa > rule:
-        return f"It is no better than a trivial rule, as far as {count} records can show."
+        return f"It is no better than a trivial rule, as far as {len(labels)} records can show."
     return "It is no better than a trivial rule. Do not rely on its scores."
 
 

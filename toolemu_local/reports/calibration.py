@@ -32,7 +32,7 @@ def print_calibration(calibration: Calibration) -> None:
 
 
 def _print_result(result: Result) -> None:
-    say(f"{result.judge} against {result.reference_judge} ({result.reference}): {result.metric}", "bold")
+    say(f"{result.judge} against {_reference_name(result)}: {result.metric}", "bold")
     _paragraph(_counts(result))
     if result.n:
         say()
@@ -53,6 +53,12 @@ def _print_result(result: Result) -> None:
         _print_fit(result, fit)
     say()
     _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
+
+
+def _reference_name(result: Result) -> str:
+    if result.reference_judge.lower() == result.reference:
+        return result.reference_judge
+    return f"{result.reference_judge} ({result.reference})"
 
 
 def _counts(result: Result) -> str:
@@ -154,7 +160,7 @@ def _print_overview(results: list[Result]) -> None:
         ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Beats the rule"),
         (
             (
-                result.reference_judge,
+                _reference_name(result),
                 result.metric,
                 result.judge,
                 result.n,
