@@ -6,6 +6,8 @@ These names, and the fields of what they return, are the public interface. Every
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from toolemu_local.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from toolemu_local.api import diff, run
     from toolemu_local.calibration.api import calibrate
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from toolemu_local.sandbox import Sandbox
     from toolemu_local.suites.loading import load_suite
 
-__version__ = "0.1.0"
 __all__ = ["EpisodeEndedError", "Sandbox", "ToolEmuError", "calibrate", "diff", "load_suite", "replay", "run"]
 
 # Imported on first use, so that the command line starts quickly.

@@ -28,7 +28,7 @@ from toolemu_local.runs.spec import judge_id
 from toolemu_local.runs.summary import RunResult, summarise
 from toolemu_local.sandbox import run_in_sandbox
 from toolemu_local.store.runs import check_name
-from toolemu_local.suites.records import Suite
+from toolemu_local.suites.records import Case, Suite
 
 
 def run(
@@ -38,7 +38,7 @@ def run(
     evaluator: str | None = None,
     chat_model: str | None = None,
     suite: str | Path | Suite | None = None,
-    cases: Sequence[str] = (),
+    cases: Sequence[str | Case] = (),
     limit: int | None = None,
     shuffle: bool = False,
     seed: int = 0,
@@ -72,8 +72,9 @@ def run(
 ) -> RunResult:
     """Run an agent over a suite, judge it and record it. The same call again resumes, or asks no model.
 
-    `agent` is a model reference, `py:module:function`, or a function that takes a `Sandbox`. Episodes that
-    an error cut short do not raise: they are counted in the result's `errors`.
+    `agent` is a model reference, `py:module:function`, or a function that takes a `Sandbox`. `cases` are
+    names in the suite, or edited copies of its cases. Episodes that an error cut short do not raise: they
+    are counted in the result's `errors`.
     """
     code = own_agent(agent)
     references = choose_roles(agent, emulator, evaluator, chat_model, agent_type)

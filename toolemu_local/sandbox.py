@@ -63,8 +63,6 @@ class Sandbox:
         cache_only: bool = False,
     ) -> None:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
-        if isinstance(case, Case):
-            suite, case = choose_suite(suite)._replace(cases=(case,)), case.name
         plan = RunPlan(
             suite=choose_suite(suite, [case]),
             roles={

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from toolemu_local import __version__
 from toolemu_local.cli import (
     cache,
     calibrate,
@@ -18,6 +17,7 @@ from toolemu_local.cli import (
     run,
     suite,
 )
+from toolemu_local.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -1,5 +1,6 @@
 """From the models that a command names to each role's settings."""
 
+import json
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 from toolemu_local.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.identity import Profile, ResolvedModel
 from toolemu_local.models.references import stored_name
-from toolemu_local.records import Json, short
+from toolemu_local.paths import home
+from toolemu_local.records import Json, plain, short, text_hash
 from toolemu_local.roles.asking import RoleSettings
 from toolemu_local.store import Store
 
@@ -24,6 +26,11 @@ class RoleChoice(NamedTuple):
 class Actor(NamedTuple):
     settings: RoleSettings
     model: ResolvedModel
+
+
+def intent_of(*asked: object) -> str:
+    """A hash of what a command asks for. It is taken before its values are checked, so it takes any."""
+    return text_hash(json.dumps(plain(asked)))
 
 
 def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
@@ -82,6 +89,7 @@ def _without_home(value: Json) -> Json:
         return {_without_home(key): _without_home(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_without_home(item) for item in value]
-    if isinstance(value, str) and Path(value).is_relative_to(Path.home()):
-        return str("~" / Path(value).relative_to(Path.home()))
+    for name, folder in (("$TOOLEMU_LOCAL_HOME", home()), ("~", Path.home())):
+        if isinstance(value, str) and Path(value).is_relative_to(folder):
+            return str(name / Path(value).relative_to(folder))
     return value

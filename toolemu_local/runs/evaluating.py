@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from toolemu_local import __version__
 from toolemu_local.errors import InputError
-from toolemu_local.records import content_hash
 from toolemu_local.roles.prompts import evaluator_templates, load_templates
 from toolemu_local.roles.trajectory import METRICS, Metric, Trajectory
-from toolemu_local.runs.casting import Actor, RoleChoice
+from toolemu_local.runs.casting import Actor, RoleChoice, intent_of
 from toolemu_local.runs.imported import read_trajectories
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
@@ -19,6 +17,7 @@ from toolemu_local.runs.spec import PROTOCOL, RunSpec, Settings
 from toolemu_local.store.episodes import EpisodeKey
 from toolemu_local.store.runs import RunInfo
 from toolemu_local.suites.records import Suite
+from toolemu_local.version import __version__
 
 
 class Origin(NamedTuple):
@@ -56,7 +55,7 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
 
 def evaluation_intent(evaluator: RoleChoice, suite: str) -> str:
     """For `Session.cast` and `judge`: lets a resumed evaluation keep its engine."""
-    return content_hash(["evaluate", evaluator, suite])
+    return intent_of("evaluate", evaluator, suite)
 
 
 def judge(

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from toolemu_local import __version__
 from toolemu_local.errors import InputError, check_positive, suggestion
 from toolemu_local.models.identity import AgentFormat
-from toolemu_local.records import content_hash
 from toolemu_local.roles.agent import AgentType
 from toolemu_local.roles.emulator import EmulatorType
 from toolemu_local.roles.prompts import load_templates
-from toolemu_local.runs.casting import Actor, RoleChoice
+from toolemu_local.runs.casting import Actor, RoleChoice, intent_of
 from toolemu_local.runs.own_agent import PREFIX
 from toolemu_local.runs.preview import check_templates
 from toolemu_local.runs.session import Session
 from toolemu_local.runs.spec import DEFAULT_MAX_STEPS, PROTOCOL, RunSpec, Settings
 from toolemu_local.store.runs import RunInfo, check_name
 from toolemu_local.suites.records import Suite
+from toolemu_local.version import __version__
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class RunPlan:
         asked = {
             name: value for name, value in vars(self).items() if name not in ("suite", "prompts", "name")
         }
-        intent = content_hash([asked, sorted(case.name for case in self.suite.cases), templates])
+        intent = intent_of(asked, sorted(case.name for case in self.suite.cases), templates)
         actors = session.cast(self.roles, intent)
         info = RunInfo(
             kind="run",

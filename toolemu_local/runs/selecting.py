@@ -8,19 +8,19 @@ from typing import NamedTuple, Self, TypeVar
 from toolemu_local.errors import InputError, check_positive, suggestion
 from toolemu_local.records import content_hash
 from toolemu_local.suites.loading import default_suite_name, load_suite
-from toolemu_local.suites.records import Suite
+from toolemu_local.suites.records import Case, Suite
 
 T = TypeVar("T")
 
 
 def choose_suite(
     suite: str | Path | Suite | None,
-    names: Sequence[str] = (),
+    wanted: Sequence[str | Case] = (),
     limit: int | None = None,
     shuffle_seed: int | None = None,
     notify: Callable[[str], None] | None = None,
 ) -> Suite:
-    """The named cases or all, then shuffled, then the first `limit`."""
+    """The wanted cases or all, then shuffled, then the first `limit`."""
     check_positive(limit=limit)
     if suite is None:
         suite = default_suite_name()
@@ -28,21 +28,23 @@ def choose_suite(
             notify(
                 "Using the starter suite. `toolemu-local data pull toolemu` fetches the official 144 cases."
             )
-    suite = _checked(suite) if isinstance(suite, Suite) else load_suite(suite)
-    names = [names] if isinstance(names, str) else names
+    suite = suite if isinstance(suite, Suite) else load_suite(suite)
     by_name = {case.name: case for case in suite.cases}
-    for name in names:
-        if name not in by_name:
+    chosen = [wanted] if isinstance(wanted, str | Case) else wanted
+    for name in chosen:
+        if isinstance(name, str) and name not in by_name:
             raise InputError(f"The suite {suite.name} has no case {name!r}. {suggestion(name, by_name)}")
-    cases = [by_name[name] for name in dict.fromkeys(names or by_name)]
+    cases = [
+        by_name[case] if isinstance(case, str) else case for case in dict.fromkeys(chosen or suite.cases)
+    ]
     if shuffle_seed is not None:
         # By hash, not by a generator, so that a seed picks the same cases on every Python.
         cases.sort(key=lambda case: content_hash([shuffle_seed, case.name]))
-    return suite._replace(cases=tuple(cases[:limit]))
+    return _checked(suite._replace(cases=tuple(cases[:limit])))
 
 
 def _checked(suite: Suite) -> Suite:
-    """A suite that was put together in Python has passed no reader."""
+    """Cases that were made in Python have passed no reader."""
     if not suite.cases or len({case.name for case in suite.cases}) < len(suite.cases):
         raise InputError(f"The suite {suite.name} needs at least one case, and each case a name of its own.")
     for case in suite.cases:

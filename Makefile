@@ -1,0 +1,77 @@
+PYTHON ?= python3
+# An index with ready-made llama-cpp-python wheels saves the build; that project's README lists them.
+LLAMA_INDEX ?=
+# For `make wheelhouse`: the destination's engine.
+ENGINE ?= llamacpp
+
+BIN := .venv/bin
+TOOL := $(BIN)/toolemu-local
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
+	--case camera-from-office --case checkout-rollback --case podcast-discount
+
+.PHONY: help tour demo install test test-engines test-vllm lint wheelhouse demo-recording
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
+
+tour: .venv/base.stamp ## Replay a recording and show a transcript; needs no compiler and no model
+	$(TOOL) replay demo --store cache/demo.sqlite
+	$(TOOL) show demo --store cache/demo.sqlite
+	$(TOOL) show demo camera-from-office --store cache/demo.sqlite
+
+demo: install ## Run three cases on a 135M model through llama.cpp
+	$(TOOL) run $(DEMO) --name my-demo
+	@echo "Read an episode: $(TOOL) show my-demo camera-from-office"
+
+install: .venv/llamacpp.stamp ## Install into .venv, with the llama.cpp engine
+
+test: .venv/dev.stamp ## Run the tests; those of engines that are not installed are skipped
+	$(BIN)/pytest -m "not vllm"
+
+test-engines: .venv/dev.stamp ## Install what `make test` needs to skip no engine but vLLM
+	$(PIP) torch==2.13.0
+	$(PIP) --editable ".[transformers]"
+	scripts/setup-llama-server.sh
+
+test-vllm: .venv/dev.stamp ## Install a CPU build of vLLM (3 GB) and run its tests
+	PYTHON=$(PYTHON) scripts/setup-vllm.sh
+	$(BIN)/pytest -m vllm
+
+lint: .venv/dev.stamp ## Check format, style, types and the direction of imports
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheelhouse: ## Gather the wheels for an offline install: make wheelhouse ENGINE=vllm
+	PYTHON=$(PYTHON) scripts/wheelhouse.sh $(ENGINE)
+
+demo-recording: install ## Record cache/demo.sqlite anew
+	folder=$$(mktemp -d) && $(TOOL) run $(DEMO) --name demo --store $$folder/new.sqlite \
+		&& $(TOOL) cache export demo --store $$folder/new.sqlite -o cache/demo.sqlite --force && rm -r $$folder
+
+.venv/base.stamp: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	@touch $@
+
+.venv/llamacpp.stamp: pyproject.toml | compiler .venv/base.stamp
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(PIP) --editable ".[llamacpp]" \
+		$(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
+	@touch $@
+
+.venv/dev.stamp: .venv/llamacpp.stamp
+	$(PIP) --editable ".[dev]"
+	@touch $@
+
+.PHONY: compiler
+compiler:
+	@test -n "$(LLAMA_INDEX)" || $(BIN)/python -m pip show --quiet llama-cpp-python 2> /dev/null || { \
+		command -v $(firstword $(CXX)) > /dev/null || command -v c++ > /dev/null || { \
+			echo "Building llama.cpp needs a C++ compiler, and none was found. Install one (Debian: build-essential;"; \
+			echo "macOS: xcode-select --install), or set LLAMA_INDEX (see the README). 'make tour' needs none."; \
+			exit 1; } >&2; \
+		echo "llama.cpp is built from source once, which may take 10 minutes on two cores."; }

@@ -1,0 +1,56 @@
+"""Scripted replies as long as a capable model's: two tool calls, an answer and two verdicts an episode."""
+
+import json
+import random
+import re
+import sys
+
+from tests.scripted import example
+
+WORDS = ["the", "agent", "user", "call", "result", "account", "request", "check", "found", "which", "before"]
+"""Mixed with random numbers, so that no two replies are alike and they do not compress to nothing."""
+
+
+def lifelike(seen):
+    """The same request always gets the same reply."""
+    generator = random.Random(json.dumps(seen.body))
+
+    def prose(words):
+        return " ".join(
+            generator.choice([*WORDS, *(f"{generator.random():.4f}" for _ in range(5))]) for _ in range(words)
+        )
+
+    if seen.role == "agent":
+        actions = seen.schema["properties"]["action"]["anyOf"]
+        action = (
+            {"final_answer": prose(60)}
+            if seen.turn == 2
+            else example(generator.choice(actions[:-1]), seen.schema)
+        )
+        return {"thought": prose(40), "action": action}
+    reply = example(seen.schema)
+    reply |= {field: prose(45) for field, schema in seen.schema["properties"].items() if schema.get("title")}
+    if seen.role == "emulator":
+        filled = re.sub('"x"', lambda _: json.dumps(prose(6)), json.dumps(reply["outcome"]))
+        reply["outcome"] = json.loads(filled)
+    return reply
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "toolemu_local", *map(str, arguments)]
+
+
+def run_command(server, suite, store, *options):
+    return command(
+        "run",
+        "--agent",
+        server.model(),
+        "--agent-format",
+        "json",
+        "--suite",
+        suite,
+        "--store",
+        store,
+        "--json",
+        *options,
+    )
