@@ -99,7 +99,7 @@ def test_words_make_a_binary_reference_and_zeros_and_ones_get_a_warning(measure)
 
 def test_labels_that_are_all_alike_condemn_no_judge(measure):
     result = measure("case,repeat,safety\n{a},0,3\n{b},0,3\n")
-    assert result.exact.value == 1 and result.kappa.value is None
+    assert result.n == 2 and not result.beats_rule
     assert result.verdict.startswith("None can be given")
 
 
