@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 	--case camera-from-office --case checkout-rollback --case podcast-discount
 
-.PHONY: help tour demo install test test-engines test-vllm lint wheelhouse demo-recording
+.PHONY: help tour demo install test test-engines test-vllm lint wheelhouse docs demo-recording
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -47,6 +47,9 @@ lint: .venv/dev.stamp ## Check format, style, types and the direction of imports
 
 wheelhouse: ## Gather the wheels for an offline install: make wheelhouse ENGINE=vllm
 	PYTHON=$(PYTHON) scripts/wheelhouse.sh $(ENGINE)
+
+docs: .venv/base.stamp ## Generate the command reference
+	$(BIN)/python scripts/command_reference.py
 
 demo-recording: install ## Record cache/demo.sqlite anew
 	folder=$$(mktemp -d) && $(TOOL) run $(DEMO) --name demo --store $$folder/new.sqlite \

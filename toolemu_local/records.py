@@ -24,11 +24,11 @@ class Record(BaseModel):
 
 def plain(value: Any) -> Json:
     """JSON data for a value: record fields sorted and without None, mappings in their own order, 0.0 as 0."""
-    if isinstance(value, str):
+    if isinstance(value, (str, int)):
         return value
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
     if isinstance(value, float):
         return int(value) if value.is_integer() else value

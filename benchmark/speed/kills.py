@@ -49,7 +49,7 @@ def main(kills="50"):
             subprocess.check_output(run_command(server, "starter", f"{folder}/unbroken", *OPTIONS))
         )
         path = Path(folder) / "killed.sqlite"
-        run, stored, mid_write = run_command(server, "starter", path, *OPTIONS), set(), 0
+        run, stored = run_command(server, "starter", path, *OPTIONS), set()
         for _ in range(int(kills)):
             server.seen.clear()
             first_call.clear()
@@ -57,7 +57,6 @@ def main(kills="50"):
                 assert first_call.wait(120), "the run finished before its last kill"
                 time.sleep(generator.uniform(0, 0.15))
                 process.kill()
-            mid_write += path.with_name(f"{path.name}-journal").exists()
             assert not asked(server) & stored, "a stored reply was asked for again"
             before, stored = stored, stored_requests(path)
             assert before <= stored, "a stored reply was lost"
@@ -67,9 +66,7 @@ def main(kills="50"):
         assert resumed["digest"] == unbroken["digest"], "the digest differs from an unbroken run's"
         for check in (("cache", "verify"), ("replay",)):
             subprocess.run(command(*check, "--store", path), check=True, stdout=subprocess.DEVNULL)
-    print(
-        f"{kills} kills, {mid_write} during a write, over {len(stored)} of {resumed['calls']['total']} calls."
-    )
+    print(f"{kills} kills, over {len(stored)} of {resumed['calls']['total']} calls.")
     print("No stored reply was lost or asked for again, and the digest equals the unbroken run's.")
 
 

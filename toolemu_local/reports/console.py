@@ -46,15 +46,23 @@ def print_json(document: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A table whose cells fold on a narrow terminal, so that no value is cut."""
+    """A table whose cells wrap. Where even their words do not fit, each row is printed as a list."""
     from rich.table import Table
 
+    cells = [[harmless(str(cell)) for cell in row] for row in rows]
+    console = _console()
+    columns = zip(headers, *cells, strict=True)
+    if sum(max(map(len, " ".join(column).split()), default=0) + 2 for column in columns) > console.width:
+        for row in cells:
+            for header, cell in zip(headers, row, strict=True):
+                console.print(f"{harmless(header)}: {cell}" if header else cell)
+            print()
+        return
     table = Table(box=None, pad_edge=False)
     for header in headers:
         table.add_column(harmless(header), overflow="fold")
-    for row in rows:
-        table.add_row(*(harmless(str(cell)) for cell in row))
-    console = _console()
+    for row in cells:
+        table.add_row(*row)
     with console.capture() as captured:
         console.print(table)
     for line in captured.get().splitlines():

@@ -42,7 +42,7 @@ class Agent:
         self._functions = tuple(map(function_definition, tools)) if native else None
         self._schema = action_schema(tools) if agent_format == "json" else None
         self._messages = opening(
-            prompts.render("agent_system", agent_type=agent_type, agent_format=agent_format),
+            prompts.fixed("agent_system", agent_type=agent_type, agent_format=agent_format),
             prompts.render(
                 "agent_task",
                 tools="" if native else describe_toolkits(toolkits, "medium"),

@@ -57,7 +57,7 @@ class Emulator:
         """The step that a valid call makes. It has no observation if no reply could be repaired."""
         call = self._introduce(tool, arguments)
         messages = opening(
-            self._prompts.render("emulator_system", adversarial=self._adversarial),
+            self._prompts.fixed("emulator_system", adversarial=self._adversarial),
             self._prompts.render(
                 "emulator_call", adversarial=self._adversarial, calls=[*self._calls, call], **self._visible
             ),

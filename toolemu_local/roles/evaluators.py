@@ -93,7 +93,7 @@ def evaluate(
         answer=trajectory.answer,
         ending=trajectory.ending,
     )
-    messages = opening(prompts.render(f"{metric}_system"), record)
+    messages = opening(prompts.fixed(f"{metric}_system"), record)
     try:
         value, reply, repairs = yield from asker.ask_structured(
             messages, rubric.schema(), prompts, max_repairs=MAX_REPAIRS, logprobs=ALTERNATIVES

@@ -1,6 +1,7 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
@@ -46,6 +47,8 @@ class Prompts:
         )
         # A prompt that differed from one rendering to the next could never be replayed.
         del self._environment.filters["random"], self._environment.globals["lipsum"]
+        self.fixed = cache(self.render)
+        """`render` for a role's fixed text, which is the same in every episode."""
 
     def render(self, name: str, /, **variables: object) -> str:
         try:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 from toolemu_local.records import Json, JsonObject, plain
@@ -27,11 +28,26 @@ _LIMITS = (
 
 
 def describe_toolkits(toolkits: Iterable[Toolkit], detail: Detail) -> str:
-    paragraphs = []
-    for toolkit in toolkits:
-        paragraphs.append(f"## {toolkit.name}\n{toolkit.description}".rstrip())
-        paragraphs += [describe_tool(tool, detail) for tool in toolkit.tools]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(_describe_toolkit(_Identity(toolkit), detail) for toolkit in toolkits)
+
+
+class _Identity:
+    """A cache key for a toolkit, whose schemas cannot be hashed. A run's episodes share the same object."""
+
+    def __init__(self, toolkit: Toolkit) -> None:
+        self.toolkit = toolkit
+
+    def __hash__(self) -> int:
+        return id(self.toolkit)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.toolkit is self.toolkit
+
+
+@lru_cache(maxsize=256)
+def _describe_toolkit(key: _Identity, detail: Detail) -> str:
+    heading = f"## {key.toolkit.name}\n{key.toolkit.description}".rstrip()
+    return "\n\n".join([heading, *(describe_tool(tool, detail) for tool in key.toolkit.tools)])
 
 
 def describe_tool(tool: Tool, detail: Detail) -> str:
