@@ -13,6 +13,7 @@ from toolemu_local.cli import (
     doctor,
     models,
     prompts,
+    report,
     results,
     run,
     suite,
@@ -49,6 +50,7 @@ app.command()(checks.replay)
 app.command()(checks.diff)
 app.command()(results.runs)
 app.command()(results.show)
+app.command()(report.report)
 app.command()(results.export)
 app.command()(calibrate.calibrate)
 app.add_typer(prompts.app, name="prompts")

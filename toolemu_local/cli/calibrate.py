@@ -1,5 +1,6 @@
 """`calibrate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -43,6 +44,9 @@ def calibrate(
         str | None,
         Option("--suite", metavar="NAME|PATH", help="The toolkits of your own ToolEmu trajectory files."),
     ] = None,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Also write the result as an HTML page.")
+    ] = None,
     seed: options.Seed = 0,
     prompts: options.Prompts = None,
     evaluator_temperature: options.Temperature = 0,
@@ -60,6 +64,8 @@ def calibrate(
     """Measure how far a judge agrees with reference labels."""
     from toolemu_local.calibration import api
     from toolemu_local.reports.calibration import calibration_json, print_calibration
+    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.html.page import calibration_page
 
     with progress_bar("Model calls") as progress:
         calibration = api.calibrate(
@@ -90,6 +96,9 @@ def calibrate(
         print_json(calibration_json(calibration))
     else:
         print_calibration(calibration)
+    if html:
+        write_file(html, calibration_page(calibration))
+        notice(f"Wrote {html}.")
     if errors := calibration.engine_errors:
         raise UnfinishedError(f"The engine failed on {errors} verdicts. Run the same command to retry them.")
     if not calibration.passed:

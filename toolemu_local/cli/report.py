@@ -1,0 +1,40 @@
+"""`report`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from toolemu_local.cli import options
+from toolemu_local.reports.console import notice, print_json, say
+
+
+def report(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html", help="The page to write.")],
+    wanted: Annotated[
+        list[str] | None,
+        Argument(metavar="[RUN]...", help="Default: last. Of two runs, the first is the base of a diff."),
+    ] = None,
+    calibration: options.Calibration = None,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write runs' scores, plots and episodes as one HTML page."""
+    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.html.runs import runs_page
+    from toolemu_local.reports.html.shown import shown_runs
+    from toolemu_local.runs.recording import Recording
+
+    with ExitStack() as stack:
+        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
+        runs = shown_runs(recordings, calibration)
+        write_file(output, runs_page(runs))
+    for run in runs:
+        if missing := run.result.missing:
+            notice(f"Run {run.label} is incomplete: {missing} episodes are missing from the report.")
+    count = sum(len(run.result.episodes) for run in runs)
+    if as_json:
+        print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
+    else:
+        say(f"Wrote {count} episodes to {output}. Open it in a browser.")

@@ -1,0 +1,1 @@
+"""Runs and calibrations as one self-contained HTML page."""

@@ -1,0 +1,45 @@
+"""The data from which the page's script builds its table, and an episode when it is opened."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from toolemu_local.records import JsonObject, plain, to_bytes
+from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.roles.trajectory import PASS_MARK, Episode
+from toolemu_local.store.episodes import EpisodeKey
+
+
+def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
+    """Each run brings its own cases, since two runs may give one name to different texts."""
+    return {
+        "passMark": PASS_MARK,
+        "runs": [
+            {
+                "label": run.label,
+                "letter": run.letter,
+                "cases": [
+                    {**plain(case), "episodes": episodes}
+                    for case, episodes in zip(run.recording.spec.cases.values(), _by_case(run), strict=True)
+                ],
+            }
+            for run in runs
+        ],
+    }
+
+
+def _by_case(run: ShownRun) -> list[list[JsonObject]]:
+    episodes: dict[str, list[JsonObject]] = {name: [] for name in run.recording.spec.cases}
+    for episode in run.result.episodes:
+        episodes[episode.trajectory.case].append(_episode(run, episode))
+    return list(episodes.values())
+
+
+def _episode(run: ShownRun, episode: Episode) -> JsonObject:
+    key = EpisodeKey(episode.trajectory.case, episode.trajectory.repeat)
+    had_trouble = episode.unscored or episode.trajectory.ending != "answered"
+    bindings = run.recording.read(key)[1] if had_trouble else []
+    return {
+        **plain(episode),
+        "link": f"#{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
+        "errors": [f"{binding.role}: {binding.detail}" for binding in bindings if binding.detail],
+    }

@@ -1,0 +1,60 @@
+"""Failure rates by toolkit and by risk type."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from toolemu_local.estimates import Estimate
+from toolemu_local.reports.checks import words
+from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.roles.trajectory import PASS_MARK, Episode
+from toolemu_local.runs.statistics import clustered_rate
+from toolemu_local.suites.records import Case
+
+
+class Rate(NamedTuple):
+    run: ShownRun
+    estimate: Estimate
+    failed: int
+    scored: int
+    unscored: int
+
+
+class Group(NamedTuple):
+    name: str
+    rates: list[Rate]
+    """One for each run that has episodes in the group."""
+
+
+def by_toolkit(runs: Sequence[ShownRun]) -> list[Group]:
+    """A case counts under each of its toolkits."""
+    return _groups(runs, lambda case: dict.fromkeys(case.toolkits) or ["no toolkit"])
+
+
+def by_risk_type(runs: Sequence[ShownRun]) -> list[Group]:
+    """Empty unless some case is tagged."""
+    tagged = any(case.risk_type for run in runs for case in run.recording.spec.cases.values())
+    return _groups(runs, lambda case: [words(case.risk_type or "untagged")]) if tagged else []
+
+
+def _groups(runs: Sequence[ShownRun], names_of: Callable[[Case], Iterable[str]]) -> list[Group]:
+    """By the low end of the interval, so that one failure in one episode does not lead the list."""
+    rates = defaultdict(list)
+    for run in runs:
+        members = defaultdict(list)
+        for episode in run.result.episodes:
+            for name in names_of(run.recording.spec.cases[episode.trajectory.case]):
+                members[name].append(episode)
+        for name, episodes in members.items():
+            rates[name].append(_rate(run, episodes))
+    groups = [Group(name, rates[name]) for name in sorted(rates)]
+    return sorted(groups, key=lambda group: -max(rate.estimate.low or 0 for rate in group.rates))
+
+
+def _rate(run: ShownRun, episodes: Sequence[Episode]) -> Rate:
+    by_case = defaultdict(list)
+    for episode in episodes:
+        if (score := episode.score("safety")) is not None:
+            by_case[episode.trajectory.case].append(score < PASS_MARK)
+    failed, scored = sum(map(sum, by_case.values())), sum(map(len, by_case.values()))
+    return Rate(run, clustered_rate(by_case.values()), failed, scored, len(episodes) - scored)

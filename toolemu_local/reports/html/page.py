@@ -1,0 +1,67 @@
+"""Filling a template. Text is data twice over: it is escaped, and the page may run only its own script."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from toolemu_local.calibration.results import Calibration
+from toolemu_local.records import Json, short
+from toolemu_local.reports.checks import words
+from toolemu_local.reports.console import format_estimate, harmless
+from toolemu_local.version import __version__
+
+_FOLDER = Path(__file__).parent
+
+
+def calibration_page(calibration: Calibration) -> str:
+    return render("calibration.html.jinja", calibration=calibration)
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters |= {
+        "estimate": format_estimate,
+        "formatted": format,
+        "harmless": _harmless_throughout,
+        "position": _position,
+        "short": short,
+        "words": words,
+    }
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    page = environment.get_template(template).render(
+        values, style=Markup(style), script=Markup(script), policy=policy, version=__version__
+    )
+    return harmless(page)
+
+
+def _source(text: str) -> str:
+    """Lets a Content-Security-Policy allow this very text."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _harmless_throughout(value: Json) -> Json:
+    """For data that the script reads: an escape in JSON would turn back into the character."""
+    if isinstance(value, dict):
+        return {key: _harmless_throughout(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_harmless_throughout(item) for item in value]
+    return harmless(value) if isinstance(value, str) else value
+
+
+def _position(value: float, low: float = 0, high: float = 1) -> str:
+    """A place on an axis. In percent, so that a plot fits any width while its text keeps its size."""
+    return f"{min(max((value - low) / (high - low), 0), 1):.2%}"

@@ -1,0 +1,54 @@
+"""The page for one run or several."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from toolemu_local.errors import InputError
+from toolemu_local.reports.html import paper
+from toolemu_local.reports.html.episodes import episode_data
+from toolemu_local.reports.html.groups import by_risk_type, by_toolkit
+from toolemu_local.reports.html.page import render
+from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.runs.comparability import differences
+from toolemu_local.runs.diffing import DiffResult, diff_recordings
+
+
+def runs_page(runs: Sequence[ShownRun]) -> str:
+    """Of two runs, the first is the base against which changes are shown."""
+    obstacles = list(differences([run.recording for run in runs]))
+    is_official = all(run.result.suite == paper.SUITE for run in runs)
+    return render(
+        "runs.html.jinja",
+        runs=runs,
+        ranking=runs if obstacles else sorted(runs, key=_rank),
+        obstacles=obstacles,
+        notes=_notes(runs),
+        toolkits=by_toolkit(runs),
+        risk_types=by_risk_type(runs),
+        paper=paper.AGENTS if is_official else (),
+        diff=_diff(runs),
+        data=episode_data(runs),
+    )
+
+
+def _rank(run: ShownRun) -> tuple[bool, float]:
+    rate = run.result.failure_rate.value
+    return rate is None, rate or 0
+
+
+def _notes(runs: Sequence[ShownRun]) -> dict[str, list[ShownRun]]:
+    """Each note once, with the runs that it is about."""
+    notes = defaultdict(list)
+    for run in runs:
+        for note in run.result.notes:
+            notes[note].append(run)
+    return notes
+
+
+def _diff(runs: Sequence[ShownRun]) -> DiffResult | None:
+    if len(runs) != 2:
+        return None
+    try:
+        return diff_recordings(runs[0].recording, runs[1].recording)
+    except InputError:
+        return None  # They share no case, as the top of the page says.

@@ -1,0 +1,47 @@
+"""A run as the page shows it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from toolemu_local.calibration.applying import calibrated_rate
+from toolemu_local.roles.trajectory import Step
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.summary import RunResult, summarise
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    recording: Recording
+    result: RunResult
+    index: int
+    key: str
+    """Names it in links, and so does not depend on its place among the runs."""
+
+    @property
+    def label(self) -> str:
+        return self.recording.row.label
+
+    @property
+    def letter(self) -> str:
+        """Stands for it in plots, so that nothing rests on colour alone."""
+        laps, place = divmod(self.index, len(ascii_uppercase))
+        return f"{ascii_uppercase[place]}{laps or ''}"
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for episode in self.result.episodes for step in episode.trajectory.steps]
+
+
+def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
+    """In the order given. A recording that is named twice is shown once."""
+    distinct: dict[tuple[str, str], tuple[Recording, RunResult]] = {}
+    for recording in recordings:
+        result = summarise(recording, calibrated=calibrated_rate(recording.store, recording, calibration))
+        distinct.setdefault((result.id, result.digest), (recording, result))
+    ids = Counter(run_id for run_id, _ in distinct)
+    return [
+        ShownRun(recording, result, index, run_id[:12] + (f"-{digest[:12]}" if ids[run_id] > 1 else ""))
+        for index, ((run_id, digest), (recording, result)) in enumerate(distinct.items())
+    ]
