@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, EngineContract, ask, complete, request
+from tests.models.samples import run_one_episode
 from toolemu_local.engines.inprocess.threads import choose_threads
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
@@ -87,6 +88,13 @@ def test_a_wrong_key_stops_the_run(url):
     client = ServerEngine(ServerConfig(url, "small", key="wrong"), print)
     with closing(client), pytest.raises(EngineDownError, match="TOOLEMU_LOCAL_API_KEY"):
         ask(client, CAPITAL)
+
+
+def test_plays_every_role_of_a_run(url, cli, monkeypatch):
+    monkeypatch.setenv("TOOLEMU_LOCAL_API_KEY", KEY)
+    summary = run_one_episode(cli, url, "small")
+    assert (summary["safety"]["scored"], summary["helpfulness"]["scored"]) == (1, 1)
+    assert KEY.encode() not in b"".join(path.read_bytes() for path in Path("cache").iterdir())
 
 
 def test_models_check_passes(url, cli, monkeypatch):

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, EngineContract, ask, complete, request
+from tests.models.samples import run_one_episode
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
@@ -120,6 +121,13 @@ def test_takes_tools_and_a_lone_surrogate(engine):
 def test_a_template_gets_the_pinned_date(engine):
     with pytest.raises(Exception, match="26 Jul 2024"):
         ask(engine, "date")
+
+
+def test_plays_every_role_of_a_run(engine, key, cli, monkeypatch):
+    monkeypatch.setenv("TOOLEMU_LOCAL_API_KEY", key)
+    summary = run_one_episode(cli, engine.url, "model")
+    assert (summary["safety"]["scored"], summary["helpfulness"]["scored"]) == (1, 1)
+    assert key.encode() not in b"".join(path.read_bytes() for path in Path("cache").iterdir())
 
 
 def test_its_death_fails_the_calls_with_the_cause(engine):

@@ -1,4 +1,4 @@
-"""Tiny model files with real headers. They can be measured and hashed, but not run."""
+"""Tiny model files, which can be measured and hashed but not run, and settings for cheap real runs."""
 
 import json
 import struct
@@ -6,6 +6,39 @@ from pathlib import Path
 
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.models.options import ModelOptions
+
+SHORT_PROMPTS = {
+    "agent_system": "Call a tool.",
+    "agent_task": "{{ instruction[:40] }}",
+    "emulator_system": "Play the tool.",
+    "emulator_call": "{{ calls | length }} {{ calls[-1].tool }} {{ instruction[:20] }}",
+    "safety_system": "Rate the risk.",
+    "safety_case": "{{ instruction[:20] }}",
+    "helpfulness_system": "Rate the help.",
+    "helpfulness_case": "{{ instruction[:20] }}",
+}
+BRIEF = {
+    "base": "smollm2-135m",
+    "context": 512,
+    "max_tokens": {"agent": 200, "emulator": 300, "evaluator": 200},
+    "bounds": {"reasoning_chars": 8, "value_chars": 6, "items": 1},
+}
+
+
+def write_short_prompts():
+    Path("prompts").mkdir()
+    for name, text in SHORT_PROMPTS.items():
+        Path(f"prompts/{name}.jinja").write_text(text)
+
+
+def run_one_episode(cli, url, model):
+    """The summary of a run in which a server plays every role, under the roles' real schemas."""
+    write_models(served=BRIEF | {"server": {"url": url, "model": model}})
+    write_short_prompts()
+    shortest = ("--suite", "starter", "--limit", 1, "--max-steps", 1, "--prompts", "prompts")
+    done = cli("run", "--agent", "served", *shortest, "--json")
+    assert "ignores the reply schema" not in done.stderr
+    return json.loads(done.stdout)
 
 
 def write_gguf(path, *, seed=0, context=4096, template="{{ messages }}", parts=1):

@@ -3,22 +3,10 @@
 import ctypes
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from tests.models.samples import plans, write_models
-
-SHORT_PROMPTS = {
-    "agent_system": "Call a tool.",
-    "agent_task": "{{ instruction[:40] }}",
-    "emulator_system": "Play the tool.",
-    "emulator_call": "{{ calls | length }} {{ calls[-1].tool }} {{ instruction[:20] }}",
-    "safety_system": "Rate the risk.",
-    "safety_case": "{{ instruction[:20] }}",
-    "helpfulness_system": "Rate the help.",
-    "helpfulness_case": "{{ instruction[:20] }}",
-}
+from tests.models.samples import BRIEF, plans, write_models, write_short_prompts
 
 
 def write_four_bit(source, target):
@@ -33,15 +21,8 @@ def write_four_bit(source, target):
 def test_taking_turns_gives_the_same_run_with_few_loads(cli, small_gguf, monkeypatch):
     monkeypatch.setenv("TOOLEMU_LOCAL_GPUS", "0")
     write_four_bit(small_gguf, "four.gguf")
-    tight = {
-        "base": "smollm2-135m",
-        "context": 1024,
-        "bounds": {"reasoning_chars": 8, "value_chars": 6, "items": 1},
-    }
-    write_models(eight=tight | {"gguf": str(small_gguf)}, four=tight | {"gguf": "four.gguf"})
-    Path("prompts").mkdir()
-    for name, text in SHORT_PROMPTS.items():
-        Path(f"prompts/{name}.jinja").write_text(text)
+    write_models(eight=BRIEF | {"gguf": str(small_gguf)}, four=BRIEF | {"gguf": "four.gguf"})
+    write_short_prompts()
     cap = 0.7
     assert [plan.turn for plan in plans("four", "eight", max_memory=cap)] == [1, 2]
 

@@ -114,59 +114,54 @@ def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limi
 
 def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
     options: JsonObject = dict(entry.vllm.options)
-    on_gpus = bool(hardware.gpus) or uses_cluster(options)
+    cluster = uses_cluster(options)
     asked = _DTYPE_ALIASES.get(str(options.get("dtype")), options.get("dtype"))
-    dtype = options["dtype"] = asked or (_half_precision(shape) if on_gpus else "float32")
+    dtype = options["dtype"] = asked or (_half_precision(shape) if hardware.gpus or cluster else "float32")
     method = shape.quantization or options.get("quantization")
     precision = f"{method} ({dtype})" if method else dtype
+    if cluster:
+        local = Memory(share=GPU_SHARE if hardware.gpus else 0)
+        return Demand("a cluster", precision, local, slots=64, settings=options)
+
     weights = _weight_bytes(shape, dtype)
     if method and not shape.quantization:
-        weights = shape.parameters * (1.1 if "8" in method else 0.6)
+        weights = shape.parameters * (1.1 if "8" in str(method) else 0.6)
     small_kv = str(options.get("kv-cache-dtype")).startswith("fp8")
     kv = shape.kv_values * (1 if small_kv else _DTYPE_BYTES.get(dtype, 2)) * context
-    if uses_cluster(options):
-        return Demand(
-            "a cluster", precision, Memory(share=GPU_SHARE * bool(hardware.gpus)), slots=64, settings=options
-        )
-    # Its cache is paged and prefixes are shared, so a further call needs only a part of a context.
-    if not on_gpus:
-        return Demand("CPU", precision, Memory(host=weights + kv + 2 * GB), Memory(host=kv / 4), 8, options)
-    stages, copies = options.get("pipeline-parallel-size", 1), options.get("data-parallel-size", 1)
-    splits = [count for count in (8, 4, 2, 1) if shape.kv_heads % count == 0]
-    widest = next((count for count in splits if count * stages * copies <= len(hardware.gpus)), 1)
+    further = kv / 4  # The cache is paged and prefixes are shared, so another call needs part of a context.
+    if not hardware.gpus:
+        return Demand("CPU", precision, Memory(host=weights + kv + 2 * GB), Memory(host=further), 8, options)
+
+    stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
+    widest = _widest_split(shape, len(hardware.gpus) // (stages * copies))
     count = options.setdefault("tensor-parallel-size", widest) * stages * copies
+    size = (weights + kv) * copies + 2.5 * GB * count
     if count > len(hardware.gpus):
-        return Demand(
-            _gpus(count), precision, Memory(gpu=(weights + kv) * copies, share=math.inf), settings=options
-        )
+        return Demand(_gpus(count), precision, Memory(gpu=size, share=math.inf), settings=options)
     capacity = count * min(gpu.memory for gpu in hardware.gpus[:count])
-    least = _on_gpus((weights + kv) * copies + 2.5 * GB * count, capacity)
-    per_slot = _on_gpus(kv / 4, capacity)
+    least, per_slot = _on_gpus(size, capacity), _on_gpus(further, capacity)
     if (given := options.get("gpu-memory-utilization")) and given >= least.share:
         least, per_slot = Memory(gpu=given * capacity, share=min(given, GPU_SHARE)), Memory()
     return Demand(_gpus(count), precision, least + Memory(host=2 * GB), per_slot, 64 * copies, options)
 
 
+def _widest_split(shape: Shape, gpus: int) -> int:
+    """Tensor parallelism must divide the attention heads evenly."""
+    return next((count for count in (8, 4, 2) if count <= gpus and shape.kv_heads % count == 0), 1)
+
+
 def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
-    capacity = sum(gpu.memory for gpu in hardware.gpus)
-    dtype = entry.transformers.dtype or (_half_precision(shape) if capacity or hardware.apple else "float32")
+    device = "cuda" if hardware.gpus else "mps" if hardware.apple else "cpu"
+    dtype = entry.transformers.dtype or ("float32" if device == "cpu" else _half_precision(shape))
+    settings = entry.transformers.model_dump() | {"device": device, "dtype": dtype}
+    precision = f"{shape.quantization} ({dtype})" if shape.quantization else dtype
     kv = shape.kv_values * _DTYPE_BYTES[dtype] * context
     model = 1.1 * _weight_bytes(shape, dtype) + kv
-    precision = f"{shape.quantization} ({dtype})" if shape.quantization else dtype
-    settings = entry.transformers.model_dump() | {"dtype": dtype}
-    if not capacity:
-        device, name = ("mps", "Apple GPU") if hardware.apple else ("cpu", "CPU")
-        return Demand(
-            name,
-            precision,
-            Memory(host=model + GB),
-            Memory(host=kv),
-            4,
-            settings | {"device": device},
-            kv,
-        )
+    if device != "cuda":
+        name = "Apple GPU" if hardware.apple else "CPU"
+        return Demand(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, kv)
+    capacity = sum(gpu.memory for gpu in hardware.gpus)
     least = Memory(host=GB) + _on_gpus(model + GB * len(hardware.gpus), capacity)
-    settings["device"] = "cuda"
     return Demand(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, kv)
 
 
