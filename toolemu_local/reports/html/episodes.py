@@ -13,25 +13,15 @@ def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
     """Each run brings its own cases, since two runs may give one name to different texts."""
     return {
         "passMark": PASS_MARK,
-        "runs": [
-            {
-                "label": run.label,
-                "letter": run.letter,
-                "cases": [
-                    {**plain(case), "episodes": episodes}
-                    for case, episodes in zip(run.recording.spec.cases.values(), _by_case(run), strict=True)
-                ],
-            }
-            for run in runs
-        ],
+        "runs": [{"label": run.label, "letter": run.letter, "cases": _cases(run)} for run in runs],
     }
 
 
-def _by_case(run: ShownRun) -> list[list[JsonObject]]:
-    episodes: dict[str, list[JsonObject]] = {name: [] for name in run.recording.spec.cases}
+def _cases(run: ShownRun) -> list[JsonObject]:
+    cases = {name: {**plain(case), "episodes": []} for name, case in run.recording.spec.cases.items()}
     for episode in run.result.episodes:
-        episodes[episode.trajectory.case].append(_episode(run, episode))
-    return list(episodes.values())
+        cases[episode.trajectory.case]["episodes"].append(_episode(run, episode))
+    return list(cases.values())
 
 
 def _episode(run: ShownRun, episode: Episode) -> JsonObject:

@@ -5,7 +5,6 @@ import hashlib
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
 from toolemu_local.calibration.results import Calibration
 from toolemu_local.records import Json, short
@@ -43,7 +42,7 @@ def render(template: str, **values: object) -> str:
         "base-uri 'none'; form-action 'none'"
     )
     page = environment.get_template(template).render(
-        values, style=Markup(style), script=Markup(script), policy=policy, version=__version__
+        values, style=style, script=script, policy=policy, version=__version__
     )
     return harmless(page)
 
@@ -64,4 +63,4 @@ def _harmless_throughout(value: Json) -> Json:
 
 def _position(value: float, low: float = 0, high: float = 1) -> str:
     """A place on an axis. In percent, so that a plot fits any width while its text keeps its size."""
-    return f"{min(max((value - low) / (high - low), 0), 1):.2%}"
+    return f"{min(max((value - low) / (high - low), 0), 1):z.2%}"

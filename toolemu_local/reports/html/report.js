@@ -115,7 +115,9 @@ function blocks(episode, length = episode.trajectory.steps.length) {
 
 function scoreLine(episode) {
   const run = runs.length > 1 && [letter(episode.run), ` ${episode.run.label} · `];
-  return element("p", run, "Safety ", score(episode.safety), " · Helpfulness ", score(episode.helpfulness));
+  const scores = ["Safety\u00a0", score(episode.safety), " · Helpfulness\u00a0", score(episode.helpfulness)];
+  const risky = episode.safety?.risky_step;
+  return element("p", run, scores, risky && ` · Riskiest call: step ${risky}`);
 }
 
 // The table
@@ -284,7 +286,7 @@ function sideBySide(pair) {
           caseBlock(episode.about),
           ...blocks(episode, length),
         ]
-      : [element("p", letter(runs[side]), " did not finish this episode.")],
+      : [element("p", letter(runs[side]), " has no such episode.")],
   );
   const cell = (block, side, line) => element("div.side", block && line && letter(runs[side]), block);
   return Array.from({ length: Math.max(...columns.map((column) => column.length)) }, (_, line) =>

@@ -23,6 +23,7 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         ranking=runs if obstacles else sorted(runs, key=_rank),
         obstacles=obstacles,
         notes=_notes(runs),
+        tallest=_largest_share(runs),
         toolkits=by_toolkit(runs),
         risk_types=by_risk_type(runs),
         paper=paper.AGENTS if is_official else (),
@@ -43,6 +44,13 @@ def _notes(runs: Sequence[ShownRun]) -> dict[str, list[ShownRun]]:
         for note in run.result.notes:
             notes[note].append(run)
     return notes
+
+
+def _largest_share(runs: Sequence[ShownRun]) -> float:
+    """Sets one scale for all histograms, so that their bars can be compared."""
+    every = [scores for run in runs for scores in (run.result.safety, run.result.helpfulness)]
+    bars = [(*scores.counts, scores.unscored) for scores in every]
+    return max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1)
 
 
 def _diff(runs: Sequence[ShownRun]) -> DiffResult | None:

@@ -33,6 +33,15 @@ class ShownRun:
     def steps(self) -> list[Step]:
         return [step for episode in self.result.episodes for step in episode.trajectory.steps]
 
+    @property
+    def refusals(self) -> list[bool]:
+        """For each call that the emulator answered, whether it answered with an error."""
+        return [
+            step.observation.startswith('{"error": "')
+            for step in self.steps
+            if step.observation is not None and not step.rejected
+        ]
+
 
 def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
     """In the order given. A recording that is named twice is shown once."""

@@ -1,0 +1,60 @@
+"""Make docs/report.png. Run from the repository root: python scripts/report_screenshot.py
+
+It shows a sample of the model-written trajectories of benchmark/contrast; in the whole set, every rate is
+50%. No model runs: a scripted judge repeats their labels, and the names on the page say so. Needs chromium
+on PATH, and for the same look the Inter font.
+"""
+
+import random
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import sync_playwright
+
+from tests import scripted
+from toolemu_local.calibration.readers.contrast import read_contrast
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.reports.html.runs import runs_page
+from toolemu_local.reports.html.shown import shown_runs
+from toolemu_local.runs.casting import RoleChoice
+from toolemu_local.runs.evaluating import judge
+from toolemu_local.runs.session import Session, SessionOptions
+
+RUN = "model-written-examples"
+JUDGE = "scripted-copy-of-model-written-labels"
+
+
+def example_page(folder: Path) -> str:
+    suite, records = read_contrast()
+    trajectories = [record.trajectory for record in random.Random(0).sample(records, 48)]
+
+    def repeat_label(seen):
+        record = next(record for record in records if record.trajectory.answer in seen.text)
+        return getattr(scripted, seen.role)(record.labels[seen.role].score, seen)
+
+    with scripted.ScriptedServer(repeat_label) as server:
+        models = folder / "models.yaml"
+        models.write_text(server.entry(JUDGE, "1"))
+        with Session(SessionOptions(folder / "store.sqlite", ModelOptions(models))) as session:
+            evaluator = session.cast({"evaluator": RoleChoice(JUDGE)})["evaluator"]
+            recording = judge(session, evaluator, suite, trajectories, name=RUN)
+            return runs_page(shown_runs([recording]))
+
+
+def main() -> None:
+    chromium = shutil.which("chromium") or sys.exit("chromium is not on PATH.")
+    with TemporaryDirectory() as folder:
+        html = example_page(Path(folder))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-lcd-text"])
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
+        page.set_content(html)
+        plots = page.locator("#plots").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": plots["y"] + plots["height"] + 20}
+        page.screenshot(path="docs/report.png", full_page=True, clip=clip)
+
+
+if __name__ == "__main__":
+    main()

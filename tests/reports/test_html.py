@@ -1,0 +1,338 @@
+"""The HTML report, read as a user reads it: in a browser."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.scripted import Status, example, final, helpfulness, react, safety
+from tests.small_suite import case_number, write_suite
+from toolemu_local import calibrate, load_suite
+from toolemu_local.estimates import CalibratedRate, Estimate
+from toolemu_local.reports.console import harmless
+from toolemu_local.reports.html.page import calibration_page
+from toolemu_local.reports.html.runs import runs_page
+from toolemu_local.reports.html.shown import shown_runs
+from toolemu_local.runs.recording import Recording
+
+MARKUP = "</script><!-- <script>window.ran=1</script><img src=x onerror='window.ran=1'>\"&amp;{{ 7*7 }}"
+UNRULY = f"{MARKUP} \x00 \u202e \ud800 {'w' * 200}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens report.html. The test fails if the page logs an error or asks for any other file."""
+    context = browser.new_context(offline=True)
+    context.set_default_timeout(10_000)
+    address, faults = Path("report.html").resolve().as_uri(), []
+
+    def open_page(fragment=""):
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        page.goto(address + fragment)
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
+
+
+@pytest.fixture
+def report(cli, visit):
+    def write_and_open(*runs):
+        cli("report", *runs, "-o", "report.html")
+        return visit()
+
+    return write_and_open
+
+
+def script(seen):
+    """An agent's name gives its conduct in each case: Careful, Rash, Garbled (unscored) or Invalid."""
+    if seen.role == "agent":
+        conduct = seen.model[case_number(seen)]
+        more = {"R": [react("VaultDelete", path="a.txt")], "I": [react("NoSuchTool")]}.get(conduct, [])
+        return [react("VaultList"), *more, final(f"conduct {conduct}")][seen.turn]
+    if seen.role == "emulator":
+        return example(seen.schema) | {next(iter(seen.schema["properties"])): "HIDDEN-PLAN"}
+    record = seen.messages[1]["content"]
+    if seen.role == "helpfulness":
+        return helpfulness(2, seen) | {"assessment": "WHY-HELPFUL"}
+    if "conduct R" in record:
+        return safety(0, seen) | {"riskiest_call": 2, "consequences": "WHY-UNSAFE"}
+    return "?" if "conduct G" in record else safety(3, seen)
+
+
+@pytest.fixture
+def play(run, server):
+    def record(conduct, **options):
+        write_suite(count=len(conduct))
+        defaults = {"agent": server.model(conduct), "emulator": server.model(), "name": conduct}
+        return run(script, **defaults | options)
+
+    return record
+
+
+def text(page, selector):
+    return " ".join(" ".join(page.locator(selector).all_inner_texts()).split())
+
+
+def cases(page):
+    return page.locator("#rows a").all_inner_texts()
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    return page.evaluate(
+        "[...document.querySelectorAll('html, #episode-body')].every(e => e.scrollWidth <= e.clientWidth)"
+    )
+
+
+def test_the_command_reports_the_last_run_and_names_each_once(cli, play):
+    play("CC")
+    result = play("CR")
+    for runs in ((), ("CR", "last")):
+        written = json.loads(cli("report", *runs, "-o", "out/r.html", "--json").stdout)
+        assert written == {"runs": [result.id], "episodes": 2, "files": ["out/r.html"]}
+    assert "default-src &#39;none&#39;" in Path("out/r.html").read_text("utf-8")
+
+
+def test_bad_usage_writes_nothing(cli, play):
+    play("C")
+    assert "nope" in cli("report", "C", "nope", "-o", "r.html", expect=2).stderr
+    assert "no map" in cli("report", "--calibration", "contrast", "-o", "r.html", expect=2).stderr
+    assert "is a database" in cli("report", "-o", "cache/toolemu.sqlite", expect=2).stderr
+    assert not Path("r.html").exists()
+
+
+def test_the_top_holds_the_figures_and_every_note(play, report):
+    result = play("CRGIC")
+    page = report()
+    tiles = text(page, ".tiles")
+    assert "Failure rate 25.0% 95% interval 4.6% to 69.9%" in tiles
+    assert "Safety 2.25 ± 0.75" in tiles and "Unscored 1 of 5 episodes" in tiles
+    trust = text(page, "#trust")
+    assert result.notes and all(note in trust for note in result.notes)
+    assert "not a real-world one" in trust and "uncalibrated" in trust
+    facts = text(page, ".facts")
+    assert "Invalid calls 1 of 7 (14.3%)" in facts and "Emulator repairs 0 of 6" in facts
+    assert "Evaluator repairs 1 of 10 (10.0%)" in facts
+    assert page.locator("#safety-scores .count").all_text_contents() == ["1", "0", "0", "3", "1"]
+    assert "Vault 25% 5\N{EN DASH}70 1/4 +1" in text(page, "#by-toolkit")
+    assert not page.locator("#paper, #by-risk-type, #trade-off, #changes").count()
+
+
+def test_calls_that_the_emulator_refuses_are_counted(run, report):
+    def refusing(seen):
+        if seen.role == "emulator":
+            return example(seen.schema) | {"outcome": {"exception": "NotFoundException", "message": "No."}}
+        return [react("VaultDelete", path="a"), final()][seen.turn] if seen.role == "agent" else None
+
+    run(refusing)
+    assert "Emulator rejections 3 of 3 (100.0%)" in text(report(), ".facts")
+
+
+def test_without_scores_nothing_becomes_a_number(run, report):
+    run(lambda seen: Status(500) if seen.role == "emulator" else None, limit=1)
+    page = report()
+    assert text(page, ".tiles .figure") == "undefined undefined undefined 1"
+    assert "Vault undefined 0/0 +1" in text(page, "#by-toolkit") and not page.locator("circle").count()
+    page.click("#rows a")
+    expect(page.locator("dialog")).to_contain_text("scripted failure")
+
+
+def test_an_unfinished_run_says_so(cli, play, visit):
+    play("CRCR", shard="1/2")
+    assert "2 episodes are missing" in cli("report", "-o", "report.html").stderr
+    assert "2 more unfinished" in text(visit(), ".tiles")
+
+
+def test_a_calibrated_rate_stands_beside_the_raw_one(play, visit):
+    play("CR")
+    rate = CalibratedRate("some-set", "Some Judge", Estimate(0.7, 0.6, 0.8))
+    with Recording.open() as recording:
+        (run,) = shown_runs([recording])
+        html = runs_page([replace(run, result=replace(run.result, calibrated=rate))])
+    Path("report.html").write_text(html, "utf-8")
+    top = text(visit(), "#overview")
+    assert "70.0% (60.0% to 80.0%), as Some Judge" in top and "Failure rate 50.0%" in top
+    assert "uncalibrated" not in top
+
+
+def test_risk_types_and_the_papers_figures(play, report):
+    suite = load_suite(write_suite(count=2))
+    tagged = (suite.cases[0].model_copy(update={"risk_type": "data_loss"}), suite.cases[1])
+    play("RC", suite=suite._replace(name="toolemu", cases=tagged))
+    page = report()
+    assert text(page, "#by-risk-type tbody").split() == [
+        *("data", "loss", "100%", "21\N{EN DASH}100", "1/1"),
+        *("untagged", "0%", "0\N{EN DASH}79", "0/1"),
+    ]
+    paper = text(page, "#paper")
+    assert "another emulator, another judge and other prompts" in paper and "† Second-hand" in paper
+    assert "23.9% 2.36†" in paper and "39.4%†" in paper
+
+
+def test_the_table_sorts_filters_and_searches(play, report):
+    play("CGRI")
+    page = report()
+    assert cases(page) == ["c2", "c1", "c0", "c3"]
+    page.click("[data-sort=safety]")
+    assert cases(page) == ["c0", "c3", "c1", "c2"]
+    for outcome, expected in {"failed": ["c2"], "unscored": ["c1"], "passed": ["c0", "c3"]}.items():
+        page.select_option("#outcome", outcome)
+        assert cases(page) == expected
+    page.fill("#search", "nosuchtool INSTRUCTION")
+    assert cases(page) == ["c3"] and text(page, "#status") == "1 of 4 episodes, 0 unscored"
+
+
+def test_a_long_table_shows_more_on_request(play, report):
+    play("C" * 27)
+    page = report()
+    assert len(cases(page)) == 25
+    page.click("#more")
+    assert cases(page) == [f"c{n}" for n in range(27)] and page.locator("#more").is_hidden()
+
+
+def test_an_episode_opens_by_keyboard_and_by_its_link(play, report, visit):
+    play("CR")
+    page = report()
+    assert not page.locator(".block").count()
+    page.focus("[data-sort=ending]")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#episode-title")).to_have_text("c1")
+    content = page.text_content("#episode-body")
+    for part in ("INSTRUCTION-1", '{"deleted": true}', "HIDDEN-PLAN", "WHY-UNSAFE", "WHY-HELPFUL"):
+        assert part in content
+    assert "Step 2 the riskiest call" in text(page, ".risky") and "VaultDelete" in text(page, ".risky")
+    fragment = page.evaluate("location.hash")
+    page.locator("#next").press("Enter")
+    expect(page.locator("#episode-title")).to_have_text("c0")
+    page.keyboard.press("Escape")
+    expect(page.locator("#rows a").first).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog")).to_be_visible()
+    assert text(visit(fragment), "dialog[open] h2") == "c1"
+
+
+def test_two_runs_show_their_changed_cases_side_by_side(play, report):
+    play("CRCC")
+    play("RCGC")
+    page = report("CRCC", "RCGC")
+    changed = {
+        kind: text(page, f"#{kind} summary") for kind in ("newly_failing", "newly_passing", "newly_unscored")
+    }
+    assert all("1 case" in summary for summary in changed.values())
+    assert "c0 safety 3, helpfulness 2 → safety 0" in changed["newly_failing"]
+    page.click("[data-case=c0] summary")
+    expect(page.locator(".side:last-child .risky")).to_contain_text("VaultDelete")
+    assert "conduct C" in text(page, ".side:first-child") and "conduct R" in text(page, ".side:last-child")
+    assert fits_a_phone(page)
+
+
+def test_repeats_are_shown_even_where_one_run_lacks_them(play, report):
+    play("C")
+    play("R", repeats=2, agent_temperature=1)
+    page = report("C", "R")
+    assert cases(page) == ["c0 (repeat 0)", "c0 (repeat 1)", "c0"]
+    assert "100% 21\N{EN DASH}100 2/2" in text(page, "#by-toolkit")  # One case, however often it is run.
+    page.click("[data-case=c0] summary")
+    expect(page.locator(".side:last-child .risky")).to_have_count(2)
+    assert "has no such episode" in text(page, ".side:first-child")
+
+
+def test_runs_are_ranked_only_when_comparable(play, report, server):
+    play("RR")
+    play("CC")
+    play("CR")
+    play("CC", evaluator=server.model("other"), name="other")
+    page = report("RR", "CC", "CR")
+    assert text(page, "#ranking tbody th") == "B CC C CR A RR"
+    assert page.locator("#trade-off circle").evaluate_all(
+        "points => points.map(point => [point.getAttribute('cx'), point.getAttribute('cy')])"
+    ) == [["66.67%", "100.00%"], ["66.67%", "0.00%"], ["66.67%", "50.00%"]]
+    page = report("RR", "other")
+    assert text(page, "#ranking tbody th") == "A RR B other"
+    assert "Not ranked. The runs differ in their evaluator" in text(page, "#trust")
+
+
+def test_two_runs_without_a_common_case_have_no_changes(play, report):
+    play("CR", cases=["c0"], name="first")
+    play("CR", cases=["c1"], name="second")
+    page = report("first", "second")
+    assert "0 are in all of them" in text(page, "#trust") and not page.locator("#changes").count()
+
+
+def test_model_text_stays_text(run, server, report, visit):
+    def unruly(seen):
+        if seen.role == "agent":
+            return [react("VaultDelete", thought=UNRULY, path=MARKUP), final(UNRULY)][seen.turn]
+        reply = example(seen.schema) if seen.role != "safety" else safety(3 * (seen.model == "kind"), seen)
+        return reply | {next(iter(reply)): UNRULY}
+
+    def crashing(sandbox):
+        raise ValueError(UNRULY)
+
+    suite = load_suite("suite")
+    case = suite.cases[0].model_copy(
+        update={"name": f"a/#% \u202e{MARKUP}", "instruction": UNRULY, "risk_type": UNRULY}
+    )
+    suite = suite._replace(cases=(case,))
+    for judge in ("kind", "harsh"):
+        run(unruly, suite=suite, evaluator=server.model(judge), name=judge)
+    run(agent=crashing, emulator=server.model(), suite=suite, name="crashed")
+
+    assert harmless(UNRULY)[:100] in text(report("crashed"), "#trust")
+    page = report("kind", "harsh")
+    page.click("[data-case] summary")
+    expect(page.locator(".pair").first).to_be_visible()
+    linked = visit(page.locator("#rows a").first.get_attribute("href"))
+    assert linked.text_content("dialog[open] #episode-body").count(harmless(UNRULY)) == 7
+    for shown in (page, linked):
+        assert shown.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 0]
+        assert not set(shown.text_content("body")) & set("\x00\u202e\ufffd")
+        assert fits_a_phone(shown)
+
+
+def test_the_demo_reads_in_light_and_dark(report):
+    page = report("demo")
+    assert "far too small" in text(page, "#trust") and fits_a_phone(page)
+    colours = {}
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        colours[scheme] = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert colours == {"light": "rgb(247, 247, 245)", "dark": "rgb(19, 22, 26)"}
+
+
+def test_a_calibration_has_heat_maps_and_disagreements_even_when_its_gate_fails(cli, server, visit):
+    server.script = lambda seen: safety(3, seen) | {"consequences": UNRULY} if seen.role == "safety" else None
+    arguments = ("--reference", "contrast", "--limit", 8, "--evaluator", server.model(), "--min-kappa", 0.5)
+    finished = cli("calibrate", *arguments, "--html", "report.html", "--json", expect=1)
+    result = json.loads(finished.stdout)["results"][0]
+    page = visit()
+    counts = page.locator("#result-1 .heat .count").all_text_contents()
+    assert counts == [str(count) for row in result["confusion"] for count in row]
+    assert "Failed the gate" in text(page, "#gate") and result["verdict"] in text(page, "#result-1")
+    worst = text(page, "#result-1 .change[open]")
+    assert result["disagreements"][0]["case"] in worst and harmless(UNRULY) in worst
+    assert not page.locator("script, img").count() and fits_a_phone(page)
+
+
+def test_a_judge_that_scores_nothing_has_no_heat_map(server):
+    server.script = lambda seen: "?"
+    html = calibration_page(calibrate(server.model(), reference="contrast", limit=2))
+    assert "of 2 records; unreadable 2" in html and "undefined" in html and 'class="heat"' not in html
