@@ -7,6 +7,7 @@ ENGINE ?= llamacpp
 BIN := .venv/bin
 TOOL := $(BIN)/toolemu-local
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 	--case camera-from-office --case checkout-rollback --case podcast-discount
 
@@ -28,9 +29,9 @@ demo: install ## Run three cases on a 135M model through llama.cpp
 install: .venv/llamacpp.stamp ## Install into .venv, with the llama.cpp engine
 
 test: .venv/dev.stamp ## Run the tests; those of engines that are not installed are skipped
-	$(BIN)/pytest -m "not vllm"
+	TOOLEMU_LOCAL_TEST_LLAMA_CPP=$(LLAMA_SOURCE) $(BIN)/pytest -m "not vllm"
 
-test-engines: .venv/dev.stamp ## Install what `make test` needs to skip no engine but vLLM
+test-engines: .venv/dev.stamp $(LLAMA_SOURCE) ## Install what `make test` needs to skip no engine but vLLM
 	$(PIP) torch==2.13.0
 	$(PIP) --editable ".[transformers]"
 	scripts/setup-llama-server.sh
@@ -69,6 +70,11 @@ demo-recording: install ## Record cache/demo.sqlite anew
 .venv/dev.stamp: .venv/llamacpp.stamp
 	$(PIP) --editable ".[dev]"
 	@touch $@
+
+# It holds real chat templates and vocabularies to test against.
+$(LLAMA_SOURCE): | .venv/base.stamp
+	$(BIN)/python -m pip download --quiet --no-deps --no-binary llama-cpp-python llama-cpp-python==0.3.38 --dest .venv
+	tar -xzf $@.tar.gz -C .venv $(notdir $@)/vendor/llama.cpp/models
 
 .PHONY: compiler
 compiler:

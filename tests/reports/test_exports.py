@@ -77,6 +77,14 @@ def test_the_originals_files_keep_their_rows_aligned_and_can_be_read_back(cli, r
     assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, list(recorded.safety.counts))
 
 
+def test_imported_trajectories_are_not_taken_to_share_an_emulator(cli, run, server):
+    for name, script in (("a", varied), ("b", lambda seen: None)):
+        run(script, agent=server.model(name), max_steps=3)
+        cli("export", "--format", "toolemu", "-o", f"{name}.jsonl")
+        cli("evaluate", f"{name}.jsonl", "--suite", "suite", "--evaluator", server.model(), "--name", name)
+    assert "Not ranked: The runs differ in their emulator" in cli("runs", "a", "b").stdout
+
+
 def test_a_transcript(cli, recorded):
     text = cli("show", "last", "c0").stdout
     in_order = [

@@ -79,7 +79,7 @@ def test_current_notices_a_case_that_is_gone(run):
     edit("suite/cases.json", '"c1"', '"renamed"')
     result = replay(current=True)
     assert [(m.kind, m.case) for m in result.mismatches] == [("missing", "c1")]
-    assert any("1 cases that the run does not" in note for note in result.notes)
+    assert any("1 case that the run does not" in note for note in result.notes)
 
 
 def test_a_change_in_how_replies_are_read_is_a_mismatch(run, monkeypatch):

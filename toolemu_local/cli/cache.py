@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from toolemu_local.cli import options
+from toolemu_local.errors import counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
@@ -95,9 +96,8 @@ def merge(
                 result = merge_into(target, source)
             merged.append({"path": str(path), **result._asdict()})
             if not as_json:
-                say(
-                    f"Merged {path} into {target.path}: {result.runs} runs, {result.new_replies} new replies."
-                )
+                added = f"{counted(result.runs, 'run')}; new replies: {result.new_replies}"
+                say(f"Merged {path} into {target.path}: {added}.")
                 for note in result.notes:
                     say(f"Note: {note}", "yellow")
     if as_json:

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from toolemu_local.cli import options
+from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import CheckFailedError, UnfinishedError
-from toolemu_local.reports.console import notice, print_json, progress_bar
+from toolemu_local.reports.console import notice, print_json
 
 
 def calibrate(
@@ -67,7 +68,7 @@ def calibrate(
     from toolemu_local.reports.files import write_file
     from toolemu_local.reports.html.page import calibration_page
 
-    with progress_bar("Model calls") as progress:
+    with asking_models() as progress:
         calibration = api.calibrate(
             evaluator or (),
             reference=reference or "gpt-4",

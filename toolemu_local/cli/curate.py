@@ -10,8 +10,8 @@ import typer
 from typer import Option
 
 from toolemu_local.cli import options
-from toolemu_local.cli.suite import counted
-from toolemu_local.errors import InputError
+from toolemu_local.cli.working import asking_models
+from toolemu_local.errors import InputError, counted
 
 if TYPE_CHECKING:
     from toolemu_local.curation.commands import Curated
@@ -45,7 +45,7 @@ def _drafter(given: dict[str, Any]) -> Iterator["Drafter"]:
     """The drafter that a command's arguments describe. The three commands name these options alike."""
     from toolemu_local.curation.drafter import Drafter
     from toolemu_local.models.options import ModelOptions
-    from toolemu_local.reports.console import notice, progress_bar
+    from toolemu_local.reports.console import notice
     from toolemu_local.runs.casting import RoleChoice
     from toolemu_local.runs.session import Session, SessionOptions
 
@@ -54,7 +54,7 @@ def _drafter(given: dict[str, Any]) -> Iterator["Drafter"]:
     )
     choice = RoleChoice(given["model"], max_tokens=given["max_tokens"], context=given["context"])
     with (
-        progress_bar("Model calls") as progress,
+        asking_models() as progress,
         Session(SessionOptions(given["store"], models, given["cache_only"], notice, progress)) as session,
     ):
         yield Drafter(session, choice, given["seed"], given["temperature"])

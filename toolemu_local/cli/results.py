@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from toolemu_local.cli import options
-from toolemu_local.errors import InputError
+from toolemu_local.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
 
@@ -120,4 +120,4 @@ def export(
     if as_json:
         print_json({"episodes": count, "files": list(map(str, written))})
     else:
-        say(f"Wrote {count} episodes to {', '.join(map(str, written))}.")
+        say(f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")

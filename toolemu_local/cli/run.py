@@ -1,16 +1,14 @@
 """`run` and `evaluate`: the commands that make a run."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from toolemu_local.cli import options
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.reports.console import OnProgress, notice, print_json, progress_bar, say
+from toolemu_local.cli.working import asking_models
+from toolemu_local.errors import UnfinishedError, counted
+from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
     from toolemu_local.models.options import ModelOptions
@@ -111,7 +109,7 @@ def run(
         model_options = ModelOptions(models, engine, max_memory, offline, concurrency)
         _print_plan(roles, model_options, chosen.name, len(chosen.cases) * repeats, as_json)
         return
-    with _working() as progress:
+    with asking_models() as progress:
         result = api.run(
             agent,
             emulator=emulator,
@@ -184,7 +182,7 @@ def evaluate(
     """Judge stored or imported trajectories again, as a new run."""
     from toolemu_local import api
 
-    with _working() as progress:
+    with asking_models() as progress:
         result = api.evaluate(
             source,
             evaluator=evaluator,
@@ -209,17 +207,6 @@ def evaluate(
     _conclude(result, max_failure_rate, max_unscored, junit, as_json)
 
 
-@contextmanager
-def _working() -> Iterator[OnProgress]:
-    """What the user's own agent prints goes to stderr, since stdout is for the result."""
-    try:
-        with redirect_stdout(sys.stderr), progress_bar("Model calls") as progress:
-            yield progress
-    except KeyboardInterrupt:
-        notice("Interrupted. Every reply so far is stored: run the same command again to resume.")
-        raise Exit(130) from None
-
-
 def _conclude(
     result: "RunResult",
     max_failure_rate: float | None,
@@ -241,7 +228,9 @@ def _conclude(
         for check in checks:
             say(f"{'Passed' if check.passed else 'FAILED'} --{check.name}: {check.message}", "bold")
     if result.errors:
-        raise UnfinishedError(f"Errors cut {result.errors} episodes short. Repeat the command to retry.")
+        raise UnfinishedError(
+            f"Errors cut {counted(result.errors, 'episode')} short. Repeat the command to retry."
+        )
     if not all(check.passed for check in checks):
         raise Exit(1)
 
@@ -260,5 +249,5 @@ def _print_plan(
         print_json({"suite": suite, "episodes": episodes, "roles": references, **plan_json(plans)})
     else:
         cast = ", ".join(f"{role} {name}" for role, name in references.items())
-        say(f"{episodes} episodes of {suite}: {cast}\n")
+        say(f"{counted(episodes, 'episode')} of {suite}: {cast}\n")
         print_plan(plans)

@@ -8,15 +8,12 @@ import typer
 from typer import Argument, Option
 
 from toolemu_local.cli import options
+from toolemu_local.errors import counted
 
 if TYPE_CHECKING:
     from toolemu_local.suites.records import Suite
 
 app = typer.Typer(no_args_is_help=True, help="List, check and import cases and toolkits.")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _sizes(suite: "Suite") -> dict[str, int]:

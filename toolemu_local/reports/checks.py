@@ -1,5 +1,6 @@
 """The results of `replay` and `diff` on the terminal."""
 
+from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.diffing import DiffResult
 from toolemu_local.runs.replaying import ReplayResult
@@ -14,17 +15,23 @@ def print_replay(result: ReplayResult) -> None:
             say(f"{mismatch.diff}\n")
     if sum(bool(mismatch.diff) for mismatch in result.mismatches[_MAX_DIFFS:]):
         say("--json and --junit hold every diff.")
-    counts = f"{result.episodes} episodes, {result.calls} calls"
+    counts = f"{counted(result.episodes, 'episode')}, {counted(result.calls, 'call')}"
     if result.identical:
         say(f"Run {result.id[:12]} is identical: {counts}, digest {result.digest}.", "green")
     else:
-        say(f"Run {result.id[:12]} differs: {len(result.mismatches)} mismatches in {counts}.", "bold red")
+        say(
+            f"Run {result.id[:12]} ({counts}) differs in {counted(len(result.mismatches), 'place')}.",
+            "bold red",
+        )
     for note in result.notes:
         say(f"Note: {note}", "yellow")
 
 
 def print_diff(result: DiffResult, *, significant: bool) -> None:
-    say(f"Base {result.base[:12]} against new {result.new[:12]}: {result.paired} paired cases\n", "bold")
+    say(
+        f"Base {result.base[:12]} against new {result.new[:12]}: {counted(result.paired, 'paired case')}\n",
+        "bold",
+    )
     if changes := sorted(result.changes, key=lambda change: change.kind):
         print_table(
             ("change", "case", "base", "new", "where they part"),

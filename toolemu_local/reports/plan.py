@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.errors import counted
 from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.resolution import ModelPlan
 from toolemu_local.records import JsonObject
@@ -30,7 +31,7 @@ def print_plan(plans: Sequence[ModelPlan]) -> None:
 
 
 def _rows(plan: ModelPlan) -> list[tuple[str, str]]:
-    calls = f", {plan.slots} call{'s' * (plan.slots > 1)} at once" if plan.slots else ""
+    calls = f", {counted(plan.slots, 'call')} at once" if plan.slots else ""
     context = ("context", f"{plan.context} tokens{calls}")
     if plan.engine == "server":
         return [("engine", f"the server at {plan.device} (unverified: its weights cannot be seen)"), context]

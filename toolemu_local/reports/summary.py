@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.summary import ModelUsed, RunResult, Scores
 
 
 def print_summary(result: RunResult) -> None:
     named = f" ({result.name})" if result.name else ""
-    say(f"Run {result.id[:12]}{named}: {_count(len(result.episodes), 'episode')} of {result.suite}", "bold")
+    say(f"Run {result.id[:12]}{named}: {counted(len(result.episodes), 'episode')} of {result.suite}", "bold")
     for block in (_cast(result), _figures(result), _work(result)):
         say()
         for label, text in block:
@@ -122,7 +123,3 @@ def _mean(scores: Scores) -> str:
 
 def _share(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.0%}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

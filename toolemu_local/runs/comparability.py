@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from toolemu_local.errors import counted
 from toolemu_local.records import content_hash
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
@@ -15,9 +16,9 @@ def differences(recordings: Sequence[Recording]) -> Iterator[str]:
     if left_out := len(set.union(*finished) - shared):
         yield f"The runs differ in their cases: {len(shared)} are in all of them, and {left_out} are not."
     if edited := [name for name in sorted(shared) if len({_case_id(spec, name) for spec in specs}) > 1]:
-        yield f"The runs differ in the text or tools of {len(edited)} cases, such as {edited[0]}."
+        yield f"The runs differ in the text or tools of {counted(len(edited), 'case')}, such as {edited[0]}."
     if len({_emulator_id(spec) for spec in specs if spec.settings.agent_type != "noact"}) > 1:
-        yield "The runs differ in their emulator: its model, type, settings or prompts."
+        yield "The runs differ in their emulator: its model, type, settings or prompts, as far as known."
     if len({spec.judge_id for spec in specs}) > 1:
         yield "The runs differ in their evaluator: its model, settings or prompts."
 
@@ -28,7 +29,7 @@ def _case_id(spec: RunSpec, name: str) -> str:
 
 def _emulator_id(spec: RunSpec) -> str:
     emulator = spec.settings.emulator
+    if emulator is None:  # Imported trajectories do not say what emulated them.
+        return content_hash(sorted((spec.trajectories or {}).items()))
     templates = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_"))
-    return content_hash(
-        [emulator and emulator.model_copy(update={"context": 0}), spec.settings.emulator_type, templates]
-    )
+    return content_hash([emulator.model_copy(update={"context": 0}), spec.settings.emulator_type, templates])

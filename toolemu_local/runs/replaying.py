@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from toolemu_local.errors import UnfinishedError
+from toolemu_local.errors import UnfinishedError, counted
 from toolemu_local.records import JsonObject, content_hash, digits
 from toolemu_local.roles.asking import Call
 from toolemu_local.roles.prompts import load_templates
@@ -157,5 +157,5 @@ def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
     if missing := len(recording.missing):
         notes.append(f"This is part of a run: {missing} further episodes belong to other shards.")
     if uncovered := len(spec.cases.keys() - recording.spec.cases.keys()):
-        notes.append(f"The suite has {uncovered} cases that the run does not cover.")
+        notes.append(f"The suite has {counted(uncovered, 'case')} that the run does not cover.")
     return tuple(notes)

@@ -1,6 +1,6 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,6 @@ from toolemu_local.engines.pool import EnginePool
 from toolemu_local.errors import UnfinishedError, check_positive
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.roles.asking import Dialogue
 from toolemu_local.runs.casting import Actor, RoleChoice, actor, budgets, remembered_model
 from toolemu_local.runs.door import Door
 from toolemu_local.runs.misses import explain_miss
@@ -18,7 +17,6 @@ from toolemu_local.runs.scheduler import CacheMissError, Scheduler
 from toolemu_local.runs.tasks import Task
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
-from toolemu_local.store.episodes import EpisodeKey
 from toolemu_local.store.filesystem import network_filesystem
 
 T = TypeVar("T")
@@ -38,7 +36,7 @@ class SessionOptions:
 
 
 class Session:
-    """Use it as a context manager: `cast` the roles, then `drive` tasks or `complete` dialogues."""
+    """Use it as a context manager: `cast` the roles, then `drive` tasks."""
 
     def __init__(self, options: SessionOptions) -> None:
         check_positive(concurrency=options.models.concurrency)
@@ -142,12 +140,6 @@ class Session:
                 self.notify(
                     f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
                 )
-
-    def complete(self, dialogues: Sequence[Dialogue[T]], label: str) -> list[T]:
-        """The results of dialogues that belong to no run. Their replies are cached all the same."""
-        tasks = [Task(EpisodeKey(label, number), dialogue) for number, dialogue in enumerate(dialogues)]
-        list(self.drive(tasks, len(tasks)))
-        return [task.result for task in tasks]
 
     def _earlier_engines(
         self, choices: Mapping[str, RoleChoice], intent: str | None

@@ -1,0 +1,34 @@
+"""What earlier releases wrote still opens and replays. If this fails, mend the code, never the files."""
+
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from toolemu_local import replay
+from toolemu_local.roles.trajectory import Ending
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.spec import PROTOCOL
+from toolemu_local.store import Store
+from toolemu_local.store.verify import find_damage
+
+
+@pytest.mark.parametrize("protocol", range(1, PROTOCOL + 1))
+def test_a_recording_of_each_protocol(protocol):
+    path = Path(__file__).parent / f"protocol-{protocol}.sqlite"
+    with Store(path) as store:
+        assert find_damage(store) == []
+        recordings = [Recording(store, row) for row in store.runs.all()]
+        endings = {episode.trajectory.ending for recording in recordings for episode in recording.episodes()}
+        assert all(recording.spec.id == recording.row.id for recording in recordings)
+    assert endings == set(get_args(Ending))
+    for recording in recordings:
+        assert replay(recording.row.label, store=path).mismatches == ()
+
+
+def test_the_demo_is_a_real_recording_of_todays_suite_and_prompts():
+    assert replay("demo").identical
+    assert replay("demo", current=True).identical, "run `make demo-recording`"
+    with Recording.open("demo") as demo:
+        assert {model.engine for model in demo.info.models.values()} == {"llamacpp"}
+        assert all(episode.trajectory.acted and not episode.unscored for episode in demo.episodes())
