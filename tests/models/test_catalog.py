@@ -36,6 +36,7 @@ def test_vicuna_has_a_template():
         ("http://me:hunter2@host:port/v1#m", "Malformed server URL"),
         ("ftp://me:hunter2@host#m", "Malformed server URL"),
         ("localhost:8000/v1#m", "Write http://"),
+        ("me:hunter2@localhost:8000/v1#m", "Write http://"),
     ],
 )
 def test_a_bad_reference_says_how_to_write_it(reference, message):
@@ -116,3 +117,22 @@ def test_reads_a_file_saved_by_windows():
 def test_every_key_is_documented():
     page = (Path(__file__).parents[2] / "docs/models.md").read_text()
     assert [key for key in Entry.model_fields if f"`{key}" not in page] == []
+
+
+def test_null_is_the_default_also_where_nothing_had_set_the_key():
+    options = {"tp": None, "nnodes": None, "tool-call-parser": None, "hf-overrides": {"rope_scaling": None}}
+    nulls = {"description": None, "max_tokens": None, "llamacpp": {"exact": None}}
+    write_models(mine={"gguf": "/m.gguf", "vllm": {"options": options}, **nulls})
+    expected = {"gguf": "/m.gguf", "vllm": {"options": {"hf-overrides": {"rope_scaling": None}}}}
+    assert Catalog().entry("mine") == Entry.model_validate(expected)
+    write_models(mine={"gguf": "/m.gguf", "contxt": None})
+    with pytest.raises(InputError, match="unknown key 'contxt'"):
+        Catalog()
+
+
+@pytest.mark.parametrize("options", [{"dtype": ["half"]}, {"dtype": "flaot16"}, {"hf_token": "hunter2"}])
+def test_vllm_options_that_would_spoil_the_plan_or_store_a_secret_are_refused(options):
+    write_models(**{"llama-70b": {"vllm": {"options": options}}})
+    with pytest.raises(InputError, match=r"Give one of auto|HF_TOKEN") as raised:
+        Catalog()
+    assert "hunter2" not in str(raised.value)

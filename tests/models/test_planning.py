@@ -263,3 +263,15 @@ def test_a_slurm_jobs_memory_limit_counts(tmp_path):
     Path("job/step/memory.max").write_text("max\n")
     Path("membership").write_text("0::/job/step\n")
     assert cgroup_limits(Path("membership"), tmp_path) == [8000]
+
+
+def test_a_split_that_vllm_would_refuse_is_refused_before_the_download(machine):
+    machine(512, [80] * 3)
+    write_models(**{"llama-70b": {"vllm": {"options": {"tp": 3}}}})
+    with pytest.raises(InputError, match="8 key-value heads of llama-70b among 3 GPUs"):
+        pool().prepare({"llama-70b": 16384})
+
+
+def test_a_machine_with_only_vllm_is_told_that_it_was_passed_over(machine):
+    machine(64, [24], llamacpp=False, transformers=False)
+    assert "vLLM is installed, but was passed over" in plans("llama-70b")[0].problem

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -40,7 +40,7 @@ class Catalog:
             return Entry(server=Server(url=url, model=model, revision=revision))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
-        if "://" in reference or re.match(r"[\w.-]+:\d+[/#]", reference):
+        if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):
             base_url(reference)
         path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if reference.lower().endswith(".gguf"):
@@ -95,7 +95,7 @@ def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path)
     if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
         fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
     try:
-        entry = Entry.model_validate(_merged(below, fields))
+        entry = Entry.model_validate(_without_nulls(_merged(below, fields), Entry))
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
     return _located(entry, folder)
@@ -136,6 +136,25 @@ def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
     return merged
 
 
+def _without_nulls(fields: JsonObject, section: type[Section]) -> JsonObject:
+    """Null also stands for the default where no layer had set the key. Unknown keys stay, to be refused."""
+    kept: JsonObject = {}
+    for key, value in fields.items():
+        if key == "options" and isinstance(value, dict):
+            kept[key] = {flag: given for flag, given in value.items() if given is not None}
+        elif key in section.model_fields and isinstance(value, dict) and (inner := _section_at(section, key)):
+            kept[key] = _without_nulls(value, inner)
+        elif value is not None or key not in section.model_fields:
+            kept[key] = value
+    return kept
+
+
+def _section_at(section: type[Section], key: str) -> type[Section] | None:
+    annotation = section.model_fields[key].annotation
+    kind = (get_args(annotation) or [annotation])[0]
+    return kind if isinstance(kind, type) and issubclass(kind, Section) else None
+
+
 def _explain(problem: ErrorDetails) -> str:
     *parents, key = map(str, problem["loc"])
     where = ".".join([*parents, key])
@@ -144,8 +163,7 @@ def _explain(problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         section: type[Section] = Entry
         for parent in parents:
-            annotation = section.model_fields[parent].annotation
-            section = cast(type[Section], (get_args(annotation) or [annotation])[0])
+            section = _section_at(section, parent) or section
         return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
     if key == "key_variable":
         return f"{where} must be the name of an environment variable, not the key itself."

@@ -88,6 +88,12 @@ class Planner:
                 f"{name} has no chat template. Give it an entry in models.yaml with `chat_template: FILE`, "
                 "or `chat_template: vicuna` for a Vicuna model."
             )
+        split = choice.demand.settings.get("tensor-parallel-size", 1)
+        if (heads := candidate.shape.kv_heads) % split and split % heads:
+            return InputError(
+                f"vLLM cannot divide the {heads} key-value heads of {name} among {split} GPUs. Give a "
+                "tensor-parallel-size that divides them, or use pipeline-parallel-size."
+            )
         if too_large:
             return UnfinishedError(self._refusal(choice))
         if absent:
@@ -100,6 +106,10 @@ class Planner:
             if candidate.engine == "vllm" and choice.entry.vllm.executable:
                 remedy = (
                     f"There is no command {choice.entry.vllm.executable} (vllm.executable in models.yaml)"
+                )
+            elif self._options.engine == "auto" and self.installed.vllm_for(choice.entry):
+                remedy += (
+                    "\nvLLM is installed, but was passed over. Add --engine vllm --dry-run to see its plan."
                 )
             return UnfinishedError(
                 f"{name} needs the {candidate.engine} engine, which is not installed. {remedy}"

@@ -58,7 +58,8 @@ def base_url(address: str) -> str:
     except ValueError:
         valid = False
     if not valid:
-        raise InputError(f"Malformed server URL {stored_name(address)!r}. Write http://host:port/v1.")
+        shown = stored_name(address) if "://" in address else address.partition("?")[0].rpartition("@")[2]
+        raise InputError(f"Malformed server URL {shown!r}. Write http://host:port/v1.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions") if parts.path.strip("/") else "/v1"
     credentials, mark, host = parts.netloc.rpartition("@")
     return urlunsplit((parts.scheme, credentials + mark + host.lower(), path, parts.query, ""))

@@ -3,7 +3,7 @@
 import json
 
 from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject
+from toolemu_local.records import Json, JsonObject
 
 _RESERVED = {
     "model": "`safetensors:`",
@@ -13,11 +13,13 @@ _RESERVED = {
     "config": "these options",
     "chat-template": "`chat_template:`",
     "max-model-len": "`context:`",
+    "hf-token": "the variable HF_TOKEN, since these options are stored with every run",
     **dict.fromkeys(
         ("host", "port", "uds", "api-key", "served-model-name", "generation-config"),
         "`server:` with a vLLM that you start",
     ),
 }
+_DTYPES = ("auto", "bfloat16", "float16", "float32", "half", "float")
 
 # These place or pace the work. Every other option, also one unknown today, enters the fingerprint.
 # Adding to the list would change the fingerprint of every model that uses the added option.
@@ -45,12 +47,20 @@ def normalised(options: JsonObject) -> JsonObject:
             name, value = name.removeprefix("no-"), not value
         if name in _RESERVED:
             raise InputError(f"vllm.options cannot set {name}. Use {_RESERVED[name]}.")
-        if name.endswith("-parallel-size") and (type(value) is not int or value < 1):
-            raise InputError(f"vllm.options.{name} is {value!r}. Give a whole number from 1.")
-        if name == "gpu-memory-utilization" and (type(value) not in (int, float) or not 0 < value <= 1):
-            raise InputError(f"vllm.options.{name} is {value!r}. Give a number above 0 and up to 1.")
+        if value is not None:
+            _check(name, value)
         spelled[name] = value
     return spelled
+
+
+def _check(name: str, value: Json) -> None:
+    """The options that planning reads. vLLM checks the others."""
+    if name.endswith("-parallel-size") and (type(value) is not int or value < 1):
+        raise InputError(f"vllm.options.{name} is {value!r}. Give a whole number from 1.")
+    if name == "gpu-memory-utilization" and (type(value) not in (int, float) or not 0 < value <= 1):
+        raise InputError(f"vllm.options.{name} is {value!r}. Give a number above 0 and up to 1.")
+    if name == "dtype" and value not in _DTYPES:
+        raise InputError(f"vllm.options.dtype is {value!r}. Give one of {', '.join(_DTYPES)}.")
 
 
 def uses_cluster(options: JsonObject) -> bool:
