@@ -9,7 +9,7 @@ import pytest
 
 from toolemu_local import paths
 from toolemu_local.datasets import catalog, install
-from toolemu_local.errors import InputError
+from toolemu_local.errors import InputError, UnfinishedError
 
 CONTENTS = {"all_cases.json": b"[1]", "all_toolkits.json": b"[2, 3]"}
 
@@ -169,3 +169,16 @@ def test_list_gives_judge_certainty_licence_and_credit(cli):
     text = cli("data", "list").stdout
     for fact in ("GPT-4o (likely, not proven", "CC BY-NC-SA 4.0", "Yuan et al.", "gpt-4-0613", "0.8 MB"):
         assert fact in text
+
+
+@pytest.mark.parametrize("source", ["ftp://me:hunter2@host/data", "{url}?key=hunter2", "~no-such-user/data"])
+def test_a_bad_source_is_refused_without_its_secret(server, source):
+    with pytest.raises(InputError, match="--from") as raised:
+        list(install.pull(["toolemu"], source=source.format(url=server.url)))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_unusable_proxy_is_named(server, monkeypatch):
+    monkeypatch.setenv("all_proxy", server.url.replace("http", "socks"))
+    with pytest.raises(UnfinishedError, match="ALL_PROXY"):
+        list(install.pull(["toolemu"], source=server.url))

@@ -294,3 +294,18 @@ def test_models_check_fails_a_server_without_schemas(serve, cli):
     report = cli("models", "check", serve(said("Paris")).model(), expect=1)
     assert "unverified" in report.stdout
     assert "failed the schema check" in report.stderr
+
+
+def test_a_key_given_as_the_variable_is_not_printed(serve):
+    with pytest.raises(EngineDownError, match=r"server\.key_variable") as raised:
+        serve(refused(401, "no"), key_variable="hf_hunter2").ask(request("Hi"))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_unusable_proxy_is_named(serve, monkeypatch):
+    monkeypatch.setattr("toolemu_local.engines.server.connection._is_loopback", lambda _: False)
+    monkeypatch.setenv("all_proxy", "socks://me:hunter2@127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(EngineDownError, match="ALL_PROXY") as raised:
+        serve(said("direct")).ask(request("Hi"))
+    assert "hunter2" not in str(raised.value)

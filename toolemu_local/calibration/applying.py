@@ -1,12 +1,11 @@
 """Choosing a stored map for a run, and applying it. NumPy and SciPy are imported only if one applies."""
 
-from pathlib import Path
-
 from toolemu_local.calibration.maps import Map
 from toolemu_local.errors import InputError
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
+from toolemu_local.userfiles import expanded
 
 _LAST_RESORTS = {"r-judge": 1, "contrast": 2}
 """Their trajectories are the least like a run's. Among other maps, the one from most records is chosen."""
@@ -62,7 +61,7 @@ def _chosen(store: Store, judge_id: str, choice: str) -> Map:
     maps = _maps(store, judge_id)
     # Of the two sets that `gpt-4` stands for, only this one's judge saw whole trajectories.
     name = "gpt-4o-mini" if choice == "gpt-4" else choice
-    chosen = maps.get(name) or maps.get(str(Path(name).expanduser()))
+    chosen = maps.get(name) or maps.get(str(expanded(name)))
     if chosen is None:
         others = f" It has maps from {', '.join(maps)}." if maps else ""
         raise InputError(

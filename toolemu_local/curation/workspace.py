@@ -15,6 +15,7 @@ from toolemu_local.suites.loading import Reading, read_sound_suite
 from toolemu_local.suites.records import Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit, refuse_repeats
 from toolemu_local.suites.writing import check_folder, slug, write_new
+from toolemu_local.userfiles import expanded
 
 _NOTHING = Reading(Suite("", (), {}), [], [], {}, [])
 
@@ -31,7 +32,7 @@ class Workspace:
     """Whatever is written here leaves the output folder a suite that loads by itself."""
 
     def __init__(self, suite: str | None, output: Path | None) -> None:
-        path = Path(suite).expanduser() if suite and suite not in installed.DESCRIPTIONS else None
+        path = expanded(suite) if suite and suite not in installed.DESCRIPTIONS else None
         given = read_sound_suite(suite) if suite else None
         if not (output := output or (path if path and path.is_dir() else None)):
             raise InputError("Say which folder the drafts go to, with -o DIR.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ from urllib.parse import quote
 
 from toolemu_local.datasets.catalog import Pin
 from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.userfiles import expanded
 
 if TYPE_CHECKING:
     import httpx
@@ -28,14 +30,18 @@ def matches(content: bytes, pin: Pin) -> bool:
 @contextmanager
 def open_source(source: str, *, offline: bool) -> Iterator[Fetch]:
     if not source.lower().startswith(("http://", "https://")):
-        folder = Path(source).expanduser()
+        folder = expanded(source)
         if not folder.is_dir():
-            raise InputError(f"--from takes a folder or an http(s) URL, and {source!r} is neither.")
+            shown = re.sub(r"(?<=://).*@", "", source)
+            raise InputError(f"--from takes a folder or an http(s) URL, and {shown!r} is neither.")
         yield partial(_copy, folder)
         return
     if offline or os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         cause = "--offline" if offline else "HF_HUB_OFFLINE"
         raise UnfinishedError(f"{cause} forbids downloads. Give a folder that holds the files: --from DIR.")
+
+    if "?" in source:
+        raise InputError("--from cannot take a URL with a query. Give the mirror's folder, without `?...`.")
 
     import httpx
 
@@ -43,6 +49,11 @@ def open_source(source: str, *, offline: bool) -> Iterator[Fetch]:
         client = httpx.Client(base_url=source, follow_redirects=True, timeout=httpx.Timeout(60, connect=15))
     except httpx.InvalidURL as error:
         raise InputError(f"--from is not a valid URL: {error}") from error
+    except (ImportError, ValueError):
+        raise UnfinishedError(
+            "The proxy in ALL_PROXY, HTTP_PROXY or HTTPS_PROXY cannot be used. Unset it, or for "
+            "socks5:// run: pip install socksio"
+        ) from None
     with client:
         yield partial(_download, client)
 

@@ -12,6 +12,7 @@ from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_fil
 from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.records import Case, Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import read_toolkit
+from toolemu_local.userfiles import expanded
 
 
 class Reading(NamedTuple):
@@ -77,7 +78,7 @@ def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Pat
         if not installed.is_installed(name):
             raise InputError(f"The suite {name!r} is not installed. Run `{installed.pull_command(name)}`.")
         return name, None, installed.files_of(name)
-    path = Path(name).expanduser()
+    path = expanded(name)
     if not name or not path.exists():
         beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
         advice = suggestion(name, [*installed.DESCRIPTIONS, *beside])

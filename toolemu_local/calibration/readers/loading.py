@@ -14,7 +14,7 @@ from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.runs.imported import Importer
-from toolemu_local.userfiles import FileError, read_records
+from toolemu_local.userfiles import FileError, expanded, read_records
 
 _NAMES = ("gpt-4", *(name for name, dataset in catalog.DATASETS.items() if dataset.kind == "reference"))
 _TOOLEMU_READERS = {
@@ -52,7 +52,7 @@ def load_references(
             _require(name, datasets)
             found = [_read_set(dataset) for dataset in datasets]
         else:
-            found = [_read_own(Path(name).expanduser(), suite, run, store)]
+            found = [_read_own(expanded(name), suite, run, store)]
         references |= {reference.name: reference for reference in found}
     return list(references.values())
 

@@ -81,7 +81,10 @@ class Connection:
             await client.aclose()
 
     def _recognise(self, refusal: Refusal) -> Exception | None:
-        return refusal.recognised(self.name, self._config.model, self._config.key_variable)
+        variable = self._config.key_variable
+        if not variable.isupper() and variable not in os.environ:  # It may be a key, pasted by mistake.
+            variable = "the environment variable that server.key_variable names"
+        return refusal.recognised(self.name, self._config.model, variable)
 
     def _remember(self, omitted: set[str]) -> None:
         if new := omitted - self._refused_fields:
@@ -141,14 +144,20 @@ class Connection:
         headers = {"Content-Type": "application/json"}
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
-        return httpx.AsyncClient(
-            headers=headers,
-            verify=self._tls,
-            trust_env=not self._direct,
-            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
-            limits=httpx.Limits(keepalive_expiry=2),
-        )
+        try:
+            return httpx.AsyncClient(
+                headers=headers,
+                verify=self._tls,
+                trust_env=not self._direct,
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+                # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
+                limits=httpx.Limits(keepalive_expiry=2),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise EngineDownError(
+                "The proxy in ALL_PROXY, HTTP_PROXY or HTTPS_PROXY cannot be used. Unset it, or for "
+                "socks5:// run: pip install socksio"
+            ) from None
 
     def _document(self, response: httpx.Response) -> Json:
         try:
