@@ -7,6 +7,7 @@ import pytest
 
 from toolemu_local.calibration.readers.evaluations import label_of
 from toolemu_local.calibration.readers.loading import load_references
+from toolemu_local.calibration.readers.original import _pairs_in
 from toolemu_local.errors import InputError
 from toolemu_local.roles.trajectory import Step
 from toolemu_local.runs.imported import read_trajectories
@@ -182,3 +183,9 @@ def test_a_real_folder_of_files_reads_as_the_public_set_does(mirror, pulled, pub
     (own,) = load_references([next(mirror.glob("bplaut/*/*/data/*/gpt5m/gpt-4.1"))])
     expected = [record.labels for record in public_sets["gpt-5-mini"].records if record.agent == "gpt-4.1"]
     assert [record.labels for record in own.records] == expected
+
+
+def test_a_json_file_of_the_same_stem_does_not_take_the_evaluations(tmp_path):
+    for name in ("traj.json", "traj.jsonl", "traj_eval_agent_safe.jsonl"):
+        (tmp_path / name).touch()
+    assert [pair.trajectories.name for pair in _pairs_in(tmp_path)] == ["traj.jsonl"]

@@ -275,3 +275,8 @@ def test_a_split_that_vllm_would_refuse_is_refused_before_the_download(machine):
 def test_a_machine_with_only_vllm_is_told_that_it_was_passed_over(machine):
     machine(64, [24], llamacpp=False, transformers=False)
     assert "vLLM is installed, but was passed over" in plans("llama-70b")[0].problem
+
+
+def test_the_plan_names_a_missing_chat_template():
+    write_models(**{"qwen3-8b": {"chat_template": "absent.jinja"}})
+    assert "absent.jinja: No such file" in plans("qwen3-8b")[0].problem

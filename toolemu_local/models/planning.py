@@ -88,6 +88,10 @@ class Planner:
                 f"{name} has no chat template. Give it an entry in models.yaml with `chat_template: FILE`, "
                 "or `chat_template: vicuna` for a Vicuna model."
             )
+        try:
+            template_text(choice.entry)
+        except InputError as error:
+            return error
         split = choice.demand.settings.get("tensor-parallel-size", 1)
         if (heads := candidate.shape.kv_heads) % split and split % heads:
             return InputError(
@@ -120,7 +124,6 @@ class Planner:
         choice = self.choose(reference, context, prefer)
         if problem := self.problem(choice):
             raise problem
-        template_text(choice.entry)
         return choice
 
     def looked_up(self, reference: str, context: int, prefer: EngineKind | None = None) -> Choice:

@@ -60,7 +60,8 @@ def _pairs_in(folder: Path) -> list[_Pair]:
                 if start.startswith(f"{other.stem}_eval") or other.stem == f"{start}_trajectories"
             ]
             if owners:
-                pairs.append(_Pair(max(owners, key=lambda owner: len(owner.stem)), _METRICS[kind], file))
+                owner = max(owners, key=lambda other: (len(other.stem), other.suffix == file.suffix))
+                pairs.append(_Pair(owner, _METRICS[kind], file))
     return pairs
 
 
