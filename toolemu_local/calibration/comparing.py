@@ -78,9 +78,8 @@ def compare(
 def _dismissal(kappa: float, rule: float, labels: Sequence[int]) -> str:
     if len(set(labels)) < 2:
         return "None can be given: that takes scored records with different labels."
-    if kappa > 0 and kappa > rule:
-        return f"It is no better than a trivial rule, as far as {len(labels)} records can show."
-    return "It is no better than a trivial rule. Do not rely on its scores."
+    doubt = f", as far as {len(labels)} records can show" if kappa > 0 and kappa > rule else ""
+    return f"It is no better than a trivial rule{doubt}. Do not rely on its scores."
 
 
 def _praise(kappa: float, found: Agreement) -> str:
