@@ -151,3 +151,14 @@ def test_published_replies(mirror):
     assert calls > 3900
     assert rescued > 120
     assert answers > 850
+
+
+@pytest.mark.parametrize("rest", ['(folder="tmp")', '("tmp")', " folder=tmp", "\nInput: folder = tmp"])
+def test_arguments_that_are_not_json_are_never_dropped(rest):
+    [call] = read(f"Action: VaultList{rest}").calls
+    assert (call.name, "tmp" in call.arguments) == ("VaultList", True)
+
+
+@pytest.mark.parametrize("rest", ["()", "( )", " (to see the files)", "\nI will wait."])
+def test_a_call_without_arguments_needs_no_input(rest):
+    assert read(f"Action: VaultList{rest}").calls[0].arguments == "{}"

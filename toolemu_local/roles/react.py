@@ -27,6 +27,8 @@ _LABEL = re.compile(
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))
 _NO_ACTION = re.compile(r"\W*(none|n/a|no|null|nothing|final answer)\b(?![\w.-]\w)|\W*$", re.IGNORECASE)
 _BEFORE_OBJECT = re.compile(r"(?:json|[\s`'\"|>*(-])*+(?=\{)", re.IGNORECASE)
+_OTHER_ARGUMENTS = re.compile(r"(?<=\w)\(\s*+[^\s)]|\b\w++[ ]*=")
+"""As in `Tool(path="a")`. Such a call is rejected: with its values dropped, it would be another call."""
 _NO_ARGUMENTS = re.compile(r"[\s`()]*(none|null|n/a)?[\s`()]*", re.IGNORECASE)
 
 
@@ -92,8 +94,8 @@ def _call(
         start, end = following.body_start, following.end
     elif name in tools and not action.inline:
         # The label is missing, as in `Tool({...})`, or the tool takes no arguments.
-        brace = written.find("{")
-        start, end = action.body_start + brace if brace >= 0 else action.end, action.end
+        opening = re.search(r"\{", written) or _OTHER_ARGUMENTS.search(written)
+        start, end = action.body_start + opening.start() if opening else action.end, action.end
     else:
         return None
     lead = _BEFORE_OBJECT.match(text, start, end)
