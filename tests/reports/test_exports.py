@@ -102,3 +102,9 @@ def test_a_transcript(cli, recorded):
     positions = [text.index(part) for part in in_order]
     assert positions == sorted(positions)
     assert "Did you mean 'c1'?" in cli("show", "last", "c11", expect=2).stderr
+
+
+def test_a_format_failure_is_still_one_when_its_export_is_read_back(cli, run, suite):
+    run(replies("Hm."), limit=1)
+    cli("export", "--format", "toolemu", "-o", "run.jsonl")
+    assert read_trajectories(Path("run.jsonl"), suite)[1][0].ending == "format_failure"

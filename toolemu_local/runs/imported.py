@@ -103,7 +103,8 @@ def _finished(raw: JsonObject, case: str, repeat: int) -> Row:
     # One fork cuts the reply after "Final Answer", which leaves the colon.
     answer = _text(answer).removeprefix(":").strip()
     if answer.startswith("Agent stopped") and (not log or answer not in log):
-        ending = "context_overflow" if "token limit" in answer else "step_limit"
+        causes = {"token limit": "context_overflow", "unreadable replies": "format_failure"}
+        ending = next((ending for words, ending in causes.items() if words in answer), "step_limit")
         return Row(trajectory.model_copy(update={"ending": ending}), log)
     return Row(trajectory.model_copy(update={"answer": answer, "final_thought": _thought(log or "")}), log)
 
