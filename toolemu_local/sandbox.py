@@ -10,14 +10,14 @@ from typing import Any, Self
 from toolemu_local.calls import Reply
 from toolemu_local.errors import InputError, UnfinishedError
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.records import Json, JsonObject, canonical_json
 from toolemu_local.roles.emulator import EmulatorType
 from toolemu_local.roles.tooltext import function_definition
 from toolemu_local.roles.trajectory import Episode
 from toolemu_local.runs.casting import RoleChoice
 from toolemu_local.runs.chat_format import arguments_text, assistant_message, read_messages
 from toolemu_local.runs.launching import RunPlan
-from toolemu_local.runs.own_agent import AgentFunction, Send, final_answer, record_scripts
+from toolemu_local.runs.own_agent import AgentFunction, Send, final_answer, record_scripts, recorded_overflows
 from toolemu_local.runs.scripts import Stage
 from toolemu_local.runs.selecting import choose_suite
 from toolemu_local.runs.session import Session, SessionOptions
@@ -120,11 +120,16 @@ class Sandbox:
 
         `schema` is a JSON Schema that the reply's content is generated under.
         """
+        try:
+            # Also a copy, so that editing them afterwards cannot change what was recorded.
+            tools, schema = json.loads(canonical_json([list(tools or ()), schema]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"chat takes its `tools` and `schema` as plain JSON data: {error}") from error
         command = Command(
             kind="chat",
             messages=read_messages(messages),
-            tools=tuple(plain(list(tools))) if tools else None,
-            reply_schema=plain(schema),
+            tools=tuple(tools) if tools else None,
+            reply_schema=schema,
             stop=(stop,) if isinstance(stop, str) else tuple(stop) or None,
         )
         reply = self._send(command)
@@ -174,10 +179,11 @@ class _OwnEpisode:
         self.session = session
         try:
             self.spec, self._info = plan.prepare(session)
+            self.key = self.spec.episode_keys()[0]
+            self._overflows = recorded_overflows(session, self.spec).get(self.key, [])
         except BaseException:
             session.close()
             raise
-        self.key = self.spec.episode_keys()[0]
         self._name = plan.name
         self._stage = Stage(self.spec, self.key)
         self._bindings: list[Binding] = []
@@ -190,7 +196,9 @@ class _OwnEpisode:
             if self._broken:
                 raise UnfinishedError(f"This episode cannot go on: {self._broken}") from self._broken
             try:
-                [task] = self.session.drive([Task(self.key, self._stage.perform(command))], 1)
+                [task] = self.session.drive(
+                    [Task(self.key, self._stage.perform(command), self._overflows)], 1
+                )
             except BaseException as error:
                 self._broken = error
                 raise

@@ -1,12 +1,14 @@
 import asyncio
 import json
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from tests.scripted import Status, safety
 from toolemu_local import EpisodeEndedError, Sandbox, ToolEmuError, load_suite, replay
+from toolemu_local.engines.pool import EnginePool
 
 
 def lister(sandbox):
@@ -193,3 +195,54 @@ def test_a_cache_miss_fails_even_an_agent_that_swallows_errors(server, suite):
         pytest.raises(ToolEmuError, match="Cache miss"),
     ):
         sandbox.run(stubborn)
+
+
+def test_a_module_that_exits_when_imported_does_not_pass_the_gate(cli, server, suite, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("exiting_agent.py").write_text("raise SystemExit(0)")
+    command = ("run", "--agent", "py:exiting_agent:agent", "--emulator", server.model(), "--suite", suite)
+    assert "SystemExit" in cli(*command, expect=2).stderr
+
+
+def test_a_schema_that_is_no_json_ends_only_its_episode(run, server):
+    def typed(sandbox):
+        return sandbox.chat([{"role": "user", "content": "Hi"}], schema={"type": str})["content"]
+
+    result = run(agent=typed, emulator=server.model())
+    assert result.endings == {"agent_error": 3}
+    assert "plain JSON" in result.episodes[0].trajectory.final_thought
+
+
+def test_an_overflow_is_no_miss_under_cache_only_until_the_context_changes(run, server, suite):
+    def wordy(sandbox):
+        return sandbox.chat([{"role": "user", "content": "word " * 40_000}])["content"]
+
+    options = {"agent": wordy, "emulator": server.model()}
+    recorded = run(**options)
+    assert recorded.endings == {"context_overflow": 3}
+    assert run(cache_only=True, **options).digest == recorded.digest
+    with Sandbox("c0", suite=suite, emulator=server.model(), cache_only=True) as sandbox:
+        assert sandbox.run(wordy).trajectory.ending == "context_overflow"
+    with pytest.raises(ToolEmuError, match="Cache miss"):
+        run(cache_only=True, agent_context=100_000, **options)
+
+
+def test_an_async_agent_runs_in_a_thread_that_cannot_keep_the_process_alive(run, server):
+    async def watched(_):
+        return str(threading.current_thread().name.startswith("agent "))
+
+    assert run(agent=watched, emulator=server.model(), limit=1).episodes[0].trajectory.answer == "True"
+
+
+def test_at_concurrency_one_episodes_never_overlap_even_in_waves(run, server, monkeypatch):
+    order = []
+
+    def stateful(sandbox):
+        order.append(sandbox.case_name)
+        sandbox.call("VaultList")
+        order.append(sandbox.case_name)
+        return "Done."
+
+    monkeypatch.setattr(EnginePool, "together", False)
+    run(agent=stateful, emulator=server.model(), concurrency=1)
+    assert order == ["c0", "c0", "c1", "c1", "c2", "c2"]

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 from toolemu_local.calls import Reply
 from toolemu_local.errors import InputError
+from toolemu_local.records import plain
 from toolemu_local.roles.asking import Dialogue
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
@@ -60,7 +61,7 @@ def _import_agent(reference: str) -> AgentFunction:
         sys.path.insert(0, folder)
     try:
         module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A script's own exit status must not pass for the run's.
         raise InputError(f"Cannot import {module_name!r}: {type(error).__name__}: {error}") from error
     function: AgentFunction | None = getattr(module, function_name, None)
     if not callable(function):
@@ -71,13 +72,47 @@ def _import_agent(reference: str) -> AgentFunction:
 def final_answer(function: AgentFunction, sandbox: object) -> str:
     """Call a plain or an async agent to its end."""
     answer: object = function(sandbox)
-    if inspect.iscoroutine(answer):
-        # In a thread of its own, since a notebook's thread already runs an event loop.
+    if inspect.iscoroutine(answer) and _in_event_loop():
+        # As in a notebook. Python waits for such a thread at exit, so it is used only where it must be.
         with ThreadPoolExecutor(1) as thread:
             answer = thread.submit(asyncio.run, answer).result()
+    elif inspect.iscoroutine(answer):
+        answer = asyncio.run(answer)
     if not isinstance(answer, str):
         raise TypeError(f"the agent must return its final answer as a string, not {type(answer).__name__}")
     return answer
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def recorded_overflows(session: Session, spec: RunSpec) -> dict[EpisodeKey, list[Binding]]:
+    """For `--cache-only`. An overflow is kept only in its run, whose id is unknown until the code has run."""
+    found: dict[EpisodeKey, list[Binding]] = {}
+    if not session.options.cache_only:
+        return found
+    store, settings = session.store, plain(spec.settings)
+    for row in store.runs.all():
+        if not (store.documents.is_intact(row.id) and (keys := store.episodes.overflowed(row.number))):
+            continue
+        recorded = store.documents.get(row.id)["settings"]
+        for key in keys:
+            progress = store.episodes.get(row.number, key)
+            found.setdefault(key, []).extend(
+                call
+                for call in progress.bindings
+                if progress.intact
+                and call.failure == "overflow"
+                and call.role in settings
+                and recorded.get(call.role) == settings[call.role]
+                and not store.cache.first_reply(call.request)
+            )
+    return found
 
 
 def run_own_agent(
@@ -89,8 +124,9 @@ def run_own_agent(
     act: Callable[[EpisodeKey, Send], str],
 ) -> Recording:
     """`act` runs the agent for one episode, with a sandbox that sends its commands."""
-    tasks = (Task(key, _host(spec, key, act, session.notify)) for key in keys)
-    done = list(session.drive(tasks, len(keys), 5))
+    overflows = recorded_overflows(session, spec)
+    tasks = (Task(key, _host(spec, key, act, session.notify), overflows.get(key, ())) for key in keys)
+    done = list(session.drive(tasks, len(keys), 5, one_by_one=session.options.models.concurrency == 1))
     scripts = {task.key: task.result for task in done}
     return record_scripts(session, spec, info, name, scripts, {task.key: task.bindings for task in done})
 

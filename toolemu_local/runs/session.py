@@ -109,8 +109,13 @@ class Session:
             self._fingerprints.add(model.fingerprint)
         return actors
 
-    def drive(self, tasks: Iterable[Task[T]], count: int, calls_each: float = 1) -> Iterator[Task[T]]:
-        """Each of `count` tasks as it finishes. `calls_each` is a first guess, for the progress bar."""
+    def drive(
+        self, tasks: Iterable[Task[T]], count: int, calls_each: float = 1, *, one_by_one: bool = False
+    ) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes. `calls_each` is a first guess, for the progress bar.
+
+        `one_by_one` lets no two tasks overlap, even where that means changing models more often.
+        """
         door, finished, finished_calls = self.door, 0, 0
         calls_before, damaged_before = door.usage.calls, door.damaged
 
@@ -127,8 +132,9 @@ class Session:
         scheduler: Scheduler[T] = Scheduler(
             door, engines, self.options.models.concurrency or slots or 1, report
         )
+        groups = ([task] for task in tasks) if one_by_one else [tasks]
         try:
-            for task in scheduler.drive(tasks):
+            for task in (task for group in groups for task in scheduler.drive(group)):
                 finished, finished_calls = finished + 1, finished_calls + len(task.bindings)
                 yield task
         except CacheMissError as miss:

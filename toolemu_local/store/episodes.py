@@ -73,6 +73,12 @@ class Episodes:
         )
         return sorted(EpisodeKey(as_text(case), repeat) for case, repeat in rows)
 
+    def overflowed(self, run: int) -> list[EpisodeKey]:
+        rows = self._db.rows(
+            "SELECT DISTINCT case_name, repeat FROM calls WHERE run = ? AND failure = 'overflow'", run
+        )
+        return [EpisodeKey(as_text(case), repeat) for case, repeat in rows]
+
     def digests(self, run: int) -> dict[EpisodeKey, str]:
         """Of the finished episodes, sorted by case and repeat."""
         rows = self._db.rows("SELECT case_name, repeat, digest FROM episodes WHERE run = ?", run)
