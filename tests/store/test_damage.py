@@ -125,3 +125,22 @@ def test_network_file_systems_are_recognised():
         network_filesystem(Path(path), mounts) for path in ("/our lab/a/s", "/our lab/local/s", "/srv/s")
     ]
     assert found == ["nfs4", None, None]
+
+
+def test_a_run_that_lost_an_episode_is_not_copied_as_a_shard_and_keeps_its_replies(cli, run):
+    run()
+    for table in ("episodes", "calls"):
+        sql(f"DELETE FROM {table} WHERE case_name = 'c1'")
+    cli("cache", "export", "-o", "copy.sqlite", expect=1)
+    cli("cache", "merge", STORE, "--store", "merged.sqlite", expect=1)
+    cli("cache", "gc", expect=1)
+    assert run().calls.generated == 0
+
+
+def test_a_damaged_reply_that_came_out_differently_is_cleared_by_gc(cli, run):
+    run()
+    sql("UPDATE replies SET body = '' WHERE body LIKE '%Final Answer%'")
+    run(lambda seen: "Final Answer: Other words." if seen.role == "agent" and seen.turn else None)
+    assert "cache gc" in cli("cache", "verify", expect=1).stdout
+    cli("cache", "gc")
+    cli("cache", "verify")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import final, safety
+from tests.scripted import Status, final, safety
 from tests.small_suite import case_number
 from toolemu_local import replay
 
@@ -100,3 +100,15 @@ def test_repeated_text_is_stored_once_and_the_views_put_it_together(run, server)
         )
         assert sent == [(message["role"], message["content"]) for message in server.of("agent")[1].messages]
         assert rows("PRAGMA journal_mode") == [("delete",)]
+
+
+def test_a_shard_that_was_retried_after_a_merge_completes_the_same_run(cli, run):
+    run(shard="1/2", name="r")
+    second = {"shard": "2/2", "name": "r", "store": "second.sqlite"}
+    assert run(lambda seen: Status(500) if seen.role == "safety" else None, **second).errors == 2
+    cli("cache", "export", "-o", "failed.sqlite", "--store", "second.sqlite")
+    cli("cache", "merge", "failed.sqlite")
+    run(lambda _: None, **second)
+    cli("cache", "merge", "second.sqlite", "failed.sqlite")
+    [merged] = json.loads(cli("runs", "--json").stdout)
+    assert (merged["episodes"], merged["errors"], replay("r").identical) == (3, 0, True)

@@ -12,6 +12,7 @@ from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError
 from toolemu_local.store.episodes import EpisodeKey, Progress
 from toolemu_local.store.runs import RunRow
+from toolemu_local.store.verify import sound_episodes
 
 _BATCH = 200
 """Requests in one transaction: few enough not to keep other writers waiting."""
@@ -95,9 +96,7 @@ def _copy_request(source: Store, target: Store, key: str, reply_hashes: Iterable
 
 def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
     """Fill the target's recording of this id if they agree, as shards do; otherwise keep them apart."""
-    episodes = {key: source.episodes.get(row.number, key) for key in source.episodes.started(row.number)}
-    if not all(progress.intact for progress in episodes.values()):
-        raise DamagedError(f"Run {row.label} in {source.path} is damaged. Run `cache verify` on it.")
+    episodes = sound_episodes(source, row)
     content = source.runs.content(row)
     same_id = target.runs.with_id(row.id)
     agreeing = next((other for other in same_id if _agrees(target, other.number, episodes)), None)
@@ -125,15 +124,16 @@ def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
 
 
 def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, Progress]) -> bool:
+    """An episode that resuming would play again, as after an engine error, contradicts nothing."""
     for key, incoming in episodes.items():
         own = target.episodes.get(number, key)
-        if own.result and incoming.result and own.result.digest != incoming.result.digest:
+        if len({side.result.digest for side in (own, incoming) if side.result and side.settled}) > 1:
             return False
     return True
 
 
-def _rank(progress: Progress) -> tuple[bool, bool, int]:
-    return progress.intact, progress.result is not None, len(progress.bindings)
+def _rank(progress: Progress) -> tuple[bool, bool, bool, int]:
+    return progress.intact, progress.settled, progress.result is not None, len(progress.bindings)
 
 
 def _copy_names(target: Store, number: int, row: RunRow) -> list[str]:

@@ -2,6 +2,7 @@
 
 from toolemu_local.store import Store
 from toolemu_local.store.database import FORMAT
+from toolemu_local.store.verify import sound_episodes
 
 _UNBOUND = (
     "FROM replies WHERE (request, hash) NOT IN (SELECT request, reply FROM calls WHERE reply IS NOT NULL)"
@@ -22,6 +23,8 @@ def collect_garbage(store: Store) -> None:
     """Delete what no run, finished or not, and no calibration map refers to. Damage stops it untouched."""
     db = store.db
     with db.transaction():
+        for row in store.runs.all():
+            sound_episodes(store, row)
         db.rows(f"DELETE {_UNBOUND}")
         db.rows("DELETE FROM requests WHERE key NOT IN (SELECT request FROM calls)")
         _forget_unused_models(store)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from toolemu_local.records import short, text_hash
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError, as_text
-from toolemu_local.store.episodes import EpisodeKey
+from toolemu_local.store.episodes import EpisodeKey, Progress
 from toolemu_local.store.runs import RunRow
 
 
@@ -20,6 +20,17 @@ def find_damage(store: Store) -> list[str]:
     for row in store.runs.all():
         found += (f"run {row.label}: {problem}" for problem in _run_problems(store, row, bad_requests))
     return found
+
+
+def sound_episodes(store: Store, row: RunRow) -> dict[EpisodeKey, Progress]:
+    """For copying a run or collecting garbage, either of which would make damage to it permanent."""
+    with store.db.transaction("DEFERRED"):
+        episodes = {key: store.episodes.get(row.number, key) for key in store.episodes.started(row.number)}
+        digest = store.db.value("SELECT digest FROM runs WHERE number = ?", row.number)
+        adds_up = digest in (None, store.episodes.run_digest(row.number))
+    if not adds_up or not all(progress.intact for progress in episodes.values()):
+        raise DamagedError(f"Run {row.label} in {store.path} is damaged. Run `cache verify` on it.")
+    return episodes
 
 
 def _damaged_entries(store: Store) -> Iterator[str]:
