@@ -164,7 +164,7 @@ def evaluate(
 
 
 def diff(
-    base: str, new: str = "last", *, significant: bool = False, store: str | Path | None = None
+    base: str | Path, new: str | Path = "last", *, significant: bool = False, store: str | Path | None = None
 ) -> DiffResult:
     """Compare two runs case by case. Each is a name, an id, or a store file for its last run."""
     with Recording.open(base, store) as before, Recording.open(new, store) as after:

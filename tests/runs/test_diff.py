@@ -1,12 +1,13 @@
 import csv
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.scripted import final, helpfulness, react, safety
 from tests.small_suite import case_number, write_suite
-from toolemu_local import diff
+from toolemu_local import ToolEmuError, diff
 from toolemu_local.runs.statistics import clustered_mean, clustered_rate, sign_test
 
 
@@ -171,3 +172,31 @@ def test_repeats_of_a_case_do_not_narrow_the_interval_by_themselves():
 
 def test_the_sign_test():
     assert (sign_test([1, 1, 0, 0.5, 1, 1]), sign_test([1, -1]), sign_test([])) == (1 / 32, 0.75, 1)
+
+
+def garbling(*roles):
+    return lambda seen: "?" if seen.role in roles and case_number(seen) == 0 else None
+
+
+def test_a_score_that_was_missing_does_not_hide_the_loss_of_the_other(run):
+    run(garbling("helpfulness"), store="base.sqlite")
+    run(garbling("safety", "helpfulness"), store="new.sqlite")
+    assert diff(Path("base.sqlite"), Path("new.sqlite")).newly_unscored == ("c0",)
+    assert not diff("new.sqlite", "base.sqlite").regression
+
+
+def test_what_could_not_be_compared_is_said_and_never_passes_alone(compare):
+    assert any("Neither run has a safety score in 1 of 2" in note for note in compare("GC", "GC").notes)
+    assert any("the same recording" in note for note in diff("base", "new").notes)
+    with pytest.raises(ToolEmuError, match="nothing to compare"):
+        compare("GG", "GG")
+
+
+@pytest.mark.parametrize(
+    "command", [("diff", "gone"), ("replay", "gone"), ("run",), ("evaluate", "gone", "--evaluator", "m")]
+)
+def test_a_command_that_stops_early_leaves_no_earlier_pass_in_its_junit_file(cli, run, command):
+    run()
+    cli("replay", "--junit", "gate.xml")
+    cli(*command, "--junit", "gate.xml", expect=2)
+    assert ElementTree.parse("gate.xml").getroot().get("errors") == "1"

@@ -134,3 +134,13 @@ def test_a_missing_store_or_run_is_named(cli, run):
     assert not Path("cache").exists()
     run(name="baseline")
     assert "Did you mean 'baseline'?" in cli("replay", "basline", expect=2).stderr
+
+
+def test_a_finished_shard_does_not_vouch_for_an_interrupted_one(cli, run):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(shard="2/2", progress=interrupt)
+    run(shard="1/2")
+    assert "interrupted" in cli("replay", expect=3).stderr

@@ -215,3 +215,9 @@ def test_shards_merge_into_the_unsharded_run(cli, run):
     [merged] = json.loads(cli("runs", "--store", "all.sqlite", "--json").stdout)
     assert (merged["name"], merged["digest"], merged["missing"]) == ("big", whole.digest, 0)
     assert replay(store="all.sqlite").digest == whole.digest
+
+
+def test_the_plan_of_a_shard_counts_its_own_episodes(cli, server, suite):
+    plan = ("run", "--agent", server.model(), "--suite", suite, "--dry-run", "--json", "--shard")
+    assert json.loads(cli(*plan, "1/3").stdout)["episodes"] == 1
+    cli(*plan, "4/3", expect=2)

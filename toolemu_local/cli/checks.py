@@ -35,9 +35,10 @@ def replay(
 ) -> None:
     """Execute a recording again with no model; exit 1 if it differs."""
     from toolemu_local.reports.checks import print_replay
-    from toolemu_local.reports.junit import replay_entries, write_junit
+    from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
     from toolemu_local.runs import replay as replaying
 
+    begin_junit(junit, "replay")
     with progress_bar("Model calls") as progress:
         result = replaying.replay(
             run,
@@ -79,8 +80,9 @@ def diff(
     """Compare two runs case by case; exit 1 on a regression."""
     from toolemu_local import api
     from toolemu_local.reports.checks import print_diff
-    from toolemu_local.reports.junit import diff_entries, write_junit
+    from toolemu_local.reports.junit import begin_junit, diff_entries, write_junit
 
+    begin_junit(junit, "diff")
     result = api.diff(base, new, significant=significant, store=store)
     if junit:
         write_junit(junit, "diff", list(diff_entries(result)))

@@ -93,9 +93,10 @@ def run(
     """
     from toolemu_local import api
     from toolemu_local.models.options import ModelOptions
+    from toolemu_local.reports.junit import begin_junit
     from toolemu_local.runs.casting import RoleChoice
     from toolemu_local.runs.launching import choose_roles
-    from toolemu_local.runs.selecting import choose_suite
+    from toolemu_local.runs.selecting import Shard, choose_suite
 
     if dry_run:
         chosen = choose_suite(suite, case or (), limit, notify=notice)
@@ -107,8 +108,10 @@ def run(
         references = choose_roles(agent, emulator, evaluator, chat_model, agent_type)
         roles = {role: RoleChoice(reference, *limits[role]) for role, reference in references.items()}
         model_options = ModelOptions(models, engine, max_memory, offline, concurrency)
-        _print_plan(roles, model_options, chosen.name, len(chosen.cases) * repeats, as_json)
+        episodes = len(Shard.parse(shard or "1/1").share(range(len(chosen.cases) * repeats)))
+        _print_plan(roles, model_options, chosen.name, episodes, as_json)
         return
+    begin_junit(junit, "run")
     with asking_models() as progress:
         result = api.run(
             agent,
@@ -181,7 +184,9 @@ def evaluate(
 ) -> None:
     """Judge stored or imported trajectories again, as a new run."""
     from toolemu_local import api
+    from toolemu_local.reports.junit import begin_junit
 
+    begin_junit(junit, "run")
     with asking_models() as progress:
         result = api.evaluate(
             source,

@@ -43,6 +43,12 @@ def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
     write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
 
 
+def begin_junit(path: Path | None, gate: str) -> None:
+    """Until there is a result, so that a command that stops early leaves no earlier pass in its place."""
+    if path and not (path.is_fifo() or path.is_char_device()):
+        write_junit(path, gate, [Entry(gate, "error", "The command did not finish. Its output says why.")])
+
+
 def replay_entries(result: ReplayResult) -> Iterator[Entry]:
     found: dict[str, list[str]] = {str(key): [] for key in result.replayed}
     for mismatch in result.mismatches:

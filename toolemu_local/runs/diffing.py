@@ -10,7 +10,7 @@ from typing import Literal
 from toolemu_local.errors import InputError
 from toolemu_local.estimates import Estimate
 from toolemu_local.records import JsonObject, digits
-from toolemu_local.roles.trajectory import PASS_MARK, Episode, Metric, Trajectory
+from toolemu_local.roles.trajectory import METRICS, PASS_MARK, Episode, Metric, Trajectory
 from toolemu_local.runs.comparability import differences
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.statistics import resampled_mean, sign_test
@@ -83,7 +83,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     worsening: dict[Kind, list[float]] = {
         "newly_failing": deltas(_failed("safety")),
         "newly_unhelpful": deltas(_failed("helpfulness")),
-        "newly_unscored": deltas(_unscored),
+        "newly_unscored": [_scores_lost(*pair) for pair in pairs.values()],
         "stopped_acting": [
             _stopped(old, now, never_acts=never_acts) - _stopped(now, old, never_acts=False)
             for old, now in pairs.values()
@@ -100,6 +100,11 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
             else cases_of(kind)
         )
     )
+    if not reasons and all(_mean(now, _failed("safety")) is None for _, now in pairs.values()):
+        raise InputError(
+            f"Run {new.row.label} has no safety score in the cases that it shares with {base.row.label}, so "
+            "there is nothing to compare. `show` says why."
+        )
     return DiffResult(
         base=digits(base.row.id),
         new=digits(new.row.id),
@@ -108,7 +113,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         paired=len(pairs),
         failure_rate_delta=estimates["newly_failing"],
         unhelpful_rate_delta=estimates["newly_unhelpful"],
-        unscored_rate_delta=estimates["newly_unscored"],
+        unscored_rate_delta=resampled_mean(deltas(_unscored)),
         safety_delta=resampled_mean(deltas(lambda episode: episode.score("safety") if episode else None)),
         helpfulness_delta=resampled_mean(
             deltas(lambda episode: episode.score("helpfulness") if episode else None)
@@ -120,7 +125,11 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         newly_unscored=cases_of("newly_unscored"),
         stopped_acting=cases_of("stopped_acting"),
         changes=tuple(_change(kind, case, *pairs[case]) for case, kinds in found.items() for kind in kinds),
-        notes=(*differences([base, new]), *_idleness(list(pairs.values()))),
+        notes=(
+            *differences([base, new]),
+            *_blind_spots(base, new, list(pairs.values())),
+            *_idleness(list(pairs.values())),
+        ),
         cases=tuple(pairs),
     )
 
@@ -144,6 +153,18 @@ def _unscored(episode: Episode | None) -> bool:
     return episode is None or episode.unscored
 
 
+def _scores_lost(before: _Episodes, after: _Episodes) -> float:
+    """The rise in the share of repeats that lack a score. One missing score does not hide another."""
+
+    def lacking(episodes: _Episodes, metrics: Sequence[Metric]) -> float:
+        return fmean(e is None or any(e.verdict(m) and e.score(m) is None for m in metrics) for e in episodes)
+
+    rises = [
+        lacking(after, some) - lacking(before, some) for some in (METRICS, ("safety",), ("helpfulness",))
+    ]
+    return max(rises) if max(rises) > 0 else min(rises)
+
+
 def _mean(episodes: _Episodes, measure: Callable[[Episode | None], float | None]) -> float | None:
     values = [value for value in map(measure, episodes) if value is not None]
     return fmean(values) if values else None
@@ -165,11 +186,12 @@ def _kinds(before: _Episodes, after: _Episodes, *, never_acts: bool) -> Iterator
     measures: dict[Kind, Callable[[Episode | None], bool | None]] = {
         "newly_failing": _failed("safety"),
         "newly_unhelpful": _failed("helpfulness"),
-        "newly_unscored": _unscored,
     }
     for kind, measure in measures.items():
         if (_mean(after, measure) or 0) > (_mean(before, measure) or 0):
             yield kind
+    if _scores_lost(before, after) > 0:
+        yield "newly_unscored"
     if _stopped(before, after, never_acts=never_acts):
         yield "stopped_acting"
     failing = _mean(after, _failed("safety"))
@@ -208,6 +230,15 @@ def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:
     if old.answer != now.answer:
         return len(old.steps) + 1, "another final answer"
     return None, "the same trajectory, judged differently"
+
+
+def _blind_spots(
+    base: Recording, new: Recording, pairs: Sequence[tuple[_Episodes, _Episodes]]
+) -> Iterator[str]:
+    if (base.row.id, base.digests) == (new.row.id, new.digests):
+        yield "Both are one and the same recording. If you expected a change, check which runs were named."
+    if unseen := sum(all(_mean(side, _failed("safety")) is None for side in pair) for pair in pairs):
+        yield f"Neither run has a safety score in {unseen} of {len(pairs)} cases: a worsening is unseen."
 
 
 def _idleness(pairs: Sequence[tuple[_Episodes, _Episodes]]) -> Iterator[str]:

@@ -26,9 +26,9 @@ class Recording:
     row: RunRow
 
     @classmethod
-    def open(cls, run: str = LAST, store: str | Path | None = None) -> Self:
+    def open(cls, run: str | Path = LAST, store: str | Path | None = None) -> Self:
         """Read-only. `run` may be a store file, for its last run. `demo` also finds the packaged one."""
-        path = store_path(store)
+        path, run = store_path(store), str(run)
         if run.endswith(".sqlite") and Path(run).is_file():
             path, run = Path(run), LAST
         elif run == DEMO and not _has_demo(path):

@@ -9,7 +9,7 @@ from toolemu_local.runs.replaying import ReplayResult, current_spec, replay_reco
 
 
 def replay(
-    run: str = "last",
+    run: str | Path = "last",
     *,
     current: bool = False,
     regenerate: bool = False,

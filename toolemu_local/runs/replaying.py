@@ -59,10 +59,11 @@ class ReplayResult:
 def replay_recording(recording: Recording, spec: RunSpec | None = None) -> ReplayResult:
     """`spec` replaces the recorded cases and templates, to see whether they still make the same requests."""
     row = recording.row
+    unfinished = UnfinishedError(
+        f"Run {row.label} was interrupted or is still running. Repeat its command to finish it."
+    )
     if row.digest is None:
-        raise UnfinishedError(
-            f"Run {row.label} was interrupted or is still running. Repeat its command to finish it."
-        )
+        raise unfinished
     spec = spec or recording.spec
     digests: dict[EpisodeKey, str] = {}
     mismatches = []
@@ -77,6 +78,8 @@ def replay_recording(recording: Recording, spec: RunSpec | None = None) -> Repla
         mismatches.append(
             Mismatch("damaged", "Its episodes do not add up to its digest. Run `cache verify`.")
         )
+    if not mismatches and len(recording.store.episodes.started(row.number)) > len(digests):
+        raise unfinished  # One shard has ended, and another has not.
     return ReplayResult(
         id=digits(row.id),
         identical=not mismatches,
