@@ -144,3 +144,13 @@ def test_a_finished_shard_does_not_vouch_for_an_interrupted_one(cli, run):
         run(shard="2/2", progress=interrupt)
     run(shard="1/2")
     assert "interrupted" in cli("replay", expect=3).stderr
+
+
+def test_a_miss_under_cache_only_leaves_the_recording_as_it_was(run):
+    run(name="baseline")
+    store, cases = Path("cache/toolemu.sqlite"), Path("suite/cases.json")
+    before = store.read_bytes()
+    cases.write_text(cases.read_text().replace("INSTRUCTION-2.", "INSTRUCTION-2!"))
+    with pytest.raises(ToolEmuError, match="Cache miss"):
+        run(name="baseline", cache_only=True)
+    assert store.read_bytes() == before

@@ -37,7 +37,9 @@ def record(
         for key in keys
     )
     acts = not (spec.trajectories or spec.settings.agent_type == "noact")
-    for task in session.drive(tasks, len(keys), len(spec.settings.metrics) + acts * _TYPICAL_ACTING_CALLS):
+    finished = session.drive(tasks, len(keys), len(spec.settings.metrics) + acts * _TYPICAL_ACTING_CALLS)
+    # A miss must not leave part of a run behind, which would take the name of the recording that it checked.
+    for task in list(finished) if session.options.cache_only else finished:
         writer.finish(task)
     return writer.seal()
 
