@@ -144,3 +144,21 @@ def test_a_damaged_reply_that_came_out_differently_is_cleared_by_gc(cli, run):
     assert "cache gc" in cli("cache", "verify", expect=1).stdout
     cli("cache", "gc")
     cli("cache", "verify")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "episodes SET repeat = 'x'",
+        "episodes SET case_name = 'other'",
+        "episodes SET steps = x'ff'",
+        "calls SET prompt_tokens = 1e999",
+    ],
+)
+def test_a_run_with_a_senseless_cell_is_found_damaged_and_can_be_made_anew(cli, run, change):
+    recorded = run()
+    sql(f"UPDATE {change} WHERE case_name = 'c1'")
+    cli("cache", "verify", expect=1)
+    cli("replay", expect=1)
+    cli("cache", "remove", "last")
+    assert run(cache_only=True).digest == recorded.digest

@@ -45,6 +45,7 @@ def verify(store: options.Store = None, as_json: options.Json = False) -> None:
         for line in damaged:
             say(f"Damaged: {line}.", "red")
         say("To mend a run, repeat its command, or merge an intact copy into this store.")
+        say("If it stays damaged, `cache remove` it first: its replies stay cached.")
         say("`cache gc` then deletes damaged entries that no run needs.")
     else:
         say(f"{opened.path} is intact.", "green")

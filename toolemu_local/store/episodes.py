@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from toolemu_local.calls import Failure
 from toolemu_local.records import content_hash
-from toolemu_local.store.database import Database, as_text
+from toolemu_local.store.database import DamagedError, Database, as_text
 
 
 class EpisodeKey(NamedTuple):
@@ -71,18 +71,18 @@ class Episodes:
             run,
             run,
         )
-        return sorted(EpisodeKey(as_text(case), repeat) for case, repeat in rows)
+        return sorted(self._key(case, repeat) for case, repeat in rows)
 
     def overflowed(self, run: int) -> list[EpisodeKey]:
         rows = self._db.rows(
             "SELECT DISTINCT case_name, repeat FROM calls WHERE run = ? AND failure = 'overflow'", run
         )
-        return [EpisodeKey(as_text(case), repeat) for case, repeat in rows]
+        return [self._key(case, repeat) for case, repeat in rows]
 
     def digests(self, run: int) -> dict[EpisodeKey, str]:
         """Of the finished episodes, sorted by case and repeat."""
         rows = self._db.rows("SELECT case_name, repeat, digest FROM episodes WHERE run = ?", run)
-        return dict(sorted((EpisodeKey(as_text(case), repeat), digest) for case, repeat, digest in rows))
+        return dict(sorted((self._key(case, repeat), digest) for case, repeat, digest in rows))
 
     def run_digest(self, run: int) -> str:
         return combined_digest(self.digests(run))
@@ -99,7 +99,10 @@ class Episodes:
         if not rows:
             return Progress(bindings, None)
         result = Result(*rows[0][1:])
-        return Progress(bindings, result, intact=rows[0][0] == _seal(key, bindings, result))
+        try:
+            return Progress(bindings, result, intact=rows[0][0] == _seal(key, bindings, result))
+        except (TypeError, ValueError):  # Damage can leave a cell that JSON cannot hold.
+            return Progress(bindings, result, intact=False)
 
     def put(self, run: int, key: EpisodeKey, progress: Progress) -> None:
         """Replace the episode whole, so that its result always matches its bindings."""
@@ -113,6 +116,14 @@ class Episodes:
                     "episodes", (run, *key, *progress.result, _seal(key, progress.bindings, progress.result))
                 )
             self._db.rows("UPDATE runs SET digest = NULL WHERE number = ?", run)
+
+    def _key(self, case: object, repeat: object) -> EpisodeKey:
+        if not isinstance(repeat, int):
+            raise DamagedError(
+                f"A row of case {as_text(case)} in {self._db.path} is damaged. `cache remove` its run, and "
+                "repeat the run's command: its replies stay cached."
+            )
+        return EpisodeKey(as_text(case), repeat)
 
 
 def combined_digest(digests: dict[EpisodeKey, str]) -> str:
