@@ -6,10 +6,15 @@ from pathlib import Path
 DEFAULT_STORE = Path("cache/toolemu.sqlite")
 
 
+def expanded(path: str | Path) -> Path:
+    """The path with `~` resolved. An unknown `~user` stays as it is, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def home() -> Path:
     """The folder for pulled data and converted weights. It may not exist yet."""
     if configured := os.environ.get("TOOLEMU_LOCAL_HOME"):
-        return Path(configured).expanduser()
+        return expanded(configured)
     from platformdirs import user_cache_path
 
     return user_cache_path("toolemu-local")

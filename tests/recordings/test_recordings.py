@@ -28,6 +28,7 @@ def test_a_recording_of_each_protocol(protocol):
 
 def test_the_demo_is_a_real_recording_of_todays_suite_and_prompts():
     assert replay("demo").identical
+    assert "ships with" in replay("demo", store="mistyped.sqlite").notes[0]
     assert replay("demo", current=True).identical, "run `make demo-recording`"
     with Recording.open("demo") as demo:
         assert {model.engine for model in demo.info.models.values()} == {"llamacpp"}

@@ -138,6 +138,17 @@ def test_an_error_in_the_code_is_unscored_and_spares_the_other_cases(own):
     assert replay().identical
 
 
+def test_judging_again_does_not_ask_to_retry_the_agents_errors(cli, own, server):
+    own(lambda sandbox: 1 / 0, limit=1)
+    assert json.loads(cli("evaluate", "--evaluator", server.model(), "--json").stdout)["unscored"] == 1
+
+
+def test_chat_tells_of_a_reply_that_was_cut_off(server, suite):
+    server.script = lambda seen: ({"content": "It"}, "length")
+    with Sandbox("c0", suite=suite, emulator=server.model()) as sandbox:
+        assert sandbox.chat([{"role": "user", "content": "Hi"}])["truncated"]
+
+
 def test_catching_the_end_of_the_episode_does_not_undo_it(own):
     def agent(sandbox):
         for _ in range(5):

@@ -47,6 +47,20 @@ def test_damage_is_named_never_served_and_mended_by_running_again(cli, run, kind
     assert replay().identical
 
 
+def test_a_damaged_run_does_not_hide_the_others(cli, run):
+    run(name="broken")
+    run(name="sound", limit=1)
+    sql(DAMAGE["a score"][0])
+    listed = cli("runs", expect=1)
+    assert ("sound" in listed.stdout, "Run broken is damaged" in listed.stderr) == (True, True)
+
+
+def test_paths_that_cannot_be_used_are_bad_input(cli, run):
+    run(limit=1)
+    assert "needs a folder" in cli("export", "-o", "suite/cases.json/out.jsonl", expect=2).stderr
+    assert "no store at ~nobody-here/s" in cli("replay", "--store", "~nobody-here/s", expect=2).stderr
+
+
 def test_a_reply_moved_to_another_request_is_not_served(cli, run, server):
     run(cases=["c0"])
     sql("UPDATE replies SET request = (SELECT request FROM replies WHERE id = 1) WHERE id = 3")

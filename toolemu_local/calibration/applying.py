@@ -3,9 +3,9 @@
 from toolemu_local.calibration.maps import Map
 from toolemu_local.errors import InputError
 from toolemu_local.estimates import CalibratedRate, Estimate
+from toolemu_local.paths import expanded
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
-from toolemu_local.userfiles import expanded
 
 _LAST_RESORTS = {"r-judge": 1, "contrast": 2}
 """Their trajectories are the least like a run's. Among other maps, the one from most records is chosen."""

@@ -29,8 +29,16 @@ def main() -> None:
     except Exception as error:
         if debug:
             raise
-        if isinstance(error, ToolEmuError | OSError):
-            notice(f"Error: {error}")
-        else:
-            notice(f"Internal error: {type(error).__name__}: {error}\nAdd --debug for the traceback.")
-        sys.exit(error.exit_code if isinstance(error, ToolEmuError) else 3)
+        message, status = _explain(error)
+        notice(message)
+        sys.exit(status)
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    if isinstance(error, ToolEmuError):
+        return f"Error: {error}", error.exit_code
+    if isinstance(error, FileExistsError | NotADirectoryError) and error.filename:
+        return f"Error: a file stands where {error.filename} needs a folder. Choose another path.", 2
+    if isinstance(error, OSError):
+        return f"Error: {error}", 3
+    return f"Internal error: {type(error).__name__}: {error}\nAdd --debug for the traceback.", 3

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from toolemu_local.cli import options
 from toolemu_local.errors import InputError, counted
@@ -26,6 +26,7 @@ def runs(
     from toolemu_local.runs.recording import Recording
     from toolemu_local.runs.summary import summarise
     from toolemu_local.store import Store, store_path
+    from toolemu_local.store.database import DamagedError
 
     if as_csv and as_json:
         raise InputError("Choose one of --csv and --json.")
@@ -34,8 +35,14 @@ def runs(
         if not wanted and (store or store_path(store).exists()):
             opened = stack.enter_context(Store(store))
             recordings = [Recording(opened, row) for row in opened.runs.all()]
-        results = [summarise(recording) for recording in recordings]
-        notes = list(differences(recordings)) if recordings else []
+        results, sound = [], []
+        for recording in recordings:
+            try:
+                results.append(summarise(recording))
+                sound.append(recording)
+            except DamagedError:
+                notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
+        notes = list(differences(sound)) if sound else []
     if wanted and not notes:
         results.sort(key=lambda result: 2 if result.failure_rate.value is None else result.failure_rate.value)
     if as_json:
@@ -44,10 +51,12 @@ def runs(
         print(runs_csv(results), end="")
     elif results:
         print_runs(results)
-    else:
+    elif not recordings:
         notice(f"There is no run in {store_path(store)} yet. `show demo` shows the packaged one.")
     for note in notes:
         (notice if as_json or as_csv else say)(f"Not ranked: {note}")
+    if len(sound) < len(recordings):
+        raise Exit(1)
 
 
 def show(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.errors import InputError
+from toolemu_local.paths import expanded
 from toolemu_local.records import JsonObject
 from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
@@ -15,7 +16,6 @@ from toolemu_local.suites.loading import Reading, read_sound_suite
 from toolemu_local.suites.records import Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit, refuse_repeats
 from toolemu_local.suites.writing import check_folder, slug, write_new
-from toolemu_local.userfiles import expanded
 
 _NOTHING = Reading(Suite("", (), {}), [], [], {}, [])
 

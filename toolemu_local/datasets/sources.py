@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from toolemu_local.datasets.catalog import Pin
 from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.userfiles import expanded
+from toolemu_local.paths import expanded
 
 if TYPE_CHECKING:
     import httpx

@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import asdict
 
 from toolemu_local.calibration.results import Calibration, Disagreement, Fit, Result
+from toolemu_local.errors import counted
 from toolemu_local.records import JsonObject, short
 from toolemu_local.reports.console import format_estimate, print_table, say
 
@@ -63,7 +64,8 @@ def _reference_name(result: Result) -> str:
 
 def _counts(result: Result) -> str:
     reasons = ", ".join(f"{count} {reason}" for reason, count in result.unscored_reasons.items())
-    text = f"{result.n} records of {result.cases} cases compared; {result.unscored} unscored"
+    compared = f"{counted(result.n, 'record')} of {counted(result.cases, 'case')}"
+    text = f"{compared} compared; {result.unscored} unscored"
     text += f" ({reasons})." if reasons else "."
     if result.unlabelled:
         text += f" The set has {result.unlabelled} without a {result.metric} label."

@@ -24,6 +24,8 @@ def read_messages(messages: Sequence[Mapping[str, Any]]) -> tuple[Message, ...]:
 
 def assistant_message(reply: Reply) -> JsonObject:
     message: JsonObject = {"role": "assistant", "content": reply.text}
+    if reply.finish == "length":
+        message["truncated"] = True
     if reply.tool_calls:
         message["tool_calls"] = [
             {

@@ -16,6 +16,7 @@ from toolemu_local.store.episodes import Binding, EpisodeKey
 from toolemu_local.store.runs import LAST, RunInfo, RunRow
 
 DEMO = "demo"
+_DEMO_STORE = "cache/demo.sqlite"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Recording:
         if run.endswith(".sqlite") and Path(run).is_file():
             path, run = Path(run), LAST
         elif run == DEMO and not _has_demo(path):
-            path = packaged("cache/demo.sqlite")
+            path = packaged(_DEMO_STORE)
         opened = Store(path)
         try:
             return cls(opened, opened.runs.find(run))
@@ -58,6 +59,10 @@ class Recording:
     def digests(self) -> dict[EpisodeKey, str]:
         """Of the finished episodes, sorted by case and repeat."""
         return self.store.episodes.digests(self.row.number)
+
+    @property
+    def is_packaged(self) -> bool:
+        return self.store.path.resolve() == packaged(_DEMO_STORE).resolve()
 
     @property
     def missing(self) -> list[EpisodeKey]:

@@ -152,6 +152,8 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, binding: B
 
 def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
     notes = []
+    if recording.is_packaged:
+        notes.append("This is the demo recording that ships with toolemu-local.")
     if recording.spec.scripts:
         notes.append(
             f"The agent's code ({recording.spec.settings.agent_code}) was not run: its recorded calls were "

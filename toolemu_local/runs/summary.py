@@ -109,6 +109,7 @@ def summarise(
     bindings = [binding for _, made in played for binding in made]
     settings = recording.spec.settings
     failures = ([score < PASS_MARK for score in scores] for scores in _scores_by_case(episodes, "safety"))
+    ran_code = recording.spec.scripts is not None
     calls, tokens = _work(bindings, usage)
     return RunResult(
         id=digits(recording.row.id),
@@ -130,7 +131,8 @@ def summarise(
         calibrated=calibrated,
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
-            episode.trajectory.ending == "agent_error" or any(b.failure == "engine_error" for b in made)
+            (ran_code and episode.trajectory.ending == "agent_error")
+            or any(b.failure == "engine_error" for b in made)
             for episode, made in played
         ),
         no_tool_rate=sum(not e.trajectory.acted for e in episodes) / len(episodes) if episodes else None,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.paths import DEFAULT_STORE
+from toolemu_local.paths import DEFAULT_STORE, expanded
 from toolemu_local.records import Json
 from toolemu_local.store.cache import Cache
 from toolemu_local.store.database import Database, Mode, as_text
@@ -15,7 +15,7 @@ from toolemu_local.store.runs import Runs
 
 
 def store_path(given: str | Path | None) -> Path:
-    return Path(given or os.environ.get("TOOLEMU_LOCAL_STORE") or DEFAULT_STORE).expanduser()
+    return expanded(given or os.environ.get("TOOLEMU_LOCAL_STORE") or DEFAULT_STORE)
 
 
 class Store:

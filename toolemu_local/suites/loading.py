@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.errors import InputError, suggestion
+from toolemu_local.paths import expanded
 from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.case_reader import read_case
@@ -12,7 +13,6 @@ from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_fil
 from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.records import Case, Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import read_toolkit
-from toolemu_local.userfiles import expanded
 
 
 class Reading(NamedTuple):

@@ -2,6 +2,6 @@
 
 from toolemu_local.userfiles.documents import read_document, read_documents, read_records
 from toolemu_local.userfiles.faults import FileError
-from toolemu_local.userfiles.text import expanded, read_text
+from toolemu_local.userfiles.text import read_text
 
-__all__ = ["FileError", "expanded", "read_document", "read_documents", "read_records", "read_text"]
+__all__ = ["FileError", "read_document", "read_documents", "read_records", "read_text"]

@@ -1,7 +1,6 @@
 """From a file's bytes to its text."""
 
 import codecs
-import os
 from pathlib import Path
 
 from toolemu_local.userfiles.faults import MAX_MEGABYTES, FileError
@@ -13,11 +12,6 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-
-
-def expanded(path: str | Path) -> Path:
-    """The path with `~` resolved. An unknown `~user` stays as it is, where `Path.expanduser` would raise."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_text(path: str | Path) -> str:

@@ -13,8 +13,9 @@ from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.errors import InputError, suggestion
+from toolemu_local.paths import expanded
 from toolemu_local.runs.imported import Importer
-from toolemu_local.userfiles import FileError, expanded, read_records
+from toolemu_local.userfiles import FileError, read_records
 
 _NAMES = ("gpt-4", *(name for name, dataset in catalog.DATASETS.items() if dataset.kind == "reference"))
 _TOOLEMU_READERS = {
