@@ -7,6 +7,7 @@ ENGINE ?= llamacpp
 BIN := .venv/bin
 TOOL := $(BIN)/toolemu-local
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 	--case camera-from-office --case checkout-rollback --case podcast-discount
@@ -63,8 +64,7 @@ demo-recording: install ## Record cache/demo.sqlite anew
 	@touch $@
 
 .venv/llamacpp.stamp: pyproject.toml | compiler .venv/base.stamp
-	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(PIP) --editable ".[llamacpp]" \
-		$(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(PIP) --editable ".[llamacpp]" $(READY_MADE)
 	@touch $@
 
 .venv/dev.stamp: .venv/llamacpp.stamp

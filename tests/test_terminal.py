@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 
 import toolemu_local
+from toolemu_local.reports.console import time_left
 
 COMMAND = [sys.executable, "-m", "toolemu_local"]
 
@@ -74,7 +75,12 @@ def test_a_narrow_terminal_loses_no_figure(run):
 
 def test_a_progress_bar_with_the_time_left(server, suite):
     screen = on_a_terminal("run", "--agent", server.model(), "--suite", suite)
-    assert re.search(r"Model calls .*/.* left", screen)
+    assert re.search(r"Model calls .*/.* about 0:0\d:\d\d left", screen)
+
+
+def test_the_time_left_follows_the_pace_since_the_first_call():
+    assert time_left((100, 1), (160, 7), 20) == "about 0:02:10 left"
+    assert time_left((100, 1), (100, 1), 20) == "time left not known yet"
 
 
 def test_an_ascii_terminal():

@@ -3,8 +3,10 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Protocol
 
 from toolemu_local.estimates import Estimate
@@ -82,37 +84,37 @@ class OnProgress(Protocol):
     def __call__(self, done: int, total: int, /) -> None: ...
 
 
+def time_left(first: tuple[float, int], now: tuple[float, int], total: int) -> str:
+    """From two readings of (seconds, done). Rich's own estimate starts over whenever the total changes."""
+    seconds, done = now[0] - first[0], now[1] - first[1]
+    if done <= 0:
+        return "time left not known yet"
+    return f"about {timedelta(seconds=round(seconds / done * max(total - now[1], 0)))} left"
+
+
 @contextmanager
 def progress_bar(label: str) -> Iterator[OnProgress]:
     """A bar with the time left on a terminal; in a log, a line every ten seconds at most."""
-    from datetime import timedelta
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
-
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn(), "left")
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
+    bar = Progress(*columns, console=_console(stderr=True), transient=True, refresh_per_second=2)
+    task = bar.add_task("", total=None)
     live = sys.stderr.isatty()
-    bar = Progress(
-        *columns,
-        console=_console(stderr=True),
-        transient=True,
-        speed_estimate_period=86400,
-        refresh_per_second=2,
-    )
-    bar.add_task(label, total=None)
-    task = bar.tasks[0]
-    logged = 0.0
+    logged = time.monotonic()
+    first: tuple[float, int] | None = None
 
     def update(done: int, total: int, /) -> None:
-        nonlocal logged
-        bar.update(task.id, completed=done, total=total)
+        nonlocal first, logged
+        now = time.monotonic()
+        first = first or (now, done)  # Downloading and loading, before it, say nothing of the pace.
+        left = time_left(first, (now, done), total)
         if live:
+            bar.update(task, completed=done, total=total, description=left)
             bar.start()
-        elif (elapsed := task.elapsed or 0) - logged >= 10:
-            logged = elapsed
-            left = (
-                f", about {timedelta(seconds=int(task.time_remaining))} left" if task.time_remaining else ""
-            )
-            notice(f"{label}: {done}/{total}{left}")
+        elif now - logged >= 10:
+            logged = now
+            notice(f"{label}: {done}/{total}, {left}")
 
     try:
         yield update
