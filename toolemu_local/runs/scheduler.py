@@ -46,6 +46,7 @@ class Scheduler(Generic[T]):
         self._in_waves = engines is not None and not engines.together
         self._window = window
         self._on_reply = on_reply
+        self._unstarted = 0
         self.active: set[Task[T]] = set()
         self._ready: deque[Task[T]] = deque()
         self._sharers: dict[_Slot, list[Waiting]] = {}
@@ -54,9 +55,9 @@ class Scheduler(Generic[T]):
         self._awaited: dict[Future[Any], Task[T]] = {}
         self._done: SimpleQueue[Future[Any]] = SimpleQueue()
 
-    def drive(self, tasks: Iterable[Task[T]]) -> Iterator[Task[T]]:
-        """Each task as it finishes."""
-        remaining = iter(tasks)
+    def drive(self, tasks: Iterable[Task[T]], count: int) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes."""
+        remaining, self._unstarted = iter(tasks), count
         try:
             while self._admit(remaining):
                 if self._ready:
@@ -75,8 +76,10 @@ class Scheduler(Generic[T]):
 
     def _admit(self, remaining: Iterator[Task[T]]) -> bool:
         # A wave serves every episode before the models change places, which keeps loads few.
-        has_room = self._in_waves or len(self.active) < self._window
+        # Tasks too few to fill a window start early: on their own, they would leave slots idle.
+        has_room = self._in_waves or min(len(self.active), self._unstarted) < self._window
         if has_room and not self._ready and (task := next(remaining, None)):
+            self._unstarted -= 1
             self.active.add(task)
             self._ready.append(task)
         return bool(self.active)

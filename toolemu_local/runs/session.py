@@ -127,14 +127,11 @@ class Session:
                 made = door.usage.calls - calls_before
                 self.options.progress(made, made + round(left))
 
-        slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
         engines = None if self.options.cache_only else self.pool
-        scheduler: Scheduler[T] = Scheduler(
-            door, engines, self.options.models.concurrency or slots or 1, report
-        )
-        groups = ([task] for task in tasks) if one_by_one else [tasks]
+        scheduler: Scheduler[T] = Scheduler(door, engines, self._window(), report)
+        groups = (([task], 1) for task in tasks) if one_by_one else [(tasks, count)]
         try:
-            for task in (task for group in groups for task in scheduler.drive(group)):
+            for task in (task for group in groups for task in scheduler.drive(*group)):
                 finished, finished_calls = finished + 1, finished_calls + len(task.bindings)
                 yield task
         except CacheMissError as miss:
@@ -146,6 +143,12 @@ class Session:
                 self.notify(
                     f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
                 )
+
+    def _window(self) -> int:
+        """Enough dialogues to fill every model's slots; only one under `--concurrency 1`."""
+        concurrency = self.options.models.concurrency
+        slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
+        return 1 if concurrency == 1 else slots or concurrency or 1
 
     def _earlier_engines(
         self, choices: Mapping[str, RoleChoice], intent: str | None
