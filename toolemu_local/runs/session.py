@@ -145,10 +145,10 @@ class Session:
                 )
 
     def _window(self) -> int:
-        """Enough dialogues to fill every model's slots; only one under `--concurrency 1`."""
+        """Enough dialogues to fill every model's slots, and a few to step in while replies are stored."""
         concurrency = self.options.models.concurrency
         slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
-        return 1 if concurrency == 1 else slots or concurrency or 1
+        return 1 if concurrency == 1 else slots + slots // 8 or concurrency or 1
 
     def _earlier_engines(
         self, choices: Mapping[str, RoleChoice], intent: str | None
