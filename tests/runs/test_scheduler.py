@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict, deque
 from concurrent.futures import Future
+from itertools import count
 from queue import Queue
 
 import pytest
@@ -11,7 +12,7 @@ from tests.scripted import Seen, default_reply
 from tests.small_suite import case_number, write_suite
 from toolemu_local.calls import Reply
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.engines.protocol import Completion
+from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server.wire import request_body
 from toolemu_local.runs import scheduler
 
@@ -61,3 +62,22 @@ def test_concurrency_counts_for_each_model(run, server, ticks):
 def test_at_concurrency_one_an_episode_ends_before_the_next_begins(run, server, ticks):
     run(emulator=server.model("other"), concurrency=1)
     assert [case_number(seen) for [seen] in ticks] == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def test_replies_that_arrive_beside_an_engines_death_are_kept(run, ticks, monkeypatch):
+    answer = Future.set_result
+
+    def second_dies(future, completion):
+        if next(calls) == 1:
+            future.set_exception(EngineDownError("It died."))
+        else:
+            answer(future, completion)
+
+    calls = count()
+    monkeypatch.setattr(Future, "set_result", second_dies)
+    with pytest.raises(EngineDownError):
+        run(concurrency=3)
+    run(concurrency=3)
+    assert [
+        [case_number(seen) for seen in tick if not seen.turn and seen.role == "agent"] for tick in ticks[:2]
+    ] == [[0, 1, 2], [1]]

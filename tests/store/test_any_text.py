@@ -107,3 +107,14 @@ def test_every_output_survives_the_worst_text(cli, server, suite, monkeypatch, t
     with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
         assert next(csv.DictReader(file))["answer"] == "'" + harmless(text)
     cli("cache", "verify")
+
+
+def test_a_request_of_more_paragraphs_than_one_query_takes_is_stored_once():
+    message = Message(role="user", content="\n\n".join(map(str, range(20_000))))
+    request = Request(model="m", messages=(message,), sampling=Sampling(max_tokens=1))
+    key = content_hash(request)
+    with Store(mode="write") as store, store.db.transaction():
+        store.cache.put_request(key, request)
+        store.cache.put_request(key, request)
+        assert store.cache.request(key) == request
+        assert store.db.value("SELECT count(*) FROM texts") == 20_000

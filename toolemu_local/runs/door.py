@@ -65,29 +65,36 @@ class Door:
             cache.put_request(key, call.request)
         return outcome
 
-    def receive(self, sharers: list[Waiting], future: Future[Completion]) -> list[Outcome]:
-        """Store an engine's answer, and bind it for everyone who waited for it, in one transaction."""
-        first, cache = sharers[0], self._store.cache
-        error = future.exception()
-        if isinstance(error, EngineDownError) or not isinstance(
-            error, ContextOverflowError | EngineError | None
-        ):
-            raise error
+    def receive(self, answered: list[tuple[list[Waiting], Future[Completion]]]) -> list[list[Outcome]]:
+        """Store engines' answers, and bind each for everyone who waited for it, in one transaction."""
+        for _, future in answered:
+            error = future.exception()
+            if isinstance(error, EngineDownError) or not isinstance(
+                error, ContextOverflowError | EngineError | None
+            ):
+                raise error
+        if not answered:
+            return []
         with self._store.db.transaction():
-            cache.put_request(first.key, first.call.request)
+            received = [self._bind(sharers, future) for sharers, future in answered]
+        for outcomes in received:
+            self.usage.add(outcomes[0].binding)
+        return received
+
+    def _bind(self, sharers: list[Waiting], future: Future[Completion]) -> list[Outcome]:
+        first, cache = sharers[0], self._store.cache
+        cache.put_request(first.key, first.call.request)
+        if error := future.exception():
+            failure: Failure = "overflow" if isinstance(error, ContextOverflowError) else "engine_error"
+            outcomes = [_failed(waiting, failure, str(error)) for waiting in sharers]
+        else:
+            reply, evaluated = future.result()
             # Another process may have answered meanwhile. The first stored reply wins, so that all agree.
-            stored = cache.first_reply(first.key)
-            if error is None:
-                reply, evaluated = future.result()
-                stored = stored or cache.put_reply(first.key, reply)
-                outcomes = [_answered(first, stored, evaluated), *(_answered(w, stored) for w in sharers[1:])]
-            else:
-                failure: Failure = "overflow" if isinstance(error, ContextOverflowError) else "engine_error"
-                outcomes = [_failed(waiting, failure, str(error)) for waiting in sharers]
-            for (task, _, _), outcome in zip(sharers, outcomes, strict=True):
-                if task.save:
-                    task.save([*task.bindings, outcome.binding])
-        self.usage.add(outcomes[0].binding)
+            stored = cache.first_reply(first.key) or cache.put_reply(first.key, reply)
+            outcomes = [_answered(first, stored, evaluated), *(_answered(w, stored) for w in sharers[1:])]
+        for (task, _, _), outcome in zip(sharers, outcomes, strict=True):
+            if task.save:
+                task.save([*task.bindings, outcome.binding])
         return outcomes
 
 

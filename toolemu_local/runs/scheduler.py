@@ -20,6 +20,8 @@ T = TypeVar("T")
 _Slot = tuple[str, int]
 """A request's key and its context: calls that agree in both share one generation."""
 
+_REPLIES_AT_ONCE = 8
+
 
 class Engines(Protocol):
     @property
@@ -66,7 +68,7 @@ class Scheduler(Generic[T]):
                         self.active.remove(task)
                         yield task
                 elif self._generating or self._awaited:
-                    self._collect(self._done.get())
+                    self._collect()
                 else:
                     self._start_wave()
         finally:
@@ -129,22 +131,26 @@ class Scheduler(Generic[T]):
         self._generating[future] = slot
         future.add_done_callback(self._done.put)
 
-    def _collect(self, future: Future[Any]) -> None:
-        if task := self._awaited.pop(future, None):
-            task.resume(future.result())
-            self._ready.append(task)
-            return
-        sharers = self._sharers[self._generating[future]]
-        outcomes = self._door.receive(sharers, future)
-        del self._sharers[self._generating.pop(future)]
-        for waiting, outcome in zip(sharers, outcomes, strict=True):
-            waiting.task.answer(*outcome)
-            self._ready.append(waiting.task)
-        self._on_reply()
+    def _collect(self) -> None:
+        """Wait for a future, and take along others that are done: their replies share a write to disk."""
+        futures = [self._done.get()]
+        while len(futures) < _REPLIES_AT_ONCE and not self._done.empty():
+            futures.append(self._done.get())
+        answered = [(self._sharers[self._generating[f]], f) for f in futures if f in self._generating]
+        for (sharers, future), outcomes in zip(answered, self._door.receive(answered), strict=True):
+            del self._sharers[self._generating.pop(future)]
+            for waiting, outcome in zip(sharers, outcomes, strict=True):
+                waiting.task.answer(*outcome)
+                self._ready.append(waiting.task)
+            self._on_reply()
+        for future in futures:
+            if task := self._awaited.pop(future, None):
+                task.resume(future.result())
+                self._ready.append(task)
 
     def _keep_finished_replies(self) -> None:
         """When a run stops early, what the engines had already answered is still stored."""
         for future, slot in self._generating.items():
             if future.done() and not future.cancelled() and future.exception() is None:
                 with suppress(ToolEmuError):
-                    self._door.receive(self._sharers[slot], future)
+                    self._door.receive([(self._sharers[slot], future)])

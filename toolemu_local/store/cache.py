@@ -1,7 +1,8 @@
 """Requests and replies by their content. Whatever is read is hashed again, so damage is never served."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 
 from toolemu_local.calls import Reply, Request
@@ -10,6 +11,7 @@ from toolemu_local.store.database import DamagedError, Database, as_text
 
 _PARAGRAPH = "\n\n"
 _WHOLE_FIELDS = ("reply_schema", "tools")
+_TEXTS_AT_ONCE = 400
 
 
 class StoredReply(NamedTuple):
@@ -55,8 +57,10 @@ class Cache:
         layout = plain(request)
         for message in layout["messages"]:
             content = message["content"]
-            parts = [content] if message["role"] == "system" else content.split(_PARAGRAPH)
-            message["content"] = [self._put_text(part) for part in parts]
+            message["content"] = [content] if message["role"] == "system" else content.split(_PARAGRAPH)
+        known = self._intact_texts(part for message in layout["messages"] for part in message["content"])
+        for message in layout["messages"]:
+            message["content"] = [known.get(part) or self._put_text(part) for part in message["content"]]
         _convert_whole_fields(layout, lambda value: self._put_text(canonical_json(value)))
         text = canonical_json(layout)
         if not self._db.rows("SELECT 1 FROM requests WHERE key = ? AND layout = ?", key, text):
@@ -93,6 +97,19 @@ class Cache:
 
     def _text(self, number: int) -> str:
         return as_text(self._db.rows("SELECT body FROM texts WHERE id = ?", int(number))[0][0])
+
+    def _intact_texts(self, texts: Iterable[str]) -> dict[str, int]:
+        """The ids of those already stored. One row brings them all, since each row costs a thread switch."""
+        wanted = {text_hash(text): text for text in islice(texts, _TEXTS_AT_ONCE)}
+        if not wanted:
+            return {}
+        found = self._db.value(
+            f"WITH wanted (hash, body) AS (VALUES {','.join(['(?, ?)'] * len(wanted))}) "
+            "SELECT group_concat(hash || ' ' || id) FROM wanted JOIN texts USING (hash, body)",
+            *chain.from_iterable(wanted.items()),
+        )
+        pairs = map(str.split, found.split(",") if found else ())
+        return {wanted[address]: int(number) for address, number in pairs}
 
     def _put_text(self, text: str) -> int:
         address = text_hash(text)
