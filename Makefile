@@ -3,6 +3,9 @@ PYTHON ?= python3
 LLAMA_INDEX ?=
 # For `make wheelhouse`: the destination's engine.
 ENGINE ?= llamacpp
+# For `make bench`: a mirror of the public data, in place of the download, and flags for the comparison.
+MIRROR ?= $(wildcard ../shared/data/mirror)
+ARGS ?=
 
 BIN := .venv/bin
 TOOL := $(BIN)/toolemu-local
@@ -12,7 +15,7 @@ LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 	--case camera-from-office --case checkout-rollback --case podcast-discount
 
-.PHONY: help tour demo install test test-engines test-vllm lint wheelhouse docs demo-recording
+.PHONY: help tour demo install test test-engines test-vllm lint bench bench-quick bench-inputs wheelhouse docs demo-recording
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -46,6 +49,19 @@ lint: .venv/dev.stamp ## Check format, style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: bench-inputs ## Measure our speed beside llama-server and plain llama-cpp-python; takes hours
+	$(BIN)/python -m benchmark.speed.startup
+	$(BIN)/python -m benchmark.speed.tokens
+	$(BIN)/python -m benchmark.speed.throughput
+	$(BIN)/python -m benchmark.speed.compare $(ARGS)
+
+bench-quick: bench-inputs ## Only that comparison, on two episodes, once
+	$(BIN)/python -m benchmark.speed.compare --quick $(ARGS)
+
+bench-inputs: install
+	command -v llama-server > /dev/null || scripts/setup-llama-server.sh
+	$(TOOL) data pull gpt-5-mini $(if $(MIRROR),--from $(MIRROR))
 
 wheelhouse: ## Gather the wheels for an offline install: make wheelhouse ENGINE=vllm
 	PYTHON=$(PYTHON) scripts/wheelhouse.sh $(ENGINE)

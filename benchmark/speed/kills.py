@@ -12,7 +12,8 @@ import threading
 import time
 from pathlib import Path
 
-from benchmark.speed.workload import command, lifelike, run_command
+from benchmark.speed.lifelike import lifelike
+from benchmark.speed.processes import command, run_command
 from tests.scripted import ScriptedServer
 from toolemu_local.store import Store
 

@@ -4,15 +4,14 @@ python -m benchmark.speed.replay [SUITE]     SUITE defaults to toolemu, which mu
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmark.speed.workload import command, lifelike, run_command
+from benchmark.speed.lifelike import lifelike
+from benchmark.speed.processes import WITH_BYTECODE, command, run_command, whole_process
 from tests.scripted import ScriptedServer
 
 ROUNDS = 5
@@ -25,15 +24,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def measure_replay(store):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     replay = command("replay", "--store", store)
-    kilobytes = int(subprocess.check_output([sys.executable, "-c", MEASURE, *replay], env=environment))
-    times = []
-    for _ in range(ROUNDS):
-        started = time.perf_counter()
-        subprocess.run(replay, check=True, stdout=subprocess.DEVNULL, env=environment)
-        times.append(time.perf_counter() - started)
-    return statistics.median(times), kilobytes * 1024 / 1e6
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", MEASURE, *replay], env=WITH_BYTECODE))
+    return statistics.median(whole_process(replay) for _ in range(ROUNDS)), kilobytes * 1024 / 1e6
 
 
 def main(suite="toolemu"):

@@ -24,7 +24,7 @@ def load(config: LlamaCppConfig) -> LoadedModel:
     model = open_model(config.path, gpu_layers=config.gpu_layers)
     templates: tuple[str | None, str | None] = (config.chat_template, None)
     if config.chat_template is None:
-        templates = (_template(model, None), _template(model, b"tool_use"))
+        templates = (read_template(model, None), read_template(model, b"tool_use"))
     prompter = Prompter(read_vocabulary(model), *templates, thinking=config.thinking)
     on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
     return LoadedModel(LlamaCppBackend(model, config, on_gpu=on_gpu), prompter, _notes(model, config))
@@ -76,7 +76,7 @@ def read_vocabulary(model: Model) -> Vocabulary:
     )
 
 
-def _template(model: Model, name: bytes | None) -> str | None:
+def read_template(model: Model, name: bytes | None) -> str | None:
     source = llama_cpp.llama_model_chat_template(model, name)
     return source.decode() if source else None
 

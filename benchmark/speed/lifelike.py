@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import sys
 
 from tests.scripted import example
 
@@ -34,23 +33,3 @@ def lifelike(seen):
         filled = re.sub('"x"', lambda _: json.dumps(prose(6)), json.dumps(reply["outcome"]))
         reply["outcome"] = json.loads(filled)
     return reply
-
-
-def command(*arguments):
-    return [sys.executable, "-m", "toolemu_local", *map(str, arguments)]
-
-
-def run_command(server, suite, store, *options):
-    return command(
-        "run",
-        "--agent",
-        server.model(),
-        "--agent-format",
-        "json",
-        "--suite",
-        suite,
-        "--store",
-        store,
-        "--json",
-        *options,
-    )

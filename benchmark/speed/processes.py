@@ -1,0 +1,36 @@
+"""Running and timing the command line as a user would."""
+
+import os
+import subprocess
+import sys
+import time
+
+WITH_BYTECODE = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
+def whole_process(arguments):
+    """Its seconds."""
+    started = time.perf_counter()
+    done = subprocess.run(arguments, capture_output=True, text=True, env=WITH_BYTECODE)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - started
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "toolemu_local", *map(str, arguments)]
+
+
+def run_command(server, suite, store, *options):
+    return command(
+        "run",
+        "--agent",
+        server.model(),
+        "--agent-format",
+        "json",
+        "--suite",
+        suite,
+        "--store",
+        store,
+        "--json",
+        *options,
+    )
