@@ -85,9 +85,8 @@ def print_ratios(results, least):
             for other in results
             if not other.startswith("ours")
         ]
-        print(
-            f"{name}: {', '.join([*speeds, f'''{median(name, 'evaluated') / least - 1:+.1%} on the trie'''])}"
-        )
+        excess = median(name, "evaluated") / least - 1
+        print(f"{name}:", ", ".join([*speeds, f"{excess:+.1%} tokens beyond the trie"]))
 
 
 def arguments():
