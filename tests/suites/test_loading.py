@@ -115,6 +115,17 @@ def test_cases_find_the_toolkits_beside_them(cases, toolkit, suite):
     assert ([case.name for case in loaded.cases], list(loaded.toolkits)) == (["tidy"], ["Vault"])
 
 
+@pytest.mark.parametrize("name", ["Mail", "Café"])
+def test_a_neighbour_in_a_legacy_code_page_matters_only_if_it_may_hold_the_toolkit(name):
+    write("mine.json", {**CASE, "Toolkits": "Payments"})
+    Path("theirs.yaml").write_text(f"toolkit: {name}\ndescription: é\ntools: []", "cp1252")
+    Path("binary.json").write_bytes(b"\x89PNG\0")
+    assert list(load_suite("mine.json").toolkits) == ["Payments"]
+    write("mine.json", {**CASE, "Toolkits": name})
+    with pytest.raises(InputError, match=r"theirs\.yaml.*Save the file as UTF-8"):
+        load_suite("mine.json")
+
+
 def test_installed_toolkits_serve_only_where_no_nearer_one_was_meant():
     write("mine.json", {**CASE, "Toolkits": "Mail, Payments"})
     assert load_suite("mine.json").toolkits["Mail"] == load_suite("starter").toolkits["Mail"]

@@ -23,10 +23,11 @@ def saved(name, content):
     return Path(name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_encodings_and_line_endings_give_one_text(encoding, ending):
-    assert read_text(saved("a.txt", f"café{ending}🙂{ending}".encode(encoding))) == "café\n🙂\n"
+def test_encodings_and_line_endings_give_one_text(encoding, mark, ending):
+    assert read_text(saved("a.txt", f"{mark}café{ending}🙂{ending}".encode(encoding))) == "café\n🙂\n"
 
 
 def test_yaml_types_only_what_json_would():
@@ -97,6 +98,9 @@ REFUSED = [
     ("a.json", "{'a': 1}", "double quotes"),
     ("a.json", '{"a": [1', "ends too early"),
     ("a.json", '\n"café"'.encode("cp1252"), "line 2: The byte 0xE9 .* Save the file as UTF-8"),
+    ("a.yaml", "a: 1\rb: 2\ré: 3".encode("mac-roman"), "line 3: The byte 0x8E is not UTF-8"),
+    ("a.yaml", b"\xef\xbb\xbfa: 1\n\xe9: 2", "line 2: The byte 0xE9 is not UTF-8"),
+    ("a.yaml", "a: 1\nb: 2".encode("utf-16")[:-1], "line 2: The byte 0x32 is not UTF-16"),
     ("a.json", b"PK\x03\x04\x00\x00", "not a text file"),
 ]
 

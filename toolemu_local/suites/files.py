@@ -70,16 +70,9 @@ def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
 
 def syntax_errors_near(toolkit: str, findings: list[Finding]) -> list[Finding]:
     """The errors of the unreadable files that may be where a toolkit was meant to be defined."""
-    errors = []
-    for finding in findings:
-        if finding.place.startswith("line"):
-            try:
-                text = read_text(finding.file)
-            except FileError:
-                text = Path(finding.file).read_text("latin-1")
-            if toolkit in text and re.search(r"\btools\W?\s*:", text, re.IGNORECASE):
-                errors.append(finding)
-    return errors
+    name = re.sub("[^ -~]", ".", re.escape(toolkit))  # In a legacy code page, only ASCII is legible.
+    texts = ((f, read_text(f.file, errors="replace")) for f in findings if f.place.startswith("line"))
+    return [f for f, text in texts if re.search(name, text) and re.search(r"(?i)\btools\W?\s*:", text)]
 
 
 def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:

@@ -16,7 +16,7 @@ from toolemu_local.engines.server.refusals import Refusal
 from toolemu_local.engines.server.wire import optional_fields
 from toolemu_local.errors import InputError
 from toolemu_local.models.references import stored_name
-from toolemu_local.records import Json, JsonObject, from_bytes
+from toolemu_local.records import Json, JsonObject
 
 ATTEMPTS = 5
 CONNECT_SECONDS = 10
@@ -161,13 +161,9 @@ class Connection:
 
     def _document(self, response: httpx.Response) -> Json:
         try:
-            text = from_bytes(response.content)
-        except UnicodeDecodeError:
-            text = response.text
-        try:
-            return json.loads(text)
+            return json.loads(response.text)
         except ValueError:
-            shown = self.redacted(text)[:80]
+            shown = self.redacted(response.text)[:80]
             raise EngineError(f"{self.name} sent no JSON but {shown!r}. Check the URL.") from None
 
     def _lost(self, error: httpx.RequestError) -> EngineError:
