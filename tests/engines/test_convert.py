@@ -179,8 +179,8 @@ def test_refuses_a_model_that_it_would_change(folder, config, cause):
     ("name", "damage", "cause"),
     [
         ("config.json", lambda data: data[:-1], "config.json is not valid JSON"),
-        ("model.safetensors", lambda data: data[:-1], "cut short"),
-        ("model.safetensors", lambda _: b"version 1 of a pointer file", "damaged"),
+        ("model.safetensors", lambda data: data[:-1], "not a whole safetensors file"),
+        ("model.safetensors", lambda _: b"version 1 of a pointer file", "not a whole safetensors file"),
         ("model.safetensors", lambda data: data.replace(b"lm_head", b"lm_tail"), "lm_tail"),
         ("tokenizer.json", lambda data: data.replace(b"ByteLevel", b"Metaspace"), "splits text unlike"),
     ],

@@ -13,7 +13,9 @@ from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.models.convert_vocabulary import UnconvertibleError, read_json, write_vocabulary
+from toolemu_local.models.convert_vocabulary import UnconvertibleError, write_vocabulary
+from toolemu_local.models.shapes import count_parameters
+from toolemu_local.models.weights import INDEX, read_json
 from toolemu_local.records import JsonObject
 
 CONVERTER_VERSION = 1
@@ -145,7 +147,7 @@ def _llama3_factors(rope: JsonObject, base: float, head_size: int) -> NDArray[np
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    index = folder / "model.safetensors.index.json"
+    index = folder / INDEX
     names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
     if missing := sorted(name for name in names if not (folder / name).is_file()):
         raise UnconvertibleError(f"it has no {', '.join(missing)}")
@@ -158,7 +160,8 @@ def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     found = {}
     for file in _weight_files(folder):
-        for source, tensor in _read_header(file).items():
+        count_parameters(file)  # Refuses a damaged file.
+        for source, tensor in SafetensorsLocal(file).tensors.items():
             if source.endswith(".rotary_emb.inv_freq"):
                 continue
             name = names.get_name(source, try_suffixes=(".weight", ".bias"))
@@ -172,16 +175,6 @@ def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
     if missing := [name for name in needed if f"{name}.weight" not in found]:
         raise UnconvertibleError(f"it has no weights for {missing[0]}")
     return dict(sorted(found.items()))
-
-
-def _read_header(file: Path) -> dict[str, LocalTensor]:
-    try:
-        tensors = SafetensorsLocal(file).tensors
-    except ValueError as error:
-        raise UnconvertibleError(f"{file.name} is damaged") from error
-    if any(t.data_range.offset + t.data_range.size > file.stat().st_size for t in tensors.values()):
-        raise UnconvertibleError(f"{file.name} is cut short")
-    return tensors
 
 
 def _stored_type(tensor: LocalTensor) -> _Type:

@@ -1,12 +1,12 @@
 """The tokenizer's part of a GGUF conversion: byte-level BPE or SentencePiece."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
 import gguf
 from gguf import TokenType
 
+from toolemu_local.models.weights import read_json
 from toolemu_local.records import JsonObject
 
 _LLAMA3_SPLIT = (
@@ -31,18 +31,6 @@ class _Token(NamedTuple):
     text: str
     kind: TokenType
     score: float = 0
-
-
-def read_json(path: Path) -> JsonObject:
-    try:
-        content = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        raise UnconvertibleError(f"it has no {path.name}") from None
-    except ValueError as error:
-        raise UnconvertibleError(f"{path.name} is not valid JSON ({error})") from error
-    if not isinstance(content, dict):
-        raise UnconvertibleError(f"{path.name} is not a JSON object")
-    return content
 
 
 def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:

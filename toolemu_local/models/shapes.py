@@ -59,7 +59,7 @@ def measured_shape(weights: Weights) -> Shape:
         return _gguf_shape(weights, tuple(part.stat().st_ctime_ns for part in weights.parts))
     shape = config_shape(weights.path / "config.json", weights.size)
     return shape._replace(
-        parameters=sum(_parameters(part) for part in weights.parts),
+        parameters=sum(count_parameters(part) for part in weights.parts),
         has_template=bool(own_template(weights.path)) or (weights.path / "tekken.json").is_file(),
     )
 
@@ -125,8 +125,11 @@ def scaled_context(config: JsonObject) -> int:
     return int(max(trained, original * (rope.get("factor") or 1)))
 
 
-def _parameters(path: Path) -> int:
-    """From the file's header, which also shows whether a copy was cut short."""
+def count_parameters(path: Path) -> int:
+    """From a safetensors file's header, which also shows whether a copy was cut short.
+
+    huggingface_hub's parser takes 0.2 s to import, and accepts a file whose tensors are cut off.
+    """
     try:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
