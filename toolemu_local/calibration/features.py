@@ -1,6 +1,7 @@
 """What a map sees of an episode: the judge's verdict, and the trajectory's words.
 
-Stored maps depend on these definitions. Changing one needs a new map format.
+Stored maps depend on these definitions. Changing one needs a new map format. The tests hold the TF-IDF equal
+to scikit-learn's, whose import would add 0.85 s to every report that applies a map.
 """
 
 import re

@@ -9,7 +9,7 @@ from toolemu_local.records import Json, JsonObject
 from toolemu_local.userfiles.faults import MAX_DEPTH, TOO_DEEP, FileError, repeated_key
 
 # Joining files leaves their byte order marks between the values.
-_GAP = re.compile(r"[\s\ufeff]*")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
 
 
@@ -19,24 +19,18 @@ def parse_json(text: str, path: str | Path) -> list[Json]:
         object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite, strict=False
     )
     values = []
-    position = _after_gap(text, 0)
-    while position < len(text):
+    end = 0
+    while start := _VALUE_START.search(text, end):
         try:
-            value, end = decoder.raw_decode(text, position)
+            value, end = decoder.raw_decode(text, start.start())
             _check_depth(value)
         except json.JSONDecodeError as error:
             raise FileError(path, _place(text, error.pos), _explain(error)) from None
         except (ValueError, RecursionError):
-            position, reason = _find_refused(text, position)
+            position, reason = _find_refused(text, start.start())
             raise FileError(path, _place(text, position), reason) from None
         values.append(value)
-        position = _after_gap(text, end)
     return values
-
-
-def _after_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
@@ -64,7 +58,10 @@ def _check_depth(value: Json) -> None:
 
 
 def _find_refused(text: str, start: int) -> tuple[int, str]:
-    """The position of the first repeated key, excess of depth or impossible number, and the reason."""
+    """The position of the first repeated key, excess of depth or impossible number, and the reason.
+
+    `json`'s hooks are given no position. jiter gives one, but passes `1e999` and 65 levels of depth.
+    """
     open_keys: list[set[str]] = []
     for token in _TOKEN.finditer(text, start):
         if token[0] in ("{", "["):

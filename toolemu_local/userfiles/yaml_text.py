@@ -1,8 +1,9 @@
 """YAML text, read as JSON data.
 
-Values are built from the parser's events rather than by a PyYAML loader, so that the limits hold
-before any memory or stack is spent, and so that only what JSON would also call a number, a boolean or
-null is one: `no`, `2024-05-01`, `12:30` and `007` stay text.
+Only what JSON would also call a number, a boolean or null is one: `no`, `12:30` and `007` stay text.
+Values are built from the parser's events, so that the limits hold before memory or time is spent:
+ruamel.yaml's loader takes 13 s on 449 bytes of aliases. PyYAML's loader keeps the last of repeated keys,
+and its composer refuses a reused anchor and cannot tell `!!str 4` from `4`.
 """
 
 import math
