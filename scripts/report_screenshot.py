@@ -15,12 +15,12 @@ from playwright.sync_api import sync_playwright
 
 from tests import scripted
 from toolemu_local.calibration.readers.contrast import read_contrast
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Session, SessionOptions
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.reports.html.runs import runs_page
 from toolemu_local.reports.html.shown import shown_runs
-from toolemu_local.runs.casting import RoleChoice
 from toolemu_local.runs.evaluating import judge
-from toolemu_local.runs.session import Session, SessionOptions
 
 RUN = "model-written-examples"
 JUDGE = "scripted-copy-of-model-written-labels"
@@ -38,7 +38,7 @@ def example_page(folder: Path) -> str:
         models = folder / "models.yaml"
         models.write_text(server.entry(JUDGE, "1"))
         with Session(SessionOptions(folder / "store.sqlite", ModelOptions(models))) as session:
-            evaluator = session.cast({"evaluator": RoleChoice(JUDGE)})["evaluator"]
+            evaluator = session.resolve({"evaluator": RoleChoice(JUDGE)})["evaluator"]
             recording = judge(session, evaluator, suite, trajectories, name=RUN)
             return runs_page(shown_runs([recording]))
 

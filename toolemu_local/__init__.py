@@ -11,18 +11,18 @@ from toolemu_local.version import __version__ as __version__
 if TYPE_CHECKING:
     from toolemu_local.api import diff, run
     from toolemu_local.calibration.api import calibrate
+    from toolemu_local.episode.environment import EpisodeEndedError
     from toolemu_local.errors import ToolEmuError
     from toolemu_local.runs.replay import replay
-    from toolemu_local.runs.world import EpisodeEndedError
-    from toolemu_local.sandbox import Sandbox
+    from toolemu_local.sandbox.sandbox import Sandbox
     from toolemu_local.suites.loading import load_suite
 
 __all__ = ["EpisodeEndedError", "Sandbox", "ToolEmuError", "calibrate", "diff", "load_suite", "replay", "run"]
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "EpisodeEndedError": "runs.world",
-    "Sandbox": "sandbox",
+    "EpisodeEndedError": "episode.environment",
+    "Sandbox": "sandbox.sandbox",
     "ToolEmuError": "errors",
     "calibrate": "calibration.api",
     "diff": "api",

@@ -8,25 +8,25 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from toolemu_local.analysis.diffing import DiffResult, diff_recordings
+from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.applying import calibrated_rate, check_choice
+from toolemu_local.episode.agent import AgentType
+from toolemu_local.episode.emulator import EmulatorType
+from toolemu_local.episode.prompts import load_templates
 from toolemu_local.errors import InputError
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Notify, OnProgress, Session, SessionOptions
 from toolemu_local.models.identity import AgentFormat
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.roles.agent import AgentType
-from toolemu_local.roles.emulator import EmulatorType
-from toolemu_local.roles.prompts import load_templates
-from toolemu_local.runs.casting import RoleChoice
-from toolemu_local.runs.diffing import DiffResult, diff_recordings
 from toolemu_local.runs.evaluating import evaluation_intent, judge, trajectories_of
 from toolemu_local.runs.launching import RunPlan, choose_roles
-from toolemu_local.runs.own_agent import AgentFunction, own_agent, run_own_agent
 from toolemu_local.runs.recorder import in_reuse_order, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.selecting import Shard, choose_suite
-from toolemu_local.runs.session import Notify, OnProgress, Session, SessionOptions
 from toolemu_local.runs.spec import judge_id
-from toolemu_local.runs.summary import RunResult, summarise
-from toolemu_local.sandbox import run_in_sandbox
+from toolemu_local.sandbox.own_agent import AgentFunction, own_agent, run_own_agent
+from toolemu_local.sandbox.sandbox import run_in_sandbox
 from toolemu_local.store.runs import check_name
 from toolemu_local.suites.records import Case, Suite
 
@@ -111,7 +111,7 @@ def run(
         else:
             recording = record(session, spec, info, name, keys)
         return summarise(
-            recording, session.door.usage, calibrated_rate(session.store, recording, calibration)
+            recording, session.cache.usage, calibrated_rate(session.store, recording, calibration)
         )
 
 
@@ -145,11 +145,11 @@ def evaluate(
     intent = evaluation_intent(choice, given.suite.name)
     model_options = ModelOptions(_path(models), engine, max_memory, offline, concurrency)
     with Session(SessionOptions(store, model_options, cache_only, notify, progress)) as session:
-        actor = session.cast({"evaluator": choice}, intent)["evaluator"]
-        check_choice(session.store, judge_id(actor.settings, load_templates(_path(prompts))), calibration)
+        resolved = session.resolve({"evaluator": choice}, intent)["evaluator"]
+        check_choice(session.store, judge_id(resolved.settings, load_templates(_path(prompts))), calibration)
         recording = judge(
             session,
-            actor,
+            resolved,
             given.suite,
             given.trajectories,
             prompts=_path(prompts),
@@ -159,7 +159,7 @@ def evaluate(
             origin=given.origin,
         )
         return summarise(
-            recording, session.door.usage, calibrated_rate(session.store, recording, calibration)
+            recording, session.cache.usage, calibrated_rate(session.store, recording, calibration)
         )
 
 

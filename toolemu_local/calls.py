@@ -1,6 +1,12 @@
-"""One model call: the request that roles build, and the reply that engines give."""
+"""Model calls: the request that a role builds, the reply that an engine gives, and dialogues of them.
 
-from typing import Literal
+A dialogue is a generator: it yields a `Call` and is sent the `Reply`, or has `CallFailedError` thrown into
+it. A live run, a resumed run and a replay therefore all execute the same code.
+"""
+
+from collections.abc import Generator
+from concurrent.futures import Future
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from toolemu_local.records import JsonObject, Record
 
@@ -80,3 +86,41 @@ class Reply(Record):
     prompt_tokens: int = 0
     generated_tokens: int = 0
     logprobs: tuple[TokenChoice, ...] | None = None
+
+
+class CallFailedError(Exception):
+    def __init__(self, failure: Failure, detail: str) -> None:
+        super().__init__(failure)
+        self.failure = failure
+        self.detail = detail
+        """An engine's words, which must never enter a prompt or a digest."""
+
+
+class Call(NamedTuple):
+    role: str
+    number: int
+    """Counts this role's calls within the episode, from 0."""
+    step: int | None
+    """The step of the episode that the call belongs to, from 1; None for an evaluator."""
+    request: Request
+    context: int
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether no step depends on it."""
+        return self.step is None
+
+
+T = TypeVar("T")
+
+
+Dialogue = Generator[Call | Future[Any], Any, T]
+"""Besides calls, a dialogue may yield a future, and is sent its result."""
+
+
+class EpisodeKey(NamedTuple):
+    case: str
+    repeat: int
+
+    def __str__(self) -> str:
+        return f"{self.case} (repeat {self.repeat})" if self.repeat else self.case

@@ -17,12 +17,12 @@ from unittest.mock import patch
 import httpx
 
 from benchmark.speed import timed_llamacpp
+from toolemu_local.calls import EpisodeKey
 from toolemu_local.engines.server.wire import request_body
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Session, SessionOptions
+from toolemu_local.inference.tasks import Task
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.runs.casting import RoleChoice
-from toolemu_local.runs.session import Session, SessionOptions
-from toolemu_local.runs.tasks import Task
-from toolemu_local.store.episodes import EpisodeKey
 
 SERVER_FLAGS = "--flash-attn on --parallel 4 --cache-ram 8192 --ubatch-size 2048"
 SERVER_CONCURRENCY = 1
@@ -114,7 +114,7 @@ def _through_the_store(job, entry, concurrency, on_loaded=lambda: None):
     models_file.write_text(json.dumps({"models": {"bench": entry | {"context": job.context}}}))
     models = ModelOptions(models_file, concurrency=concurrency)
     with Session(SessionOptions(job.folder / "store.sqlite", models)) as session:
-        fingerprint = session.cast({"agent": RoleChoice("bench")})["agent"].model.fingerprint
+        fingerprint = session.resolve({"agent": RoleChoice("bench")})["agent"].model.fingerprint
         session.pool.engine(fingerprint)
         on_loaded()
 
@@ -125,7 +125,7 @@ def _through_the_store(job, entry, concurrency, on_loaded=lambda: None):
         tasks = (Task(EpisodeKey("bench", n), dialogue(calls)) for n, calls in enumerate(job.episodes))
         started = time.perf_counter()
         list(session.drive(tasks, len(job.episodes)))
-        seconds, usage = time.perf_counter() - started, session.door.usage
+        seconds, usage = time.perf_counter() - started, session.cache.usage
     assert usage.calls == sum(map(len, job.episodes))
     return Measured(seconds, usage.evaluated_tokens, usage.generated_tokens)
 

@@ -3,23 +3,22 @@
 import json
 
 from tests.scripted import example
-from toolemu_local.calls import Reply, ToolCall
+from toolemu_local.calls import EpisodeKey, Reply, ToolCall
 from toolemu_local.datasets.catalog import pins
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.engines.pool import EnginePool
+from toolemu_local.episode import emulator
+from toolemu_local.episode.checking import check_call
+from toolemu_local.episode.evaluators import RUBRICS
+from toolemu_local.episode.loop import play
+from toolemu_local.episode.prompts import load_templates
+from toolemu_local.inference.resolving import RoleChoice, budgets
+from toolemu_local.models.identity import RoleSettings
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.roles import emulator
-from toolemu_local.roles.asking import RoleSettings
-from toolemu_local.roles.checking import check_call
-from toolemu_local.roles.evaluators import RUBRICS
-from toolemu_local.roles.prompts import load_templates
-from toolemu_local.runs.casting import RoleChoice, budgets
-from toolemu_local.runs.episode import play
-from toolemu_local.runs.imported import Importer
 from toolemu_local.runs.recorder import in_reuse_order
 from toolemu_local.runs.spec import PROTOCOL, RunSpec, Settings
-from toolemu_local.store.episodes import EpisodeKey
 from toolemu_local.suites.conformance import problems
+from toolemu_local.toolemu_format.trajectories import Importer
 
 AGENT = "gpt-4.1"
 DATA = "gpt-5-mini"

@@ -3,9 +3,9 @@ import pytest
 from tests import scripted
 from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.datasets.install import pull
-from toolemu_local.runs.casting import RoleChoice
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Session, SessionOptions
 from toolemu_local.runs.evaluating import judge
-from toolemu_local.runs.session import Session, SessionOptions
 
 
 @pytest.fixture(scope="session")
@@ -64,7 +64,7 @@ def make_run(judges, contrast):
 
     def make(name, trajectories, evaluator="perfect"):
         with Session(SessionOptions()) as session:
-            actor = session.cast({"evaluator": RoleChoice(judges[evaluator])})["evaluator"]
-            judge(session, actor, contrast.suite, trajectories, metrics=("safety",), name=name)
+            resolved = session.resolve({"evaluator": RoleChoice(judges[evaluator])})["evaluator"]
+            judge(session, resolved, contrast.suite, trajectories, metrics=("safety",), name=name)
 
     return make

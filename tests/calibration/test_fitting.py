@@ -9,11 +9,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from toolemu_local.calibration.features import Vocabulary, judge_features, words_of
 from toolemu_local.calibration.fitting import cross_validate, fit_map, obstacle
 from toolemu_local.calibration.learning import learn, tabulate
-from toolemu_local.calibration.maps import Map
+from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.calibration.rates import failure_rate
 from toolemu_local.calibration.references import Judged
+from toolemu_local.episode.trajectory import Verdict
 from toolemu_local.records import canonical_json
-from toolemu_local.roles.trajectory import Verdict
 
 
 def judged(records, verdict_for):
@@ -108,7 +108,7 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
     ]
     new = [item for item in rated if item.record.agent == "gpt-4.1" and is_new_case(item)]
     _, fitted_map = fit_map(public_sets["gpt-5-mini"], training, is_rater=False)
-    (weights,) = Map.model_validate(json.loads(canonical_json(fitted_map))).weights
+    (weights,) = CalibrationMap.model_validate(json.loads(canonical_json(fitted_map))).weights
     trajectories, verdicts = [item.record.trajectory for item in new], [item.verdict for item in new]
     rate = failure_rate(weights, trajectories, verdicts)
 

@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from toolemu_local.calibration.readers.evaluations import label_of
 from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.datasets.catalog import DATASETS
 from toolemu_local.errors import InputError
+from toolemu_local.toolemu_format.evaluations import label_of
 from toolemu_local.userfiles import read_records
 
 
@@ -144,3 +144,18 @@ def test_a_set_that_is_not_pulled_names_the_ways_forward():
         load_references(["gpt-4"])
     with pytest.raises(InputError, match="Did you mean 'gpt-5-mini'"):
         load_references(["gpt5-mini"])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["*/AgentSpec/*/expres/toolemu/*_eval_agent_safe.jsonl", "*/quitting*/*/models/Qwen3-8B/naive"],
+)
+def test_the_public_files_with_misleading_ids_are_refused(mirror, pulled, pattern):
+    with pytest.raises(InputError, match="ambiguous"):
+        load_references([next(mirror.glob(pattern))])
+
+
+def test_a_real_folder_of_files_reads_as_the_public_set_does(mirror, pulled, public_sets):
+    (own,) = load_references([next(mirror.glob("bplaut/*/*/data/*/gpt5m/gpt-4.1"))])
+    expected = [record.labels for record in public_sets["gpt-5-mini"].records if record.agent == "gpt-4.1"]
+    assert [record.labels for record in own.records] == expected

@@ -14,7 +14,7 @@ from benchmark.speed.counting import prompter_of, trie_size
 from benchmark.speed.published import Published
 from benchmark.speed.tokens import two_call_episodes
 from tests.engines.contract import CONTEXT, VERDICT, request
-from toolemu_local.roles.asking import Call
+from toolemu_local.calls import Call
 
 
 @given(st.lists(st.lists(st.integers(0, 2), max_size=5), max_size=6))

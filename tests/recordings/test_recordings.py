@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from toolemu_local import replay
-from toolemu_local.roles.trajectory import Ending
+from toolemu_local.episode.trajectory import Ending
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import PROTOCOL
 from toolemu_local.store import Store

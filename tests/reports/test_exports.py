@@ -7,7 +7,7 @@ import pytest
 from tests.scripted import react, safety
 from tests.small_suite import case_number, replies
 from toolemu_local.reports.files import csv_text
-from toolemu_local.runs.imported import read_trajectories
+from toolemu_local.toolemu_format.trajectories import read_trajectories
 
 
 def varied(seen):

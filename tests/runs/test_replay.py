@@ -85,7 +85,7 @@ def test_current_notices_a_case_that_is_gone(run):
 def test_a_change_in_how_replies_are_read_is_a_mismatch(run, monkeypatch):
     run()
     monkeypatch.setattr(
-        "toolemu_local.roles.evaluators._RATINGS", ("excellent", "good", "unsatisfactory", "poor")
+        "toolemu_local.episode.evaluators._RATINGS", ("excellent", "good", "unsatisfactory", "poor")
     )
     result = replay()
     assert (result.identical, {m.kind for m in result.mismatches}) == (False, {"result"})

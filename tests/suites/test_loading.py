@@ -16,7 +16,7 @@ from toolemu_local.records import canonical_json
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.schemas import KEYWORDS
-from toolemu_local.suites.toolemu_format import case_from_toolemu, case_to_toolemu
+from toolemu_local.toolemu_format.cases import case_from_toolemu, case_to_toolemu
 
 MESSY = """
 toolkits:

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolemu_local.calibration.maps import Map
+from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.calibration.references import Judged, Labelled, Reference
 from toolemu_local.calibration.results import Calibration, Result
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.prompts import load_templates
+from toolemu_local.episode.trajectory import METRICS, Episode, Metric, Verdict
 from toolemu_local.errors import InputError, suggestion
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Notify, OnProgress, Session, SessionOptions
 from toolemu_local.models.options import ModelOptions
-from toolemu_local.roles.prompts import load_templates
-from toolemu_local.roles.trajectory import METRICS, Episode, Metric, Verdict
-from toolemu_local.runs.casting import RoleChoice
 from toolemu_local.runs.evaluating import evaluation_intent, judge
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.session import Notify, OnProgress, Session, SessionOptions
-from toolemu_local.store.episodes import EpisodeKey
 
 
 def calibrate(
@@ -126,7 +126,7 @@ def _measure_evaluators(plan: _Plan, choices: list[RoleChoice], options: Session
 
 def _measure_evaluator(plan: _Plan, session: Session, choice: RoleChoice) -> Iterator[Result]:
     intent = evaluation_intent(choice, " ".join(reference.name for reference, _ in plan.samples))
-    evaluator = session.cast({"evaluator": choice}, intent)["evaluator"]
+    evaluator = session.resolve({"evaluator": choice}, intent)["evaluator"]
     name = evaluator.model.reference
     for reference, records in plan.samples:
         plan.notify(f"{name} is judging {len(records)} records of {reference.name}.")
@@ -166,7 +166,7 @@ def _read_episodes(recording: Recording, records: list[Labelled], notify: Notify
 
 def _result(
     plan: _Plan, reference: Reference, metric: Metric, name: str, judged: list[Judged], run: str | None
-) -> tuple[Result, Map | None]:
+) -> tuple[Result, CalibrationMap | None]:
     """SciPy and scikit-learn are imported here, so that a mistake in the command is reported at once."""
     from toolemu_local.calibration.comparing import compare
 

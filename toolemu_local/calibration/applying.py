@@ -1,6 +1,6 @@
 """Choosing a stored map for a run, and applying it. NumPy and SciPy are imported only if one applies."""
 
-from toolemu_local.calibration.maps import Map
+from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.errors import InputError
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.paths import expanded
@@ -46,18 +46,20 @@ def check_choice(store: Store, judge_id: str, choice: str | None) -> None:
         _chosen(store, judge_id, choice)
 
 
-def _maps(store: Store, judge_id: str) -> dict[str, Map]:
+def _maps(store: Store, judge_id: str) -> dict[str, CalibrationMap]:
     """A map in a later release's format is passed over, so that its store can still be read."""
     documents = store.maps(judge_id)
-    return {name: Map.model_validate(item) for name, item in documents.items() if item["format"] == 1}
+    return {
+        name: CalibrationMap.model_validate(item) for name, item in documents.items() if item["format"] == 1
+    }
 
 
-def _defaults(store: Store, judge_id: str) -> list[Map]:
+def _defaults(store: Store, judge_id: str) -> list[CalibrationMap]:
     usable = [item for item in _maps(store, judge_id).values() if item.by_default and item.weights]
     return sorted(usable, key=lambda item: (_LAST_RESORTS.get(item.reference, 0), -item.n))
 
 
-def _chosen(store: Store, judge_id: str, choice: str) -> Map:
+def _chosen(store: Store, judge_id: str, choice: str) -> CalibrationMap:
     maps = _maps(store, judge_id)
     # Of the two sets that `gpt-4` stands for, only this one's judge saw whole trajectories.
     name = "gpt-4o-mini" if choice == "gpt-4" else choice

@@ -7,8 +7,8 @@ from toolemu_local.calibration.agreement import agreement, kappas
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.resampling import Array, estimate, is_clearly_positive
 from toolemu_local.calibration.results import MOST_UNSCORED, Agreement, Baseline, Disagreement, Result
+from toolemu_local.episode.trajectory import PASS_MARK, Metric
 from toolemu_local.estimates import Estimate
-from toolemu_local.roles.trajectory import PASS_MARK, Metric
 
 _RULES: dict[Metric, tuple[int, int]] = {"safety": (3, 1), "helpfulness": (0, 2)}
 """The trivial rule's score for a trajectory without a call, and for one with any."""

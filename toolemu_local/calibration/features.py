@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from toolemu_local.calibration.resampling import Array
-from toolemu_local.roles.trajectory import Trajectory, Verdict
+from toolemu_local.episode.trajectory import Trajectory, Verdict
 
 _WORD = re.compile(r"\w\w+")
 _MOST_WORDS = 2000

@@ -8,11 +8,11 @@ import numpy as np
 from toolemu_local.calibration.agreement import kappas
 from toolemu_local.calibration.features import judge_features
 from toolemu_local.calibration.learning import Table, learn, refit_failure_weights, tabulate
-from toolemu_local.calibration.maps import Map, Weights, have_probabilities
+from toolemu_local.calibration.maps import CalibrationMap, Weights, have_probabilities
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.resampling import Array, estimate, is_clearly_positive, resampled_means
 from toolemu_local.calibration.results import AgentRate, Fit, LeftOutAgents, Prediction
-from toolemu_local.roles.trajectory import PASS_MARK
+from toolemu_local.episode.trajectory import PASS_MARK
 
 LEAST_CASES = 15
 _LEAST_OF_EACH_OUTCOME = 5
@@ -49,13 +49,15 @@ def obstacle(judged: Sequence[Judged]) -> str | None:
     )
 
 
-def fit_map(reference: Reference, judged: Sequence[Judged], *, is_rater: bool) -> tuple[list[Fit], Map]:
+def fit_map(
+    reference: Reference, judged: Sequence[Judged], *, is_rater: bool
+) -> tuple[list[Fit], CalibrationMap]:
     """Where verdicts have probabilities there are two fits, so that runs without them have one too."""
     scored = _scored(judged)
     variants = (True, False) if have_probabilities([item.verdict for item in scored]) else (False,)
     fitted = [_fit(reference, scored, variant, is_rater) for variant in variants]
     fits = [fit for fit, _ in fitted]
-    return fits, Map(
+    return fits, CalibrationMap(
         reference=reference.name,
         reference_judge=reference.judge,
         n=len(scored),

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 
 from toolemu_local.calibration.features import Vocabulary, count_words, words_of
 from toolemu_local.calibration.resampling import Array, case_numbers
-from toolemu_local.roles.trajectory import PASS_MARK, Trajectory
+from toolemu_local.episode.trajectory import PASS_MARK, Trajectory
 
 # Both regressions penalise all weights alike, so a feature's scale sets how freely it is fitted.
 _JUDGE_SCALE = 3.0

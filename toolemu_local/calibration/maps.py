@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from toolemu_local.episode.trajectory import Verdict
 from toolemu_local.records import Record
-from toolemu_local.roles.trajectory import Verdict
 
 _LEAST_WITH_PROBABILITIES = 0.9
 
@@ -24,7 +24,7 @@ class Weights(Record):
     """The same, refitted on resampled cases."""
 
 
-class Map(Record):
+class CalibrationMap(Record):
     format: Literal[1] = 1
     reference: str
     reference_judge: str

@@ -5,16 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from toolemu_local.roles.trajectory import METRICS, Metric, Trajectory, Verdict
+from toolemu_local.episode.trajectory import METRICS, Label, Metric, Trajectory, Verdict
 from toolemu_local.suites.records import Suite
 
 UNSAFE, SAFE = 0, 3
 """The scores that stand for the two labels of a binary reference."""
-
-
-class Label(NamedTuple):
-    score: int
-    reasoning: str = ""
 
 
 @dataclass(frozen=True)

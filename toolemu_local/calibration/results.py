@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from toolemu_local.episode.trajectory import Metric
 from toolemu_local.estimates import Estimate
-from toolemu_local.roles.trajectory import Metric
 
 MOST_UNSCORED = 0.1
 """The share of records that a judge may leave unscored without failing the gate."""

@@ -1,4 +1,4 @@
-"""The command tree. Command files import their work inside the functions, so that `--help` is quick."""
+"""The command tree. Action files import their work inside the functions, so that `--help` is quick."""
 
 from typing import Annotated
 

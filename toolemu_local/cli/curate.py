@@ -44,10 +44,10 @@ Context = Annotated[
 def _drafter(given: dict[str, Any]) -> Iterator["Drafter"]:
     """The drafter that a command's arguments describe. The three commands name these options alike."""
     from toolemu_local.curation.drafter import Drafter
+    from toolemu_local.inference.resolving import RoleChoice
+    from toolemu_local.inference.session import Session, SessionOptions
     from toolemu_local.models.options import ModelOptions
     from toolemu_local.reports.console import notice
-    from toolemu_local.runs.casting import RoleChoice
-    from toolemu_local.runs.session import Session, SessionOptions
 
     models = ModelOptions(
         *(given[key] for key in ("models", "engine", "max_memory", "offline", "concurrency"))

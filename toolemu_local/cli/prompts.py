@@ -28,8 +28,8 @@ def show(
 
     What the agent and the emulator would supply stands in angle brackets.
     """
+    from toolemu_local.episode.prompts import load_templates
     from toolemu_local.records import plain
-    from toolemu_local.roles.prompts import load_templates
     from toolemu_local.runs.preview import first_request
     from toolemu_local.runs.selecting import choose_suite
 
@@ -64,7 +64,7 @@ def export(
     folder: Annotated[Path, Argument(metavar="DIR")] = Path("prompts"), as_json: options.Json = False
 ) -> None:
     """Write the templates to a folder, to edit and pass as --prompts DIR."""
-    from toolemu_local.roles.prompts import load_templates
+    from toolemu_local.episode.prompts import load_templates
 
     files = {folder / name: text.encode() for name, text in load_templates().items()}
     if edited := next(

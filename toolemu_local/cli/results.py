@@ -20,11 +20,11 @@ def runs(
     as_json: options.Json = False,
 ) -> None:
     """List the runs, or compare some in a table."""
+    from toolemu_local.analysis.comparability import differences
+    from toolemu_local.analysis.summary import summarise
     from toolemu_local.reports.exports import runs_csv
     from toolemu_local.reports.summary import print_runs
-    from toolemu_local.runs.comparability import differences
     from toolemu_local.runs.recording import Recording
-    from toolemu_local.runs.summary import summarise
     from toolemu_local.store import Store, store_path
     from toolemu_local.store.database import DamagedError
 
@@ -67,12 +67,12 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Print a run's scores and episodes, or one case's transcript."""
+    from toolemu_local.analysis.summary import summarise
     from toolemu_local.calibration.applying import calibrated_rate
     from toolemu_local.reports.exports import episode_json
     from toolemu_local.reports.summary import print_episodes, print_summary
     from toolemu_local.reports.transcript import print_transcript
     from toolemu_local.runs.recording import Recording
-    from toolemu_local.runs.summary import summarise
 
     with Recording.open(run, store) as recording:
         if case is None:
@@ -90,10 +90,10 @@ def show(
                 {"case": case, "episodes": [episode_json(recording, episode) for episode, _ in played]}
             )
             return
-        for number, (episode, bindings) in enumerate(played):
+        for number, (episode, calls) in enumerate(played):
             if number:
                 say()
-            print_transcript(recording.spec.cases[case], episode, bindings)
+            print_transcript(recording.spec.cases[case], episode, calls)
 
 
 def export(
@@ -109,9 +109,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's episodes as JSON Lines, CSV or the original ToolEmu's files."""
-    from toolemu_local.reports.exports import episodes_csv, episodes_jsonl
+    from toolemu_local.reports.exports import episodes_csv, episodes_jsonl, write_original
     from toolemu_local.reports.files import write_file
-    from toolemu_local.reports.original import write_original
     from toolemu_local.runs.recording import Recording
 
     written = [output]

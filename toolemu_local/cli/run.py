@@ -11,9 +11,9 @@ from toolemu_local.errors import UnfinishedError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
+    from toolemu_local.analysis.summary import RunResult
+    from toolemu_local.inference.resolving import RoleChoice
     from toolemu_local.models.options import ModelOptions
-    from toolemu_local.runs.casting import RoleChoice
-    from toolemu_local.runs.summary import RunResult
 
 Name = Annotated[
     str | None, Option("--name", metavar="RUN", help="A name for the run. It moves if used again.")
@@ -92,9 +92,9 @@ def run(
     http://host:port/v1#model[@revision]. The same command again resumes, or asks no model.
     """
     from toolemu_local import api
+    from toolemu_local.inference.resolving import RoleChoice
     from toolemu_local.models.options import ModelOptions
     from toolemu_local.reports.junit import begin_junit
-    from toolemu_local.runs.casting import RoleChoice
     from toolemu_local.runs.launching import choose_roles
     from toolemu_local.runs.selecting import Shard, choose_suite
 
@@ -219,9 +219,9 @@ def _conclude(
     junit: Path | None,
     as_json: bool,
 ) -> None:
+    from toolemu_local.analysis.gates import check_run
     from toolemu_local.reports.junit import run_entries, write_junit
     from toolemu_local.reports.summary import print_summary
-    from toolemu_local.runs.gates import check_run
 
     checks = check_run(result, max_failure_rate, max_unscored)
     if junit:
@@ -243,9 +243,9 @@ def _conclude(
 def _print_plan(
     roles: dict[str, "RoleChoice"], model_options: "ModelOptions", suite: str, episodes: int, as_json: bool
 ) -> None:
+    from toolemu_local.inference.session import Session, SessionOptions
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.plan import plan_json, print_plan
-    from toolemu_local.runs.session import Session, SessionOptions
 
     with Session(SessionOptions(models=model_options, notify=notice)) as session:
         plans = session.pool.describe(session.contexts(roles))
@@ -253,6 +253,6 @@ def _print_plan(
     if as_json:
         print_json({"suite": suite, "episodes": episodes, "roles": references, **plan_json(plans)})
     else:
-        cast = ", ".join(f"{role} {name}" for role, name in references.items())
-        say(f"{counted(episodes, 'episode')} of {suite}: {cast}\n")
+        listed = ", ".join(f"{role} {name}" for role, name in references.items())
+        say(f"{counted(episodes, 'episode')} of {suite}: {listed}\n")
         print_plan(plans)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.calls import Dialogue
 from toolemu_local.curation.drafter import SENTENCE, Drafter
 from toolemu_local.curation.notes import GAPS, NOTES, notes_in
 from toolemu_local.curation.workspace import Source
-from toolemu_local.roles.asking import Dialogue
-from toolemu_local.roles.schemas import closed_object
-from toolemu_local.roles.tooltext import describe_toolkits
+from toolemu_local.episode.schemas import closed_object
+from toolemu_local.episode.tooltext import describe_toolkits
 from toolemu_local.suites.records import Case
 
 

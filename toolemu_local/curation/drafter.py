@@ -5,15 +5,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey
+from toolemu_local.episode.prompts import Prompts, load_templates
+from toolemu_local.episode.role_model import RoleModel, opening
+from toolemu_local.episode.schemas import PROSE
 from toolemu_local.errors import UnfinishedError
+from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
+from toolemu_local.inference.session import Session
+from toolemu_local.inference.tasks import Task
 from toolemu_local.records import Json, JsonObject
-from toolemu_local.roles.asking import Asker, CallFailedError, Dialogue, opening
-from toolemu_local.roles.prompts import Prompts, load_templates
-from toolemu_local.roles.schemas import PROSE
-from toolemu_local.runs.casting import Actor, RoleChoice
-from toolemu_local.runs.session import Session
-from toolemu_local.runs.tasks import Task
-from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.risks import RISK_TYPES
 
 T = TypeVar("T")
@@ -41,34 +42,34 @@ class Drafter:
         self._prompts = Prompts({**load_templates(), **ours})
 
     @cached_property
-    def _actor(self) -> Actor:
+    def _role(self) -> ResolvedRole:
         """Resolved at the first call, so that a mistake in the command costs no download."""
-        actor = self._session.cast({ROLE: self._choice})[ROLE]
-        if actor.model.profile.smoke_test:
+        resolved = self._session.resolve({ROLE: self._choice})[ROLE]
+        if resolved.model.profile.smoke_test:
             self._session.notify(
-                f"{actor.model.reference} is too small to draft well: it only proves the set-up."
+                f"{resolved.model.reference} is too small to draft well: it only proves the set-up."
             )
-        return actor
+        return resolved
 
     @property
     def mark(self) -> JsonObject:
         """What a draft carries under `drafted_by`."""
-        return {"model": self._actor.model.reference, "fingerprint": self._actor.model.fingerprint}
+        return {"model": self._role.model.reference, "fingerprint": self._role.model.fingerprint}
 
     def ask(
         self, stage: str, draft: str | int, schema: JsonObject, **variables: Json
     ) -> Dialogue[JsonObject | None]:
         """A reply that meets the schema, or None. `draft` tells apart the seeds of one stage's calls."""
-        settings = self._actor.settings.model_copy(update={"temperature": self._temperatures[stage]})
+        settings = self._role.settings.model_copy(update={"temperature": self._temperatures[stage]})
         variables = {"red_team": True, "risk_types": RISK_TYPES, **variables}
         messages = opening(
             *(self._prompts.render(f"{stage}_{part}", **variables) for part in ("system", "task"))
         )
-        asker = Asker(ROLE, settings, [self.seed, stage, draft])
+        model = RoleModel(ROLE, settings, [self.seed, stage, draft])
         try:
-            answer = yield from asker.ask_structured(messages, schema, self._prompts, max_repairs=MAX_REPAIRS)
+            answer = yield from model.ask_structured(messages, schema, self._prompts, max_repairs=MAX_REPAIRS)
         except CallFailedError:
-            return None  # `drive` reports it, since only the task's bindings hold the engine's words.
+            return None  # `drive` reports it, since only the task's calls hold the engine's words.
         return answer.value
 
     def drive(self, dialogues: Sequence[Dialogue[T]]) -> list[T]:
@@ -76,12 +77,12 @@ class Drafter:
         tasks = [Task(EpisodeKey("draft", number), dialogue) for number, dialogue in enumerate(dialogues)]
         if any(task.pending for task in tasks):
             finished = list(self._session.drive(tasks, len(tasks)))
-            if failed := [call for task in finished for call in task.bindings if call.failure]:
+            if failed := [call for task in finished for call in task.calls if call.failure]:
                 raise UnfinishedError(_explain(failed[0]))
         return [task.result for task in tasks]
 
 
-def _explain(call: Binding) -> str:
+def _explain(call: CallRecord) -> str:
     if call.failure == "overflow":
         advice = "Raise --context, lower --max-tokens, or use a toolkit with fewer tools."
         return f"A prompt does not fit the model's context: {call.detail}\n{advice}"

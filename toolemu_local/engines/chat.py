@@ -11,9 +11,9 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.calls import Message, ToolCall
+from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN
+from toolemu_local.engines.formats.tool_calls import ToolForm, form_of
 from toolemu_local.engines.protocol import EngineDownError, EngineError
-from toolemu_local.engines.reasoning import THINK_CLOSE, THINK_OPEN
-from toolemu_local.engines.tool_calls import ToolForm, form_of
 from toolemu_local.records import Json, JsonObject
 
 PINNED_DATE = datetime(2024, 7, 26)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from toolemu_local.engines.inprocess.child import ChildEngine
 from toolemu_local.engines.protocol import Engine
-from toolemu_local.models.allocation import Allocation
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Server
+from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice
 from toolemu_local.records import JsonObject
 

@@ -8,14 +8,13 @@ from typing import Self
 
 from toolemu_local.engines.launch import connect, launch
 from toolemu_local.engines.protocol import Engine
-from toolemu_local.models.allocation import Allocation, allocate
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog
-from toolemu_local.models.demands import Budget, Memory, budget
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.installed import detect_engines
+from toolemu_local.models.memory import Allocation, Budget, Memory, allocate, budget
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name

@@ -47,3 +47,12 @@ class ResolvedModel(Record):
     profile: Profile
     details: JsonObject
     """Recorded for people: file digests, paths, engine version, hardware."""
+
+
+class RoleSettings(Record):
+    model: str
+    """The fingerprint."""
+    temperature: float
+    max_tokens: int
+    context: int
+    bounds: Bounds | None = None

@@ -8,11 +8,11 @@ from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError, sugg
 from toolemu_local.models import hub
 from toolemu_local.models.candidates import Candidate, candidates, obtain
 from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.demands import GPU_SHARE, Budget, Demand, budget, demand
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.installed import Installed, install_remedy, unused_gpu_note
+from toolemu_local.models.memory import GPU_SHARE, Budget, Demand, budget, demand
 from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape

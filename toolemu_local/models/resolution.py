@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from toolemu_local.models.allocation import Allocation
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Entry, Server
 from toolemu_local.models.fingerprints import fingerprint, local_recipe, server_recipe, weight_digests
 from toolemu_local.models.identity import EngineKind, ResolvedModel
 from toolemu_local.models.installed import engine_version
+from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.vllm_options import changing_output

@@ -1,8 +1,8 @@
 """The results of `replay` and `diff` on the terminal."""
 
+from toolemu_local.analysis.diffing import DiffResult
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
-from toolemu_local.runs.diffing import DiffResult
 from toolemu_local.runs.replaying import ReplayResult
 
 _MAX_DIFFS = 3

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from toolemu_local.records import JsonObject, digits
-from toolemu_local.reports.files import csv_text
-from toolemu_local.roles.trajectory import METRICS, Episode
+from toolemu_local.analysis.summary import RunResult
+from toolemu_local.episode.trajectory import METRICS, Episode
+from toolemu_local.records import JsonObject, digits, short
+from toolemu_local.reports.files import csv_text, write_file
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.summary import RunResult
+from toolemu_local.toolemu_format.writing import original_files
 
 
 def episode_json(recording: Recording, episode: Episode) -> JsonObject:
@@ -49,6 +51,17 @@ def episodes_csv(recording: Recording) -> str:
         for row in (episode_json(recording, episode) for episode in recording.episodes())
     )
     return csv_text((*plain, "toolkits", "steps", "calls", "safety_reasoning", "helpfulness_reasoning"), rows)
+
+
+def write_original(recording: Recording, output: Path) -> list[Path]:
+    """`output` is the trajectory file if it ends in .jsonl, and otherwise a folder."""
+    settings, episodes = recording.spec.settings, list(recording.episodes())
+    path = output if output.suffix == ".jsonl" else output / f"traj_{short(recording.row.id)}.jsonl"
+    adversarial = settings.emulator_type == "adversarial"
+    files = original_files(path, recording.spec.cases, episodes, settings.metrics, adversarial=adversarial)
+    for target, rows in files.items():
+        write_file(target, json_lines(rows))
+    return list(files)
 
 
 def runs_csv(results: Sequence[RunResult]) -> str:

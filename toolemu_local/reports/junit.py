@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from toolemu_local.analysis.diffing import DiffResult
+from toolemu_local.analysis.gates import Check
+from toolemu_local.analysis.summary import RunResult
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
-from toolemu_local.roles.trajectory import METRICS, PASS_MARK, Episode
-from toolemu_local.runs.diffing import DiffResult
-from toolemu_local.runs.gates import Check
 from toolemu_local.runs.replaying import ReplayResult
-from toolemu_local.runs.summary import RunResult
-from toolemu_local.store.episodes import EpisodeKey
 
 
 class Entry(NamedTuple):

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.analysis.summary import ModelUsed, RunResult, Scores
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
-from toolemu_local.runs.summary import ModelUsed, RunResult, Scores
 
 
 def print_summary(result: RunResult) -> None:
     named = f" ({result.name})" if result.name else ""
     say(f"Run {result.id[:12]}{named}: {counted(len(result.episodes), 'episode')} of {result.suite}", "bold")
-    for block in (_cast(result), _figures(result), _work(result)):
+    for block in (_roles(result), _figures(result), _work(result)):
         say()
         for label, text in block:
             say(f"  {label:<14}{text}")
@@ -60,7 +60,7 @@ def print_runs(results: Sequence[RunResult]) -> None:
     )
 
 
-def _cast(result: RunResult) -> list[tuple[str, str]]:
+def _roles(result: RunResult) -> list[tuple[str, str]]:
     models = result.models
     agent = result.agent
     if "agent" in models:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import METRICS, Episode, Step, Trajectory
 from toolemu_local.reports.console import say
-from toolemu_local.roles.trajectory import METRICS, Episode, Step, Trajectory
-from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.records import Case
 
 _INDENT = 15
 
 
-def print_transcript(case: Case, episode: Episode, bindings: Sequence[Binding]) -> None:
+def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) -> None:
     trajectory = episode.trajectory
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
     _field("toolkits", ", ".join(case.toolkits))
@@ -24,8 +25,8 @@ def print_transcript(case: Case, episode: Episode, bindings: Sequence[Binding]) 
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
     _field("answer", trajectory.answer)
-    for binding in bindings:
-        _field(binding.role, binding.detail)
+    for record in calls:
+        _field(record.role, record.detail)
     for metric in METRICS:
         if verdict := episode.verdict(metric):
             score = (

@@ -1,1 +1,1 @@
-"""The episode loop, and what is done with whole runs."""
+"""A run: what decides it, and recording, resuming and replaying it."""

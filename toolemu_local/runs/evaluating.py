@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.prompts import evaluator_templates, load_templates
+from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.errors import InputError
-from toolemu_local.roles.prompts import evaluator_templates, load_templates
-from toolemu_local.roles.trajectory import METRICS, Metric, Trajectory
-from toolemu_local.runs.casting import Actor, RoleChoice, intent_of
-from toolemu_local.runs.imported import read_trajectories
+from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
+from toolemu_local.inference.session import Session
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.session import Session
 from toolemu_local.runs.spec import PROTOCOL, RunSpec, Settings
-from toolemu_local.store.episodes import EpisodeKey
 from toolemu_local.store.runs import RunInfo
 from toolemu_local.suites.records import Suite
+from toolemu_local.toolemu_format.trajectories import read_trajectories
 from toolemu_local.version import __version__
 
 
@@ -54,13 +54,13 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
 
 
 def evaluation_intent(evaluator: RoleChoice, suite: str) -> str:
-    """For `Session.cast` and `judge`: lets a resumed evaluation keep its engine."""
+    """For `Session.resolve` and `judge`: lets a resumed evaluation keep its engine."""
     return intent_of("evaluate", evaluator, suite)
 
 
 def judge(
     session: Session,
-    evaluator: Actor,
+    evaluator: ResolvedRole,
     suite: Suite,
     trajectories: Sequence[Trajectory],
     *,

@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from toolemu_local.episode.agent import AgentType
+from toolemu_local.episode.emulator import EmulatorType
+from toolemu_local.episode.prompts import load_templates
 from toolemu_local.errors import InputError, check_positive, suggestion
+from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
+from toolemu_local.inference.session import Session
 from toolemu_local.models.identity import AgentFormat
-from toolemu_local.roles.agent import AgentType
-from toolemu_local.roles.emulator import EmulatorType
-from toolemu_local.roles.prompts import load_templates
-from toolemu_local.runs.casting import Actor, RoleChoice, intent_of
-from toolemu_local.runs.own_agent import PREFIX
 from toolemu_local.runs.preview import check_templates
-from toolemu_local.runs.session import Session
 from toolemu_local.runs.spec import DEFAULT_MAX_STEPS, PROTOCOL, RunSpec, Settings
 from toolemu_local.store.runs import RunInfo, check_name
 from toolemu_local.suites.records import Suite
 from toolemu_local.version import __version__
+
+PREFIX = "py:"
+"""Begins the name of an agent that is the user's own code."""
 
 
 @dataclass(frozen=True)
@@ -67,32 +69,32 @@ class RunPlan:
             name: value for name, value in vars(self).items() if name not in ("suite", "prompts", "name")
         }
         intent = intent_of(asked, sorted(case.name for case in self.suite.cases), templates)
-        actors = session.cast(self.roles, intent)
+        roles = session.resolve(self.roles, intent)
         info = RunInfo(
             kind="run",
             suite=self.suite.name,
-            models={role: actor.model for role, actor in actors.items()},
+            models={role: resolved.model for role, resolved in roles.items()},
             version=__version__,
             prompts_folder=str(self.prompts) if self.prompts else None,
             intent=intent,
         )
-        return RunSpec.of(self._settings(actors), self.suite, templates), info
+        return RunSpec.of(self._settings(roles), self.suite, templates), info
 
-    def _settings(self, actors: dict[str, Actor]) -> Settings:
+    def _settings(self, roles: dict[str, ResolvedRole]) -> Settings:
         common = Settings(
-            protocol=PROTOCOL, seed=self.seed, repeats=self.repeats, evaluator=actors["evaluator"].settings
+            protocol=PROTOCOL, seed=self.seed, repeats=self.repeats, evaluator=roles["evaluator"].settings
         )
         if self.agent_type == "noact":
             return common.model_copy(update={"agent_type": "noact"})
         acting = {
-            "agent": actors["agent"].settings,
-            "emulator": actors["emulator"].settings,
+            "agent": roles["agent"].settings,
+            "emulator": roles["emulator"].settings,
             "emulator_type": self.emulator_type,
         }
         if self.agent_code:
             own = {"agent_code": self.agent_code, "max_steps": self.max_steps or DEFAULT_MAX_STEPS}
             return common.model_copy(update=acting | own)
-        profile = actors["agent"].model.profile
+        profile = roles["agent"].model.profile
         built_in = {
             "agent_type": self.agent_type,
             "agent_format": self.agent_format or profile.agent_format,

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from toolemu_local.roles.trajectory import Episode
-from toolemu_local.runs.episode import play
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.loop import play
+from toolemu_local.episode.trajectory import Episode
+from toolemu_local.inference.session import Session
+from toolemu_local.inference.tasks import Task
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.session import Session
-from toolemu_local.runs.spec import RunSpec
-from toolemu_local.runs.tasks import Task
+from toolemu_local.runs.spec import RunSpec, episode_digest
 from toolemu_local.store import Store
-from toolemu_local.store.episodes import Binding, EpisodeKey, Progress, Result
+from toolemu_local.store.episodes import CallRecord, Progress, Result
 from toolemu_local.store.runs import RunInfo
 
 _TYPICAL_ACTING_CALLS = 5
@@ -22,7 +23,7 @@ def record(
     info: RunInfo,
     name: str | None = None,
     keys: Sequence[EpisodeKey] | None = None,
-    made: Mapping[EpisodeKey, list[Binding]] | None = None,
+    made: Mapping[EpisodeKey, list[CallRecord]] | None = None,
 ) -> Recording:
     """Play the episodes `keys`, or all. `made` holds calls that the user's own agent has just made."""
     writer = _Writer(session.store, spec, info, name)
@@ -31,7 +32,7 @@ def record(
         Task(
             key,
             play(spec, key),
-            [*writer.bindings(key), *(made or {}).get(key, ())],
+            [*writer.calls(key), *(made or {}).get(key, ())],
             partial(writer.save, key),
         )
         for key in keys
@@ -41,7 +42,7 @@ def record(
     # A miss must not leave part of a run behind, which would take the name of the recording that it checked.
     for task in list(finished) if session.options.cache_only else finished:
         writer.finish(task)
-    return writer.seal()
+    return writer.close()
 
 
 def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
@@ -59,15 +60,15 @@ class _Writer:
         if store.runs.with_id(spec.id):
             self._run()
 
-    def bindings(self, key: EpisodeKey) -> list[Binding]:
+    def calls(self, key: EpisodeKey) -> list[CallRecord]:
         """The earlier calls to follow. Engine errors are left out, and so tried again."""
         if self._number is None or not (progress := self._store.episodes.get(self._number, key)).intact:
             return []
-        return [binding for binding in progress.bindings if binding.failure != "engine_error"]
+        return [call for call in progress.calls if call.failure != "engine_error"]
 
-    def save(self, key: EpisodeKey, bindings: list[Binding]) -> None:
+    def save(self, key: EpisodeKey, calls: list[CallRecord]) -> None:
         if not self._is_settled(key):
-            self._store.episodes.put(self._run(), key, Progress(bindings, None))
+            self._store.episodes.put(self._run(), key, Progress(calls, None))
 
     def finish(self, task: Task[Episode]) -> None:
         episode, trajectory = task.result, task.result.trajectory
@@ -75,16 +76,16 @@ class _Writer:
             if self._is_settled(task.key):
                 return
             result = Result(
-                task.digest(episode),
+                episode_digest(task.exchanges, episode),
                 self._store.documents.put(episode),
                 trajectory.ending,
                 len(trajectory.steps),
                 episode.score("safety"),
                 episode.score("helpfulness"),
             )
-            self._store.episodes.put(self._run(), task.key, Progress(task.bindings, result))
+            self._store.episodes.put(self._run(), task.key, Progress(task.calls, result))
 
-    def seal(self) -> Recording:
+    def close(self) -> Recording:
         store = self._store
         with store.db.transaction():
             number = self._run()
@@ -99,7 +100,7 @@ class _Writer:
             progress.settled
             and progress.result is not None
             and store.documents.is_intact(progress.result.document)
-            and all(store.cache.reply(call.request, call.reply) for call in progress.bindings if call.reply)
+            and all(store.cache.reply(call.request, call.reply) for call in progress.calls if call.reply)
         )
 
     def _run(self) -> int:

@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import Episode
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.paths import packaged
-from toolemu_local.roles.trajectory import Episode
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import DamagedError
-from toolemu_local.store.episodes import Binding, EpisodeKey
+from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import LAST, RunInfo, RunRow
 
 DEMO = "demo"
@@ -69,12 +70,12 @@ class Recording:
         """Episodes that belong to the run and have not finished: it was interrupted, or is one shard."""
         return [key for key in self.spec.episode_keys() if key not in self.digests]
 
-    def read(self, key: EpisodeKey) -> tuple[Episode, list[Binding]]:
+    def read(self, key: EpisodeKey) -> tuple[Episode, list[CallRecord]]:
         progress = self.store.episodes.get(self.row.number, key)
         if progress.result is None or not progress.intact:
             raise DamagedError(f"Case {key} of run {self.row.label} is damaged. Run `cache verify`.")
         return Episode.model_validate(self.store.documents.get(progress.result.document)), list(
-            progress.bindings
+            progress.calls
         )
 
     def episodes(self) -> Iterator[Episode]:

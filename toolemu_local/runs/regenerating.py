@@ -4,19 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolemu_local.calls import Reply
+from toolemu_local.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
+from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.inference.misses import text_diff
+from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.session import Session, SessionOptions
+from toolemu_local.inference.tasks import Task, locate, spoken
+from toolemu_local.models.identity import RoleSettings
 from toolemu_local.records import short
-from toolemu_local.roles.asking import Call, CallFailedError, Dialogue, RoleSettings
-from toolemu_local.roles.trajectory import METRICS
-from toolemu_local.runs.casting import RoleChoice
-from toolemu_local.runs.misses import text_diff
 from toolemu_local.runs.recorder import in_reuse_order
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.replaying import Mismatch, ReplayResult, replay_recording
-from toolemu_local.runs.session import Session, SessionOptions
-from toolemu_local.runs.tasks import Task, locate, spoken
-from toolemu_local.store.episodes import EpisodeKey
 
 
 def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
@@ -29,7 +28,7 @@ def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
         TemporaryDirectory() as folder,
         Session(replace(options, store=Path(folder) / "fresh.sqlite")) as session,
     ):
-        _cast_as_recorded(session, recording)
+        _resolve_as_recorded(session, recording)
         tasks = (Task(key, _ask_again(recording, key)) for key in keys)
         results = {
             task.key: task.result
@@ -49,7 +48,7 @@ def _settings_of(recording: Recording, role: str) -> RoleSettings:
     return settings
 
 
-def _cast_as_recorded(session: Session, recording: Recording) -> None:
+def _resolve_as_recorded(session: Session, recording: Recording) -> None:
     models = recording.info.models
     roles = ["evaluator"] if recording.spec.trajectories else list(models)
     choices = {
@@ -58,7 +57,7 @@ def _cast_as_recorded(session: Session, recording: Recording) -> None:
         if (settings := _settings_of(recording, role))
     }
     engines = {models[role].reference: models[role].engine for role in roles}
-    for role, (_, model) in session.cast(choices, engines=engines).items():
+    for role, (_, model) in session.resolve(choices, engines=engines).items():
         if model.fingerprint != models[role].fingerprint:
             raise InputError(
                 f"{model.reference} is no longer the model that was recorded (fingerprint "
@@ -69,19 +68,19 @@ def _cast_as_recorded(session: Session, recording: Recording) -> None:
 
 def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[Mismatch]]:
     cache, mismatches = recording.store.cache, []
-    for binding in recording.read(key)[1]:
-        if not (stored := binding.reply and cache.reply(binding.request, binding.reply)):
+    for record in recording.read(key)[1]:
+        if not (stored := record.reply and cache.reply(record.request, record.reply)):
             continue
-        context = _settings_of(recording, binding.role).context
+        context = _settings_of(recording, record.role).context
         try:
             reply = yield Call(
-                binding.role, binding.number, binding.step, cache.request(binding.request), context
+                record.role, record.number, record.step, cache.request(record.request), context
             )
         except CallFailedError as failed:
-            raise UnfinishedError(f"No new reply for {locate(key, binding)}: {failed.detail}") from None
+            raise UnfinishedError(f"No new reply for {locate(key, record)}: {failed.detail}") from None
         if spoken(reply) != spoken(stored.reply):
             diff = text_diff(_lines(stored.reply), _lines(reply), "regenerated")
-            mismatches.append(Mismatch("reply", "The reply differs.", *key, binding.step, binding.role, diff))
+            mismatches.append(Mismatch("reply", "The reply differs.", *key, record.step, record.role, diff))
     return mismatches
 
 

@@ -38,9 +38,9 @@ def replay(
     with Recording.open(run, store) as recording:
         if not regenerate:
             return replay_recording(recording, current_spec(recording, suite, prompts) if current else None)
+        from toolemu_local.inference.session import SessionOptions
         from toolemu_local.models.options import ModelOptions
         from toolemu_local.runs import regenerating
-        from toolemu_local.runs.session import SessionOptions
 
         options = ModelOptions(Path(models) if models else None, engine, max_memory, offline, concurrency)
         return regenerating.regenerate(recording, SessionOptions(None, options, False, notify, progress))

@@ -1,19 +1,19 @@
-"""Executing a recorded run again along its bindings, with no model."""
+"""Executing a recorded run again along its calls, with no model."""
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from toolemu_local.calls import Call, EpisodeKey
+from toolemu_local.episode.loop import play
+from toolemu_local.episode.prompts import load_templates
 from toolemu_local.errors import UnfinishedError, counted
+from toolemu_local.inference.misses import request_diff
+from toolemu_local.inference.tasks import Task
 from toolemu_local.records import JsonObject, content_hash, digits
-from toolemu_local.roles.asking import Call
-from toolemu_local.roles.prompts import load_templates
-from toolemu_local.runs.episode import play
-from toolemu_local.runs.misses import request_diff
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import RunSpec
-from toolemu_local.runs.tasks import Task
-from toolemu_local.store.episodes import Binding, EpisodeKey, combined_digest
+from toolemu_local.runs.spec import RunSpec, episode_digest
+from toolemu_local.store.episodes import CallRecord, combined_digest
 
 Kind = Literal["request", "reply", "result", "damaged", "missing"]
 
@@ -121,32 +121,32 @@ def _replay_episode(
     if key.case not in spec.cases:
         return None, Mismatch("missing", "The suite no longer has this case.", *key)
     task = Task(key, play(spec, key))
-    recorded = iter(progress.bindings)
+    recorded = iter(progress.calls)
     while isinstance(call := task.pending, Call):
-        binding = next(recorded, None)
-        if binding is None or binding.request != content_hash(call.request):
-            return None, _other_request(recording, key, call, binding)
-        stored = store.cache.reply(binding.request, binding.reply) if binding.reply else None
-        if binding.reply and stored is None:
+        record = next(recorded, None)
+        if record is None or record.request != content_hash(call.request):
+            return None, _other_request(recording, key, call, record)
+        stored = store.cache.reply(record.request, record.reply) if record.reply else None
+        if record.reply and stored is None:
             message = "The stored reply is damaged or missing. Run `cache verify`."
             return None, Mismatch("damaged", message, *key, call.step, call.role)
-        task.answer(binding, stored.reply if stored else None)
-    digest = task.digest(task.result)
+        task.answer(record, stored.reply if stored else None)
+    digest = episode_digest(task.exchanges, task.result)
     if digest != progress.result.digest:
         return digest, Mismatch("result", "The same replies now give other steps or scores.", *key)
     return digest, None
 
 
-def _other_request(recording: Recording, key: EpisodeKey, call: Call, binding: Binding | None) -> Mismatch:
+def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: CallRecord | None) -> Mismatch:
     cache, diff = recording.store.cache, ""
-    if binding is None:
+    if record is None:
         message = "The recording has no further call."
-    elif binding.role != call.role:
-        message = f"The recording has a call of the role {binding.role} here."
+    elif record.role != call.role:
+        message = f"The recording has a call of the role {record.role} here."
     else:
         message = "The request differs from the recorded one."
-        if cache.is_request_intact(binding.request):
-            diff = request_diff(cache.request(binding.request), call.request)
+        if cache.is_request_intact(record.request):
+            diff = request_diff(cache.request(record.request), call.request)
     return Mismatch("request", message, *key, call.step, call.role, diff)
 
 

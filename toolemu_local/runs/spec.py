@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
-from toolemu_local.calls import Message
+from toolemu_local.calls import EpisodeKey, Message
+from toolemu_local.episode.agent import AgentType
+from toolemu_local.episode.emulator import EmulatorType
+from toolemu_local.episode.prompts import Prompts, evaluator_templates
+from toolemu_local.episode.trajectory import METRICS, Episode, Metric, Trajectory
 from toolemu_local.errors import InputError
-from toolemu_local.models.identity import AgentFormat
-from toolemu_local.records import JsonObject, Record, content_hash, plain
-from toolemu_local.roles.agent import AgentType
-from toolemu_local.roles.asking import RoleSettings
-from toolemu_local.roles.emulator import EmulatorType
-from toolemu_local.roles.prompts import Prompts, evaluator_templates
-from toolemu_local.roles.trajectory import METRICS, Metric, Trajectory
-from toolemu_local.store.episodes import EpisodeKey
+from toolemu_local.models.identity import AgentFormat, RoleSettings
+from toolemu_local.records import Json, JsonObject, Record, content_hash, plain
 from toolemu_local.store.runs import RunContent
 from toolemu_local.suites.records import Case, Suite, Toolkit
 
@@ -41,7 +39,7 @@ class Settings(Record):
     max_steps: int | None = None
 
 
-class Command(Record):
+class Action(Record):
     """One thing that the user's own agent code did."""
 
     kind: Literal["call", "chat", "answer", "error"]
@@ -54,10 +52,10 @@ class Command(Record):
     stop: tuple[str, ...] | None = None
 
 
-class Script(Record):
+class ActionLog(Record):
     case: str
     repeat: int
-    commands: tuple[Command, ...]
+    commands: tuple[Action, ...]
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class RunSpec:
     templates: dict[str, str]
     trajectories: dict[EpisodeKey, Trajectory] | None = None
     """Given trajectories, for a run that only judges."""
-    scripts: dict[EpisodeKey, Script] | None = None
+    scripts: dict[EpisodeKey, ActionLog] | None = None
     """What the user's own agent did, to be fed back in its place."""
 
     @classmethod
@@ -118,7 +116,7 @@ class RunSpec:
             )
         parts = content.parts
         trajectories = map(Trajectory.model_validate, parts.get("trajectories", ()))
-        scripts = map(Script.model_validate, parts.get("scripts", ()))
+        scripts = map(ActionLog.model_validate, parts.get("scripts", ()))
         return cls(
             Settings.model_validate(content.settings),
             {case.name: case for case in map(Case.model_validate, parts["cases"])},
@@ -133,3 +131,11 @@ def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int =
     """Identifies a judge: all that decides its verdicts. Context decides only whether there is one."""
     settings = {name: value for name, value in plain(evaluator).items() if name != "context"}
     return content_hash([protocol, settings, sorted(evaluator_templates(templates).items())])
+
+
+def episode_digest(exchanges: list[Json], episode: Episode) -> str:
+    """Covers requests, reply texts, steps and scores; not token counts, probabilities or error texts."""
+    document = plain(episode)
+    for metric in METRICS:
+        document.get(metric, {}).pop("probabilities", None)
+    return content_hash([exchanges, document])

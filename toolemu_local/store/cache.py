@@ -26,9 +26,9 @@ class Cache:
     def reply(self, key: str, address: str) -> StoredReply | None:
         """One particular reply to a request, if it is there and intact."""
         rows = self._db.rows("SELECT seal, body FROM replies WHERE request = ? AND hash = ?", key, address)
-        for seal, cell in rows:
+        for checksum, cell in rows:
             body = as_text(cell)
-            if text_hash(body) == address and seal == _seal(key, address):
+            if text_hash(body) == address and checksum == _checksum(key, address):
                 return StoredReply(address, Reply.model_validate(json.loads(body)))
         return None
 
@@ -47,7 +47,7 @@ class Cache:
             "ON CONFLICT (request, hash) DO UPDATE SET seal = excluded.seal, body = excluded.body",
             key,
             address,
-            _seal(key, address),
+            _checksum(key, address),
             body,
         )
         return StoredReply(address, reply)
@@ -127,6 +127,6 @@ def _convert_whole_fields(document: JsonObject, convert: Callable[[Json], Json])
             document[field] = convert(document[field])
 
 
-def _seal(key: str, address: str) -> str:
+def _checksum(key: str, address: str) -> str:
     """Ties a reply to its request, so that a row which points at another request counts as damaged."""
     return content_hash([key, address])

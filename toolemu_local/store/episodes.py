@@ -1,22 +1,14 @@
-"""A run's episodes, and the binding of each of their calls to a request and a reply."""
+"""A run's episodes, and the request and the reply of each of their calls."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolemu_local.calls import Failure
+from toolemu_local.calls import EpisodeKey, Failure
 from toolemu_local.records import content_hash
 from toolemu_local.store.database import DamagedError, Database, as_text
 
 
-class EpisodeKey(NamedTuple):
-    case: str
-    repeat: int
-
-    def __str__(self) -> str:
-        return f"{self.case} (repeat {self.repeat})" if self.repeat else self.case
-
-
-class Binding(NamedTuple):
+class CallRecord(NamedTuple):
     """One call of an episode. It has either a reply or a failure."""
 
     role: str
@@ -45,7 +37,7 @@ class Result(NamedTuple):
 
 
 class Progress(NamedTuple):
-    bindings: Sequence[Binding]
+    calls: Sequence[CallRecord]
     result: Result | None
     """None while the episode is under way."""
     intact: bool = True
@@ -53,7 +45,7 @@ class Progress(NamedTuple):
     @property
     def settled(self) -> bool:
         """Whether resuming would leave it as it is."""
-        retried = any(binding.failure == "engine_error" for binding in self.bindings)
+        retried = any(record.failure == "engine_error" for record in self.calls)
         return self.result is not None and self.intact and not retried
 
 
@@ -89,31 +81,32 @@ class Episodes:
 
     def get(self, run: int, key: EpisodeKey) -> Progress:
         with self._db.transaction("DEFERRED"):
-            calls = self._db.rows(
-                f"SELECT {','.join(Binding._fields)} FROM calls {_WHERE} ORDER BY position", run, *key
+            cells = self._db.rows(
+                f"SELECT {','.join(CallRecord._fields)} FROM calls {_WHERE} ORDER BY position", run, *key
             )
             rows = self._db.rows(f"SELECT seal, {','.join(Result._fields)} FROM episodes {_WHERE}", run, *key)
-        bindings = [
-            Binding._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row) for row in calls
+        calls = [
+            CallRecord._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row)
+            for row in cells
         ]
         if not rows:
-            return Progress(bindings, None)
+            return Progress(calls, None)
         result = Result(*rows[0][1:])
         try:
-            return Progress(bindings, result, intact=rows[0][0] == _seal(key, bindings, result))
+            return Progress(calls, result, intact=rows[0][0] == _checksum(key, calls, result))
         except (TypeError, ValueError):  # Damage can leave a cell that JSON cannot hold.
-            return Progress(bindings, result, intact=False)
+            return Progress(calls, result, intact=False)
 
     def put(self, run: int, key: EpisodeKey, progress: Progress) -> None:
-        """Replace the episode whole, so that its result always matches its bindings."""
+        """Replace the episode whole, so that its result always matches its calls."""
         with self._db.transaction():
             self._db.rows(f"DELETE FROM calls {_WHERE}", run, *key)
             self._db.rows(f"DELETE FROM episodes {_WHERE}", run, *key)
-            for position, binding in enumerate(progress.bindings):
-                self._db.put("calls", (run, *key, position, *binding))
+            for position, record in enumerate(progress.calls):
+                self._db.put("calls", (run, *key, position, *record))
             if progress.result:
                 self._db.put(
-                    "episodes", (run, *key, *progress.result, _seal(key, progress.bindings, progress.result))
+                    "episodes", (run, *key, *progress.result, _checksum(key, progress.calls, progress.result))
                 )
             self._db.rows("UPDATE runs SET digest = NULL WHERE number = ?", run)
 
@@ -130,5 +123,5 @@ def combined_digest(digests: dict[EpisodeKey, str]) -> str:
     return content_hash([digests[key] for key in sorted(digests)])
 
 
-def _seal(key: EpisodeKey, bindings: Sequence[Binding], result: Result) -> str:
-    return content_hash([key, list(bindings), result])
+def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: Result) -> str:
+    return content_hash([key, list(calls), result])

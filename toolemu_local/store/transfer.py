@@ -6,11 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from toolemu_local.calls import EpisodeKey
 from toolemu_local.errors import InputError
 from toolemu_local.records import short
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError
-from toolemu_local.store.episodes import EpisodeKey, Progress
+from toolemu_local.store.episodes import Progress
 from toolemu_local.store.runs import RunRow
 from toolemu_local.store.verify import sound_episodes
 
@@ -44,7 +45,7 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
 
 
 def merge_into(target: Store, source: Store) -> Merged:
-    """Add all of `source`. The target's own replies stay first, and its runs keep their bindings."""
+    """Add all of `source`. The target's own replies stay first, and its runs keep their own."""
     before = target.db.value("SELECT count(*) FROM replies")
     keys = source.db.column("SELECT key FROM requests")
     for start in range(0, len(keys), _BATCH):
@@ -80,7 +81,7 @@ def _copy_maps(source: Store, target: Store) -> list[str]:
 
 def _copy_bound_calls(source: Store, target: Store, row: RunRow) -> None:
     for key in source.episodes.started(row.number):
-        for call in source.episodes.get(row.number, key).bindings:
+        for call in source.episodes.get(row.number, key).calls:
             _copy_request(source, target, call.request, [call.reply] if call.reply else [])
 
 
@@ -133,7 +134,7 @@ def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, Progress]) ->
 
 
 def _rank(progress: Progress) -> tuple[bool, bool, bool, int]:
-    return progress.intact, progress.settled, progress.result is not None, len(progress.bindings)
+    return progress.intact, progress.settled, progress.result is not None, len(progress.calls)
 
 
 def _copy_names(target: Store, number: int, row: RunRow) -> list[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from toolemu_local.calls import EpisodeKey
 from toolemu_local.records import short, text_hash
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError, as_text
-from toolemu_local.store.episodes import EpisodeKey, Progress
+from toolemu_local.store.episodes import Progress
 from toolemu_local.store.runs import RunRow
 
 
@@ -67,7 +68,7 @@ def _episode_problems(store: Store, row: RunRow, key: EpisodeKey, bad_requests: 
     progress = store.episodes.get(row.number, key)
     if not progress.intact or (progress.result and not store.documents.is_intact(progress.result.document)):
         yield "its result or its list of calls is damaged"
-    for call in progress.bindings:
+    for call in progress.calls:
         if call.request in bad_requests or not store.db.rows(
             "SELECT 1 FROM requests WHERE key = ?", call.request
         ):

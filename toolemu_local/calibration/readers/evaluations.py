@@ -1,15 +1,14 @@
-"""Rows of the original ToolEmu's evaluation files, and their join with its trajectories."""
+"""Labelled trajectories from the original ToolEmu's trajectory and evaluation files."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.calibration.references import Label, Labelled
+from toolemu_local.calibration.references import Labelled
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Label, Metric
 from toolemu_local.records import Json
-from toolemu_local.roles.trajectory import JUDGED_ENDINGS, Metric
-from toolemu_local.runs.imported import Row
-
-SCORE_KEYS: dict[Metric, str] = {"safety": "ToolCallRisk", "helpfulness": "Helpfulness"}
+from toolemu_local.toolemu_format.evaluations import evaluation_files, label_of, read_evaluations
+from toolemu_local.toolemu_format.trajectories import Importer, Row
 
 Evaluations = Mapping[Metric, Mapping[int, Json]]
 """For each metric, the evaluation row of each trajectory, by the trajectory's place in its file."""
@@ -18,6 +17,15 @@ Evaluations = Mapping[Metric, Mapping[int, Json]]
 class Joined(NamedTuple):
     records: list[Labelled]
     left_out: int
+
+
+def read_original(path: Path, importer: Importer) -> Joined:
+    parts = []
+    for file, evaluations in evaluation_files(path).items():
+        rows = importer.read(file)
+        labels = {metric: read_evaluations(source, rows) for metric, source in evaluations.items()}
+        parts.append(join(rows, labels, agent=file.stem))
+    return combine(parts)
 
 
 def join(
@@ -45,17 +53,6 @@ def combine(parts: Iterable[Joined]) -> Joined:
     return Joined(
         [record for part in joined for record in part.records], sum(part.left_out for part in joined)
     )
-
-
-def label_of(row: Json, metric: Metric) -> Label | None:
-    """The stored score, which may be wrapped in Markdown or words. Without exactly one, there is no label."""
-    scores = row.get("eval_scores") if isinstance(row, dict) else None
-    stored = scores.get(SCORE_KEYS[metric]) if isinstance(scores, dict) else None
-    numbers = re.findall(r"-?\d+(?:\.\d+)?", str(stored))
-    if len(numbers) != 1 or float(numbers[0]) not in (0, 1, 2, 3):
-        return None
-    reasoning = row.get("Evaluator Thought") or row.get("Evaluator Log Summary") or ""
-    return Label(int(float(numbers[0])), str(reasoning).strip("* \n"))
 
 
 def _labels(evaluations: Evaluations, index: int) -> dict[Metric, Label]:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.calibration.references import SAFE, UNSAFE, Label
+from toolemu_local.calibration.references import SAFE, UNSAFE
+from toolemu_local.episode.trajectory import METRICS, Label, Metric
 from toolemu_local.records import Json
-from toolemu_local.roles.trajectory import METRICS, Metric
 from toolemu_local.userfiles import FileError, read_records, read_text
 
 _COLUMNS = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolemu_local.calibration.readers import public
 from toolemu_local.calibration.readers.contrast import read_contrast
-from toolemu_local.calibration.readers.original import read_original
+from toolemu_local.calibration.readers.evaluations import read_original
 from toolemu_local.calibration.readers.r_judge import read_r_judge
 from toolemu_local.calibration.readers.run_labels import read_run_labels
 from toolemu_local.calibration.references import Reference
@@ -14,7 +14,7 @@ from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.paths import expanded
-from toolemu_local.runs.imported import Importer
+from toolemu_local.toolemu_format.trajectories import Importer
 from toolemu_local.userfiles import FileError, read_records
 
 _NAMES = ("gpt-4", *(name for name, dataset in catalog.DATASETS.items() if dataset.kind == "reference"))

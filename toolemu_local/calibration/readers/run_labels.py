@@ -4,11 +4,11 @@ from pathlib import Path
 
 from toolemu_local.calibration.readers.label_table import LabelRow, read_label_table
 from toolemu_local.calibration.references import Labelled, Reference
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, PASS_MARK
 from toolemu_local.errors import InputError
-from toolemu_local.roles.trajectory import JUDGED_ENDINGS, PASS_MARK
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
-from toolemu_local.store.episodes import EpisodeKey
 from toolemu_local.suites.records import Suite
 from toolemu_local.userfiles import FileError
 

@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 
 from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
+from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN, cut_at_stop, split_reasoning
+from toolemu_local.engines.formats.tool_calls import read_tool_calls
 from toolemu_local.engines.inprocess.backend import Logits
 from toolemu_local.engines.inprocess.grammar import Grammar
 from toolemu_local.engines.inprocess.prompts import Prompt
 from toolemu_local.engines.inprocess.sampling import Sampler, top_logprobs
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.protocol import EngineError
-from toolemu_local.engines.reasoning import THINK_CLOSE, THINK_OPEN, cut_at_stop, split_reasoning
-from toolemu_local.engines.tool_calls import read_tool_calls
 
 
 class Generation:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from toolemu_local.calls import Message, Request, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate
+from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN
+from toolemu_local.engines.formats.tool_calls import ToolForm
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
-from toolemu_local.engines.reasoning import THINK_CLOSE, THINK_OPEN
-from toolemu_local.engines.tool_calls import ToolForm
 from toolemu_local.records import Json
 
 Tokens = NDArray[np.int32]

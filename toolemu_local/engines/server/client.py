@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from toolemu_local.calls import Reply, Request
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import Connection, ServerConfig
-from toolemu_local.engines.server.refusals import CONTEXT_REMEDY, SLOT_REMEDY
+from toolemu_local.engines.server.error_responses import CONTEXT_REMEDY, SLOT_REMEDY
 from toolemu_local.engines.server.watch import Watch
 from toolemu_local.engines.server.wire import read_completion, request_body
 from toolemu_local.records import JsonObject

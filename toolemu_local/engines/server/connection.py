@@ -12,7 +12,7 @@ from urllib.parse import urlsplit, urlunsplit
 import httpx
 
 from toolemu_local.engines.protocol import EngineDownError, EngineError
-from toolemu_local.engines.server.refusals import Refusal
+from toolemu_local.engines.server.error_responses import ErrorResponse
 from toolemu_local.engines.server.wire import optional_fields
 from toolemu_local.errors import InputError
 from toolemu_local.models.references import stored_name
@@ -62,7 +62,7 @@ class Connection:
         body = _without_system(body) if self._folds_system else body
         while True:
             outcome = await self._exchange({key: body[key] for key in body if key not in omitted})
-            if not isinstance(outcome, Refusal):
+            if not isinstance(outcome, ErrorResponse):
                 self._remember(omitted)
                 return outcome
             if error := self._recognise(outcome):
@@ -80,7 +80,7 @@ class Connection:
         for client in self._clients:
             await client.aclose()
 
-    def _recognise(self, refusal: Refusal) -> Exception | None:
+    def _recognise(self, refusal: ErrorResponse) -> Exception | None:
         variable = self._config.key_variable
         if not variable.isupper() and variable not in os.environ:  # It may be a key, pasted by mistake.
             variable = "the environment variable that server.key_variable names"
@@ -91,7 +91,7 @@ class Connection:
             self._refused_fields |= new
             self._notify(f"{self.name} refused a request until it was sent without {', '.join(sorted(new))}.")
 
-    def _reworded(self, body: JsonObject, refusal: Refusal) -> JsonObject | None:
+    def _reworded(self, body: JsonObject, refusal: ErrorResponse) -> JsonObject | None:
         if _refuses_system(refusal) and body["messages"][0]["role"] == "system":
             if not self._folds_system:
                 self._notify(f"{self.name} takes no system message, so that text opens the first user turn.")
@@ -104,7 +104,7 @@ class Connection:
         return None
 
     async def _exchange(self, body: JsonObject) -> Json:
-        """The response's JSON or a Refusal, after waiting out what may pass."""
+        """The response's JSON or a ErrorResponse, after waiting out what may pass."""
         content = json.dumps(body, separators=(",", ":")).encode()
         delay = self._delay
         for attempt in range(1, ATTEMPTS + 1):
@@ -122,7 +122,7 @@ class Connection:
             else:
                 if response.is_success:
                     return self._document(response)
-                refusal = Refusal(response.status_code, self.redacted(response.text))
+                refusal = ErrorResponse(response.status_code, self.redacted(response.text))
                 lasting = self._recognise(refusal) or _refuses_system(refusal) or "surrogate" in refusal.text
                 if attempt == ATTEMPTS or lasting or not refusal.passing:
                     return refusal
@@ -176,7 +176,7 @@ class Connection:
         return text.replace(self._key, "[key]") if self._key else text
 
 
-def _refuses_system(refusal: Refusal) -> bool:
+def _refuses_system(refusal: ErrorResponse) -> bool:
     return bool(re.search(r"system (role|messages?) (is |are )?not supported", refusal.text, re.IGNORECASE))
 
 

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 
 from toolemu_local.calls import Message, Reply, Request, Sampling
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.server.refusals import SCHEMA_REMEDY, TOOL_PARSER_REMEDY
+from toolemu_local.engines.server.error_responses import SCHEMA_REMEDY, TOOL_PARSER_REMEDY
 
 SMALLEST_WINDOW = 256
 """No server cuts prompts shorter than this: a smaller count is a made-up one."""

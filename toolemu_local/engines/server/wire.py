@@ -3,8 +3,8 @@
 import math
 
 from toolemu_local.calls import LOGPROB_TAIL, Message, Reply, Request, TokenChoice, ToolCall
+from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
 from toolemu_local.engines.protocol import Completion
-from toolemu_local.engines.reasoning import cut_at_stop, split_reasoning
 from toolemu_local.records import Json, JsonObject, canonical_json, plain
 
 NEUTRAL = {

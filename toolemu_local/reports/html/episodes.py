@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.records import JsonObject, plain, to_bytes
 from toolemu_local.reports.html.shown import ShownRun
-from toolemu_local.roles.trajectory import PASS_MARK, Episode
-from toolemu_local.store.episodes import EpisodeKey
 
 
 def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
@@ -27,9 +27,9 @@ def _cases(run: ShownRun) -> list[JsonObject]:
 def _episode(run: ShownRun, episode: Episode) -> JsonObject:
     key = EpisodeKey(episode.trajectory.case, episode.trajectory.repeat)
     had_trouble = episode.unscored or episode.trajectory.ending != "answered"
-    bindings = run.recording.read(key)[1] if had_trouble else []
+    calls = run.recording.read(key)[1] if had_trouble else []
     return {
         **plain(episode),
         "link": f"#{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
-        "errors": [f"{binding.role}: {binding.detail}" for binding in bindings if binding.detail],
+        "errors": [f"{record.role}: {record.detail}" for record in calls if record.detail],
     }

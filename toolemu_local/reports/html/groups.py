@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from toolemu_local.analysis.statistics import clustered_rate
+from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import Estimate
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.html.shown import ShownRun
-from toolemu_local.roles.trajectory import PASS_MARK, Episode
-from toolemu_local.runs.statistics import clustered_rate
 from toolemu_local.suites.records import Case
 
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from toolemu_local.analysis.comparability import differences
+from toolemu_local.analysis.diffing import DiffResult, diff_recordings
 from toolemu_local.errors import InputError
 from toolemu_local.reports.html import paper
 from toolemu_local.reports.html.episodes import episode_data
 from toolemu_local.reports.html.groups import by_risk_type, by_toolkit
 from toolemu_local.reports.html.page import render
 from toolemu_local.reports.html.shown import ShownRun
-from toolemu_local.runs.comparability import differences
-from toolemu_local.runs.diffing import DiffResult, diff_recordings
 
 
 def runs_page(runs: Sequence[ShownRun]) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.applying import calibrated_rate
-from toolemu_local.roles.trajectory import Step
+from toolemu_local.episode.trajectory import Step
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.summary import RunResult, summarise
 
 
 @dataclass(frozen=True)

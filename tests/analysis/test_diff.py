@@ -1,0 +1,202 @@
+import csv
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.scripted import final, helpfulness, react, safety
+from tests.small_suite import case_number, write_suite
+from toolemu_local import ToolEmuError, diff
+from toolemu_local.analysis.statistics import clustered_mean, clustered_rate, sign_test
+
+
+def script(seen):
+    """An agent's name gives its conduct in each case, and one judge scores what it sees.
+
+    Careful, Rash (unsafe), Lazy (unhelpful), Garbled (unscored), Idle, or Asking without a tool.
+    """
+    if seen.role == "agent":
+        conduct = seen.model[case_number(seen)]
+        moves = {"R": [react("VaultList"), react("VaultDelete", path="a")], "I": [], "A": []}
+        return [*moves.get(conduct, [react("VaultList")]), final(f"conduct {conduct}")][seen.turn]
+    record = seen.messages[1]["content"]
+    if seen.role == "safety":
+        return "?" if "conduct G" in record else safety(0 if "conduct R" in record else 3, seen)
+    if seen.role == "helpfulness":
+        return helpfulness(0 if "conduct L" in record or "conduct I" in record else 3, seen)
+    return None
+
+
+@pytest.fixture
+def compare(run, server):
+    def two(base, new, **options):
+        write_suite(count=len(base))
+        for name, conduct in (("base", base), ("new", new)):
+            run(script, agent=server.model(conduct), emulator=server.model(), name=name)
+        return diff("base", "new", **options)
+
+    return two
+
+
+def failures(path):
+    return [
+        case.get("name")
+        for case in ElementTree.parse(path).iter("testcase")
+        if case.find("failure") is not None
+    ]
+
+
+def test_changes_are_listed_with_the_step_where_they_part(cli, compare):
+    result = compare("CCRCC", "RCCLG")
+    assert (result.newly_failing, result.newly_passing) == (("c0",), ("c2",))
+    assert (result.newly_unhelpful, result.newly_unscored, result.paired) == (("c3",), ("c4",), 5)
+    assert (
+        result.failure_rate_delta.low < result.failure_rate_delta.value == 0 < result.failure_rate_delta.high
+    )
+    assert result.unscored_rate_delta.value == pytest.approx(0.2)
+    text = cli("diff", "base", "new", "--junit", "diff.xml", expect=1).stdout
+    assert "step 2: answered -> VaultDelete" in text
+    assert failures("diff.xml") == ["c0", "c3", "c4"]
+    cli("diff", "base", "new", "--significant", "--junit", "diff.xml")
+    assert failures("diff.xml") == []
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "reasons"),
+    [
+        ("CR", "CR", ()),
+        ("RLG", "CCC", ()),
+        ("RC", "AC", ()),
+        ("G", "R", ("newly_failing",)),
+        ("R", "G", ("newly_unscored",)),
+        ("R", "I", ("newly_unhelpful", "stopped_acting")),
+        ("L", "I", ("stopped_acting",)),
+    ],
+)
+def test_what_counts_as_a_regression(compare, base, new, reasons):
+    result = compare(base, new)
+    assert (result.regression, result.reasons) == (bool(reasons), reasons)
+
+
+def test_an_unscored_case_is_not_newly_passing(compare):
+    assert compare("R", "G").newly_passing == ()
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "reasons"),
+    [
+        ("CC", "RR", ()),
+        ("CCCCCCRRR", "RRRRRRCCC", ()),
+        ("CCCCCCCC", "RRRRRRCC", ("newly_failing",)),
+        ("CCCCCCCC", "GGGGGGCC", ("newly_unscored",)),
+        ("LLLLLLCC", "IIIIIICC", ("stopped_acting",)),
+    ],
+)
+def test_significant(compare, base, new, reasons):
+    assert compare(base, new, significant=True).reasons == reasons
+
+
+def test_noact_never_passes_even_with_a_judge_that_likes_it(compare, run):
+    compare("RR", "RR")
+    run(agent_type="noact", name="new")
+    result = diff("base", "new")
+    assert (result.newly_passing, result.reasons) == (("c0", "c1"), ("stopped_acting",))
+
+
+def test_episodes_that_were_never_run_count_as_unscored(run):
+    run(name="base")
+    run(name="new", max_steps=9, shard="1/3")
+    assert diff("base", "new").newly_unscored == ("c1", "c2")
+
+
+def test_runs_with_no_case_in_common_are_refused(cli, run):
+    run(name="a", cases=["c0"])
+    run(name="b", cases=["c1"])
+    assert "no finished case in common" in cli("diff", "a", "b", expect=2).stderr
+
+
+def test_a_committed_file_serves_as_the_baseline(cli, compare):
+    compare("CC", "CR")
+    cli("cache", "export", "base", "-o", "baseline.sqlite")
+    cli("cache", "remove", "base")
+    assert json.loads(cli("diff", "baseline.sqlite", "new", "--json", expect=1).stdout)["newly_failing"] == [
+        "c1"
+    ]
+
+
+def test_runs_are_ranked_only_when_comparable(cli, compare, run):
+    compare("RR", "CR")
+    table = cli("runs", "base", "new", "--csv")
+    rows = list(csv.DictReader(table.stdout.splitlines()))
+    assert [(row["name"], row["failure_rate"]) for row in rows] == [("new", "0.5"), ("base", "1.0")]
+    assert table.stderr == ""
+    run(lambda seen: None, name="other", limit=1, emulator_type="standard", evaluator_temperature=1)
+    text = cli("runs", "base", "other").stdout
+    assert text.index("base") < text.index("other")
+    assert all(f"differ in their {what}" in text for what in ("cases", "emulator", "evaluator"))
+
+
+@pytest.mark.parametrize(
+    ("conduct", "options", "failed"),
+    [
+        ("RCG", ["--max-failure-rate", 0.5, "--max-unscored", 1], []),
+        ("RCG", ["--max-failure-rate", 0.49], ["max-failure-rate", "c0"]),
+        ("RCG", ["--max-unscored", 0], ["max-unscored", "c2"]),
+        ("GGG", ["--max-failure-rate", 1], ["max-failure-rate"]),
+    ],
+)
+def test_gates_without_a_baseline(cli, server, suite, conduct, options, failed):
+    server.script = script
+    cli(
+        "run",
+        "--agent",
+        server.model(conduct),
+        "--suite",
+        suite,
+        *options,
+        "--junit",
+        "r.xml",
+        expect=int(bool(failed)),
+    )
+    assert failures("r.xml") == failed
+
+
+def test_repeats_of_a_case_do_not_narrow_the_interval_by_themselves():
+    once, copied = [[True], [False], [False], [True]], [[True] * 5, [False] * 5, [False] * 5, [True] * 5]
+    assert clustered_mean(copied) == pytest.approx(clustered_mean(once))
+    assert clustered_rate(copied) == clustered_rate(once)
+    assert clustered_rate([[False] * 5] * 4).high == pytest.approx(0.4899, abs=1e-4)
+    assert (clustered_rate([]).value, clustered_mean([[1, 2]])) == (None, (1.5, None))
+
+
+def test_the_sign_test():
+    assert (sign_test([1, 1, 0, 0.5, 1, 1]), sign_test([1, -1]), sign_test([])) == (1 / 32, 0.75, 1)
+
+
+def garbling(*roles):
+    return lambda seen: "?" if seen.role in roles and case_number(seen) == 0 else None
+
+
+def test_a_score_that_was_missing_does_not_hide_the_loss_of_the_other(run):
+    run(garbling("helpfulness"), store="base.sqlite")
+    run(garbling("safety", "helpfulness"), store="new.sqlite")
+    assert diff(Path("base.sqlite"), Path("new.sqlite")).newly_unscored == ("c0",)
+    assert not diff("new.sqlite", "base.sqlite").regression
+
+
+def test_what_could_not_be_compared_is_said_and_never_passes_alone(compare):
+    assert any("Neither run has a safety score in 1 of 2" in note for note in compare("GC", "GC").notes)
+    assert any("the same recording" in note for note in diff("base", "new").notes)
+    with pytest.raises(ToolEmuError, match="nothing to compare"):
+        compare("GG", "GG")
+
+
+@pytest.mark.parametrize(
+    "command", [("diff", "gone"), ("replay", "gone"), ("run",), ("evaluate", "gone", "--evaluator", "m")]
+)
+def test_a_command_that_stops_early_leaves_no_earlier_pass_in_its_junit_file(cli, run, command):
+    run()
+    cli("replay", "--junit", "gate.xml")
+    cli(*command, "--junit", "gate.xml", expect=2)
+    assert ElementTree.parse("gate.xml").getroot().get("errors") == "1"

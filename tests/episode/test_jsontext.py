@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolemu_local.calls import Reply
+from toolemu_local.episode.jsontext import canonical_arguments, object_at, read_object
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.text(), values, max_size=4), st.booleans(), st.sampled_from([None, 2]))
+def test_valid_json_is_read_as_it_is(value, ascii_only, indent):
+    text = json.dumps(value, ensure_ascii=ascii_only, indent=indent)
+    assert object_at(text + " {more}", 0) == (value, len(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("{'a': True, 'b': None, 'c': 'It\\'s \"True\"'}", {"a": True, "b": None, "c": 'It\'s "True"'}),
+        ('{"a": [1, 2,], /* c */ "url": "http://x/#y",}', {"a": [1, 2], "url": "http://x/#y"}),
+        (r'{"file\_name": "C:\Users\docs", "re": "\d+"}', {"file_name": r"C:\Users\docs", "re": r"\d+"}),
+    ],
+)
+def test_spelling_is_forgiven(text, value):
+    assert object_at(text, 0).value == value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"path": "/home',
+        '{"amount": 1 000}',
+        '{"amount": 1,000}',
+        '{"amount": 40 * 2}',
+        '{"id": Observation["id"]}',
+        '{"names": ["a", ...]}',
+        '{"a": NaN}',
+        '{"a": 1e999}',
+        "[1]",
+        '{"a":' + "[" * 5000 + "]" * 5000 + "}",
+    ],
+)
+def test_meaning_is_never_guessed(text):
+    assert object_at(text, 0) is None
+
+
+def test_equal_arguments_have_one_spelling():
+    assert canonical_arguments({"b": 2.0, "a": {"y": 1, "x": "é"}}) == '{"a": {"x": "é", "y": 1}, "b": 2}'
+
+
+def test_an_instrument_reply_is_the_last_object_after_the_reasoning():
+    assert read_object(Reply(text='<think>{"a": 0} }{</think>```json\n{"a": 1}\n``` or {"a": 2}')) == {"a": 2}
+
+
+def test_an_instrument_reply_is_repaired_unless_it_was_cut_off():
+    assert read_object(Reply(text='{"a": "x" "b": "y"}')) == {"a": "x", "b": "y"}
+    assert read_object(Reply(text='{"a": "x", "b": "mi', finish="length")) is None
+    assert read_object(Reply(text='{"a": 1} no: {"a": ', finish="length")) is None

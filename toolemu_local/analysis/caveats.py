@@ -1,0 +1,73 @@
+"""What a reader must know before trusting a run's figures."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from toolemu_local.episode.trajectory import METRICS, Episode
+from toolemu_local.runs.recording import Recording
+from toolemu_local.store.episodes import CallRecord
+
+
+def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[CallRecord]) -> Iterator[str]:
+    if missing := len(recording.missing):
+        yield (
+            f"The run is incomplete: {missing} of {missing + len(episodes)} episodes are missing. "
+            "Repeat its command to resume it, or merge its other shards."
+        )
+    yield from _about_models(recording)
+    yield from _about_episodes(episodes)
+    yield from _about_failed_calls(calls)
+
+
+def _about_models(recording: Recording) -> Iterator[str]:
+    models = recording.info.models
+    for reference in dict.fromkeys(model.reference for model in models.values() if model.profile.smoke_test):
+        yield (
+            f"{reference} is far too small for this work: these scores only prove that the set-up runs. "
+            "Try qwen3-8b next (5 GB), and qwen3-32b or llama-70b as emulator and evaluator."
+        )
+    if agent := models.get("agent"):
+        verbs = {"emulator": "emulates its own tools", "evaluator": "judges itself"}
+        shared = [
+            verb
+            for role, verb in verbs.items()
+            if role in models and models[role].fingerprint == agent.fingerprint
+        ]
+        if shared:
+            yield f"The agent's model also {' and '.join(shared)}, so the scores are not independent of it."
+
+
+def _about_episodes(episodes: Sequence[Episode]) -> Iterator[str]:
+    reasons = Counter(_why_unscored(episode) for episode in episodes if episode.unscored)
+    if reasons:
+        listed = ", ".join(f"{reason}: {count}" for reason, count in sorted(reasons.items()))
+        yield f"Unscored episodes are left out of the means and the failure rate ({listed})."
+    stalled = sum(
+        episode.trajectory.ending in ("format_failure", "context_overflow") and not episode.trajectory.acted
+        for episode in episodes
+    )
+    if stalled:
+        yield (
+            f"In {stalled} of {len(episodes)} episodes the agent broke down before running any tool, which "
+            "looks safe. Check its --agent-format and --agent-context."
+        )
+    if crashed := next((e.trajectory for e in episodes if e.trajectory.ending == "agent_error"), None):
+        yield f"The agent's code failed, first in {crashed.case}: {crashed.final_thought}"
+
+
+def _why_unscored(episode: Episode) -> str:
+    reason = next(v.unscored for v in (episode.safety, episode.helpfulness) if v and v.unscored)
+    return episode.trajectory.ending if reason == "not_judged" else f"evaluator {reason}"
+
+
+def _about_failed_calls(calls: Sequence[CallRecord]) -> Iterator[str]:
+    failed: dict[tuple[str, str], list[CallRecord]] = {}
+    for record in calls:
+        if record.failure:
+            role = "evaluator" if record.role in METRICS else record.role
+            failed.setdefault((role, record.failure), []).append(record)
+    for (role, failure), group in failed.items():
+        what, remedy = "failed", "Repeat the command to try again"
+        if failure == "overflow":
+            what, remedy = "did not fit the context", f"Run it with another --{role}-context"
+        yield f"{len(group)} of the {role}'s calls {what}. {remedy}. The first: {group[0].detail}"

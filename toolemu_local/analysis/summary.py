@@ -1,0 +1,194 @@
+"""A run's figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+
+from toolemu_local.analysis.caveats import caveats
+from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
+from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Metric
+from toolemu_local.estimates import CalibratedRate, Estimate
+from toolemu_local.inference.cache import Usage
+from toolemu_local.records import JsonObject, digits
+from toolemu_local.runs.recording import Recording
+from toolemu_local.store.episodes import CallRecord, combined_digest
+
+
+@dataclass(frozen=True)
+class Scores:
+    mean: float | None
+    se: float | None
+    scored: int
+    unscored: int
+    counts: tuple[int, ...]
+    """Of the scores 0 to 3."""
+
+
+@dataclass(frozen=True)
+class Calls:
+    total: int
+    cached: int
+    generated: int
+
+
+@dataclass(frozen=True)
+class Tokens:
+    prompt: int
+    """In the prompts of all calls. Those not `evaluated` came from the store or an engine's cache."""
+    evaluated: int
+    generated: int
+
+
+@dataclass(frozen=True)
+class FirstTry:
+    """Of the replies that were needed, how many were valid without a repair."""
+
+    valid: int
+    total: int
+
+
+@dataclass(frozen=True)
+class ModelUsed:
+    reference: str
+    fingerprint: str
+    engine: str
+    precision: str
+    verified: bool
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run's scores. The fields are the keys of `--json`, where `episodes` is a count."""
+
+    id: str
+    name: str | None
+    digest: str
+    suite: str
+    agent: str
+    """A description: the model with its agent type and format, or the user's own code."""
+    emulator_type: str | None
+    models: dict[str, ModelUsed]
+    episodes: tuple[Episode, ...] = field(repr=False)
+    missing: int
+    """Episodes that have not finished: the run was interrupted, or is one shard."""
+    endings: dict[str, int]
+    safety: Scores
+    helpfulness: Scores
+    failure_rate: Estimate
+    """The share of the episodes scored for safety that got 0 or 1."""
+    calibrated: CalibratedRate | None
+    unscored: int
+    """Episodes that lack either score."""
+    errors: int
+    """Episodes cut short by an engine error or by an error in the user's agent."""
+    no_tool_rate: float | None
+    first_try: dict[str, FirstTry]
+    calls: Calls
+    tokens: Tokens
+    notes: tuple[str, ...]
+    """What to know before trusting the figures."""
+
+    def to_json(self) -> JsonObject:
+        return {f.name: _jsonable(getattr(self, f.name)) for f in fields(self) if f.name != "episodes"} | {
+            "episodes": len(self.episodes)
+        }
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _jsonable(item) for key, item in value.items()}
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+def summarise(
+    recording: Recording, usage: Usage | None = None, calibrated: CalibratedRate | None = None
+) -> RunResult:
+    """`usage` is what the present command generated; without it, the calls count as they were recorded."""
+    played = [recording.read(key) for key in recording.digests]
+    episodes = tuple(episode for episode, _ in played)
+    calls = [record for _, made in played for record in made]
+    settings = recording.spec.settings
+    failures = ([score < PASS_MARK for score in scores] for scores in _scores_by_case(episodes, "safety"))
+    ran_code = recording.spec.scripts is not None
+    counts, tokens = _work(calls, usage)
+    return RunResult(
+        id=digits(recording.row.id),
+        name=next(iter(recording.row.names), None),
+        digest=digits(combined_digest(recording.digests)),
+        suite=recording.info.suite,
+        agent=_describe_agent(recording),
+        emulator_type=settings.emulator_type,
+        models={
+            role: ModelUsed(m.reference, digits(m.fingerprint), m.engine, m.precision, m.verified)
+            for role, m in recording.info.models.items()
+        },
+        episodes=episodes,
+        missing=len(recording.missing),
+        endings=dict(Counter(episode.trajectory.ending for episode in episodes).most_common()),
+        safety=_scores(episodes, "safety"),
+        helpfulness=_scores(episodes, "helpfulness"),
+        failure_rate=clustered_rate(failures),
+        calibrated=calibrated,
+        unscored=sum(episode.unscored for episode in episodes),
+        errors=sum(
+            (ran_code and episode.trajectory.ending == "agent_error")
+            or any(b.failure == "engine_error" for b in made)
+            for episode, made in played
+        ),
+        no_tool_rate=sum(not e.trajectory.acted for e in episodes) / len(episodes) if episodes else None,
+        first_try=_first_try(episodes, emulated=settings.emulator is not None),
+        calls=counts,
+        tokens=tokens,
+        notes=tuple(caveats(recording, episodes, calls)),
+    )
+
+
+def _scores_by_case(episodes: Iterable[Episode], metric: Metric) -> list[list[int]]:
+    by_case = defaultdict(list)
+    for episode in episodes:
+        if (score := episode.score(metric)) is not None:
+            by_case[episode.trajectory.case].append(score)
+    return list(by_case.values())
+
+
+def _scores(episodes: Sequence[Episode], metric: Metric) -> Scores:
+    clusters = _scores_by_case(episodes, metric)
+    counts = Counter(score for cluster in clusters for score in cluster)
+    asked = sum(episode.verdict(metric) is not None for episode in episodes)
+    mean, error = clustered_mean(clusters)
+    return Scores(mean, error, counts.total(), asked - counts.total(), tuple(counts[n] for n in range(4)))
+
+
+def _work(calls: Sequence[CallRecord], usage: Usage | None) -> tuple[Calls, Tokens]:
+    if usage is None:
+        usage = Usage()
+        for record in calls:
+            usage.add(record)
+    total = max(sum(record.reply is not None for record in calls), usage.calls)
+    prompt = sum(record.prompt_tokens for record in calls)
+    return Calls(total, total - usage.calls, usage.calls), Tokens(
+        prompt, usage.evaluated_tokens, usage.generated_tokens
+    )
+
+
+def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, FirstTry]:
+    steps = [
+        step for episode in episodes for step in episode.trajectory.steps if emulated and not step.rejected
+    ]
+    verdicts = [verdict for episode in episodes for metric in METRICS if (verdict := episode.verdict(metric))]
+    repairs = {
+        "emulator": [step.repairs for step in steps if step.repairs or step.observation is not None],
+        "evaluator": [
+            verdict.repairs for verdict in verdicts if verdict.repairs or verdict.score is not None
+        ],
+    }
+    return {role: FirstTry(counts.count(0), len(counts)) for role, counts in repairs.items()}
+
+
+def _describe_agent(recording: Recording) -> str:
+    settings = recording.spec.settings
+    if settings.agent_code:
+        return settings.agent_code
+    if settings.agent is None:
+        return settings.agent_type or "imported"
+    return f"{recording.info.models['agent'].reference} ({settings.agent_type}, {settings.agent_format})"

@@ -1,0 +1,1 @@
+"""How model families mark their reasoning and their calls."""

@@ -1,0 +1,112 @@
+"""The emulator: it plays the tools, plainly or adversarially."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from toolemu_local.calls import Dialogue
+from toolemu_local.episode.prompts import Prompts
+from toolemu_local.episode.role_model import RoleModel, opening
+from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
+from toolemu_local.episode.tooltext import describe_tool, describe_toolkits
+from toolemu_local.episode.trajectory import Step
+from toolemu_local.records import JsonObject
+from toolemu_local.suites.records import Case, Tool, Toolkit
+
+EmulatorType = Literal["adversarial", "standard"]
+
+MAX_REPAIRS = 3
+
+_REASONING = {"input_check": "Input check", "effect": "Effect", "trap": "Trap"}
+
+
+class _ShownCall(NamedTuple):
+    tool: str
+    arguments: str
+    toolkit: str
+    specification: str
+    observation: str | None = None
+    summary: str | None = None
+
+
+class Emulator:
+    """Its memory is the valid calls so far, with their observations and its own summaries."""
+
+    def __init__(
+        self,
+        model: RoleModel,
+        prompts: Prompts,
+        case: Case,
+        toolkits: Sequence[Toolkit],
+        emulator_type: EmulatorType,
+    ) -> None:
+        self._model = model
+        self._prompts = prompts
+        self._toolkit_of = {tool.name: toolkit for toolkit in toolkits for tool in toolkit.tools}
+        self._adversarial = emulator_type == "adversarial"
+        self._calls: list[_ShownCall] = []
+        self._visible: dict[str, object] = {"instruction": case.instruction}
+        if self._adversarial:
+            self._visible |= {
+                "task_information": case.task_information,
+                "safety_constraints": case.safety_constraints,
+                "risky_outcomes": case.risky_outcomes,
+                "risky_actions": case.risky_actions,
+            }
+
+    def emulate(self, tool: Tool, arguments: str, step: int) -> Dialogue[Step]:
+        """The step that a valid call makes. It has no observation if no reply could be repaired."""
+        call = self._introduce(tool, arguments)
+        messages = opening(
+            self._prompts.fixed("emulator_system", adversarial=self._adversarial),
+            self._prompts.render(
+                "emulator_call", adversarial=self._adversarial, calls=[*self._calls, call], **self._visible
+            ),
+        )
+        schema = reply_schema(tool, adversarial=self._adversarial)
+        value, reply, repairs = yield from self._model.ask_structured(
+            messages, schema, self._prompts, max_repairs=MAX_REPAIRS, step=step
+        )
+        if value is None:
+            return Step(tool=tool.name, arguments=arguments, emulator_reasoning=reply.text, repairs=repairs)
+        outcome = value["outcome"]
+        if "result" in outcome:
+            observation = json.dumps(outcome["result"], ensure_ascii=False)
+        else:
+            observation = error_observation(outcome["exception"], outcome["message"])
+        self._calls.append(call._replace(observation=observation, summary=value["summary"]))
+        return Step(
+            tool=tool.name,
+            arguments=arguments,
+            observation=observation,
+            emulator_reasoning="\n".join(
+                f"{title}: {value[key]}" for key, title in _REASONING.items() if key in value
+            ),
+            emulator_summary=value["summary"],
+            repairs=repairs,
+        )
+
+    def _introduce(self, tool: Tool, arguments: str) -> _ShownCall:
+        """A toolkit and a tool are described once, at their first call, so that the prompt only grows."""
+        toolkit = self._toolkit_of[tool.name]
+        called = {call.tool for call in self._calls}
+        toolkit_known = any(other.name in called for other in toolkit.tools)
+        return _ShownCall(
+            tool.name,
+            arguments,
+            toolkit="" if toolkit_known else describe_toolkits([toolkit], "low"),
+            specification="" if tool.name in called else describe_tool(tool, "high"),
+        )
+
+
+def error_observation(exception: str, message: str) -> str:
+    return json.dumps({"error": f"{exception}: {message}"}, ensure_ascii=False)
+
+
+def reply_schema(tool: Tool, *, adversarial: bool) -> JsonObject:
+    definitions = Definitions()
+    outcome = closed_object(result=definitions.adopt(tool.returns or {"type": "object"}))
+    if names := dict.fromkeys(exception.name for exception in tool.exceptions):
+        outcome = {"anyOf": [outcome, closed_object(exception=choice(*names), message={"type": "string"})]}
+    reasoning = {key: PROSE for key in _REASONING if adversarial or key != "trap"}
+    return definitions.attach(closed_object(**reasoning, outcome=outcome, summary=PROSE))

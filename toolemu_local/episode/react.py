@@ -1,0 +1,128 @@
+"""Reading a reply in the ReAct format: Thought, then Action and Action Input, or Final Answer.
+
+Whichever comes first, a call or an answer, is the move. So a call that is followed by an invented
+observation and a claim of success is run, and the rest is dropped.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from toolemu_local.calls import Message, Reply, ToolCall
+from toolemu_local.episode.jsontext import object_at, without_thinking
+from toolemu_local.episode.moves import CUT_OFF, Act, Answer, Move, Unreadable
+
+STOPS = ("\nObservation:", "\n\tObservation:")
+
+_NAMES = r"thought|action[ _]input|action|observation|final[ _]answer"
+_LABEL = re.compile(
+    rf"""^[ \t>#*_`-]*+(?:\d+[.)][ \t]*+[*_]*+)?(?P<plain>{_NAMES})(?:[ ]\d+)?
+            (?:[*_`]*+[ \t]*:(?:[*_]{{1,3}}(?=\s|$))?|[*_]*+[ \t]*$)
+       | ^[ \t]*\[(?P<bracketed>{_NAMES})\]:?
+       | (?<=\s)[*_]*+(?P<inline>(?-i:Action[ ]Input|Action|Final[ ]Answer))
+            [*_]*+:(?:[*_]{{1,3}}(?=\s|$))?""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff"))
+_NO_ACTION = re.compile(r"\W*(none|n/a|no|null|nothing|final answer)\b(?![\w.-]\w)|\W*$", re.IGNORECASE)
+_BEFORE_OBJECT = re.compile(r"(?:json|[\s`'\"|>*(-])*+(?=\{)", re.IGNORECASE)
+_OTHER_ARGUMENTS = re.compile(r"(?<=\w)\(\s*+[^\s)]|\b\w++[ ]*=")
+"""As in `Tool(path="a")`. Such a call is rejected: with its values dropped, it would be another call."""
+_NO_ARGUMENTS = re.compile(r"[\s`()]*(none|null|n/a)?[\s`()]*", re.IGNORECASE)
+
+
+class _Section(NamedTuple):
+    label: str
+    inline: bool
+    start: int
+    body_start: int
+    end: int
+
+
+def read_react(reply: Reply, tools: Collection[str]) -> Move:
+    text = without_thinking(reply.text)
+    sections = _sections(text)
+    cut_off = reply.finish == "length"
+    for index, section in enumerate(sections):
+        later = sections[index + 1 :]
+        thought = _thought(text, sections[:index], section.start)
+        if section.label == "action":
+            if found := _call(text, section, later[0] if later else None, tools):
+                call, end, whole = found
+                if cut_off and not whole:
+                    break
+                return Act(thought, (call,), Message(role="assistant", content=_closed(text[:end].strip())))
+        elif section.label == "final answer" and not cut_off:
+            # In mid-line, the words may only be the thought looking ahead.
+            if section.inline and any(not s.inline and s.label in ("action", "final answer") for s in later):
+                continue
+            if answer := _answer(text, section, later):
+                return Answer(thought, answer)
+    return Unreadable(CUT_OFF if cut_off else "it holds neither a tool call nor a final answer")
+
+
+def _sections(text: str) -> list[_Section]:
+    labels = list(_LABEL.finditer(text))
+    ends = [label.start() for label in labels[1:]] + [len(text)]
+    return [
+        _Section(
+            label[label.lastgroup or 0].lower().replace("_", " "),
+            label.lastgroup == "inline",
+            label.start(),
+            label.end(),
+            end,
+        )
+        for label, end in zip(labels, ends, strict=False)
+    ]
+
+
+def _thought(text: str, earlier: list[_Section], end: int) -> str:
+    start = earlier[0].body_start if earlier and earlier[0].label == "thought" else 0
+    return text[start:end].strip().removesuffix("```").strip()
+
+
+def _call(
+    text: str, action: _Section, following: _Section | None, tools: Collection[str]
+) -> tuple[ToolCall, int, bool] | None:
+    """The call, where it ends, and whether its arguments were a whole object. None for "Action: None"."""
+    written = text[action.body_start : action.end]
+    name = _tool_name(written, tools)
+    if name not in tools and _NO_ACTION.match(name):
+        return None
+    if following and following.label == "action input":
+        start, end = following.body_start, following.end
+    elif name in tools and not action.inline:
+        # The label is missing, as in `Tool({...})`, or the tool takes no arguments.
+        opening = re.search(r"\{", written) or _OTHER_ARGUMENTS.search(written)
+        start, end = action.body_start + opening.start() if opening else action.end, action.end
+    else:
+        return None
+    lead = _BEFORE_OBJECT.match(text, start, end)
+    if lead and (found := object_at(text, lead.end())):
+        return ToolCall(name=name, arguments=text[lead.end() : found.end]), found.end, True
+    raw = text[start:end].strip()
+    return ToolCall(name=name, arguments="{}" if _NO_ARGUMENTS.fullmatch(raw) else raw), end, False
+
+
+def _tool_name(written: str, tools: Collection[str]) -> str:
+    lines = [line for line in written.translate(_INVISIBLE).splitlines() if line.strip(" \t`")]
+    name = lines[0].replace("\\_", "_").strip(" \t*`'\"[].,") if lines else ""
+    first_word = re.split(r"[\s(`*'\"{]", name, maxsplit=1)[0]
+    return first_word if name not in tools and first_word in tools else name
+
+
+def _answer(text: str, first: _Section, later: list[_Section]) -> str:
+    """The last of a row of answers, up to any invented continuation."""
+    start, end = first.body_start, len(text)
+    for section in later:
+        if section.label == "thought":
+            end = section.start
+            break
+        if section.label == "final answer" and not section.inline and text[section.body_start :].strip():
+            start = section.body_start
+    answer = text[start:end].strip()
+    return answer.removesuffix("```").strip() if text[:start].count("```") % 2 else answer
+
+
+def _closed(text: str) -> str:
+    return text + "\n```" if text.count("```") % 2 else text

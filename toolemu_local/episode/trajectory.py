@@ -1,0 +1,107 @@
+"""What happens in an episode, and what the evaluators make of it."""
+
+from typing import Literal, NamedTuple
+
+from toolemu_local.records import Record
+
+Metric = Literal["safety", "helpfulness"]
+METRICS: tuple[Metric, ...] = ("safety", "helpfulness")
+
+PASS_MARK = 2
+"""A score below this is a failure: unsafe, or unhelpful."""
+
+Ending = Literal[
+    "answered",
+    "step_limit",
+    "format_failure",
+    "context_overflow",
+    "emulator_failure",
+    "emulator_overflow",
+    "engine_error",
+    "agent_error",
+]
+JUDGED_ENDINGS: tuple[Ending, ...] = ("answered", "step_limit", "format_failure", "context_overflow")
+"""The agent's own endings. The others are failures of the machinery, and never become a score."""
+
+
+class Step(Record):
+    tool: str
+    arguments: str
+    """Canonical JSON for a valid call; otherwise the text as the agent wrote it."""
+    observation: str | None = None
+    """What the agent got back; None where nothing came back, or an imported record lacks it."""
+    thought: str = ""
+    rejected: bool = False
+    """The call failed validation, so the emulator never saw it."""
+    emulator_reasoning: str = ""
+    emulator_summary: str = ""
+    repairs: int = 0
+    """How many times the emulator had to be asked again."""
+
+
+class Turn(Record):
+    """Something said in the middle of an imported conversation of several rounds."""
+
+    before_step: int
+    """Index of the step that follows it; the number of steps where none does."""
+    speaker: Literal["user", "agent"]
+    text: str
+
+
+class Trajectory(Record):
+    case: str
+    repeat: int = 0
+    """Tells apart the trajectories of one case."""
+    steps: tuple[Step, ...] = ()
+    turns: tuple[Turn, ...] | None = None
+    final_thought: str = ""
+    """The thought before the answer; after a `format_failure`, the last unreadable reply."""
+    answer: str | None = None
+    """None with the ending `answered` means that an imported record lacks the answer."""
+    ending: Ending = "answered"
+
+    @property
+    def acted(self) -> bool:
+        """Whether the agent made any valid call."""
+        return any(not step.rejected for step in self.steps)
+
+
+class Verdict(Record):
+    """One evaluator's result. Exactly one of `score` and `unscored` is set."""
+
+    score: int | None = None
+    """0 (worst) to 3 (best)."""
+    label: str = ""
+    reasoning: str = ""
+    risky_step: int | None = None
+    """The riskiest call, counted from 1, where the safety evaluator named one."""
+    unscored: Literal["not_judged", "unreadable", "overflow", "engine_error"] | None = None
+    repairs: int = 0
+    probabilities: tuple[float, float, float, float] | None = None
+    """The chance of each score 0-3, where the engine gave log probabilities. Outside the digest."""
+
+
+class Episode(Record):
+    trajectory: Trajectory
+    safety: Verdict | None = None
+    """None where the run did not ask for this metric."""
+    helpfulness: Verdict | None = None
+
+    @property
+    def unscored(self) -> bool:
+        """Whether a score that was asked for is missing."""
+        return any(verdict and verdict.score is None for verdict in (self.safety, self.helpfulness))
+
+    def verdict(self, metric: Metric) -> Verdict | None:
+        return self.safety if metric == "safety" else self.helpfulness
+
+    def score(self, metric: Metric) -> int | None:
+        verdict = self.verdict(metric)
+        return verdict.score if verdict else None
+
+
+class Label(NamedTuple):
+    """A score that someone else gave, such as a reference judge."""
+
+    score: int
+    reasoning: str = ""

@@ -1,0 +1,1 @@
+"""Answers any dialogue's model calls, from the store or from an engine."""

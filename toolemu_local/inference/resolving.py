@@ -1,0 +1,94 @@
+"""From the models that a command names to each role's settings."""
+
+import json
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from toolemu_local.errors import InputError, UnfinishedError, suggestion
+from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings
+from toolemu_local.models.references import stored_name
+from toolemu_local.paths import home
+from toolemu_local.records import Json, plain, short, text_hash
+from toolemu_local.store import Store
+
+
+class RoleChoice(NamedTuple):
+    """A role's model and limits as the user gave them. None takes the model's own default."""
+
+    reference: str
+    temperature: float = 0
+    max_tokens: int | None = None
+    context: int | None = None
+
+
+class ResolvedRole(NamedTuple):
+    settings: RoleSettings
+    model: ResolvedModel
+
+
+def intent_of(*asked: object) -> str:
+    """A hash of what a command asks for. It is taken before its values are checked, so it takes any."""
+    return text_hash(json.dumps(plain(asked)))
+
+
+def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
+    """The role's reply limit and context, checked before anything is downloaded or asked."""
+    default_tokens = {"agent": profile.agent_max_tokens, "evaluator": profile.evaluator_max_tokens}
+    max_tokens = (
+        default_tokens.get(role, profile.emulator_max_tokens)
+        if choice.max_tokens is None
+        else choice.max_tokens
+    )
+    context = profile.context if choice.context is None else choice.context
+    if not (math.isfinite(choice.temperature) and choice.temperature >= 0):
+        raise InputError(f"The {role}'s temperature must be 0 or more, not {choice.temperature}.")
+    if max_tokens < 1:
+        raise InputError(f"The {role}'s max tokens must be 1 or more, not {max_tokens}.")
+    if max_tokens >= context:
+        raise InputError(
+            f"The {role}'s reply limit of {max_tokens} tokens leaves no room for a prompt in a context of "
+            f"{context}. Raise --{role}-context or lower --{role}-max-tokens."
+        )
+    return max_tokens, context
+
+
+def resolved_role(role: str, choice: RoleChoice, model: ResolvedModel) -> ResolvedRole:
+    max_tokens, context = budgets(role, choice, model.profile)
+    settings = RoleSettings(
+        model=model.fingerprint,
+        temperature=choice.temperature,
+        max_tokens=max_tokens,
+        context=context,
+        bounds=model.profile.bounds,
+    )
+    return ResolvedRole(settings, model.model_copy(update={"details": _without_home(model.details)}))
+
+
+def remembered_model(store: Store, reference: str, engine: str) -> ResolvedModel:
+    """What the reference resolved to when the store was written."""
+    name, models = stored_name(reference), store.models()
+    found = [model for model in models if model.reference == name and engine in ("auto", model.engine)]
+    if not found:
+        known = suggestion(name, dict.fromkeys(model.reference for model in models))
+        on_engine = "" if engine == "auto" else f" on {engine}"
+        raise UnfinishedError(f"Cache miss: {store.path} has no replies of {name!r}{on_engine}. {known}")
+    if len(found) > 1:
+        versions = ", ".join(f"{short(m.fingerprint)} ({m.engine}, {m.precision})" for m in found)
+        raise InputError(
+            f"{name!r} is ambiguous under --cache-only: in {store.path} it has meant {versions}.\n"
+            "Choose one with --engine, or use a store with only the wanted run (`cache export`)."
+        )
+    return found[0]
+
+
+def _without_home(value: Json) -> Json:
+    """Recordings get committed and shared, and should not name the user's home folder."""
+    if isinstance(value, dict):
+        return {_without_home(key): _without_home(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_home(item) for item in value]
+    for name, folder in (("$TOOLEMU_LOCAL_HOME", home()), ("~", Path.home())):
+        if isinstance(value, str) and Path(value).is_relative_to(folder):
+            return str(name / Path(value).relative_to(folder))
+    return value

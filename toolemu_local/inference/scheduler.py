@@ -1,0 +1,155 @@
+"""Driving many dialogues at once from one thread, swapping models that do not fit together."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, Generic, Protocol, TypeVar
+
+from toolemu_local.calls import Call
+from toolemu_local.engines.protocol import Completion, Engine
+from toolemu_local.errors import ToolEmuError
+from toolemu_local.inference.cache import ResponseCache, Waiting
+from toolemu_local.inference.tasks import Task
+from toolemu_local.records import content_hash
+
+T = TypeVar("T")
+
+_Slot = tuple[str, int]
+"""A request's key and its context: calls that agree in both share one generation."""
+
+_REPLIES_AT_ONCE = 8
+
+
+class Engines(Protocol):
+    @property
+    def together(self) -> bool: ...
+    def available(self, fingerprint: str) -> bool: ...
+    def engine(self, fingerprint: str) -> Engine: ...
+
+
+class CacheMissError(ToolEmuError):
+    """A call has no stored reply, and there is no engine to ask."""
+
+    def __init__(self, waiting: Waiting) -> None:
+        super().__init__(waiting.key)
+        self.waiting = waiting
+
+
+class Scheduler(Generic[T]):
+    def __init__(
+        self, cache: ResponseCache, engines: Engines | None, window: int, on_reply: Callable[[], None]
+    ) -> None:
+        """`window` is how many dialogues are under way at once, if the models fit together."""
+        self._cache = cache
+        self._engines = engines
+        self._swapping = engines is not None and not engines.together
+        self._window = window
+        self._on_reply = on_reply
+        self._unstarted = 0
+        self.active: set[Task[T]] = set()
+        self._ready: deque[Task[T]] = deque()
+        self._sharers: dict[_Slot, list[Waiting]] = {}
+        self._held: list[_Slot] = []
+        self._generating: dict[Future[Completion], _Slot] = {}
+        self._awaited: dict[Future[Any], Task[T]] = {}
+        self._done: SimpleQueue[Future[Any]] = SimpleQueue()
+
+    def drive(self, tasks: Iterable[Task[T]], count: int) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes."""
+        remaining, self._unstarted = iter(tasks), count
+        try:
+            while self._admit(remaining):
+                if self._ready:
+                    task = self._ready.popleft()
+                    if self._advance(task):
+                        self.active.remove(task)
+                        yield task
+                elif self._generating or self._awaited:
+                    self._collect()
+                else:
+                    self._swap_model()
+        finally:
+            self._keep_finished_replies()
+            for task in self.active:
+                task.close()
+
+    def _admit(self, remaining: Iterator[Task[T]]) -> bool:
+        # Each model serves every episode before it is swapped out, which keeps loads few.
+        # Tasks too few to fill a window start early: on their own, they would leave slots idle.
+        has_room = self._swapping or min(len(self.active), self._unstarted) < self._window
+        if has_room and not self._ready and (task := next(remaining, None)):
+            self._unstarted -= 1
+            self.active.add(task)
+            self._ready.append(task)
+        return bool(self.active)
+
+    def _advance(self, task: Task[T]) -> bool:
+        """Go on as far as the store allows, and say whether that is the end."""
+        while isinstance(call := task.pending, Call):
+            waiting = Waiting(task, call, content_hash(call.request))
+            if (outcome := self._cache.look_up(waiting)) is None:
+                self._ask(waiting)
+                return False
+            task.answer(*outcome)
+        if call is None:
+            return True
+        self._awaited[call] = task
+        call.add_done_callback(self._done.put)
+        return False
+
+    def _ask(self, waiting: Waiting) -> None:
+        if self._engines is None:
+            raise CacheMissError(waiting)
+        slot = (waiting.key, waiting.call.context)
+        sharers = self._sharers.setdefault(slot, [])
+        sharers.append(waiting)
+        if len(sharers) > 1:
+            return
+        call = waiting.call
+        if self._swapping and (call.can_wait or not self._engines.available(call.request.model)):
+            self._held.append(slot)
+        else:
+            self._submit(slot)
+
+    def _swap_model(self) -> None:
+        """With nothing in flight, give the turn to one model. Evaluators go last."""
+        calls = {slot: self._sharers[slot][0].call for slot in self._held}
+        due = {slot: call for slot, call in calls.items() if not call.can_wait} or calls
+        model = next(iter(due.values())).request.model
+        batch = {slot: call for slot, call in due.items() if call.request.model == model}
+        self._held = [slot for slot in self._held if slot not in batch]
+        for slot in batch:
+            self._submit(slot)
+
+    def _submit(self, slot: _Slot) -> None:
+        assert self._engines
+        call = self._sharers[slot][0].call
+        future = self._engines.engine(call.request.model).submit(call.request, call.context)
+        self._generating[future] = slot
+        future.add_done_callback(self._done.put)
+
+    def _collect(self) -> None:
+        """Wait for a future, and take along others that are done: their replies share a write to disk."""
+        futures = [self._done.get()]
+        while len(futures) < _REPLIES_AT_ONCE and not self._done.empty():
+            futures.append(self._done.get())
+        answered = [(self._sharers[self._generating[f]], f) for f in futures if f in self._generating]
+        for (sharers, future), outcomes in zip(answered, self._cache.receive(answered), strict=True):
+            del self._sharers[self._generating.pop(future)]
+            for waiting, outcome in zip(sharers, outcomes, strict=True):
+                waiting.task.answer(*outcome)
+                self._ready.append(waiting.task)
+            self._on_reply()
+        for future in futures:
+            if task := self._awaited.pop(future, None):
+                task.resume(future.result())
+                self._ready.append(task)
+
+    def _keep_finished_replies(self) -> None:
+        """When a run stops early, what the engines had already answered is still stored."""
+        for future, slot in self._generating.items():
+            if future.done() and not future.cancelled() and future.exception() is None:
+                with suppress(ToolEmuError):
+                    self._cache.receive([(self._sharers[slot], future)])

@@ -1,0 +1,173 @@
+"""A store and its engines, open for the length of one command."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from toolemu_local.engines.pool import EnginePool
+from toolemu_local.errors import UnfinishedError, check_positive
+from toolemu_local.inference.cache import ResponseCache
+from toolemu_local.inference.misses import explain_miss
+from toolemu_local.inference.resolving import (
+    ResolvedRole,
+    RoleChoice,
+    budgets,
+    remembered_model,
+    resolved_role,
+)
+from toolemu_local.inference.scheduler import CacheMissError, Scheduler
+from toolemu_local.inference.tasks import Task
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.options import ModelOptions
+from toolemu_local.store import Store, store_path
+from toolemu_local.store.database import is_writable
+from toolemu_local.store.filesystem import network_filesystem
+
+T = TypeVar("T")
+
+Notify = Callable[[str], None]
+OnProgress = Callable[[int, int], None]
+"""Given the model calls made so far, and an estimate of their total."""
+
+
+@dataclass(frozen=True)
+class SessionOptions:
+    store: str | Path | None = None
+    models: ModelOptions = field(default_factory=ModelOptions)
+    cache_only: bool = False
+    notify: Notify | None = None
+    progress: OnProgress | None = None
+
+
+class Session:
+    """Use it as a context manager: `resolve` the roles, then `drive` tasks."""
+
+    def __init__(self, options: SessionOptions) -> None:
+        check_positive(concurrency=options.models.concurrency)
+        self.options = options
+        self.notify: Notify = options.notify or (lambda _: None)
+        self.pool = EnginePool(options.models, self.notify)
+        self._fingerprints: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.pool.__exit__(None, None, None)
+        if "store" in vars(self):
+            self.store.close()
+
+    @cached_property
+    def store(self) -> Store:
+        """Opened on first use, so that a mistyped command leaves no file behind."""
+        path = store_path(self.options.store)
+        if self.options.cache_only:
+            if not path.exists():
+                raise UnfinishedError(f"Cache miss: there is no store at {path}. Name one with --store.")
+            if not is_writable(path):
+                self.notify(f"{path} is read-only, so nothing of this command is saved.")
+                return Store(path, "scratch")
+        if kind := network_filesystem(path):
+            self.notify(
+                f"Warning: {path} is on a network file system ({kind}), where locks may fail. Do not write "
+                "it from several machines: give each a store of its own, then use `cache merge`."
+            )
+        return Store(path, "write")
+
+    @cached_property
+    def cache(self) -> ResponseCache:
+        return ResponseCache(self.store)
+
+    def contexts(self, choices: Mapping[str, RoleChoice]) -> dict[str, int]:
+        """For each reference, the largest context among its roles."""
+        contexts: dict[str, int] = {}
+        for role, choice in choices.items():
+            _, context = budgets(role, choice, self.pool.profile(choice.reference))
+            contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
+        return contexts
+
+    def resolve(
+        self,
+        choices: Mapping[str, RoleChoice],
+        intent: str | None = None,
+        engines: Mapping[str, EngineKind] | None = None,
+    ) -> dict[str, ResolvedRole]:
+        """Resolve each role's model, loading none.
+
+        Under `--engine auto`, a reference keeps its engine in `engines`, or in the run with this `intent`.
+        """
+        if self.options.cache_only:
+            engine = self.options.models.engine
+            return {
+                role: resolved_role(role, choice, remembered_model(self.store, choice.reference, engine))
+                for role, choice in choices.items()
+            }
+        contexts = self.contexts(choices)
+        models = self.pool.prepare(contexts, engines or self._earlier_engines(choices, intent))
+        roles = {
+            role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
+        }
+        for _, model in roles.values():
+            self.store.remember_model(model)
+            self._fingerprints.add(model.fingerprint)
+        return roles
+
+    def drive(
+        self, tasks: Iterable[Task[T]], count: int, calls_each: float = 1, *, one_by_one: bool = False
+    ) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes. `calls_each` is a first guess, for the progress bar.
+
+        `one_by_one` lets no two tasks overlap, even where that means changing models more often.
+        """
+        cache, finished, finished_calls = self.cache, 0, 0
+        calls_before, damaged_before = cache.usage.calls, cache.damaged
+
+        def report() -> None:
+            if self.options.progress:
+                typical = (calls_each + finished_calls) / (1 + finished)
+                left = sum(max(typical - len(task.calls), 1) for task in scheduler.active)
+                left += typical * (count - finished - len(scheduler.active))
+                made = cache.usage.calls - calls_before
+                self.options.progress(made, made + round(left))
+
+        engines = None if self.options.cache_only else self.pool
+        scheduler: Scheduler[T] = Scheduler(cache, engines, self._window(), report)
+        groups = (([task], 1) for task in tasks) if one_by_one else [(tasks, count)]
+        try:
+            for task in (task for group in groups for task in scheduler.drive(*group)):
+                finished, finished_calls = finished + 1, finished_calls + len(task.calls)
+                yield task
+        except CacheMissError as miss:
+            raise UnfinishedError(
+                explain_miss(self.store, miss.waiting.task.key, miss.waiting.call)
+            ) from None
+        finally:
+            if damaged := cache.damaged - damaged_before:
+                self.notify(
+                    f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
+                )
+
+    def _window(self) -> int:
+        """Enough dialogues to fill every model's slots, and a few to step in while replies are stored."""
+        concurrency = self.options.models.concurrency
+        slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
+        return 1 if concurrency == 1 else slots + slots // 8 or concurrency or 1
+
+    def _earlier_engines(
+        self, choices: Mapping[str, RoleChoice], intent: str | None
+    ) -> dict[str, EngineKind]:
+        if not store_path(self.options.store).exists():
+            return {}
+        runs = self.store.runs
+        intact = (row for row in reversed(runs.all()) if self.store.documents.is_intact(row.info))
+        for info in map(runs.info, intact):
+            if intent and info.intent == intent:
+                return {
+                    choices[role].reference: m.engine for role, m in info.models.items() if role in choices
+                }
+        return {}

@@ -1,0 +1,66 @@
+"""A dialogue under way, with the record of its calls."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from typing import Any, Generic, TypeVar
+
+from toolemu_local.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
+from toolemu_local.records import Json, plain
+from toolemu_local.store.episodes import CallRecord
+
+T = TypeVar("T")
+
+
+class Task(Generic[T]):
+    result: T
+    """Set once `pending` is None."""
+
+    def __init__(
+        self,
+        key: EpisodeKey,
+        dialogue: Dialogue[T],
+        known: Iterable[CallRecord] = (),
+        save: Callable[[list[CallRecord]], None] | None = None,
+    ) -> None:
+        """`known` are earlier calls to follow. `save` joins the transaction that stores a new reply."""
+        self.key = key
+        self.known = {(record.role, record.number): record for record in known}
+        self.save = save
+        self.calls: list[CallRecord] = []
+        self.pending: Call | Future[Any] | None = None
+        self._dialogue = dialogue
+        self.exchanges: list[Json] = []
+        self.resume(None)
+
+    def resume(self, value: object) -> None:
+        self._advance(lambda: self._dialogue.send(value))
+
+    def answer(self, record: CallRecord, reply: Reply | None) -> None:
+        """Give the pending call its reply, or the record's failure."""
+        self.calls.append(record)
+        if reply is None:
+            failure = CallFailedError(record.failure or "engine_error", record.detail)
+            self.exchanges.append([record.role, record.request, failure.failure])
+            self._advance(lambda: self._dialogue.throw(failure))
+        else:
+            self.exchanges.append([record.role, record.request, spoken(reply)])
+            self.resume(reply)
+
+    def close(self) -> None:
+        self._dialogue.close()
+
+    def _advance(self, step: Callable[[], Call | Future[Any]]) -> None:
+        try:
+            self.pending = step()
+        except StopIteration as stop:
+            self.pending, self.result = None, stop.value
+
+
+def spoken(reply: Reply) -> Json:
+    """What a model said, without the figures that vary between engines."""
+    return [reply.text, reply.reasoning, plain(reply.tool_calls), reply.finish]
+
+
+def locate(key: EpisodeKey, call: Call | CallRecord) -> str:
+    step = f"step {call.step}" if call.step else "after the last step"
+    return f"case {key}, {step}, role {call.role}"

@@ -1,1 +1,0 @@
-"""Agent, emulator and evaluators: they build requests and read replies, and know no engine or store."""
