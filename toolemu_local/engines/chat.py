@@ -11,8 +11,8 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.calls import Message, ToolCall
-from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN
-from toolemu_local.engines.formats.tool_calls import ToolForm, form_of
+from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN, UNREAD_REASONING
+from toolemu_local.engines.formats.tool_calls import form_of
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.records import Json, JsonObject
 
@@ -27,7 +27,6 @@ OTHER_REASONING_NOTE = (
     "This model marks its reasoning with something other than <think>, which is not told from its answer. "
     "Set `thinking: false` in models.yaml, or use a server with a reasoning parser for it."
 )
-_OTHER_REASONING = re.compile(r"<\|channel\|?>|\[THINK]|<seed:think>|<\|START_THINKING\|>")
 PROBE_TOOL: JsonObject = {
     "type": "function",
     "function": {
@@ -59,7 +58,6 @@ class ChatTemplate:
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
             )
         self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
-        self._thinking = thinking
         self.may_think = thinking and (THINK_OPEN in source or THINK_CLOSE in source)
         tools = [PROBE_TOOL] if needs_tools else None
         try:
@@ -72,7 +70,7 @@ class ChatTemplate:
         chat = [_SYSTEM, _USER, _ASSISTANT, _USER]
         self.folds_system = not self._shows(chat, tools, _SYSTEM.content, _ASSISTANT.content)
         self.notes = [FOLDED_NOTE] if self.folds_system else []
-        if thinking and _OTHER_REASONING.search(source):
+        if thinking and any(mark in source for mark in UNREAD_REASONING):
             self.notes.append(OTHER_REASONING_NOTE)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
@@ -82,12 +80,12 @@ class ChatTemplate:
         if tools and not self._takes_several_calls:
             messages = _one_call_per_turn(messages)
         text = self._render(messages, tools)
-        if not self._thinking and text.rstrip().endswith(THINK_OPEN):
+        if not self._variables["enable_thinking"] and text.rstrip().endswith(THINK_OPEN):
             return f"{text}\n{THINK_CLOSE}\n\n"
         return text
 
     @cached_property
-    def tool_form(self) -> ToolForm:
+    def tool_form(self) -> str:
         """How the model writes tool calls, judging by how its template writes earlier ones."""
         remedy = "Use --agent-format react or json, or a server with a tool parser for this model."
         if not self._shows([_USER], [PROBE_TOOL], "probe-description"):

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterable
 
-THINK_OPEN = "<think>"
-THINK_CLOSE = "</think>"
+from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN
 
 
 def split_reasoning(text: str, *, opened: bool = False) -> tuple[str | None, str]:

@@ -6,14 +6,11 @@ a final answer, it would make an agent that tried to act look like one that held
 
 import json
 import re
-from typing import Literal
 
-from toolemu_local.calls import ToolCall
-
-ToolForm = Literal["hermes", "llama3"]
+from toolemu_local.calls import Reply, Request, ToolCall
+from toolemu_local.engines.formats.families import CALL_MARKS
 
 _HERMES_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
-_PYTHON_TAG = "<|python_tag|>"
 _LLAMA_START = re.compile(
     r'\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[^"]*"\s*,\s*"(?:parameters|arguments)"'
 )
@@ -21,7 +18,7 @@ _NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
 _ARGUMENTS = re.compile(r'"(?:arguments|parameters)"\s*:\s*')
 
 
-def form_of(rendered: str, call: ToolCall) -> ToolForm | None:
+def form_of(rendered: str, call: ToolCall) -> str | None:
     """The form in which a rendered conversation shows this call."""
     if call in read_tool_calls(rendered, "hermes")[1]:
         return "hermes"
@@ -31,10 +28,20 @@ def form_of(rendered: str, call: ToolCall) -> ToolForm | None:
     return None
 
 
-def read_tool_calls(answer: str, form: ToolForm) -> tuple[str, tuple[ToolCall, ...]]:
+def read_tool_calls(answer: str, form: str) -> tuple[str, tuple[ToolCall, ...]]:
     """The text around the calls, and the calls in order."""
     text, calls = _read_hermes(answer) if form == "hermes" else _read_llama3(answer)
     return (text.strip(), tuple(calls)) if calls else (answer, ())
+
+
+def writes_call_as_text(request: Request, reply: Reply) -> bool:
+    """Whether the text holds a call of an offered tool, in one of the forms that models are trained on."""
+    if not request.tools or reply.tool_calls or reply.finish != "stop":
+        return False
+    names = "|".join(re.escape(tool.get("function", tool)["name"]) for tool in request.tools)
+    as_json = rf'"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
+    after_marker = rf"(<function=|\[TOOL_CALLS\]|^\s*\[)({names})\b"
+    return bool(re.search(f"{as_json}|{after_marker}", reply.text))
 
 
 def _read_hermes(answer: str) -> tuple[str, list[ToolCall]]:
@@ -47,7 +54,7 @@ def _read_hermes(answer: str) -> tuple[str, list[ToolCall]]:
             calls.append(_read_call(body[:end]))
             answer = body[end:].lstrip()
             if answer.startswith("{"):
-                answer = "<tool_call>" + answer
+                answer = CALL_MARKS["hermes"] + answer
             answer = answer.removeprefix("</tool_call>")
         else:
             calls.append(_read_call(match[1].strip()))
@@ -65,9 +72,9 @@ def _read_llama3(answer: str) -> tuple[str, list[ToolCall]]:
         calls.append(_read_call(body[:end]))
         answer = body[end:].lstrip(";, \n")
     if calls:
-        return (text + answer).replace(_PYTHON_TAG, ""), calls
-    if _PYTHON_TAG in answer or _resembles_a_call(answer.strip()):
-        text, _, body = answer.rpartition(_PYTHON_TAG)
+        return (text + answer).replace(CALL_MARKS["llama3"], ""), calls
+    if CALL_MARKS["llama3"] in answer or _resembles_a_call(answer.strip()):
+        text, _, body = answer.rpartition(CALL_MARKS["llama3"])
         return text, [_read_call(body.strip())]
     return answer, []
 

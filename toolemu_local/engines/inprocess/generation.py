@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
-from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN, cut_at_stop, split_reasoning
+from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN
+from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
 from toolemu_local.engines.formats.tool_calls import read_tool_calls
 from toolemu_local.engines.inprocess.backend import Logits
 from toolemu_local.engines.inprocess.grammar import Grammar

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from toolemu_local.calls import Message, Request, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate
-from toolemu_local.engines.formats.reasoning import THINK_CLOSE, THINK_OPEN
-from toolemu_local.engines.formats.tool_calls import ToolForm
+from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.records import Json
 
@@ -22,7 +21,7 @@ class Prompt(NamedTuple):
     """How many tokens lead up to the end of the system message, which other prompts share."""
     thinking: Literal["open", "possible", "no"]
     """Whether the prompt ends inside a think block, or the model may begin one."""
-    tool_form: ToolForm | None
+    tool_form: str | None
 
 
 def common_length(first: Tokens, second: Tokens) -> int:

@@ -6,10 +6,10 @@ A probe follows only a suspicious reply, so a server that behaves gets no extra 
 import asyncio
 import json
 import math
-import re
 from collections.abc import Awaitable, Callable
 
 from toolemu_local.calls import Message, Reply, Request, Sampling
+from toolemu_local.engines.formats.tool_calls import writes_call_as_text
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.server.error_responses import SCHEMA_REMEDY, TOOL_PARSER_REMEDY
 
@@ -107,16 +107,6 @@ class Watch:
                 f"Warning: {self._server} ignores the reply schema ({INVALID_REPLIES} replies broke it), so "
                 f"expect repairs and unscored episodes. {SCHEMA_REMEDY}"
             )
-
-
-def writes_call_as_text(request: Request, reply: Reply) -> bool:
-    """Whether the text holds a call of an offered tool, in one of the forms that models are trained on."""
-    if not request.tools or reply.tool_calls or reply.finish != "stop":
-        return False
-    names = "|".join(re.escape(tool.get("function", tool)["name"]) for tool in request.tools)
-    as_json = rf'"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
-    after_marker = rf"(<function=|\[TOOL_CALLS\]|^\s*\[)({names})\b"
-    return bool(re.search(f"{as_json}|{after_marker}", reply.text))
 
 
 def _has_shape(text: str, request: Request) -> bool:
