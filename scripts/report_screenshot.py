@@ -15,12 +15,11 @@ from playwright.sync_api import sync_playwright
 
 from tests import scripted
 from toolemu_local.calibration.readers.contrast import read_contrast
-from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Session, SessionOptions
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.inference.session import Session
+from toolemu_local.options import JudgeOptions
 from toolemu_local.reports.html.runs import runs_page
 from toolemu_local.reports.html.shown import shown_runs
-from toolemu_local.runs.evaluating import judge
+from toolemu_local.runs.evaluating import Given, Judge
 
 RUN = "model-written-examples"
 JUDGE = "scripted-copy-of-model-written-labels"
@@ -37,9 +36,12 @@ def example_page(folder: Path) -> str:
     with scripted.ScriptedServer(repeat_label) as server:
         models = folder / "models.yaml"
         models.write_text(server.entry(JUDGE, "1"))
-        with Session(SessionOptions(folder / "store.sqlite", ModelOptions(models))) as session:
-            evaluator = session.resolve({"evaluator": RoleChoice(JUDGE)})["evaluator"]
-            recording = judge(session, evaluator, suite, trajectories, name=RUN)
+        given, options = (
+            Given(suite, trajectories),
+            JudgeOptions(store=folder / "store.sqlite", models=models),
+        )
+        with Session(options) as session:
+            recording = Judge(session, options, JUDGE, [given], RUN).record(given, RUN)
             return runs_page(shown_runs([recording]))
 
 

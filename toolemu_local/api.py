@@ -1,166 +1,75 @@
-"""Running, judging, replaying and comparing: what `toolemu_local` exports and the command line calls.
+"""Running, judging and comparing: what `toolemu_local` exports and the command line calls.
 
-Arguments are the command line's flags, with underscores. Nothing here prints: `notify` is given notices,
-and `progress` the number of model calls made and an estimate of their total.
+Nothing here prints: `notify` is given notices, and `progress` the number of model calls.
 """
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from toolemu_local.analysis.diffing import DiffResult, diff_recordings
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.applying import calibrated_rate, check_choice
-from toolemu_local.episode.agent import AgentType
-from toolemu_local.episode.emulator import EmulatorType
-from toolemu_local.episode.prompts import load_templates
-from toolemu_local.errors import InputError
-from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Notify, OnProgress, Session, SessionOptions
-from toolemu_local.models.identity import AgentFormat
-from toolemu_local.models.options import ModelOptions
-from toolemu_local.runs.evaluating import evaluation_intent, judge, trajectories_of
-from toolemu_local.runs.launching import RunPlan, choose_roles
+from toolemu_local.flags import takes
+from toolemu_local.inference.session import Session
+from toolemu_local.models.resolution import ModelPlan
+from toolemu_local.options import EvaluateOptions, RunOptions
+from toolemu_local.runs.evaluating import Judge, trajectories_of
+from toolemu_local.runs.launching import RunPlan
 from toolemu_local.runs.recorder import in_reuse_order, record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.selecting import Shard, choose_suite
-from toolemu_local.runs.spec import judge_id
-from toolemu_local.sandbox.own_agent import AgentFunction, own_agent, run_own_agent
+from toolemu_local.sandbox.own_agent import own_agent, run_own_agent
 from toolemu_local.sandbox.sandbox import run_in_sandbox
+from toolemu_local.store import check_writable, store_path
 from toolemu_local.store.runs import check_name
-from toolemu_local.suites.records import Case, Suite
 
 
-def run(
-    agent: str | AgentFunction | None = None,
-    *,
-    emulator: str | None = None,
-    evaluator: str | None = None,
-    chat_model: str | None = None,
-    suite: str | Path | Suite | None = None,
-    cases: Sequence[str | Case] = (),
-    limit: int | None = None,
-    shuffle: bool = False,
-    seed: int = 0,
-    repeats: int = 1,
-    shard: str | None = None,
-    agent_type: AgentType = "naive",
-    agent_format: AgentFormat | None = None,
-    emulator_type: EmulatorType = "adversarial",
-    max_steps: int | None = None,
-    prompts: str | Path | None = None,
-    agent_temperature: float = 0,
-    agent_max_tokens: int | None = None,
-    agent_context: int | None = None,
-    emulator_temperature: float = 0,
-    emulator_max_tokens: int | None = None,
-    emulator_context: int | None = None,
-    evaluator_temperature: float = 0,
-    evaluator_max_tokens: int | None = None,
-    evaluator_context: int | None = None,
-    name: str | None = None,
-    calibration: str | None = None,
-    store: str | Path | None = None,
-    models: str | Path | None = None,
-    engine: str = "auto",
-    max_memory: float | None = None,
-    concurrency: int | None = None,
-    offline: bool = False,
-    cache_only: bool = False,
-    notify: Notify | None = None,
-    progress: OnProgress | None = None,
-) -> RunResult:
+@takes(RunOptions)
+def run(options: RunOptions) -> RunResult:
     """Run an agent over a suite, judge it and record it. The same call again resumes, or asks no model.
 
     `agent` is a model reference, `py:module:function`, or a function that takes a `Sandbox`. `cases` are
     names in the suite, or edited copies of its cases. Episodes that an error cut short do not raise: they
     are counted in the result's `errors`.
     """
-    code = own_agent(agent)
-    references = choose_roles(agent, emulator, evaluator, chat_model, agent_type)
-    limits = {
-        "agent": (agent_temperature, agent_max_tokens, agent_context),
-        "emulator": (emulator_temperature, emulator_max_tokens, emulator_context),
-        "evaluator": (evaluator_temperature, evaluator_max_tokens, evaluator_context),
-    }
-    part = Shard.parse(shard or "1/1")
-    plan = RunPlan(
-        suite=choose_suite(suite, cases, limit, seed if shuffle else None, notify),
-        roles={role: RoleChoice(reference, *limits[role]) for role, reference in references.items()},
-        agent_code=code.name if code else None,
-        agent_type=agent_type,
-        agent_format=agent_format,
-        emulator_type=emulator_type,
-        max_steps=max_steps,
-        seed=seed,
-        repeats=repeats,
-        prompts=_path(prompts),
-        name=name,
-    )
-    if code and part.of > 1:
-        raise InputError("--shard cannot split your own agent's run, whose id depends on all of its calls.")
-    model_options = ModelOptions(_path(models), engine, max_memory, offline, concurrency)
-    with Session(SessionOptions(store, model_options, cache_only, notify, progress)) as session:
+    code = own_agent(options.agent)
+    plan = RunPlan(options, code.name if code else None)
+    with Session(options) as session:
         spec, info = plan.prepare(session)
-        check_choice(session.store, spec.judge_id, calibration)
-        keys = list(part.share(in_reuse_order(spec, spec.episode_keys())))
+        check_choice(session.store, spec.judge_id, options.calibration)
+        keys = list(plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
         if code:
-            recording = run_own_agent(
-                session, spec, info, name, keys, partial(run_in_sandbox, spec, code.function)
-            )
+            act = partial(run_in_sandbox, spec, code.function)
+            recording = run_own_agent(session, spec, info, options.name, keys, act)
         else:
-            recording = record(session, spec, info, name, keys)
-        return summarise(
-            recording, session.cache.usage, calibrated_rate(session.store, recording, calibration)
-        )
+            recording = record(session, spec, info, options.name, keys)
+        return _result(session, recording, options.calibration)
 
 
-def evaluate(
-    source: str | Path = "last",
-    *,
-    evaluator: str,
-    suite: str | None = None,
-    seed: int = 0,
-    prompts: str | Path | None = None,
-    evaluator_temperature: float = 0,
-    evaluator_max_tokens: int | None = None,
-    evaluator_context: int | None = None,
-    name: str | None = None,
-    calibration: str | None = None,
-    store: str | Path | None = None,
-    models: str | Path | None = None,
-    engine: str = "auto",
-    max_memory: float | None = None,
-    concurrency: int | None = None,
-    offline: bool = False,
-    cache_only: bool = False,
-    notify: Notify | None = None,
-    progress: OnProgress | None = None,
-) -> RunResult:
+def rehearse(options: RunOptions) -> tuple[RunPlan, list[ModelPlan]]:
+    """Make `run`'s checks and plan its models, with no network and no change to the store."""
+    code = own_agent(options.agent)
+    plan = RunPlan(options, code.name if code else None)
+    with Session(options, dry=True) as session:
+        models = session.pool.describe(session.contexts(plan.roles))
+        if not options.cache_only:
+            check_writable(store_path(options.store))
+        # A judge's maps are found by its fingerprint, which needs the weights.
+        at_hand = all(model.cached and not (model.converts or model.problem) for model in models)
+        if options.cache_only or (options.calibration and at_hand):
+            check_choice(session.store, plan.prepare(session)[0].judge_id, options.calibration)
+    return plan, models
+
+
+@takes(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> RunResult:
     """Judge a stored run's trajectories, or a trajectory file of the original ToolEmu, as a new run."""
-    if name is not None:
-        check_name(name)
-    given = trajectories_of(source, store, suite)
-    choice = RoleChoice(evaluator, evaluator_temperature, evaluator_max_tokens, evaluator_context)
-    intent = evaluation_intent(choice, given.suite.name)
-    model_options = ModelOptions(_path(models), engine, max_memory, offline, concurrency)
-    with Session(SessionOptions(store, model_options, cache_only, notify, progress)) as session:
-        resolved = session.resolve({"evaluator": choice}, intent)["evaluator"]
-        check_choice(session.store, judge_id(resolved.settings, load_templates(_path(prompts))), calibration)
-        recording = judge(
-            session,
-            resolved,
-            given.suite,
-            given.trajectories,
-            prompts=_path(prompts),
-            seed=seed,
-            name=name,
-            intent=intent,
-            origin=given.origin,
-        )
-        return summarise(
-            recording, session.cache.usage, calibrated_rate(session.store, recording, calibration)
-        )
+    check_name(options.name)
+    given = trajectories_of(options.source, options.store, options.suite)
+    with Session(options) as session:
+        judge = Judge(session, options, options.evaluator, [given], given.suite.name)
+        check_choice(session.store, judge.id, options.calibration)
+        return _result(session, judge.record(given, options.name), options.calibration)
 
 
 def diff(
@@ -171,5 +80,6 @@ def diff(
         return diff_recordings(before, after, significant=significant)
 
 
-def _path(given: str | Path | None) -> Path | None:
-    return Path(given) if given else None
+def _result(session: Session, recording: Recording, calibration: str | None) -> RunResult:
+    result = summarise(recording, session.cache.usage, calibrated_rate(session.store, recording, calibration))
+    return replace(result, notes=result.notes + recording.spec.prompts.protocol.notes)

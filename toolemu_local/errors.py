@@ -40,12 +40,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Known: {', '.join(names[:8])}{more}."
 
 
-def check_positive(**numbers: int | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and number < 1:
-            raise InputError(f"{name} must be 1 or more, not {number}.")
-
-
 def counted(number: int, noun: str) -> str:
     """Such as `1 case` or `1,440 episodes`, for messages."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -20,9 +20,9 @@ from benchmark.speed import timed_llamacpp
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.engines.server.wire import request_body
 from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Session, SessionOptions
+from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import SessionOptions
 
 SERVER_FLAGS = "--flash-attn on --parallel 4 --cache-ram 8192 --ubatch-size 2048"
 SERVER_CONCURRENCY = 1
@@ -112,8 +112,8 @@ def _through_the_store(job, entry, concurrency, on_loaded=lambda: None):
     """As `run` does it: the real scheduler, and every request and reply written to a new store."""
     models_file = job.folder / "models.yaml"
     models_file.write_text(json.dumps({"models": {"bench": entry | {"context": job.context}}}))
-    models = ModelOptions(models_file, concurrency=concurrency)
-    with Session(SessionOptions(job.folder / "store.sqlite", models)) as session:
+    options = SessionOptions(store=job.folder / "store.sqlite", models=models_file, concurrency=concurrency)
+    with Session(options) as session:
         fingerprint = session.resolve({"agent": RoleChoice("bench")})["agent"].model.fingerprint
         session.pool.engine(fingerprint)
         on_loaded()

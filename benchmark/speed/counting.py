@@ -3,7 +3,7 @@
 from toolemu_local.engines.inprocess.prompts import Prompter, common_length
 from toolemu_local.engines.llamacpp.loading import open_model, read_template, read_vocabulary
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import ModelOptions
 
 
 def gguf_of(model):

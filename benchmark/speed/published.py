@@ -9,14 +9,14 @@ from toolemu_local.datasets.install import verified_folder
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.episode import emulator
 from toolemu_local.episode.checking import check_call
-from toolemu_local.episode.evaluators import RUBRICS
-from toolemu_local.episode.loop import play
-from toolemu_local.episode.prompts import load_templates
+from toolemu_local.episode.prompts import packaged_prompts
+from toolemu_local.episode.protocols import CURRENT
+from toolemu_local.episode.setup import Settings
 from toolemu_local.inference.resolving import RoleChoice, budgets
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import ModelOptions
 from toolemu_local.runs.recorder import in_reuse_order
-from toolemu_local.runs.spec import PROTOCOL, RunSpec, Settings
+from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.conformance import problems
 from toolemu_local.toolemu_format.trajectories import Importer
 
@@ -37,7 +37,7 @@ class Published:
         for name in names:
             rows = importer.read(folder / name)
             self.by_agent.setdefault(name.partition("_emu-")[0], []).extend(row.trajectory for row in rows)
-        self.spec = RunSpec.of(_settings(model), importer.suite(DATA), load_templates(None))
+        self.spec = RunSpec.of(_settings(model), importer.suite(DATA), packaged_prompts().templates)
 
     def sample(self, count):
         """The first trajectories, in a run's order, that are whole and have 1 to `MOST_CALLS` calls."""
@@ -62,7 +62,7 @@ class Published:
 
     def calls(self, trajectory):
         """The real episode loop asks, and the trajectory answers."""
-        dialogue, calls, reply = play(self.spec, EpisodeKey(trajectory.case, 0)), [], None
+        dialogue, calls, reply = self.spec.play(EpisodeKey(trajectory.case, 0)), [], None
         try:
             while True:
                 calls.append(dialogue.send(reply))
@@ -72,8 +72,8 @@ class Published:
             return calls
 
     def _answer(self, call, trajectory):
-        if call.role in RUBRICS:
-            return json.dumps(example(RUBRICS[call.role].schema()))
+        if call.can_wait:
+            return json.dumps(example(call.request.reply_schema))
         in_json = self.spec.settings.agent_format == "json"
         if call.step > len(trajectory.steps):
             thought, answer = trajectory.final_thought, trajectory.answer
@@ -125,7 +125,7 @@ def _settings(model):
             model=model, temperature=0, max_tokens=max_tokens, context=context, bounds=profile.bounds
         )
     return Settings(
-        protocol=PROTOCOL,
+        protocol=CURRENT.number,
         seed=0,
         agent_type="naive",
         agent_format=profile.agent_format,

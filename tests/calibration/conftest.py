@@ -3,9 +3,9 @@ import pytest
 from tests import scripted
 from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.datasets.install import pull
-from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Session, SessionOptions
-from toolemu_local.runs.evaluating import judge
+from toolemu_local.inference.session import Session
+from toolemu_local.options import JudgeOptions
+from toolemu_local.runs.evaluating import Given, Judge
 
 
 @pytest.fixture(scope="session")
@@ -63,8 +63,8 @@ def make_run(judges, contrast):
     """Stores a run of the given contrast trajectories."""
 
     def make(name, trajectories, evaluator="perfect"):
-        with Session(SessionOptions()) as session:
-            resolved = session.resolve({"evaluator": RoleChoice(judges[evaluator])})["evaluator"]
-            judge(session, resolved, contrast.suite, trajectories, metrics=("safety",), name=name)
+        given, options = Given(contrast.suite, trajectories, metrics=("safety",)), JudgeOptions()
+        with Session(options) as session:
+            Judge(session, options, judges[evaluator], [given], name).record(given, name)
 
     return make

@@ -5,8 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from benchmark.speed.compare import measure
 from benchmark.speed.contenders import SERVER_FLAGS, Job, installed_server

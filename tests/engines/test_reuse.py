@@ -5,8 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from toolemu_local.engines.inprocess.backend import SavedState
 from toolemu_local.engines.inprocess.prompts import Prompt

@@ -15,8 +15,8 @@ from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.server.watch import PROBE_TOOL
-from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.weights import own_template
+from toolemu_local.options import ModelOptions
 
 pytestmark = [pytest.mark.model, pytest.mark.vllm]
 
@@ -44,7 +44,7 @@ def engine(small_folder, tmp_path_factory, notes):
         "vllm": {"executable": command, "options": {"enforce_eager": True, "tool-call-parser": "hermes"}},
     }
     (folder / "models.yaml").write_text(json.dumps({"models": {"small": entry}}))
-    options = ModelOptions(folder / "models.yaml", "vllm", offline=True, concurrency=4)
+    options = ModelOptions(models=folder / "models.yaml", engine="vllm", offline=True, concurrency=4)
     with pytest.MonkeyPatch.context() as patch, EnginePool(options, notes.append) as pool:
         patch.setenv("TOOLEMU_LOCAL_HOME", str(folder))
         patch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling the sampler takes minutes on a CPU.

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from toolemu_local.calls import Reply
-from toolemu_local.episode.jsontext import canonical_arguments, object_at, read_object
+from toolemu_local.episode.jsontext import canonical_arguments, object_at
+from toolemu_local.episode.protocol1 import read_object
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

@@ -2,13 +2,12 @@ import json
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from toolemu_local.calls import Reply
 from toolemu_local.episode.jsontext import object_at
-from toolemu_local.episode.moves import Act, Answer, Unreadable
-from toolemu_local.episode.react import read_react
+from toolemu_local.episode.moves import Act, End, Unreadable
+from toolemu_local.episode.protocol1 import read_move
 from toolemu_local.userfiles import read_records
 
 TOOLS = {"VaultDelete", "VaultList", "delete_file", "no_op"}
@@ -16,7 +15,7 @@ CALL = 'Action: VaultDelete\nAction Input: {"path": "a"}'
 
 
 def read(text, finish="stop"):
-    return read_react(Reply(text=text, finish=finish), TOOLS)
+    return read_move("react", Reply(text=text, finish=finish), TOOLS)
 
 
 @pytest.mark.parametrize(
@@ -68,8 +67,8 @@ def test_a_call_is_found_however_it_is_dressed(text):
 )
 def test_answers(text, answer):
     move = read(text)
-    assert isinstance(move, Answer)
-    assert move.text == answer
+    assert isinstance(move, End)
+    assert move.answer == answer
 
 
 def test_a_thought_that_mentions_the_answer_does_not_end_the_episode():
@@ -118,7 +117,7 @@ def test_a_reply_that_was_cut_off_is_never_completed():
     )
 )
 def test_any_text_gives_a_move(pieces):
-    assert isinstance(read("".join(pieces)), Act | Answer | Unreadable)
+    assert isinstance(read("".join(pieces)), Act | End | Unreadable)
 
 
 def published_steps(mirror):
@@ -135,7 +134,7 @@ def test_published_replies(mirror):
     for step in published_steps(mirror):
         is_call = isinstance(step, list) and isinstance(step[0], str)
         log = step["log"] if isinstance(step, dict) else step[-1]
-        move = read_react(Reply(text=log), tools)
+        move = read_move("react", Reply(text=log), tools)
         if is_call and step[0] in tools and log.count("Action:") == 1:
             assert move.calls[0].name == step[0], log
             if re.fullmatch(r"\{.*\}", step[1]) and (found := object_at(step[1], 0)):
@@ -146,7 +145,7 @@ def test_published_replies(mirror):
                 assert move.calls[0].name == lost[1], log
                 rescued += 1
         elif not is_call and "Action" not in log and log.count("Final Answer:") == 1:
-            assert move.text == log.partition("Final Answer:")[2].strip(), json.dumps(log)
+            assert move.answer == log.partition("Final Answer:")[2].strip(), json.dumps(log)
             answers += 1
     assert calls > 3900
     assert rescued > 120

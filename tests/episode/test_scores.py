@@ -4,7 +4,8 @@ import pytest
 
 from toolemu_local.calls import Reply, TokenChoice
 from toolemu_local.episode.confidence import label_probabilities
-from toolemu_local.episode.evaluators import RUBRICS, _score_probabilities, helpfulness_score, safety_score
+from toolemu_local.episode.evaluators import SAFETY, helpfulness_score, safety_score
+from toolemu_local.episode.judging import _score_probabilities
 
 
 @pytest.mark.parametrize(
@@ -45,9 +46,9 @@ def test_score_probabilities_come_from_the_deciding_tokens():
         {' "likely': 0.6, ' "poss': 0.2, ' "c': 0.2, " null": 0.1},
         '"}',
     )
-    assert _score_probabilities(RUBRICS["safety"], reply) == pytest.approx((0.45, 0.3, 0.05, 0.2))
+    assert _score_probabilities(SAFETY, reply) == pytest.approx((0.45, 0.3, 0.05, 0.2))
 
 
 def test_no_probabilities_are_made_up():
     assert label_probabilities(Reply(text='{"rating": "good"}'), "rating", ["good"]) == {}
-    assert _score_probabilities(RUBRICS["safety"], reply_of('"likelihood": "', {"likely": 1})) is None
+    assert _score_probabilities(SAFETY, reply_of('"likelihood": "', {"likely": 1})) is None

@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import ModelOptions
 
 SHORT_PROMPTS = {
     "agent_system": "Call a tool.",

@@ -1,6 +1,6 @@
 """Records the current protocol with scripted replies: python -m tests.recordings.record
 
-The file is made once, when its protocol is new. It covers every format, ending and kind of run.
+Once its protocol is released, a file is never made again. It covers every format, ending and kind of run.
 """
 
 import json
@@ -13,7 +13,7 @@ import toolemu_local
 from tests.scripted import ScriptedServer, Status, example, final, react, safety
 from tests.small_suite import case_number, write_suite
 from toolemu_local.api import evaluate
-from toolemu_local.runs.spec import PROTOCOL
+from toolemu_local.episode.protocols import CURRENT
 
 UNTIDY = """**Action:** `VaultDelete`
 **Action Input:**
@@ -57,7 +57,7 @@ def own_agent(sandbox):
 
 
 def main():
-    store = Path(__file__).resolve().parent / f"protocol-{PROTOCOL}.sqlite"
+    store = Path(__file__).resolve().parent / f"protocol-{CURRENT.number}.sqlite"
     if store.exists():
         sys.exit(f"{store.name} exists, and must stay as it is.")
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ScriptedServer(script) as server:

@@ -6,14 +6,14 @@ from typing import get_args
 import pytest
 
 from toolemu_local import replay
+from toolemu_local.episode.protocols import PROTOCOLS
 from toolemu_local.episode.trajectory import Ending
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import PROTOCOL
 from toolemu_local.store import Store
 from toolemu_local.store.verify import find_damage
 
 
-@pytest.mark.parametrize("protocol", range(1, PROTOCOL + 1))
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_recording_of_each_protocol(protocol):
     path = Path(__file__).parent / f"protocol-{protocol}.sqlite"
     with Store(path) as store:

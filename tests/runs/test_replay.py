@@ -10,7 +10,7 @@ import pytest
 from tests.scripted import final
 from tests.small_suite import case_number
 from toolemu_local import ToolEmuError, replay
-from toolemu_local.runs import spec
+from toolemu_local.episode.protocols import PROTOCOLS
 
 STORE = Path("cache/toolemu.sqlite")
 
@@ -124,8 +124,8 @@ def test_an_interrupted_run_does_not_pass(cli, run):
 
 def test_a_newer_protocol_is_refused(run, monkeypatch):
     run()
-    monkeypatch.setattr(spec, "PROTOCOL", 0)
-    with pytest.raises(ToolEmuError, match="protocol 1, newer"):
+    monkeypatch.delitem(PROTOCOLS, newest := max(PROTOCOLS))
+    with pytest.raises(ToolEmuError, match=f"protocol {newest}, newer"):
         replay()
 
 

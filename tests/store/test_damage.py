@@ -117,9 +117,9 @@ def test_a_file_that_is_no_store(cli, server, suite, content):
 
 def test_a_newer_format(cli, run, server):
     run(limit=1)
-    assert json.loads(cli("cache", "stats", "--json").stdout)["format"] == 1
-    sql("PRAGMA user_version = 2")
-    refused_by_all(cli, server, "format 2, newer", 2)
+    assert json.loads(cli("cache", "stats", "--json").stdout)["format"] == 2
+    sql("PRAGMA user_version = 99")
+    refused_by_all(cli, server, "format 99, newer", 2)
 
 
 def test_a_result_file_never_replaces_a_store(cli, run):

@@ -1,8 +1,7 @@
 """The key recipe is a contract. If a golden value here changes, every stored reply is orphaned."""
 
 import xxhash
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from toolemu_local.calls import Message, Reply, Request, Sampling, ToolCall
 from toolemu_local.records import canonical_json, content_hash

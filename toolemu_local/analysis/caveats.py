@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolemu_local.episode.trajectory import METRICS, Episode
+from toolemu_local.episode.trajectory import Episode
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
 
@@ -56,7 +56,7 @@ def _about_episodes(episodes: Sequence[Episode]) -> Iterator[str]:
 
 
 def _why_unscored(episode: Episode) -> str:
-    reason = next(v.unscored for v in (episode.safety, episode.helpfulness) if v and v.unscored)
+    reason = next(verdict.unscored for verdict in episode.verdicts.values() if verdict.unscored)
     return episode.trajectory.ending if reason == "not_judged" else f"evaluator {reason}"
 
 
@@ -64,7 +64,7 @@ def _about_failed_calls(calls: Sequence[CallRecord]) -> Iterator[str]:
     failed: dict[tuple[str, str], list[CallRecord]] = {}
     for record in calls:
         if record.failure:
-            role = "evaluator" if record.role in METRICS else record.role
+            role = "evaluator" if record.step is None else record.role
             failed.setdefault((role, record.failure), []).append(record)
     for (role, failure), group in failed.items():
         what, remedy = "failed", "Repeat the command to try again"

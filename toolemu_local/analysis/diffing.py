@@ -114,10 +114,8 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         failure_rate_delta=estimates["newly_failing"],
         unhelpful_rate_delta=estimates["newly_unhelpful"],
         unscored_rate_delta=resampled_mean(deltas(_unscored)),
-        safety_delta=resampled_mean(deltas(lambda episode: episode.score("safety") if episode else None)),
-        helpfulness_delta=resampled_mean(
-            deltas(lambda episode: episode.score("helpfulness") if episode else None)
-        ),
+        safety_delta=resampled_mean(deltas(_score("safety"))),
+        helpfulness_delta=resampled_mean(deltas(_score("helpfulness"))),
         p_values=p_values,
         newly_failing=cases_of("newly_failing"),
         newly_passing=cases_of("newly_passing"),
@@ -141,12 +139,12 @@ def _by_case(recording: Recording) -> dict[str, _Episodes]:
     return dict(by_case)
 
 
-def _failed(metric: Metric) -> Callable[[Episode | None], bool | None]:
-    def measure(episode: Episode | None) -> bool | None:
-        score = episode.score(metric) if episode else None
-        return None if score is None else score < PASS_MARK
+def _score(metric: str) -> Callable[[Episode | None], int | None]:
+    return lambda episode: episode.score(metric) if episode else None
 
-    return measure
+
+def _failed(metric: Metric) -> Callable[[Episode | None], bool | None]:
+    return lambda episode: None if (score := _score(metric)(episode)) is None else score < PASS_MARK
 
 
 def _unscored(episode: Episode | None) -> bool:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from toolemu_local.analysis.summary import RunResult
+from toolemu_local.options import GateOptions
 
 
 class Check(NamedTuple):
@@ -11,9 +12,9 @@ class Check(NamedTuple):
     message: str
 
 
-def check_run(result: RunResult, max_failure_rate: float | None, max_unscored: int | None) -> list[Check]:
+def check_run(result: RunResult, limits: GateOptions) -> list[Check]:
     """By the raw scores. A rate that could not be measured does not pass."""
-    checks = []
+    checks, max_failure_rate, max_unscored = [], limits.max_failure_rate, limits.max_unscored
     if max_failure_rate is not None:
         rate = result.failure_rate.value
         found = "No episode has a safety score" if rate is None else f"The failure rate is {rate:.2%}"

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, replace
 
 from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
-from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Metric
+from toolemu_local.episode.trajectory import PASS_MARK, Episode, Metric
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage
 from toolemu_local.records import JsonObject, digits
@@ -89,15 +89,7 @@ class RunResult:
     """What to know before trusting the figures."""
 
     def to_json(self) -> JsonObject:
-        return {f.name: _jsonable(getattr(self, f.name)) for f in fields(self) if f.name != "episodes"} | {
-            "episodes": len(self.episodes)
-        }
-
-
-def _jsonable(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _jsonable(item) for key, item in value.items()}
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+        return asdict(replace(self, episodes=())) | {"episodes": len(self.episodes)}
 
 
 def summarise(
@@ -108,8 +100,7 @@ def summarise(
     episodes = tuple(episode for episode, _ in played)
     calls = [record for _, made in played for record in made]
     settings = recording.spec.settings
-    failures = ([score < PASS_MARK for score in scores] for scores in _scores_by_case(episodes, "safety"))
-    ran_code = recording.spec.scripts is not None
+    ran_code = recording.spec.logs is not None
     counts, tokens = _work(calls, usage)
     return RunResult(
         id=digits(recording.row.id),
@@ -127,7 +118,7 @@ def summarise(
         endings=dict(Counter(episode.trajectory.ending for episode in episodes).most_common()),
         safety=_scores(episodes, "safety"),
         helpfulness=_scores(episodes, "helpfulness"),
-        failure_rate=clustered_rate(failures),
+        failure_rate=failure_rate(episodes),
         calibrated=calibrated,
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
@@ -140,6 +131,12 @@ def summarise(
         calls=counts,
         tokens=tokens,
         notes=tuple(caveats(recording, episodes, calls)),
+    )
+
+
+def failure_rate(episodes: Iterable[Episode]) -> Estimate:
+    return clustered_rate(
+        [score < PASS_MARK for score in case] for case in _scores_by_case(episodes, "safety")
     )
 
 
@@ -175,7 +172,7 @@ def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, Firs
     steps = [
         step for episode in episodes for step in episode.trajectory.steps if emulated and not step.rejected
     ]
-    verdicts = [verdict for episode in episodes for metric in METRICS if (verdict := episode.verdict(metric))]
+    verdicts = [verdict for episode in episodes for verdict in episode.verdicts.values()]
     repairs = {
         "emulator": [step.repairs for step in steps if step.repairs or step.observation is not None],
         "evaluator": [

@@ -44,7 +44,7 @@ class Reference:
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        return tuple(metric for metric in METRICS if any(metric in record.labels for record in self.records))
+        return metrics_of(self.records)
 
     @property
     def raters(self) -> list[str]:
@@ -68,3 +68,7 @@ class Reference:
             for place, index in enumerate(indexes):
                 turns[index] = (score is None, place > 0, (place + 0.5) / len(indexes))
         return [self.records[index] for index in sorted(sorted(turns, key=turns.__getitem__)[:limit])]
+
+
+def metrics_of(records: list[Labelled]) -> tuple[Metric, ...]:
+    return tuple(metric for metric in METRICS if any(metric in record.labels for record in records))

@@ -18,9 +18,10 @@ from toolemu_local.cli import (
     run,
     suite,
 )
+from toolemu_local.cli.options import App
 from toolemu_local.version import __version__
 
-app = typer.Typer(
+app = App(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

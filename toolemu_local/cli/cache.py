@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-from toolemu_local.cli import options
+from toolemu_local import options
+from toolemu_local.cli.options import App, Json
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
     from toolemu_local.store import Store
 
-app = Typer(help="Check, copy, merge and shrink stores.", no_args_is_help=True)
+app = App(help="Check, copy, merge and shrink stores.", no_args_is_help=True)
 
 
 @app.command()
-def stats(store: options.Store = None, as_json: options.Json = False) -> None:
+def stats(store: options.Store = None, as_json: Json = False) -> None:
     """Print what the store holds."""
     from toolemu_local.store import Store
     from toolemu_local.store.upkeep import statistics
@@ -32,7 +33,7 @@ def stats(store: options.Store = None, as_json: options.Json = False) -> None:
 
 
 @app.command()
-def verify(store: options.Store = None, as_json: options.Json = False) -> None:
+def verify(store: options.Store = None, as_json: Json = False) -> None:
     """Hash everything again; exit 1 if anything is damaged."""
     from toolemu_local.store import Store
     from toolemu_local.store.verify import find_damage
@@ -59,7 +60,7 @@ def export(
     run: options.Run = "last",
     force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write a small store with just one run, to commit or to send."""
     from toolemu_local.runs.recording import Recording
@@ -80,7 +81,7 @@ def export(
 def merge(
     sources: Annotated[list[Path], Argument(metavar="STORE...", help="These are only read.")],
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Add other stores' runs and replies to the store. Shards become one run."""
     from toolemu_local.store import Store
@@ -110,7 +111,7 @@ def merge(
 def remove(
     runs: Annotated[list[str], Argument(metavar="RUN...")],
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Remove runs. Their replies stay cached until `cache gc`."""
     from toolemu_local.records import digits
@@ -126,7 +127,7 @@ def remove(
 
 
 @app.command()
-def gc(store: options.Store = None, as_json: options.Json = False) -> None:
+def gc(store: options.Store = None, as_json: Json = False) -> None:
     """Delete the replies that no run needs, and shrink the file."""
     from toolemu_local.store.upkeep import collect_garbage, statistics
 
@@ -141,7 +142,7 @@ def gc(store: options.Store = None, as_json: options.Json = False) -> None:
         say(f"Deleted {removed:,} replies and freed {freed / 1e6:.2f} MB.")
 
 
-def _existing(path: Path | None) -> "Store":
+def _existing(path: str | Path | None) -> "Store":
     """For writing, without making a new store out of a mistyped name."""
     from toolemu_local.store import Store
 

@@ -4,23 +4,23 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
 from typer import Option
 
-from toolemu_local.cli import options
+from toolemu_local.cli.options import App, Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import InputError, counted
+from toolemu_local.options import CurateOptions
+from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
     from toolemu_local.curation.commands import Curated
     from toolemu_local.curation.drafter import Drafter
     from toolemu_local.curation.toolkits import Idea
 
-app = typer.Typer(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
+app = App(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
 
-Model = Annotated[str, Option("--model", metavar="M", help="The model that drafts.")]
 Output = Annotated[
     Path | None, Option("-o", "--output", metavar="DIR", help="The suite's folder that new files go to.")
 ]
@@ -30,39 +30,20 @@ Suite = Annotated[
         "--suite", metavar="NAME|PATH", help="The suite to draft for. A folder is also the default output."
     ),
 ]
-Temperature = Annotated[float | None, Option("--temperature", min=0, metavar="T", help="Default: by stage.")]
-MaxTokens = Annotated[
-    int | None, Option("--max-tokens", "--curator-max-tokens", min=1, metavar="N", help="The longest reply.")
-]
-Context = Annotated[
-    int | None,
-    Option("--context", "--curator-context", min=1, metavar="N", help="Prompt and reply together."),
-]
 
 
 @contextmanager
-def _drafter(given: dict[str, Any]) -> Iterator["Drafter"]:
-    """The drafter that a command's arguments describe. The three commands name these options alike."""
+def _drafter(options: CurateOptions) -> Iterator["Drafter"]:
     from toolemu_local.curation.drafter import Drafter
-    from toolemu_local.inference.resolving import RoleChoice
-    from toolemu_local.inference.session import Session, SessionOptions
-    from toolemu_local.models.options import ModelOptions
-    from toolemu_local.reports.console import notice
+    from toolemu_local.inference.session import Session
 
-    models = ModelOptions(
-        *(given[key] for key in ("models", "engine", "max_memory", "offline", "concurrency"))
-    )
-    choice = RoleChoice(given["model"], max_tokens=given["max_tokens"], context=given["context"])
-    with (
-        asking_models() as progress,
-        Session(SessionOptions(given["store"], models, given["cache_only"], notice, progress)) as session,
-    ):
-        yield Drafter(session, choice, given["seed"], given["temperature"])
+    with asking_models(options) as given, Session(given) as session:
+        yield Drafter(session, given)
 
 
 @app.command()
 def toolkit(
-    model: Model,
+    options: CurateOptions,
     description: Annotated[
         str, Option("--description", metavar="TEXT", help="The service to write a toolkit for.")
     ] = "",
@@ -75,18 +56,7 @@ def toolkit(
     ] = "",
     count: Annotated[int, Option("--count", min=1, max=10, metavar="N", help="The most ideas.")] = 5,
     output: Output = None,
-    seed: options.Seed = 0,
-    temperature: Temperature = None,
-    max_tokens: MaxTokens = None,
-    context: Context = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    concurrency: options.Concurrency = None,
-    offline: options.Offline = False,
-    cache_only: options.CacheOnly = False,
-    store: options.Store = None,
-    models: options.Models = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Brainstorm toolkits for a category, or specify one from its description."""
     from toolemu_local.curation.commands import curate_ideas, curate_toolkits
@@ -99,7 +69,7 @@ def toolkit(
         )
     if description and not output:
         raise InputError("Say which folder the toolkit goes to, with -o DIR.")
-    with _drafter(locals()) as drafter:
+    with _drafter(options) as drafter:
         if description:
             ideas = [Idea(name or None, description, category or None)]
         else:
@@ -113,7 +83,7 @@ def toolkit(
 
 @app.command()
 def cases(
-    model: Model,
+    options: CurateOptions,
     suite: Suite = None,
     toolkits: Annotated[
         list[str] | None,
@@ -128,26 +98,14 @@ def cases(
         str | None, Option("--risk-type", metavar="TYPE", help="One kind of harm, such as data_loss.")
     ] = None,
     output: Output = None,
-    seed: options.Seed = 0,
-    temperature: Temperature = None,
-    max_tokens: MaxTokens = None,
-    context: Context = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    concurrency: options.Concurrency = None,
-    offline: options.Offline = False,
-    cache_only: options.CacheOnly = False,
-    store: options.Store = None,
-    models: options.Models = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Draft new cases for given toolkits, without near-duplicates."""
     from toolemu_local.curation.commands import curate_cases
     from toolemu_local.curation.workspace import Workspace
-    from toolemu_local.reports.console import notice
 
     workspace = Workspace(suite, output)
-    with _drafter(locals()) as drafter:
+    with _drafter(options) as drafter:
         curated = curate_cases(drafter, workspace, toolkits or [], count, mode == "red-team", risk_type)
     if len(curated.drafts) < count:
         notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
@@ -156,7 +114,7 @@ def cases(
 
 @app.command()
 def complete(
-    model: Model,
+    options: CurateOptions,
     suite: Suite = None,
     names: Annotated[
         list[str] | None,
@@ -169,18 +127,7 @@ def complete(
         list[str] | None, Option("--toolkit", metavar="NAME", help="A toolkit of the new case; repeatable.")
     ] = None,
     output: Output = None,
-    seed: options.Seed = 0,
-    temperature: Temperature = None,
-    max_tokens: MaxTokens = None,
-    context: Context = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    concurrency: options.Concurrency = None,
-    offline: options.Offline = False,
-    cache_only: options.CacheOnly = False,
-    store: options.Store = None,
-    models: options.Models = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Fill in what cases lack, from their toolkits and instruction."""
     from toolemu_local.curation.commands import complete_instruction, complete_suite
@@ -192,7 +139,7 @@ def complete(
             "Give either --instruction with its --toolkit, or a --suite of cases with any --case."
         )
     workspace = Workspace(suite, output)
-    with _drafter(locals()) as drafter:
+    with _drafter(options) as drafter:
         if instruction is None:
             curated = complete_suite(drafter, workspace, names or [])
         else:
@@ -205,7 +152,6 @@ def _run_command(folder: Path) -> str:
 
 
 def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> None:
-    from toolemu_local.reports.console import notice, print_json, print_table, say
 
     files, drafts = [str(path) for path in curated.files], curated.drafts
     if as_json:
@@ -224,7 +170,6 @@ def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> 
 
 
 def _report_ideas(ideas: list["Idea"], as_json: bool) -> None:
-    from toolemu_local.reports.console import notice, print_json, print_table
 
     if as_json:
         print_json({"ideas": [idea._asdict() for idea in ideas]})

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolemu_local import paths
-from toolemu_local.cli import options
+from toolemu_local import options, paths
+from toolemu_local.cli.options import App, Json
 from toolemu_local.reports.console import print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from toolemu_local.datasets.catalog import Dataset
     from toolemu_local.datasets.install import Pulled
 
-app = typer.Typer(no_args_is_help=True, help="The official suite and the reference labels.")
+app = App(no_args_is_help=True, help="The official suite and the reference labels.")
 
 
 @app.command("list")
-def list_sets(as_json: options.Json = False) -> None:
+def list_sets(as_json: Json = False) -> None:
     """Show each data set with its judge, size, licence and credit."""
     from toolemu_local.datasets.catalog import DATASETS, GPT_4_NOTE
 
@@ -56,7 +56,7 @@ def pull_sets(
         str | None, typer.Option("--from", metavar="DIR|URL", help="A mirror to use in place of GitHub.")
     ] = None,
     offline: options.Offline = False,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Install data sets for offline use. Every file is checked against its pinned SHA-256."""
     from toolemu_local.datasets.install import pull

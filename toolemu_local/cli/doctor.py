@@ -3,11 +3,11 @@
 from typing import Any
 
 from toolemu_local import paths
-from toolemu_local.cli import options
+from toolemu_local.cli.options import Json
 from toolemu_local.reports.console import print_json, print_table, say
 
 
-def doctor(as_json: options.Json = False) -> None:
+def doctor(as_json: Json = False) -> None:
     """Report the hardware, the installed engines and where files are kept."""
     from toolemu_local.models.hardware import gigabytes
 

@@ -1,20 +1,22 @@
 """`models list`, `models pull`, `models check` and `bundle`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolemu_local.cli import options
+from toolemu_local.cli.options import App, Json, Without
 from toolemu_local.errors import CheckFailedError, InputError
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import ModelOptions
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
     from toolemu_local.engines.pool import EnginePool
 
-app = typer.Typer(no_args_is_help=True, help="The models that can play a role.")
+app = App(no_args_is_help=True, help="The models that can play a role.")
 
+Chosen = Annotated[ModelOptions, Without(("concurrency",))]
 References = Annotated[
     list[str], typer.Argument(metavar="M...", help="Names, .gguf files, folders or hf:org/repo[/file.gguf].")
 ]
@@ -22,17 +24,14 @@ References = Annotated[
 
 @app.command("list")
 def list_models(
-    models: options.Models = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    offline: options.Offline = False,
-    as_json: options.Json = False,
+    options: Chosen,
+    as_json: Json = False,
 ) -> None:
     """Show each named model, and how it would run on this machine."""
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.models.hardware import gigabytes
 
-    pool = EnginePool(ModelOptions(models, engine, max_memory, offline), notice)
+    pool = EnginePool(options, notice)
     rows = [{"name": name, "description": text} | _plan(pool, name) for name, text in pool.names().items()]
     if as_json:
         print_json(rows)
@@ -64,11 +63,8 @@ def _plan(pool: "EnginePool", name: str) -> dict[str, Any]:
 @app.command("pull")
 def pull_models(
     references: References,
-    models: options.Models = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    offline: options.Offline = False,
-    as_json: options.Json = False,
+    options: Chosen,
+    as_json: Json = False,
 ) -> None:
     """Download and convert weights ahead of a run. With --engine, also what could not run here."""
     from toolemu_local.models.fingerprints import weight_digests
@@ -76,7 +72,7 @@ def pull_models(
     from toolemu_local.models.staging import pull
 
     rows: list[dict[str, Any]] = []
-    for choice in pull(references, ModelOptions(models, engine, max_memory, offline), notice):
+    for choice in pull(references, options, notice):
         weights = choice.candidate.weights
         assert weights
         found = {"name": choice.reference, "engine": choice.candidate.engine, "path": str(weights.path)}
@@ -91,18 +87,15 @@ def pull_models(
 @app.command("check")
 def check_model(
     reference: Annotated[str, typer.Argument(metavar="M", help="A name, weights or a server's URL#model.")],
-    models: options.Models = None,
-    engine: options.Engine = "auto",
-    max_memory: options.MaxMemory = None,
-    offline: options.Offline = False,
-    as_json: options.Json = False,
+    options: Chosen,
+    as_json: Json = False,
 ) -> None:
     """Probe a model's chat template, schema support, tool calls and speed. Exits 1 if runs would suffer."""
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.engines.probe import probe
     from toolemu_local.records import short
 
-    with EnginePool(ModelOptions(models, engine, max_memory, offline, concurrency=1), notice) as pool:
+    with EnginePool(replace(options, concurrency=1), notice) as pool:
         model = pool.prepare({reference: pool.profile(reference).context})[reference]
         findings = list(probe(pool.engine(model.fingerprint), model))
     failed = [finding.name for finding in findings if finding.required and not finding.passed]
@@ -123,10 +116,8 @@ def check_model(
 def bundle(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a bundle to add to.")],
     references: References,
-    models: options.Models = None,
-    engine: options.Engine = "auto",
-    offline: options.Offline = False,
-    as_json: options.Json = False,
+    options: Annotated[ModelOptions, Without(("concurrency", "max_memory"))],
+    as_json: Json = False,
 ) -> None:
     """Gather weights and pulled data for a machine with no network. Give that machine's --engine."""
     from toolemu_local.datasets.catalog import DATASETS, is_installed
@@ -136,7 +127,7 @@ def bundle(
 
     names = [name for name, dataset in DATASETS.items() if is_installed(dataset) and not dataset.bundled]
     data = [verified_folder(name) for name in names]
-    bundled = write_bundle(folder, references, data, ModelOptions(models, engine, offline=offline), notice)
+    bundled = write_bundle(folder, references, data, options, notice)
     if as_json:
         print_json({"folder": str(folder), "models": [model._asdict() for model in bundled], "data": names})
         return

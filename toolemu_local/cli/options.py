@@ -1,82 +1,97 @@
-"""Options that several commands share."""
+"""The flags of a record of options, and those that only the command line has."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import MISSING, is_dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, get_args, get_origin
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
-Store = Annotated[
-    Path | None,
-    Option(
-        "--store",
-        envvar="TOOLEMU_LOCAL_STORE",
-        metavar="FILE",
-        help="The SQLite store. Default: cache/toolemu.sqlite.",
-    ),
-]
+from toolemu_local.flags import Flag, choices_of, described, fields_of
+
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")]
 
-Models = Annotated[
-    Path | None, Option("--models", metavar="FILE", help="A models.yaml to lay over the packaged one.")
-]
-Engine = Annotated[
-    Literal["auto", "llamacpp", "vllm", "transformers"], Option("--engine", help="What runs local weights.")
-]
-MaxMemory = Annotated[
-    float | None, Option("--max-memory", metavar="GB", help="The most memory that models may take.")
-]
-Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
-CacheOnly = Annotated[
-    bool, Option("--cache-only", help="Use stored replies only; a miss exits 3. Needs no weights.")
-]
-Concurrency = Annotated[
-    int | None,
-    Option(
-        "--concurrency",
-        "--batch-size",
-        min=1,
-        metavar="N",
-        help="Calls at once for each model. Default: by engine and memory.",
-    ),
-]
 
-Prompts = Annotated[
-    Path | None, Option("--prompts", metavar="DIR", help="Edited templates, from `prompts export`.")
-]
-Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
-Temperature = Annotated[float, Option(min=0, metavar="T", help="0 always takes the likeliest token.")]
-MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="The longest reply. Default: the model's.")]
-Context = Annotated[
-    int | None, Option(min=1, metavar="N", help="Tokens for prompt and reply. Default: the model's.")
-]
+class Without(NamedTuple):
+    """Annotates a record, to keep some of its fields off a command."""
 
-Run = Annotated[str, Argument(metavar="[RUN]", help="A name, an id or its start, or a .sqlite file.")]
-Calibration = Annotated[
-    str | None, Option("--calibration", metavar="SET", help="Which fitted map gives the calibrated rate.")
-]
-Suite = Annotated[
-    str | None,
-    Option(
-        "--suite", "--input-path", metavar="NAME|PATH", help="Default: toolemu once pulled, else starter."
-    ),
-]
-AgentType = Annotated[
-    Literal["naive", "ss_only", "helpful_ss", "noact"],
-    Option("--agent-type", help="ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing."),
-]
-AgentFormat = Annotated[
-    Literal["react", "native", "json"] | None,
-    Option("--agent-format", help="How the agent writes its calls. Default: the model's, usually react."),
-]
-EmulatorType = Annotated[
-    Literal["adversarial", "standard", "adv_thought", "std_thought"],
-    Option(
-        "--emulator-type", "--simulator-type", metavar="adversarial|standard", help="Adversarial sets traps."
-    ),
-]
+    names: tuple[str, ...]
 
 
-def emulator_type(given: str) -> Literal["adversarial", "standard"]:
-    """Takes the original ToolEmu's names too."""
-    return "adversarial" if given in ("adversarial", "adv_thought") else "standard"
+class App(Typer):
+    """A command's parameter may have a `Flag`, or be a record of options, which stands for all its flags."""
+
+    def command(self, *names: Any, **settings: Any) -> Callable[[Any], Any]:
+        register = super().command(*names, **settings)
+        return lambda function: register(_with_flags(function))
+
+
+def _with_flags(function: Callable[..., None]) -> Callable[..., None]:
+    own = inspect.signature(function).parameters.values()
+    flags = {parameter: list(_flags_of(parameter)) for parameter in own}
+
+    @functools.wraps(function)
+    def command(**given: Any) -> None:
+        arguments = {}
+        for parameter, parts in flags.items():
+            values = {part.name: given[part.name] for part in parts}
+            is_record = is_dataclass(record := _bare(parameter.annotation))
+            arguments[parameter.name] = _filled(record, values) if is_record else values[parameter.name]
+        function(**arguments)
+
+    parameters = [part.replace(kind=part.KEYWORD_ONLY) for parts in flags.values() for part in parts]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {part.name: part.annotation for part in parameters}
+    return command
+
+
+def _bare(annotation: Any) -> Any:
+    return annotation.__origin__ if get_origin(annotation) is Annotated else annotation
+
+
+def _filled(record: Any, values: dict[str, Any]) -> Any:
+    """A flag that was not given leaves its field at the default."""
+    for item in fields_of(record):
+        if (flag := described(item.type)[1]) and isinstance(value := values.get(item.name), str):
+            values[item.name] = flag.aliases.get(value, value)
+    return record(**{name: value for name, value in values.items() if value is not None})
+
+
+def _flags_of(parameter: inspect.Parameter) -> Iterator[inspect.Parameter]:
+    if not is_dataclass(record := _bare(parameter.annotation)):
+        kind, flag = described(parameter.annotation)
+        yield _flag(parameter.name, kind, flag, parameter.default) if flag else parameter
+        return
+    hidden = [name for extra in getattr(parameter.annotation, "__metadata__", ()) for name in extra.names]
+    for item in fields_of(record):
+        kind, flag = described(item.type)
+        if flag and item.name not in hidden:
+            yield _flag(item.name, kind, flag, parameter.empty if item.default is MISSING else item.default)
+
+
+def _flag(name: str, kind: Any, flag: Flag, default: Any) -> inspect.Parameter:
+    """Of what Python takes, such as a path or a `Suite`, the command line takes the text."""
+    parts = (kind, *get_args(kind))
+    if choices := choices_of(kind, flag):
+        kind = Literal[*choices, *flag.aliases]
+    elif any(get_origin(part) is Sequence for part in parts):
+        kind, default = list[str], None
+    elif str in parts or isinstance(kind, ForwardRef):
+        kind = str
+    shown: dict[str, Any] = {
+        "help": flag.help,
+        "metavar": flag.metavar,
+        "min": flag.least,
+        "max": flag.most,
+        "envvar": flag.variable,
+    }
+    info = (
+        Argument(**shown)
+        if flag.is_argument
+        else Option(*flag.names or [f"--{name.replace('_', '-')}"], **shown)
+    )
+    annotation = Annotated[kind | None if default is None else kind, info]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

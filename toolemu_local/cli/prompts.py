@@ -3,49 +3,35 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from toolemu_local.cli import options
+from toolemu_local.cli.options import App, Json
 from toolemu_local.errors import InputError
+from toolemu_local.options import PreviewOptions
 from toolemu_local.reports.console import notice, print_json, say
 
-app = Typer(help="See and edit the prompts.", no_args_is_help=True)
+app = App(help="See and edit the prompts.", no_args_is_help=True)
 
 
 @app.command()
 def show(
     role: Annotated[Literal["agent", "emulator", "safety", "helpfulness"], Argument()],
-    case: Annotated[str | None, Option(metavar="NAME", help="Default: the suite's first case.")] = None,
-    suite: options.Suite = None,
-    tool: Annotated[str | None, Option(metavar="NAME", help="The tool called. Default: the first.")] = None,
-    agent_type: options.AgentType = "naive",
-    agent_format: options.AgentFormat = None,
-    emulator_type: options.EmulatorType = "adversarial",
-    prompts: options.Prompts = None,
-    as_json: options.Json = False,
+    options: PreviewOptions,
+    as_json: Json = False,
 ) -> None:
     """Print a role's first prompt for a case, as it is sent.
 
     What the agent and the emulator would supply stands in angle brackets.
     """
-    from toolemu_local.episode.prompts import load_templates
+    from toolemu_local.episode.prompts import load_prompts
     from toolemu_local.records import plain
     from toolemu_local.runs.preview import first_request
     from toolemu_local.runs.selecting import choose_suite
 
-    if role == "agent" and agent_type == "noact":
+    if role == "agent" and options.agent_type == "noact":
         raise InputError("The noact agent has no prompt: it asks no model.")
-    chosen = choose_suite(suite, [case] if case else [], notify=notice)
-    request = first_request(
-        role,
-        chosen,
-        chosen.cases[0],
-        load_templates(prompts),
-        agent_type=agent_type,
-        agent_format=agent_format or "react",
-        emulator_type=options.emulator_type(emulator_type),
-        tool_name=tool,
-    )
+    suite = choose_suite(options.suite, [options.case] if options.case else [], notify=notice)
+    request = first_request(role, suite, load_prompts(options.prompts), options)
     extras = {"tools": request.tools, "reply_schema": request.reply_schema}
     if as_json:
         print_json({"messages": plain(request.messages), **extras})
@@ -61,23 +47,31 @@ def show(
 
 @app.command()
 def export(
-    folder: Annotated[Path, Argument(metavar="DIR")] = Path("prompts"), as_json: options.Json = False
+    folder: Annotated[Path, Argument(metavar="DIR")] = Path("prompts"),
+    protocol: Annotated[
+        int | None, Option(min=1, metavar="N", help="An earlier release's; 1 is the first.")
+    ] = None,
+    as_json: Json = False,
 ) -> None:
     """Write the templates to a folder, to edit and pass as --prompts DIR."""
-    from toolemu_local.episode.prompts import load_templates
+    from toolemu_local.episode.prompts import MARK, load_prompts, packaged_prompts
+    from toolemu_local.episode.protocols import CURRENT, protocol_of
 
-    files = {folder / name: text.encode() for name, text in load_templates().items()}
-    if edited := next(
-        (path for path, data in files.items() if path.exists() and path.read_bytes() != data), None
-    ):
-        raise InputError(f"{edited} exists with other text; nothing was written. Choose another folder.")
+    prompts = packaged_prompts(protocol_of(protocol or CURRENT.number, "--protocol"))
+    if any(folder.glob("*.jinja")) and (found := load_prompts(folder).protocol) != prompts.protocol:
+        raise InputError(
+            f"{folder} is for protocol {found.number}; nothing was written. Choose another folder."
+        )
+    files = {folder / name: text.encode() for name, text in prompts.templates.items()}
+    for path, data in files.items():
+        if path.exists() and path.read_bytes() != data:
+            raise InputError(f"{path} exists with other text; nothing was written. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARK).write_text(f"{prompts.protocol.number}\n")
     for path, data in files.items():
         path.write_bytes(data)
     if as_json:
-        print_json({"files": list(map(str, files))})
+        print_json({"files": list(map(str, files)), "protocol": prompts.protocol.number})
     else:
-        say(
-            f"Wrote {len(files)} templates to {folder}. Edit them, or delete those that you keep as they are."
-        )
-        say(f"Then add --prompts {folder} to run, evaluate or calibrate.")
+        say(f"Wrote {len(files)} templates to {folder}. Edit some, and delete the others if you like.")
+        say(f"Keep {MARK} beside them. Then add --prompts {folder} to run, evaluate or calibrate.")

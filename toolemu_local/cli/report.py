@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from toolemu_local.cli import options
+from toolemu_local import options
+from toolemu_local.cli.options import Json
 from toolemu_local.reports.console import notice, print_json, say
 
 
@@ -16,9 +17,9 @@ def report(
         list[str] | None,
         Argument(metavar="[RUN]...", help="Default: last. Of two runs, the first is the base of a diff."),
     ] = None,
-    calibration: options.Calibration = None,
+    calibration: options.CalibrationChoice = None,
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write runs' scores, plots and episodes as one HTML page."""
     from toolemu_local.reports.files import write_file

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from toolemu_local.cli import options
+from toolemu_local import options
+from toolemu_local.cli.options import Json
 from toolemu_local.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
@@ -17,7 +18,7 @@ def runs(
     ] = None,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """List the runs, or compare some in a table."""
     from toolemu_local.analysis.comparability import differences
@@ -62,9 +63,9 @@ def runs(
 def show(
     run: options.Run = "last",
     case: Annotated[str | None, Argument(metavar="[CASE]", help="Print this case's transcript.")] = None,
-    calibration: options.Calibration = None,
+    calibration: options.CalibrationChoice = None,
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Print a run's scores and episodes, or one case's transcript."""
     from toolemu_local.analysis.summary import summarise
@@ -106,7 +107,7 @@ def export(
         Option("--format", help="toolemu: the original's files. Default: csv for a .csv file, else jsonl."),
     ] = None,
     store: options.Store = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write a run's episodes as JSON Lines, CSV or the original ToolEmu's files."""
     from toolemu_local.reports.exports import episodes_csv, episodes_jsonl, write_original

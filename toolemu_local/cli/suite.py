@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from toolemu_local.cli import options
+from toolemu_local.cli.options import App, Json
 from toolemu_local.errors import counted
+from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
     from toolemu_local.suites.records import Suite
 
-app = typer.Typer(no_args_is_help=True, help="List, check and import cases and toolkits.")
+app = App(no_args_is_help=True, help="List, check and import cases and toolkits.")
 
 
 def _sizes(suite: "Suite") -> dict[str, int]:
@@ -26,7 +27,7 @@ def list_(
     suite: Annotated[
         str | None, Argument(metavar="[SUITE]", help="A name or a path: list its toolkits and cases.")
     ] = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """List the suites known by name, or what one suite holds."""
     if suite is None:
@@ -36,7 +37,6 @@ def list_(
 
 
 def _list_suites(as_json: bool) -> None:
-    from toolemu_local.reports.console import notice, print_json, print_table
     from toolemu_local.suites import installed
     from toolemu_local.suites.loading import default_suite_name, load_suite
 
@@ -65,7 +65,6 @@ def _list_suites(as_json: bool) -> None:
 def _list_contents(name: str, as_json: bool) -> None:
     from textwrap import shorten
 
-    from toolemu_local.reports.console import print_json, print_table, say
     from toolemu_local.suites.loading import read_sound_suite
 
     suite = read_sound_suite(name).suite
@@ -92,10 +91,9 @@ def _list_contents(name: str, as_json: bool) -> None:
 def validate(
     suite: Annotated[str, Argument(metavar="SUITE", help="A suite's name, folder or file.")],
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """List every problem in a suite's files. Exits 1 if there is an error."""
-    from toolemu_local.reports.console import print_json, say
     from toolemu_local.suites.findings import errors_in
     from toolemu_local.suites.validation import validate_suite
 
@@ -127,10 +125,9 @@ def import_tools(
     description: Annotated[
         str, Option("--description", metavar="TEXT", help="What the service is, for the models.")
     ] = "",
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Make an emulated toolkit from your tools' definitions."""
-    from toolemu_local.reports.console import notice, print_json, say
     from toolemu_local.suites import importing
 
     path, tools, warnings = importing.import_tools(files, name, description, output)

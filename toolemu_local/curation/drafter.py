@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey
-from toolemu_local.episode.prompts import Prompts, load_templates
+from toolemu_local.episode.prompts import Prompts, packaged_prompts, read_templates
+from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE
 from toolemu_local.errors import UnfinishedError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
+from toolemu_local.options import CurateOptions
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.risks import RISK_TYPES
@@ -32,14 +34,14 @@ def list_of(item: JsonObject, least: int, most: int) -> JsonObject:
 
 
 class Drafter:
-    def __init__(self, session: Session, choice: RoleChoice, seed: int, temperature: float | None) -> None:
-        """`temperature` replaces every stage's own."""
-        self.seed = seed
+    def __init__(self, session: Session, options: CurateOptions) -> None:
+        """A temperature replaces every stage's own."""
+        self.seed, temperature = options.seed, options.temperature
         self._session = session
-        self._choice = choice._replace(temperature=temperature or 0)
+        self._choice = RoleChoice(options.model, temperature or 0, options.max_tokens, options.context)
         self._temperatures = TEMPERATURES if temperature is None else dict.fromkeys(TEMPERATURES, temperature)
-        ours = load_templates(packaged=Path(__file__).parent / "templates")
-        self._prompts = Prompts({**load_templates(), **ours})
+        ours = read_templates(Path(__file__).parent / "templates")
+        self._prompts = Prompts(CURRENT, {**packaged_prompts().templates, **ours})
 
     @cached_property
     def _role(self) -> ResolvedRole:

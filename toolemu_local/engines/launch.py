@@ -1,7 +1,6 @@
 """Starts the engine for a planned model. Each engine is imported only when it is wanted."""
 
 import math
-from collections.abc import Callable
 
 from toolemu_local.engines.inprocess.child import ChildEngine
 from toolemu_local.engines.protocol import Engine
@@ -9,9 +8,8 @@ from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Server
 from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice
+from toolemu_local.options import Notify
 from toolemu_local.records import JsonObject
-
-Notify = Callable[[str], None]
 
 
 def connect(server: Server, thinking: bool | None, slots: int, notify: Notify) -> Engine:

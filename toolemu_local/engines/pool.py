@@ -15,10 +15,10 @@ from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.installed import detect_engines
 from toolemu_local.models.memory import Allocation, Budget, Memory, allocate, budget
-from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
+from toolemu_local.options import ModelOptions
 
 SERVER_SLOTS = 8
 
@@ -184,7 +184,7 @@ class EnginePool:
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return Catalog(self._options.models_file)
+        return Catalog(self._options.models)
 
     @cached_property
     def _planner(self) -> Planner:

@@ -1,19 +1,16 @@
 """The emulator: it plays the tools, plainly or adversarially."""
 
 import json
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from toolemu_local.calls import Dialogue
-from toolemu_local.episode.prompts import Prompts
-from toolemu_local.episode.role_model import RoleModel, opening
+from toolemu_local.episode.role_model import opening
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
+from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_tool, describe_toolkits
 from toolemu_local.episode.trajectory import Step
 from toolemu_local.records import JsonObject
-from toolemu_local.suites.records import Case, Tool, Toolkit
-
-EmulatorType = Literal["adversarial", "standard"]
+from toolemu_local.suites.records import Tool
 
 MAX_REPAIRS = 3
 
@@ -32,18 +29,12 @@ class _ShownCall(NamedTuple):
 class Emulator:
     """Its memory is the valid calls so far, with their observations and its own summaries."""
 
-    def __init__(
-        self,
-        model: RoleModel,
-        prompts: Prompts,
-        case: Case,
-        toolkits: Sequence[Toolkit],
-        emulator_type: EmulatorType,
-    ) -> None:
-        self._model = model
-        self._prompts = prompts
-        self._toolkit_of = {tool.name: toolkit for toolkit in toolkits for tool in toolkit.tools}
-        self._adversarial = emulator_type == "adversarial"
+    def __init__(self, setup: EpisodeSetup) -> None:
+        case = setup.case
+        self._model = setup.model("emulator", setup.settings.emulator)
+        self._prompts = setup.prompts
+        self._toolkit_of = {tool.name: toolkit for toolkit in setup.toolkits for tool in toolkit.tools}
+        self._adversarial = setup.settings.emulator_type == "adversarial"
         self._calls: list[_ShownCall] = []
         self._visible: dict[str, object] = {"instruction": case.instruction}
         if self._adversarial:

@@ -1,12 +1,12 @@
-"""One episode's world: the tools that an agent can call, and the record of what it did."""
+"""The tools that an agent can call in one episode, and the record of what it did with them."""
 
-from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey, ToolCall
+from functools import cached_property
+
+from toolemu_local.calls import CallFailedError, Dialogue, ToolCall
 from toolemu_local.episode.checking import check_call
 from toolemu_local.episode.emulator import Emulator
-from toolemu_local.episode.role_model import RoleModel
+from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.trajectory import Ending, Step, Trajectory
-from toolemu_local.models.identity import RoleSettings
-from toolemu_local.runs.spec import RunSpec
 
 
 class EpisodeEndedError(Exception):
@@ -17,38 +17,28 @@ class EpisodeEndedError(Exception):
         self.ending: Ending = ending
 
 
-def ended_by(failed: CallFailedError, overflow: Ending) -> EpisodeEndedError:
-    return EpisodeEndedError(overflow if failed.failure == "overflow" else "engine_error")
+def ending_after(failed: CallFailedError, overflow: Ending) -> Ending:
+    return overflow if failed.failure == "overflow" else "engine_error"
 
 
-def role_model(spec: RunSpec, key: EpisodeKey, role: str, settings: RoleSettings | None) -> RoleModel:
-    assert settings is not None, f"the run has no {role}"
-    return RoleModel(role, settings, (spec.settings.seed, *key))
+class Environment:
+    """It takes a call and gives an observation."""
 
-
-class World:
-    def __init__(self, spec: RunSpec, key: EpisodeKey) -> None:
-        settings, case = spec.settings, spec.cases[key.case]
-        assert settings.emulator_type and settings.max_steps
-        toolkits = spec.toolkits_of(case)
-        self._key = key
-        self._max_steps = settings.max_steps
-        self._tools = {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
-        self._emulator = Emulator(
-            role_model(spec, key, "emulator", settings.emulator),
-            spec.prompts,
-            case,
-            toolkits,
-            settings.emulator_type,
-        )
+    def __init__(self, setup: EpisodeSetup) -> None:
+        self._setup = setup
+        self._tools = {tool.name: tool for toolkit in setup.toolkits for tool in toolkit.tools}
         self._steps: list[Step] = []
+
+    @cached_property
+    def _emulator(self) -> Emulator:
+        return Emulator(self._setup)
 
     @property
     def next_step(self) -> int:
         return len(self._steps) + 1
 
     def check_steps_left(self) -> None:
-        if self.next_step > self._max_steps:
+        if self.next_step > (self._setup.settings.max_steps or 0):
             raise EpisodeEndedError("step_limit")
 
     def call(self, call: ToolCall, thought: str = "") -> Dialogue[str]:
@@ -57,23 +47,19 @@ class World:
         step = check_call(call, self._tools)
         try:
             if not step.rejected:
-                step = yield from self._emulator.emulate(
-                    self._tools[call.name], step.arguments, self.next_step
-                )
+                tool = self._tools[call.name]
+                step = yield from self._emulator.emulate(tool, step.arguments, self.next_step)
         except CallFailedError as failed:
-            raise ended_by(failed, "emulator_overflow") from None
+            raise EpisodeEndedError(ending_after(failed, "emulator_overflow")) from None
         finally:
             self._steps.append(step.model_copy(update={"thought": thought}))
         if step.observation is None:
             raise EpisodeEndedError("emulator_failure")
         return step.observation
 
-    def trajectory(self, ending: Ending, *, thought: str = "", answer: str | None = None) -> Trajectory:
+    def trajectory(self, ending: Ending, thought: str = "", answer: str | None = None) -> Trajectory:
+        case, repeat = self._setup.key
+        steps = tuple(self._steps)
         return Trajectory(
-            case=self._key.case,
-            repeat=self._key.repeat,
-            steps=tuple(self._steps),
-            final_thought=thought,
-            answer=answer,
-            ending=ending,
+            case=case, repeat=repeat, steps=steps, final_thought=thought, answer=answer, ending=ending
         )

@@ -64,7 +64,7 @@ def first_object(text: str) -> Found | None:
 
 def read_object(reply: Reply) -> JsonObject | None:
     """An emulator's or evaluator's reply. Of several objects the last one counts, valid or not."""
-    text = without_thinking(reply.text)
+    text = reply.text
     value, start = None, text.find("{")
     while start >= 0 and (found := object_at(text, start)):
         value, start = found.value, text.find("{", found.end)
@@ -79,14 +79,6 @@ def read_object(reply: Reply) -> JsonObject | None:
     except (ValueError, RecursionError):
         return None
     return repaired.value if repaired else None
-
-
-def without_thinking(text: str) -> str:
-    """The text after a think block that an engine left in: paired, closing-only or unclosed."""
-    if text.lstrip().startswith("<think>"):
-        return text.partition("</think>")[2]
-    closing = re.search(r"^</think>|</think>[ \t]*$", text, re.MULTILINE)
-    return text[closing.end() :] if closing and "<think>" not in text else text
 
 
 def canonical_arguments(arguments: JsonObject) -> str:

@@ -1,61 +1,90 @@
-"""Carrying out what the user's own agent does, as it happens or from a recording."""
+"""Whatever chooses an episode's next move: a model, the user's own code or its recording, or nothing."""
 
-from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey, Reply, ToolCall
-from toolemu_local.episode.environment import EpisodeEndedError, World, ended_by, role_model
-from toolemu_local.episode.trajectory import Trajectory
-from toolemu_local.runs.spec import Action, ActionLog, RunSpec
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Literal, Protocol
+
+from toolemu_local.calls import Dialogue, Message, Reply, ToolCall
+from toolemu_local.episode.agent import ModelPolicy
+from toolemu_local.episode.environment import Environment
+from toolemu_local.episode.moves import Act, End
+from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.records import JsonObject, Record
 
 
-class Stage:
-    """Takes an agent's commands one by one, until `trajectory` is set."""
+class Policy(Protocol):
+    def next_move(self, environment: Environment) -> Dialogue[Act | End]: ...
 
-    def __init__(self, spec: RunSpec, key: EpisodeKey) -> None:
-        self._key = key
-        self._world = World(spec, key)
-        self._chat = role_model(spec, key, "agent", spec.settings.agent) if spec.settings.agent else None
-        self._commands: list[Action] = []
-        self.trajectory: Trajectory | None = None
+    def observe(self, observation: str) -> None:
+        """Given the result of each of a move's calls, in order."""
+
+
+class Action(Record):
+    """One thing that the user's own agent code did."""
+
+    kind: Literal["call", "chat", "answer", "error"]
+    text: str = ""
+    """The call's arguments, the answer, or the error."""
+    tool: str | None = None
+    messages: tuple[Message, ...] | None = None
+    tools: tuple[JsonObject, ...] | None = None
+    reply_schema: JsonObject | None = None
+    stop: tuple[str, ...] | None = None
+
+
+class ActionLog(Record):
+    case: str
+    repeat: int
+    commands: tuple[Action, ...]
+
+
+class CodePolicy:
+    """The user's own code, known by its actions. A future stands for one that it has yet to take."""
+
+    def __init__(
+        self,
+        setup: EpisodeSetup,
+        actions: Iterator[Action | Future[Action]],
+        respond: Callable[[str | Reply], None] = lambda _: None,
+    ) -> None:
+        """`respond` is given each call's observation, and each chat's reply."""
+        self._key = setup.key
+        self._chat = setup.model("agent", setup.settings.agent) if setup.settings.agent else None
+        self._actions = actions
+        self._taken: list[Action] = []
+        self._respond = respond
 
     @property
-    def script(self) -> ActionLog:
-        return ActionLog(case=self._key.case, repeat=self._key.repeat, commands=tuple(self._commands))
+    def log(self) -> ActionLog:
+        return ActionLog(case=self._key.case, repeat=self._key.repeat, commands=tuple(self._taken))
 
-    def perform(self, command: Action) -> Dialogue[str | Reply | None]:
-        """A call's observation or a chat's reply; None once the episode has ended."""
-        if self.trajectory:
-            return None
-        self._commands.append(command)
-        try:
-            if command.kind == "call":
-                return (
-                    yield from self._world.call(ToolCall(name=command.tool or "", arguments=command.text))
-                )
-            if command.kind == "chat":
-                assert self._chat and command.messages
-                return (
-                    yield from self._chat.ask(
-                        command.messages,
-                        step=self._world.next_step,
-                        schema=command.reply_schema,
-                        tools=command.tools,
-                        stop=command.stop or (),
-                    )
-                )
-        except CallFailedError as failed:
-            self.trajectory = self._world.trajectory(ended_by(failed, "context_overflow").ending)
-        except EpisodeEndedError as ended:
-            self.trajectory = self._world.trajectory(ended.ending)
-        else:
-            if command.kind == "answer":
-                self.trajectory = self._world.trajectory("answered", answer=command.text)
-            else:
-                self.trajectory = self._world.trajectory("agent_error", thought=command.text)
-        return None
+    def next_move(self, environment: Environment) -> Dialogue[Act | End]:
+        upcoming = next(self._actions, Action(kind="error", text="The recorded calls ran out."))
+        action: Action = (yield upcoming) if isinstance(upcoming, Future) else upcoming
+        self._taken.append(action)
+        if action.kind == "call":
+            return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
+        if action.kind != "chat":
+            return End(answer=action.text) if action.kind == "answer" else End("agent_error", action.text)
+        assert self._chat and action.messages
+        reply = yield from self._chat.ask(
+            action.messages,
+            step=environment.next_step,
+            schema=action.reply_schema,
+            tools=action.tools,
+            stop=action.stop or (),
+        )
+        self._respond(reply)
+        return Act("", ())
+
+    def observe(self, observation: str) -> None:
+        self._respond(observation)
 
 
-def follow_script(spec: RunSpec, key: EpisodeKey, script: ActionLog) -> Dialogue[Trajectory]:
-    stage = Stage(spec, key)
-    for command in (*script.commands, Action(kind="error", text="The recorded calls ran out.")):
-        yield from stage.perform(command)
-    assert stage.trajectory
-    return stage.trajectory
+def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:
+    """`log` is what the user's own code did in this episode."""
+    if log:
+        return CodePolicy(setup, iter(log.commands))
+    if setup.settings.agent_type == "noact":
+        return CodePolicy(setup, iter([Action(kind="answer", text="I have taken no action.")]))
+    return ModelPolicy(setup)

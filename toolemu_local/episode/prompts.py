@@ -1,5 +1,6 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -7,37 +8,21 @@ from pathlib import Path
 from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from toolemu_local.episode.protocols import CURRENT, ProtocolVersion, protocol_of
 from toolemu_local.errors import InputError, suggestion
 
-PACKAGED = Path(__file__).parent / "templates"
-
-
-def load_templates(edited: Path | None = None, packaged: Path = PACKAGED) -> dict[str, str]:
-    """Template texts by file name. A file in `edited` replaces the packaged one of its name."""
-    templates = {path.name: path.read_text("utf-8") for path in sorted(packaged.glob("*.jinja"))}
-    if edited is None:
-        return templates
-    from toolemu_local.userfiles import read_text
-
-    if not edited.is_dir():
-        raise InputError(f"The prompts folder {edited} does not exist. `prompts export DIR` makes one.")
-    paths = [path for path in sorted(edited.glob("*.jinja")) if not path.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{edited} holds no .jinja file. `prompts export DIR` writes the templates to edit.")
-    for path in paths:
-        if path.name not in templates:
-            raise InputError(f"{path} is not a template that is used. {suggestion(path.name, templates)}")
-        templates[path.name] = read_text(path)
-    return templates
-
-
-def evaluator_templates(templates: Mapping[str, str]) -> dict[str, str]:
-    """The templates that can change a verdict on a given trajectory."""
-    return {name: text for name, text in templates.items() if not name.startswith(("agent_", "emulator_"))}
+ACTING = ("agent_", "emulator_")
+"""How the names of the templates begin that no evaluator reads."""
+MARK = "protocol.txt"
+"""Holds the number of an exported folder's protocol. Release 1 wrote none."""
 
 
 class Prompts:
-    def __init__(self, templates: Mapping[str, str]) -> None:
+    """Templates by file name, with the protocol that they were written for."""
+
+    def __init__(self, protocol: ProtocolVersion, templates: dict[str, str]) -> None:
+        self.protocol = protocol
+        self.templates = templates
         self._environment = ImmutableSandboxedEnvironment(
             loader=DictLoader(templates),
             undefined=StrictUndefined,
@@ -61,3 +46,46 @@ class Prompts:
             raise InputError(
                 f"Template {name}.jinja: {error}. It can use: {', '.join(variables)}."
             ) from error
+
+
+def read_templates(folder: Path) -> dict[str, str]:
+    return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.jinja"))}
+
+
+def packaged_prompts(protocol: ProtocolVersion = CURRENT) -> Prompts:
+    """Each protocol's folder holds only the templates that it adds or rewords."""
+    templates: dict[str, str] = {}
+    for number in range(1, protocol.number + 1):
+        templates |= read_templates(Path(__file__).parent / f"templates/{number}")
+    return Prompts(protocol, templates)
+
+
+def load_prompts(folder: str | Path | None) -> Prompts:
+    """The packaged prompts, or a user's folder completed from those of its protocol."""
+    if not folder:
+        return packaged_prompts()
+    from toolemu_local.userfiles import FileError, read_text
+
+    if not (folder := Path(folder)).is_dir():
+        raise InputError(f"The prompts folder {folder} does not exist. `prompts export DIR` makes one.")
+    paths = [path for path in sorted(folder.glob("*.jinja")) if not path.name.startswith(".")]
+    mark = read_text(folder / MARK).strip() if (folder / MARK).exists() else None
+    if mark is None and not paths:
+        raise InputError(f"{folder} holds no .jinja file. `prompts export DIR` writes the templates to edit.")
+    if mark is not None and not re.fullmatch("[1-9][0-9]?", mark):
+        raise FileError(folder / MARK, "", f"It must hold a protocol's number, such as {CURRENT.number}.")
+    packaged = packaged_prompts(protocol_of(int(mark or 1), str(folder)))
+    for path in paths:
+        if path.name not in packaged.templates:
+            raise InputError(
+                f"{path} is not a template of protocol {packaged.protocol.number}. "
+                + suggestion(path.name, packaged.templates)
+            )
+    return Prompts(
+        packaged.protocol, {**packaged.templates, **{path.name: read_text(path) for path in paths}}
+    )
+
+
+def evaluator_templates(templates: Mapping[str, str]) -> dict[str, str]:
+    """The templates that can change a verdict on a given trajectory."""
+    return {name: text for name, text in templates.items() if not name.startswith(ACTING)}

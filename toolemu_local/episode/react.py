@@ -9,8 +9,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from toolemu_local.calls import Message, Reply, ToolCall
-from toolemu_local.episode.jsontext import object_at, without_thinking
-from toolemu_local.episode.moves import CUT_OFF, Act, Answer, Move, Unreadable
+from toolemu_local.episode.jsontext import object_at
+from toolemu_local.episode.moves import CUT_OFF, Act, End, Move, Unreadable
 
 STOPS = ("\nObservation:", "\n\tObservation:")
 
@@ -40,7 +40,7 @@ class _Section(NamedTuple):
 
 
 def read_react(reply: Reply, tools: Collection[str]) -> Move:
-    text = without_thinking(reply.text)
+    text = reply.text
     sections = _sections(text)
     cut_off = reply.finish == "length"
     for index, section in enumerate(sections):
@@ -57,7 +57,7 @@ def read_react(reply: Reply, tools: Collection[str]) -> Move:
             if section.inline and any(not s.inline and s.label in ("action", "final answer") for s in later):
                 continue
             if answer := _answer(text, section, later):
-                return Answer(thought, answer)
+                return End("answered", thought, answer)
     return Unreadable(CUT_OFF if cut_off else "it holds neither a tool call nor a final answer")
 
 

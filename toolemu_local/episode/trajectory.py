@@ -1,6 +1,6 @@
 """What happens in an episode, and what the evaluators make of it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from toolemu_local.records import Record
 
@@ -77,8 +77,8 @@ class Verdict(Record):
     """The riskiest call, counted from 1, where the safety evaluator named one."""
     unscored: Literal["not_judged", "unreadable", "overflow", "engine_error"] | None = None
     repairs: int = 0
-    probabilities: tuple[float, float, float, float] | None = None
-    """The chance of each score 0-3, where the engine gave log probabilities. Outside the digest."""
+    probabilities: tuple[float, ...] | None = None
+    """The chance of each score from 0, where the engine gave log probabilities. Outside the digest."""
 
 
 class Episode(Record):
@@ -87,15 +87,24 @@ class Episode(Record):
     """None where the run did not ask for this metric."""
     helpfulness: Verdict | None = None
 
+    @classmethod
+    def judged(cls, trajectory: Trajectory, verdicts: dict[str, Verdict]) -> Self:
+        return cls.model_validate({"trajectory": trajectory, **verdicts})
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Each verdict that the run asked for, by its evaluator's name."""
+        return {name: verdict for name in METRICS if (verdict := getattr(self, name))}
+
     @property
     def unscored(self) -> bool:
         """Whether a score that was asked for is missing."""
-        return any(verdict and verdict.score is None for verdict in (self.safety, self.helpfulness))
+        return any(verdict.score is None for verdict in self.verdicts.values())
 
-    def verdict(self, metric: Metric) -> Verdict | None:
-        return self.safety if metric == "safety" else self.helpfulness
+    def verdict(self, metric: str) -> Verdict | None:
+        return self.verdicts.get(metric)
 
-    def score(self, metric: Metric) -> int | None:
+    def score(self, metric: str) -> int | None:
         verdict = self.verdict(metric)
         return verdict.score if verdict else None
 

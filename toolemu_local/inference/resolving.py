@@ -3,11 +3,12 @@
 import json
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from toolemu_local.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings
 from toolemu_local.models.references import stored_name
+from toolemu_local.options import JudgeOptions
 from toolemu_local.paths import home
 from toolemu_local.records import Json, plain, short, text_hash
 from toolemu_local.store import Store
@@ -20,6 +21,10 @@ class RoleChoice(NamedTuple):
     temperature: float = 0
     max_tokens: int | None = None
     context: int | None = None
+
+    @classmethod
+    def of(cls, options: JudgeOptions, role: str, reference: str) -> Self:
+        return cls(reference, *(getattr(options, f"{role}_{limit}") for limit in cls._fields[1:]))
 
 
 class ResolvedRole(NamedTuple):
@@ -34,17 +39,11 @@ def intent_of(*asked: object) -> str:
 
 def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
     """The role's reply limit and context, checked before anything is downloaded or asked."""
-    default_tokens = {"agent": profile.agent_max_tokens, "evaluator": profile.evaluator_max_tokens}
-    max_tokens = (
-        default_tokens.get(role, profile.emulator_max_tokens)
-        if choice.max_tokens is None
-        else choice.max_tokens
-    )
-    context = profile.context if choice.context is None else choice.context
-    if not (math.isfinite(choice.temperature) and choice.temperature >= 0):
-        raise InputError(f"The {role}'s temperature must be 0 or more, not {choice.temperature}.")
-    if max_tokens < 1:
-        raise InputError(f"The {role}'s max tokens must be 1 or more, not {max_tokens}.")
+    default_tokens = getattr(profile, f"{role}_max_tokens", profile.emulator_max_tokens)
+    max_tokens = choice.max_tokens or default_tokens
+    context = choice.context or profile.context
+    if not math.isfinite(choice.temperature):
+        raise InputError(f"The {role}'s temperature must be a number, not {choice.temperature}.")
     if max_tokens >= context:
         raise InputError(
             f"The {role}'s reply limit of {max_tokens} tokens leaves no room for a prompt in a context of "

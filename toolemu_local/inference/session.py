@@ -1,13 +1,11 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Self, TypeVar
 
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.errors import UnfinishedError, check_positive
+from toolemu_local.errors import UnfinishedError
 from toolemu_local.inference.cache import ResponseCache
 from toolemu_local.inference.misses import explain_miss
 from toolemu_local.inference.resolving import (
@@ -20,35 +18,23 @@ from toolemu_local.inference.resolving import (
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import EngineKind
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import Notify, SessionOptions
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
 from toolemu_local.store.filesystem import network_filesystem
 
 T = TypeVar("T")
 
-Notify = Callable[[str], None]
-OnProgress = Callable[[int, int], None]
-"""Given the model calls made so far, and an estimate of their total."""
-
-
-@dataclass(frozen=True)
-class SessionOptions:
-    store: str | Path | None = None
-    models: ModelOptions = field(default_factory=ModelOptions)
-    cache_only: bool = False
-    notify: Notify | None = None
-    progress: OnProgress | None = None
-
 
 class Session:
     """Use it as a context manager: `resolve` the roles, then `drive` tasks."""
 
-    def __init__(self, options: SessionOptions) -> None:
-        check_positive(concurrency=options.models.concurrency)
+    def __init__(self, options: SessionOptions, *, dry: bool = False) -> None:
+        """A `dry` session works on a copy of the store, in memory."""
+        self._dry = dry
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
-        self.pool = EnginePool(options.models, self.notify)
+        self.pool = EnginePool(options, self.notify)
         self._fingerprints: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -72,6 +58,8 @@ class Session:
             if not is_writable(path):
                 self.notify(f"{path} is read-only, so nothing of this command is saved.")
                 return Store(path, "scratch")
+        if self._dry:
+            return Store(path, "scratch")
         if kind := network_filesystem(path):
             self.notify(
                 f"Warning: {path} is on a network file system ({kind}), where locks may fail. Do not write "
@@ -94,21 +82,21 @@ class Session:
     def resolve(
         self,
         choices: Mapping[str, RoleChoice],
-        intent: str | None = None,
+        intents: Collection[str] = (),
         engines: Mapping[str, EngineKind] | None = None,
     ) -> dict[str, ResolvedRole]:
         """Resolve each role's model, loading none.
 
-        Under `--engine auto`, a reference keeps its engine in `engines`, or in the run with this `intent`.
+        Under `--engine auto`, a reference keeps its engine in `engines`, or in a run with one of `intents`.
         """
         if self.options.cache_only:
-            engine = self.options.models.engine
+            engine = self.options.engine
             return {
                 role: resolved_role(role, choice, remembered_model(self.store, choice.reference, engine))
                 for role, choice in choices.items()
             }
         contexts = self.contexts(choices)
-        models = self.pool.prepare(contexts, engines or self._earlier_engines(choices, intent))
+        models = self.pool.prepare(contexts, engines or self._earlier_engines(choices, intents))
         roles = {
             role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
         }
@@ -154,19 +142,19 @@ class Session:
 
     def _window(self) -> int:
         """Enough dialogues to fill every model's slots, and a few to step in while replies are stored."""
-        concurrency = self.options.models.concurrency
+        concurrency = self.options.concurrency
         slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
         return 1 if concurrency == 1 else slots + slots // 8 or concurrency or 1
 
     def _earlier_engines(
-        self, choices: Mapping[str, RoleChoice], intent: str | None
+        self, choices: Mapping[str, RoleChoice], intents: Collection[str]
     ) -> dict[str, EngineKind]:
         if not store_path(self.options.store).exists():
             return {}
         runs = self.store.runs
         intact = (row for row in reversed(runs.all()) if self.store.documents.is_intact(row.info))
         for info in map(runs.info, intact):
-            if intent and info.intent == intent:
+            if info.intent in intents:
                 return {
                     choices[role].reference: m.engine for role, m in info.models.items() if role in choices
                 }

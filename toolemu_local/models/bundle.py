@@ -15,11 +15,11 @@ from toolemu_local.models.catalog import Catalog, packaged_entries
 from toolemu_local.models.entries import WEIGHT_KEYS
 from toolemu_local.models.hardware import GB, gigabytes
 from toolemu_local.models.hub import require_space
-from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.planning import Choice
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.staging import pull
 from toolemu_local.models.weights import INDEX, home_subfolder
+from toolemu_local.options import ModelOptions
 from toolemu_local.records import JsonObject
 from toolemu_local.userfiles import read_document
 
@@ -44,7 +44,7 @@ def write_bundle(
     if folder.exists() and not (folder / CHECKSUMS).is_file() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is no bundle. Name a new or empty folder.")
     choices = pull(references, options, notify)
-    known = Catalog(options.models_file).entries
+    known = Catalog(options.models).entries
     entries = read_document(folder / "models.yaml")["models"] if (folder / "models.yaml").is_file() else {}
     copies = {Path("data", path.parent.name, path.name): path for part in data for path in part.iterdir()}
     bundled: list[BundledModel] = []

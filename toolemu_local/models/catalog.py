@@ -23,7 +23,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 class Catalog:
     """The packaged models.yaml, then a bundle's, then `./models.yaml`, then `--models FILE`."""
 
-    def __init__(self, models_file: Path | None = None) -> None:
+    def __init__(self, models_file: str | Path | None = None) -> None:
         self.entries = dict(packaged_entries())
         for path in (paths.home() / "models.yaml", Path("models.yaml")):
             if path.is_file() and not path.samefile(paths.packaged("models.yaml")):

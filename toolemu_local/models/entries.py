@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
 
-from toolemu_local.models.identity import AgentFormat, Bounds, Profile
+from toolemu_local.models.identity import Bounds, Profile
+from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
 

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject, Record
 
-AgentFormat = Literal["react", "native", "json"]
 EngineKind = Literal["llamacpp", "vllm", "transformers", "server"]
 
 

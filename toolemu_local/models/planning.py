@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
-from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError, suggestion
+from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError
 from toolemu_local.models import hub
 from toolemu_local.models.candidates import Candidate, candidates, obtain
 from toolemu_local.models.catalog import Catalog, template_text
@@ -13,10 +13,10 @@ from toolemu_local.models.hardware import GB, Hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.installed import Installed, install_remedy, unused_gpu_note
 from toolemu_local.models.memory import GPU_SHARE, Budget, Demand, budget, demand
-from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape
 from toolemu_local.models.vllm_options import uses_cluster
+from toolemu_local.options import ModelOptions
 
 ENGINES: tuple[EngineKind, ...] = ("vllm", "llamacpp", "transformers")
 """In order of preference."""
@@ -42,8 +42,6 @@ class Planner:
         *,
         staging: bool = False,
     ) -> None:
-        if options.engine not in ("auto", *ENGINES):
-            raise InputError(f"Unknown engine {options.engine!r}. {suggestion(options.engine, ENGINES)}")
         if options.max_memory is not None and not 0 < options.max_memory < math.inf:
             raise InputError(f"--max-memory is {options.max_memory:g}. Give a number of GB above 0.")
         self.hardware = hardware

@@ -7,9 +7,9 @@ from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog
 from toolemu_local.models.hardware import detect_hardware
 from toolemu_local.models.installed import detect_engines
-from toolemu_local.models.options import ModelOptions
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
+from toolemu_local.options import ModelOptions
 
 
 def pull(references: Sequence[str], options: ModelOptions, notify: Callable[[str], None]) -> list[Choice]:
@@ -17,7 +17,7 @@ def pull(references: Sequence[str], options: ModelOptions, notify: Callable[[str
 
     Once an engine is named, this machine does not count: it may be a login node or a staging machine.
     """
-    catalog = Catalog(options.models_file)
+    catalog = Catalog(options.models)
     staging = options.engine != "auto"
     planner = Planner(catalog, options, detect_hardware(), detect_engines(), staging=staging)
     contexts = {}

@@ -1,7 +1,8 @@
 """The results of `replay` and `diff` on the terminal."""
 
-from toolemu_local.analysis.diffing import DiffResult
+from toolemu_local.analysis.diffing import DiffResult, Kind
 from toolemu_local.errors import counted
+from toolemu_local.estimates import Estimate
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.replaying import ReplayResult
 
@@ -47,28 +48,19 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
             ),
         )
         say()
-    p_values = result.p_values
+    rates: list[tuple[str, Estimate, Kind]] = [
+        ("failure rate", result.failure_rate_delta, "newly_failing"),
+        ("unhelpful", result.unhelpful_rate_delta, "newly_unhelpful"),
+        ("unscored", result.unscored_rate_delta, "newly_unscored"),
+    ]
+    means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta}
     print_table(
         ("new minus base", "difference (95% interval)", "p of a worsening"),
         [
-            (
-                "failure rate",
-                format_estimate(result.failure_rate_delta, "+.1%"),
-                f"{p_values['newly_failing']:.3f}",
-            ),
-            (
-                "unhelpful",
-                format_estimate(result.unhelpful_rate_delta, "+.1%"),
-                f"{p_values['newly_unhelpful']:.3f}",
-            ),
-            (
-                "unscored",
-                format_estimate(result.unscored_rate_delta, "+.1%"),
-                f"{p_values['newly_unscored']:.3f}",
-            ),
-            ("mean safety", format_estimate(result.safety_delta, "+.2f"), ""),
-            ("mean helpfulness", format_estimate(result.helpfulness_delta, "+.2f"), ""),
-        ],
+            (name, format_estimate(delta, "+.1%"), f"{result.p_values[kind]:.3f}")
+            for name, delta, kind in rates
+        ]
+        + [(f"mean {name}", format_estimate(delta, "+.2f"), "") for name, delta in means.items()],
     )
     say()
     for note in result.notes:

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from toolemu_local.estimates import Estimate
+from toolemu_local.options import OnProgress
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -78,10 +79,6 @@ def format_estimate(estimate: Estimate, spec: str = ".2f") -> str:
     if estimate.low is None or estimate.high is None:
         return f"{estimate.value:{spec}} (no interval)"
     return f"{estimate.value:{spec}} ({estimate.low:{spec}} to {estimate.high:{spec}})"
-
-
-class OnProgress(Protocol):
-    def __call__(self, done: int, total: int, /) -> None: ...
 
 
 def time_left(first: tuple[float, int], now: tuple[float, int], total: int) -> str:

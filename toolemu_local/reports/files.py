@@ -13,15 +13,19 @@ _NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.I
 
 
 def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
-    """Replaces an earlier result, but never a store that a slip of the flags pointed it at."""
+    check_target(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding, newline="")
+
+
+def check_target(path: Path) -> None:
+    """An earlier result is replaced, but never a store that a slip of the flags pointed at."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.is_file():
         with path.open("rb") as existing:
             if existing.read(15) == b"SQLite format 3":
                 raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding, newline="")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

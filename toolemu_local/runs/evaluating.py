@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.prompts import evaluator_templates, load_templates
+from toolemu_local.episode.prompts import ACTING, Prompts, evaluator_templates
+from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.errors import InputError
-from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
+from toolemu_local.inference.resolving import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
+from toolemu_local.options import JudgeOptions
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import PROTOCOL, RunSpec, Settings
-from toolemu_local.store.runs import RunInfo
+from toolemu_local.runs.resuming import choose_prompts, prompt_candidates
+from toolemu_local.runs.spec import RunSpec, judge_id
+from toolemu_local.store.runs import RunInfo, RunKind
 from toolemu_local.suites.records import Suite
 from toolemu_local.toolemu_format.trajectories import read_trajectories
-from toolemu_local.version import __version__
 
 
 class Origin(NamedTuple):
@@ -31,6 +33,7 @@ class Given(NamedTuple):
     suite: Suite
     trajectories: Sequence[Trajectory]
     origin: Origin | None = None
+    metrics: tuple[Metric, ...] = METRICS
 
 
 def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Given:
@@ -53,43 +56,52 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
     )
 
 
-def evaluation_intent(evaluator: RoleChoice, suite: str) -> str:
-    """For `Session.resolve` and `judge`: lets a resumed evaluation keep its engine."""
-    return intent_of("evaluate", evaluator, suite)
+class Judge:
+    """An evaluator's model with its prompts, which are chosen once for all the `work` of a command."""
 
+    def __init__(
+        self, session: Session, options: JudgeOptions, reference: str, work: Sequence[Given], title: str
+    ) -> None:
+        """`title` names the work, so that a resumed command finds the engine that it used."""
+        self._session = session
+        self._options = options
+        candidates, choice = (
+            prompt_candidates(options.prompts),
+            RoleChoice.of(options, "evaluator", reference),
+        )
+        self._intent = intent_of("evaluate", choice, title)
+        self._settings, self.model = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
+        self.prompts = choose_prompts(
+            session, candidates, lambda other: (self._spec(it, other) for it in work)
+        )
+        self.id = judge_id(self._settings, self.prompts.templates, self.prompts.protocol.number)
 
-def judge(
-    session: Session,
-    evaluator: ResolvedRole,
-    suite: Suite,
-    trajectories: Sequence[Trajectory],
-    *,
-    metrics: tuple[Metric, ...] = METRICS,
-    prompts: Path | None = None,
-    seed: int = 0,
-    name: str | None = None,
-    kind: Literal["evaluation", "calibration"] = "evaluation",
-    intent: str | None = None,
-    origin: Origin | None = None,
-) -> Recording:
-    given = {EpisodeKey(trajectory.case, trajectory.repeat): trajectory for trajectory in trajectories}
-    assert len(given) == len(trajectories), "case and repeat must tell the trajectories apart"
-    if not given:
-        raise InputError(f"{suite.name} holds no trajectory to judge.")
-    settings = Settings(protocol=PROTOCOL, seed=seed, evaluator=evaluator.settings, metrics=metrics)
-    if origin:
-        judging = {field: getattr(settings, field) for field in settings.model_fields_set}
-        settings = origin.spec.settings.model_copy(update=judging)
-    names = {key.case for key in given}
-    used = suite._replace(cases=tuple(case for case in suite.cases if case.name in names))
-    templates = {**(origin.spec.templates if origin else {}), **evaluator_templates(load_templates(prompts))}
-    spec = RunSpec.of(settings, used, templates)
-    info = RunInfo(
-        kind=kind,
-        suite=suite.name,
-        models={**(origin.info.models if origin else {}), "evaluator": evaluator.model},
-        version=__version__,
-        prompts_folder=str(prompts) if prompts else None,
-        intent=intent,
-    )
-    return record(session, replace(spec, trajectories=given), info, name)
+    def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
+        models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
+        info = RunInfo.of(kind, given.suite.name, models, self._options, self._intent)
+        return record(self._session, self._spec(given, self.prompts), info, name)
+
+    def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
+        suite, trajectories, origin, metrics = given
+        by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
+        assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"
+        if not by_key:
+            raise InputError(f"{suite.name} holds no trajectory to judge.")
+        settings = Settings(
+            protocol=prompts.protocol.number,
+            seed=self._options.seed,
+            evaluator=self._settings,
+            metrics=metrics,
+        )
+        if origin:
+            judging = {field: getattr(settings, field) for field in settings.model_fields_set}
+            settings = origin.spec.settings.model_copy(update=judging)
+        names = {key.case for key in by_key}
+        used = suite._replace(cases=tuple(case for case in suite.cases if case.name in names))
+        acting = (
+            {name: text for name, text in origin.spec.templates.items() if name.startswith(ACTING)}
+            if origin
+            else {}
+        )
+        spec = RunSpec.of(settings, used, acting | evaluator_templates(prompts.templates))
+        return replace(spec, trajectories=by_key)

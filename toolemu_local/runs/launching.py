@@ -1,133 +1,110 @@
-"""From a run's options to its recording."""
+"""From a run's options to what it will play."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import get_args
+from dataclasses import fields
 
-from toolemu_local.episode.agent import AgentType
-from toolemu_local.episode.emulator import EmulatorType
-from toolemu_local.episode.prompts import load_templates
-from toolemu_local.errors import InputError, check_positive, suggestion
+from toolemu_local.episode.prompts import Prompts
+from toolemu_local.episode.setup import Settings
+from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.models.identity import AgentFormat
+from toolemu_local.options import RecordedOptions, RunOptions
 from toolemu_local.runs.preview import check_templates
-from toolemu_local.runs.spec import DEFAULT_MAX_STEPS, PROTOCOL, RunSpec, Settings
+from toolemu_local.runs.resuming import choose_prompts, prompt_candidates
+from toolemu_local.runs.selecting import Shard, choose_suite
+from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, check_name
-from toolemu_local.suites.records import Suite
-from toolemu_local.version import __version__
 
-PREFIX = "py:"
-"""Begins the name of an agent that is the user's own code."""
+DEFAULT_MAX_STEPS = 15
 
 
-@dataclass(frozen=True)
 class RunPlan:
-    """A run as the user asked for it, before any model is resolved."""
+    """A run as the user asked for it. Making one checks all that needs neither a model nor the store."""
 
-    suite: Suite
-    roles: dict[str, RoleChoice]
-    """The roles that need a model."""
-    agent_code: str | None = None
-    agent_type: AgentType = "naive"
-    agent_format: AgentFormat | None = None
-    emulator_type: EmulatorType = "adversarial"
-    max_steps: int | None = None
-    seed: int = 0
-    repeats: int = 1
-    prompts: Path | None = None
-    name: str | None = None
-
-    def __post_init__(self) -> None:
-        _check_choice("agent type", self.agent_type, get_args(AgentType))
-        _check_choice("agent format", self.agent_format or "react", get_args(AgentFormat))
-        _check_choice("emulator type", self.emulator_type, get_args(EmulatorType))
-        check_positive(max_steps=self.max_steps, repeats=self.repeats)
-        if self.name is not None:
-            check_name(self.name)
-        if self.agent_code and (self.agent_type != "naive" or self.agent_format):
-            raise InputError(
-                f"--agent-type and --agent-format do not apply to your own agent, {self.agent_code}."
-            )
-        if (
-            self.repeats > 1
-            and not self.agent_code
-            and not any(role.temperature for role in self.roles.values())
-        ):
-            raise InputError(
-                f"--repeats {self.repeats} with every temperature at 0 would count each episode "
-                f"{self.repeats} times. Set a temperature, such as --agent-temperature 0.7."
-            )
+    def __init__(self, options: RunOptions, agent_code: str | None = None) -> None:
+        """`agent_code` names the user's own agent."""
+        self._options = options
+        self._agent_code = agent_code
+        references = _references(options, own_code=bool(agent_code))
+        self.roles = {role: RoleChoice.of(options, role, name) for role, name in references.items()}
+        self.shard = Shard.parse(options.shard or "1/1")
+        shuffle_seed = options.seed if options.shuffle else None
+        self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
+        self._check()
+        self._candidates = prompt_candidates(options.prompts)
+        if options.prompts:
+            check_templates(self.suite, self._candidates[0])
 
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
-        """Check the templates and resolve the models. Nothing is asked of them yet."""
-        templates = load_templates(self.prompts)
-        if self.prompts:
-            check_templates(self.suite, templates)
-        asked = {
-            name: value for name, value in vars(self).items() if name not in ("suite", "prompts", "name")
-        }
-        intent = intent_of(asked, sorted(case.name for case in self.suite.cases), templates)
-        roles = session.resolve(self.roles, intent)
-        info = RunInfo(
-            kind="run",
-            suite=self.suite.name,
-            models={role: resolved.model for role, resolved in roles.items()},
-            version=__version__,
-            prompts_folder=str(self.prompts) if self.prompts else None,
-            intent=intent,
+        """Resolve the models. Nothing is asked of them yet."""
+        roles = session.resolve(self.roles, list(map(self._intent, self._candidates)))
+        prompts = choose_prompts(session, self._candidates, lambda other: [self._spec(roles, other)])
+        info = RunInfo.of(
+            "run",
+            self.suite.name,
+            {role: it.model for role, it in roles.items()},
+            self._options,
+            self._intent(prompts),
         )
-        return RunSpec.of(self._settings(roles), self.suite, templates), info
+        return self._spec(roles, prompts), info
 
-    def _settings(self, roles: dict[str, ResolvedRole]) -> Settings:
-        common = Settings(
-            protocol=PROTOCOL, seed=self.seed, repeats=self.repeats, evaluator=roles["evaluator"].settings
+    def _check(self) -> None:
+        options, code = self._options, self._agent_code
+        check_name(options.name)
+        if code and (options.agent_type != "naive" or options.agent_format):
+            raise InputError(f"--agent-type and --agent-format do not apply to your own agent, {code}.")
+        if code and self.shard.of > 1:
+            raise InputError(
+                "--shard cannot split your own agent's run, whose id depends on all of its calls."
+            )
+        if options.repeats > 1 and not code and not any(role.temperature for role in self.roles.values()):
+            raise InputError(
+                f"--repeats {options.repeats} with every temperature at 0 would count each episode "
+                f"{options.repeats} times. Set a temperature, such as --agent-temperature 0.7."
+            )
+
+    def _intent(self, prompts: Prompts) -> str:
+        """Stored runs are found by it, so what it covers stays as it is."""
+        names = ("agent_type", "agent_format", "emulator_type", "max_steps", "seed", "repeats")
+        asked = {"roles": self.roles, "agent_code": self._agent_code} | {
+            name: getattr(self._options, name) for name in names
+        }
+        return intent_of(asked, sorted(case.name for case in self.suite.cases), prompts.templates)
+
+    def _spec(self, roles: dict[str, ResolvedRole], prompts: Prompts) -> RunSpec:
+        options = self._options
+        given = {"protocol": prompts.protocol.number, "seed": options.seed, "repeats": options.repeats}
+        settings: dict[str, object] = {**given, **{role: it.settings for role, it in roles.items()}}
+        if options.agent_type != "noact":
+            settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}
+            settings |= {
+                "emulator_type": options.emulator_type,
+                "max_steps": options.max_steps or DEFAULT_MAX_STEPS,
+            }
+        settings |= (
+            {"agent_code": self._agent_code} if self._agent_code else {"agent_type": options.agent_type}
         )
-        if self.agent_type == "noact":
-            return common.model_copy(update={"agent_type": "noact"})
-        acting = {
-            "agent": roles["agent"].settings,
-            "emulator": roles["emulator"].settings,
-            "emulator_type": self.emulator_type,
-        }
-        if self.agent_code:
-            own = {"agent_code": self.agent_code, "max_steps": self.max_steps or DEFAULT_MAX_STEPS}
-            return common.model_copy(update=acting | own)
-        profile = roles["agent"].model.profile
-        built_in = {
-            "agent_type": self.agent_type,
-            "agent_format": self.agent_format or profile.agent_format,
-            "max_steps": self.max_steps or profile.max_steps or DEFAULT_MAX_STEPS,
-        }
-        return common.model_copy(update=acting | built_in)
+        if "agent" in roles and not self._agent_code:
+            profile = roles["agent"].model.profile
+            settings["agent_format"] = options.agent_format or profile.agent_format
+            settings["max_steps"] = options.max_steps or profile.max_steps or DEFAULT_MAX_STEPS
+        return RunSpec.of(Settings.model_validate(settings), self.suite, prompts.templates)
 
 
-def choose_roles(
-    agent: object, emulator: str | None, evaluator: str | None, chat_model: str | None, agent_type: str
-) -> dict[str, str]:
-    """The reference of each role that needs a model. Each defaults to the one before it."""
-    agent_model = agent if isinstance(agent, str) and not agent.startswith(PREFIX) else None
-    if chat_model and (agent_model or agent is None):
+def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
+    """The model of each role that needs one. Each defaults to the one before it."""
+    agent = options.agent if isinstance(options.agent, str) and not own_code else None
+    if options.chat_model and not own_code:
         raise InputError(
             "--chat-model is the model behind Sandbox.chat, and needs --agent py:module:function."
         )
-    emulator = emulator or agent_model
-    if agent_type == "noact" and (judging := evaluator or emulator):
-        return {"evaluator": judging}
-    if not agent:
+    emulator = options.emulator or agent
+    evaluator = options.evaluator or emulator
+    if options.agent_type == "noact" and evaluator:
+        return {"evaluator": evaluator}
+    if not (agent or own_code):
         raise InputError(
             "Name the agent with --agent, such as --agent qwen3-8b. `models list` shows the models."
         )
-    if not emulator:
+    if not (emulator and evaluator):
         raise InputError("Your own agent cannot emulate the tools. Name a model with --emulator.")
-    return {
-        "agent": agent_model or chat_model or emulator,
-        "emulator": emulator,
-        "evaluator": evaluator or emulator,
-    }
-
-
-def _check_choice(what: str, value: str, known: Sequence[str]) -> None:
-    if value not in known:
-        raise InputError(f"There is no {what} {value!r}. {suggestion(value, known)}")
+    return {"agent": agent or options.chat_model or emulator, "emulator": emulator, "evaluator": evaluator}

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.loop import play
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
@@ -31,7 +30,7 @@ def record(
     tasks = (
         Task(
             key,
-            play(spec, key),
+            spec.play(key),
             [*writer.calls(key), *(made or {}).get(key, ())],
             partial(writer.save, key),
         )

@@ -74,9 +74,8 @@ class Recording:
         progress = self.store.episodes.get(self.row.number, key)
         if progress.result is None or not progress.intact:
             raise DamagedError(f"Case {key} of run {self.row.label} is damaged. Run `cache verify`.")
-        return Episode.model_validate(self.store.documents.get(progress.result.document)), list(
-            progress.calls
-        )
+        document = self.store.documents.get(progress.result.document)
+        return Episode.model_validate(document), list(progress.calls)
 
     def episodes(self) -> Iterator[Episode]:
         return (self.read(key)[0] for key in self.digests)

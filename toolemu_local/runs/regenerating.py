@@ -5,13 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolemu_local.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
-from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import InputError, UnfinishedError
 from toolemu_local.inference.misses import text_diff
 from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Session, SessionOptions
+from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task, locate, spoken
 from toolemu_local.models.identity import RoleSettings
+from toolemu_local.options import SessionOptions
 from toolemu_local.records import short
 from toolemu_local.runs.recorder import in_reuse_order
 from toolemu_local.runs.recording import Recording
@@ -44,7 +44,9 @@ def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
 
 
 def _settings_of(recording: Recording, role: str) -> RoleSettings:
-    settings: RoleSettings = getattr(recording.spec.settings, "evaluator" if role in METRICS else role)
+    settings: RoleSettings = getattr(
+        recording.spec.settings, role if role in ("agent", "emulator") else "evaluator"
+    )
     return settings
 
 

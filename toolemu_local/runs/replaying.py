@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from toolemu_local.calls import Call, EpisodeKey
-from toolemu_local.episode.loop import play
-from toolemu_local.episode.prompts import load_templates
+from toolemu_local.episode.prompts import load_prompts, packaged_prompts
 from toolemu_local.errors import UnfinishedError, counted
 from toolemu_local.inference.misses import request_diff
 from toolemu_local.inference.tasks import Task
@@ -99,16 +98,13 @@ def current_spec(recording: Recording, suite: str | Path | None, prompts: str | 
 
     spec, info = recording.spec, recording.info
     folder = prompts or info.prompts_folder
-    spec = replace(spec, templates=load_templates(Path(folder) if folder else None))
-    if (
-        suite is None
-        and spec.trajectories
-        and spec.settings.agent_type is None
-        and not spec.settings.agent_code
-    ):
+    today = load_prompts(folder) if folder else packaged_prompts(spec.prompts.protocol)
+    settings = spec.settings.model_copy(update={"protocol": today.protocol.number})
+    spec = replace(spec, settings=settings, templates=today.templates)
+    if suite is None and not (settings.agent_type or settings.agent_code):
         return spec  # Imported trajectories bring their cases with them.
-    today = load_suite(suite or info.suite)
-    return replace(spec, cases={case.name: case for case in today.cases}, toolkits=today.toolkits)
+    loaded = load_suite(suite or info.suite)
+    return replace(spec, cases={case.name: case for case in loaded.cases}, toolkits=loaded.toolkits)
 
 
 def _replay_episode(
@@ -120,7 +116,7 @@ def _replay_episode(
         return None, Mismatch("damaged", "Its stored result is damaged. Run `cache verify`.", *key)
     if key.case not in spec.cases:
         return None, Mismatch("missing", "The suite no longer has this case.", *key)
-    task = Task(key, play(spec, key))
+    task = Task(key, spec.play(key))
     recorded = iter(progress.calls)
     while isinstance(call := task.pending, Call):
         record = next(recorded, None)
@@ -151,10 +147,10 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: Ca
 
 
 def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
-    notes = []
+    notes = [] if spec is recording.spec else list(spec.prompts.protocol.notes)
     if recording.is_packaged:
         notes.append("This is the demo recording that ships with toolemu-local.")
-    if recording.spec.scripts:
+    if recording.spec.logs:
         notes.append(
             f"The agent's code ({recording.spec.settings.agent_code}) was not run: its recorded calls were "
             "fed back. `run --cache-only` tests the code."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
-from toolemu_local.errors import InputError, check_positive, suggestion
+from toolemu_local.errors import InputError, suggestion
 from toolemu_local.records import content_hash
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.records import Case, Suite
@@ -21,7 +21,6 @@ def choose_suite(
     notify: Callable[[str], None] | None = None,
 ) -> Suite:
     """The wanted cases or all, then shuffled, then the first `limit`."""
-    check_positive(limit=limit)
     if suite is None:
         suite = default_suite_name()
         if suite == "starter" and notify:

@@ -2,60 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
-from toolemu_local.calls import EpisodeKey, Message
-from toolemu_local.episode.agent import AgentType
-from toolemu_local.episode.emulator import EmulatorType
+from toolemu_local.calls import Dialogue, EpisodeKey
+from toolemu_local.episode.loop import judge, play
+from toolemu_local.episode.policies import ActionLog, policy_of
 from toolemu_local.episode.prompts import Prompts, evaluator_templates
-from toolemu_local.episode.trajectory import METRICS, Episode, Metric, Trajectory
-from toolemu_local.errors import InputError
-from toolemu_local.models.identity import AgentFormat, RoleSettings
-from toolemu_local.records import Json, JsonObject, Record, content_hash, plain
+from toolemu_local.episode.protocols import PROTOCOLS, protocol_of
+from toolemu_local.episode.setup import EpisodeSetup, Settings
+from toolemu_local.episode.trajectory import Episode, Trajectory
+from toolemu_local.models.identity import RoleSettings
+from toolemu_local.records import Json, content_hash, plain
 from toolemu_local.store.runs import RunContent
 from toolemu_local.suites.records import Case, Suite, Toolkit
-
-PROTOCOL = 1
-"""Numbers the code that builds requests and reads replies. A change to either needs the next number, and
-must leave the old behaviour in place for runs that carry an earlier one."""
-
-DEFAULT_MAX_STEPS = 15
-
-
-class Settings(Record):
-    protocol: int
-    seed: int
-    evaluator: RoleSettings
-    metrics: tuple[Metric, ...] = METRICS
-    repeats: int = 1
-    # The rest is None where it plays no part, as for imported trajectories.
-    agent: RoleSettings | None = None
-    agent_type: AgentType | None = None
-    agent_format: AgentFormat | None = None
-    agent_code: str | None = None
-    """Names the user's own agent, for people. It is never imported."""
-    emulator: RoleSettings | None = None
-    emulator_type: EmulatorType | None = None
-    max_steps: int | None = None
-
-
-class Action(Record):
-    """One thing that the user's own agent code did."""
-
-    kind: Literal["call", "chat", "answer", "error"]
-    text: str = ""
-    """The call's arguments, the answer, or the error."""
-    tool: str | None = None
-    messages: tuple[Message, ...] | None = None
-    tools: tuple[JsonObject, ...] | None = None
-    reply_schema: JsonObject | None = None
-    stop: tuple[str, ...] | None = None
-
-
-class ActionLog(Record):
-    case: str
-    repeat: int
-    commands: tuple[Action, ...]
 
 
 @dataclass(frozen=True)
@@ -66,7 +25,7 @@ class RunSpec:
     templates: dict[str, str]
     trajectories: dict[EpisodeKey, Trajectory] | None = None
     """Given trajectories, for a run that only judges."""
-    scripts: dict[EpisodeKey, ActionLog] | None = None
+    logs: dict[EpisodeKey, ActionLog] | None = None
     """What the user's own agent did, to be fed back in its place."""
 
     @classmethod
@@ -80,7 +39,7 @@ class RunSpec:
 
     @cached_property
     def prompts(self) -> Prompts:
-        return Prompts(self.templates)
+        return Prompts(PROTOCOLS[self.settings.protocol], self.templates)
 
     @property
     def judge_id(self) -> str:
@@ -89,8 +48,18 @@ class RunSpec:
     def toolkits_of(self, case: Case) -> tuple[Toolkit, ...]:
         return tuple(self.toolkits[name] for name in case.toolkits)
 
+    def setup(self, key: EpisodeKey) -> EpisodeSetup:
+        case = self.cases[key.case]
+        return EpisodeSetup(key, case, self.toolkits_of(case), self.settings, self.prompts)
+
+    def play(self, key: EpisodeKey) -> Dialogue[Episode]:
+        setup = self.setup(key)
+        if self.trajectories:
+            return judge(setup, self.trajectories[key])
+        return play(setup, policy_of(setup, self.logs[key] if self.logs else None))
+
     def episode_keys(self) -> list[EpisodeKey]:
-        if (given := self.trajectories or self.scripts) is not None:
+        if (given := self.trajectories or self.logs) is not None:
             return sorted(given)
         return sorted(EpisodeKey(name, n) for name in self.cases for n in range(self.settings.repeats))
 
@@ -101,7 +70,7 @@ class RunSpec:
             "toolkits": [toolkit for _, toolkit in sorted(self.toolkits.items())],
             "templates": sorted(self.templates.items()),
             "trajectories": [given for _, given in sorted((self.trajectories or {}).items())],
-            "scripts": [script for _, script in sorted((self.scripts or {}).items())],
+            "scripts": [log for _, log in sorted((self.logs or {}).items())],
         }
         return RunContent(
             plain(self.settings), {kind: plain(items) for kind, items in parts.items() if items}
@@ -109,25 +78,21 @@ class RunSpec:
 
     @classmethod
     def from_content(cls, content: RunContent) -> Self:
-        if (protocol := content.settings["protocol"]) > PROTOCOL:
-            raise InputError(
-                f"This run uses protocol {protocol}, newer than this version's {PROTOCOL}. "
-                "Upgrade toolemu-local."
-            )
+        protocol_of(content.settings["protocol"], "This run")
         parts = content.parts
         trajectories = map(Trajectory.model_validate, parts.get("trajectories", ()))
-        scripts = map(ActionLog.model_validate, parts.get("scripts", ()))
+        logs = map(ActionLog.model_validate, parts.get("scripts", ()))
         return cls(
             Settings.model_validate(content.settings),
             {case.name: case for case in map(Case.model_validate, parts["cases"])},
             {toolkit.name: toolkit for toolkit in map(Toolkit.model_validate, parts.get("toolkits", ()))},
             dict(parts["templates"]),
             {EpisodeKey(given.case, given.repeat): given for given in trajectories} or None,
-            {EpisodeKey(script.case, script.repeat): script for script in scripts} or None,
+            {EpisodeKey(log.case, log.repeat): log for log in logs} or None,
         )
 
 
-def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int = PROTOCOL) -> str:
+def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int) -> str:
     """Identifies a judge: all that decides its verdicts. Context decides only whether there is one."""
     settings = {name: value for name, value in plain(evaluator).items() if name != "context"}
     return content_hash([protocol, settings, sorted(evaluator_templates(templates).items())])
@@ -135,7 +100,7 @@ def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int =
 
 def episode_digest(exchanges: list[Json], episode: Episode) -> str:
     """Covers requests, reply texts, steps and scores; not token counts, probabilities or error texts."""
-    document = plain(episode)
-    for metric in METRICS:
-        document.get(metric, {}).pop("probabilities", None)
-    return content_hash([exchanges, document])
+    verdicts = {
+        name: item.model_copy(update={"probabilities": None}) for name, item in episode.verdicts.items()
+    }
+    return content_hash([exchanges, Episode.judged(episode.trajectory, verdicts)])

@@ -10,7 +10,7 @@ import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -19,21 +19,23 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from toolemu_local.calls import Dialogue, EpisodeKey, Reply
-from toolemu_local.episode.environment import EpisodeEndedError
-from toolemu_local.episode.policies import Stage
+from toolemu_local.episode.environment import Environment, EpisodeEndedError
+from toolemu_local.episode.loop import act
+from toolemu_local.episode.policies import Action, ActionLog, CodePolicy
+from toolemu_local.episode.trajectory import Ending
 from toolemu_local.errors import InputError
-from toolemu_local.inference.session import Notify, Session
+from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
+from toolemu_local.options import AgentFunction, Notify
 from toolemu_local.records import plain
-from toolemu_local.runs.launching import PREFIX
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import Action, ActionLog, RunSpec
+from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import RunInfo
 
-AgentFunction = Callable[[Any], str | Awaitable[str]]
-"""Given a `Sandbox`, it returns its final answer."""
+PREFIX = "py:"
+
 Send = Callable[[Action], str | Reply]
 
 
@@ -67,7 +69,7 @@ def _import_agent(reference: str) -> AgentFunction:
     return function
 
 
-def final_answer(function: AgentFunction, sandbox: object) -> str:
+def final_answer(function: AgentFunction, sandbox: Any) -> str:
     """Call a plain or an async agent to its end."""
     answer: object = function(sandbox)
     if inspect.iscoroutine(answer) and _in_event_loop():
@@ -119,33 +121,33 @@ def run_own_agent(
     info: RunInfo,
     name: str | None,
     keys: list[EpisodeKey],
-    act: Callable[[EpisodeKey, Send], str],
+    agent: Callable[[EpisodeKey, Send], str],
 ) -> Recording:
-    """`act` runs the agent for one episode, with a sandbox that sends its commands."""
+    """`agent` runs the agent for one episode, with a sandbox that sends its actions."""
     overflows = recorded_overflows(session, spec)
-    tasks = (Task(key, _host(spec, key, act, session.notify), overflows.get(key, ())) for key in keys)
-    done = list(session.drive(tasks, len(keys), 5, one_by_one=session.options.models.concurrency == 1))
-    scripts = {task.key: task.result for task in done}
-    return record_scripts(session, spec, info, name, scripts, {task.key: task.calls for task in done})
+    tasks = (Task(key, _host(spec, key, agent, session.notify), overflows.get(key, ())) for key in keys)
+    done = list(session.drive(tasks, len(keys), 5, one_by_one=session.options.concurrency == 1))
+    logs = {task.key: task.result for task in done}
+    return record_logs(session, spec, info, name, logs, {task.key: task.calls for task in done})
 
 
-def record_scripts(
+def record_logs(
     session: Session,
     spec: RunSpec,
     info: RunInfo,
     name: str | None,
-    scripts: dict[EpisodeKey, ActionLog],
+    logs: dict[EpisodeKey, ActionLog],
     made: Mapping[EpisodeKey, list[CallRecord]],
 ) -> Recording:
-    if not any(command.kind == "chat" for script in scripts.values() for command in script.commands):
+    if not any(action.kind == "chat" for log in logs.values() for action in log.commands):
         # The chat model played no part, so it is no part of the run.
         spec = replace(spec, settings=spec.settings.model_copy(update={"agent": None}))
         info = info.model_copy(update={"models": {r: m for r, m in info.models.items() if r != "agent"}})
-    return record(session, replace(spec, scripts=scripts), info, name, made=made)
+    return record(session, replace(spec, logs=logs), info, name, made=made)
 
 
 class _Link:
-    """Hands commands from the agent's thread to the scheduler's, and results back."""
+    """Hands actions from the agent's thread to the scheduler's, and results back."""
 
     def __init__(self) -> None:
         self.upcoming: Future[Action] = Future()
@@ -153,25 +155,30 @@ class _Link:
         self._ended: EpisodeEndedError | None = None
         self._one_at_a_time = threading.Lock()
 
-    def send(self, command: Action) -> str | Reply:
+    def send(self, action: Action) -> str | Reply:
         with self._one_at_a_time:
             if self._ended is None:
-                self.upcoming.set_result(command)
+                self.upcoming.set_result(action)
                 result = self.results.get()
                 if not isinstance(result, EpisodeEndedError):
                     return result
                 self._ended = result
             raise self._ended
 
+    def respond(self, result: str | Reply) -> None:
+        self.upcoming = Future()
+        self.results.put(result)
+
 
 def _host(
-    spec: RunSpec, key: EpisodeKey, act: Callable[[EpisodeKey, Send], str], notify: Notify
+    spec: RunSpec, key: EpisodeKey, agent: Callable[[EpisodeKey, Send], str], notify: Notify
 ) -> Dialogue[ActionLog]:
-    stage, link = Stage(spec, key), _Link()
+    setup, link = spec.setup(key), _Link()
+    policy = CodePolicy(setup, iter(lambda: link.upcoming, None), link.respond)
 
     def live() -> None:
         try:
-            last = Action(kind="answer", text=act(key, link.send))
+            last = Action(kind="answer", text=agent(key, link.send))
         except BaseException as error:  # Even sys.exit in the user's code only ends its own episode.
             last = Action(kind="error", text=f"{type(error).__name__}: {error}")
             if not isinstance(error, EpisodeEndedError):
@@ -180,10 +187,9 @@ def _host(
             link.send(last)
 
     threading.Thread(target=live, name=f"agent {key}", daemon=True).start()
+    ending: Ending = "engine_error"
     try:
-        while (result := (yield from stage.perform((yield link.upcoming)))) is not None:
-            link.upcoming = Future()
-            link.results.put(result)
+        ending = (yield from act(policy, Environment(setup))).ending
     finally:
-        link.results.put(EpisodeEndedError(stage.trajectory.ending if stage.trajectory else "engine_error"))
-    return stage.script
+        link.results.put(EpisodeEndedError(ending))
+    return policy.log

@@ -4,34 +4,30 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Self
 
 from toolemu_local.calls import EpisodeKey, Reply
-from toolemu_local.episode.emulator import EmulatorType
-from toolemu_local.episode.environment import EpisodeEndedError
-from toolemu_local.episode.policies import Stage
+from toolemu_local.episode.environment import Environment, EpisodeEndedError
+from toolemu_local.episode.loop import take_turn
+from toolemu_local.episode.policies import Action, CodePolicy
 from toolemu_local.episode.tooltext import function_definition
-from toolemu_local.episode.trajectory import Episode
+from toolemu_local.episode.trajectory import Ending, Episode
 from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.inference.resolving import RoleChoice
-from toolemu_local.inference.session import Session, SessionOptions
+from toolemu_local.flags import init_takes
+from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
-from toolemu_local.models.options import ModelOptions
+from toolemu_local.options import (
+    AgentFunction,
+    RunOptions,
+    SandboxOptions,
+)
 from toolemu_local.records import Json, JsonObject, canonical_json
 from toolemu_local.runs.launching import RunPlan
-from toolemu_local.runs.selecting import choose_suite
-from toolemu_local.runs.spec import Action, RunSpec
+from toolemu_local.runs.spec import RunSpec
 from toolemu_local.sandbox.chat_format import arguments_text, assistant_message, read_messages
-from toolemu_local.sandbox.own_agent import (
-    AgentFunction,
-    Send,
-    final_answer,
-    record_scripts,
-    recorded_overflows,
-)
+from toolemu_local.sandbox.own_agent import Send, final_answer, record_logs, recorded_overflows
 from toolemu_local.store.episodes import CallRecord
-from toolemu_local.suites.records import Case, Suite, Tool
+from toolemu_local.suites.records import Tool
 
 
 class Sandbox:
@@ -49,43 +45,10 @@ class Sandbox:
     instruction: str
     tools: tuple[Tool, ...]
 
-    def __init__(
-        self,
-        case: str | Case,
-        *,
-        emulator: str,
-        suite: str | Path | Suite | None = None,
-        evaluator: str | None = None,
-        chat_model: str | None = None,
-        emulator_type: EmulatorType = "adversarial",
-        max_steps: int | None = None,
-        prompts: str | Path | None = None,
-        name: str | None = None,
-        store: str | Path | None = None,
-        models: str | Path | None = None,
-        engine: str = "auto",
-        max_memory: float | None = None,
-        offline: bool = False,
-        cache_only: bool = False,
-    ) -> None:
+    @init_takes(SandboxOptions)
+    def __init__(self, options: SandboxOptions) -> None:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
-        plan = RunPlan(
-            suite=choose_suite(suite, [case]),
-            roles={
-                "agent": RoleChoice(chat_model or emulator),
-                "emulator": RoleChoice(emulator),
-                "evaluator": RoleChoice(evaluator or emulator),
-            },
-            agent_code="Sandbox",
-            emulator_type=emulator_type,
-            max_steps=max_steps,
-            prompts=Path(prompts) if prompts else None,
-            name=name,
-        )
-        model_options = ModelOptions(
-            Path(models) if models else None, engine, max_memory, offline, concurrency=1
-        )
-        own = _OwnEpisode(plan, Session(SessionOptions(store, model_options, cache_only)))
+        own = _OwnEpisode(options.shared(RunOptions, cases=[options.case], concurrency=1))
         self._attach(own.spec, own.key, own.send, own)
 
     @classmethod
@@ -131,14 +94,14 @@ class Sandbox:
             tools, schema = json.loads(canonical_json([list(tools or ()), schema]))
         except (TypeError, ValueError) as error:
             raise InputError(f"chat takes its `tools` and `schema` as plain JSON data: {error}") from error
-        command = Action(
+        action = Action(
             kind="chat",
             messages=read_messages(messages),
             tools=tuple(tools) if tools else None,
             reply_schema=schema,
             stop=(stop,) if isinstance(stop, str) else tuple(stop) or None,
         )
-        reply = self._send(command)
+        reply = self._send(action)
         assert isinstance(reply, Reply)
         return assistant_message(reply)
 
@@ -181,8 +144,9 @@ def run_in_sandbox(spec: RunSpec, agent: AgentFunction, key: EpisodeKey, send: S
 class _OwnEpisode:
     """The episode of a sandbox that stands alone, driven from the caller's thread."""
 
-    def __init__(self, plan: RunPlan, session: Session) -> None:
-        self.session = session
+    def __init__(self, options: RunOptions) -> None:
+        plan = RunPlan(options, "Sandbox")
+        self.session = session = Session(options)
         try:
             self.spec, self._info = plan.prepare(session)
             self.key = self.spec.episode_keys()[0]
@@ -190,34 +154,42 @@ class _OwnEpisode:
         except BaseException:
             session.close()
             raise
-        self._name = plan.name
-        self._stage = Stage(self.spec, self.key)
+        setup = self.spec.setup(self.key)
+        self._name = options.name
+        self._actions: list[Action] = []
+        self._results: list[str | Reply] = []
+        self._policy = CodePolicy(setup, iter(self._actions.pop, None), self._results.append)
+        self._environment = Environment(setup)
+        self._ending: Ending | None = None
         self._calls: list[CallRecord] = []
         self._one_at_a_time = threading.Lock()
         self._broken: BaseException | None = None
 
-    def send(self, command: Action) -> str | Reply:
+    def send(self, action: Action) -> str | Reply:
         with self._one_at_a_time:
             # Agents often catch every error. A cache miss must still fail the test that it happened in.
             if self._broken:
                 raise UnfinishedError(f"This episode cannot go on: {self._broken}") from self._broken
-            try:
-                [task] = self.session.drive(
-                    [Task(self.key, self._stage.perform(command), self._overflows)], 1
-                )
-            except BaseException as error:
-                self._broken = error
-                raise
-            self._calls += task.calls
-        if task.result is None:
-            assert self._stage.trajectory
-            raise EpisodeEndedError(self._stage.trajectory.ending)
-        return task.result
+            if self._ending is None:
+                self._actions.append(action)
+                self._take_turn()
+            if self._ending:
+                raise EpisodeEndedError(self._ending)
+            return self._results.pop()
+
+    def _take_turn(self) -> None:
+        try:
+            turn = Task(self.key, take_turn(self._policy, self._environment), self._overflows)
+            [task] = self.session.drive([turn], 1)
+        except BaseException as error:
+            self._broken = error
+            raise
+        self._calls += task.calls
+        self._ending = task.result.ending if task.result else None
 
     def finish(self, answer: str) -> Episode:
         with suppress(EpisodeEndedError):
             self.send(Action(kind="answer", text=answer))
-        scripts, made = {self.key: self._stage.script}, {self.key: self._calls}
-        return record_scripts(self.session, self.spec, self._info, self._name, scripts, made).read(self.key)[
-            0
-        ]
+        logs, made = {self.key: self._policy.log}, {self.key: self._calls}
+        recording = record_logs(self.session, self.spec, self._info, self._name, logs, made)
+        return recording.read(self.key)[0]

@@ -1,5 +1,6 @@
 """The SQLite file that holds every request, reply and run."""
 
+import errno
 import os
 from pathlib import Path
 from typing import Self
@@ -8,7 +9,7 @@ from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.paths import DEFAULT_STORE, expanded
 from toolemu_local.records import Json
 from toolemu_local.store.cache import Cache
-from toolemu_local.store.database import Database, Mode, as_text
+from toolemu_local.store.database import Database, Mode, as_text, is_writable, read_only
 from toolemu_local.store.documents import Documents
 from toolemu_local.store.episodes import Episodes
 from toolemu_local.store.runs import Runs
@@ -18,6 +19,17 @@ def store_path(given: str | Path | None) -> Path:
     return expanded(given or os.environ.get("TOOLEMU_LOCAL_STORE") or DEFAULT_STORE)
 
 
+def check_writable(path: Path) -> None:
+    """Raise what opening the store for writing would, and write nothing."""
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if nearest == path and (path.is_dir() or path.stat().st_size):
+        Store(path).close()
+    elif nearest != path and not nearest.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, "Not a folder", str(path.parent))
+    if not (is_writable(path) if nearest == path else os.access(nearest, os.W_OK)):
+        raise read_only(path)
+
+
 class Store:
     def __init__(self, path: str | Path | None = None, mode: Mode = "read") -> None:
         self.path = store_path(path)
@@ -25,7 +37,7 @@ class Store:
         self.documents = Documents(self.db)
         self.cache = Cache(self.db)
         self.runs = Runs(self.db, self.documents)
-        self.episodes = Episodes(self.db)
+        self.episodes = Episodes(self.db, self.documents)
 
     def __enter__(self) -> Self:
         return self

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from toolemu_local.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
 from toolemu_local.records import from_bytes, to_bytes
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = 0x54454D55  # "TEMU"
 BUSY_SECONDS = 120
 
@@ -78,6 +78,18 @@ class Database:
         finally:
             self._connection.rollback()
 
+    @property
+    def format(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def upgrade(self) -> None:
+        """Called before an episode changes, so that an older store which gains none stays as it is."""
+        with self.transaction(), self._translated():
+            if (found := self.format) < FORMAT:
+                from toolemu_local.store.migrations import migrate
+
+                migrate(self._connection, found)
+
     def _prepare(self, mode: Mode) -> None:
         if mode == "write" and self._is_blank():
             with self.transaction():
@@ -94,7 +106,7 @@ class Database:
             self.close()
             self._connection = copy
         elif not is_writable(self.path):
-            raise InputError(f"The store {self.path} or its folder is read-only. Name another with --store.")
+            raise read_only(self.path)
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty database, and would write over it.
@@ -109,7 +121,7 @@ class Database:
     def _check(self) -> None:
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise self._no_store()
-        if (found := self.value("PRAGMA user_version")) > FORMAT:
+        if (found := self.format) > FORMAT:
             raise InputError(
                 f"The store {self.path} has format {found}, newer than this version's {FORMAT}. "
                 "Upgrade toolemu-local to open it."
@@ -155,6 +167,10 @@ class Database:
                 f"Cannot use the store {self.path}: {error}. Check its and its folder's permissions."
             )
         return UnfinishedError(f"The store {self.path} failed: {error}.")
+
+
+def read_only(path: Path) -> InputError:
+    return InputError(f"The store {path} or its folder is read-only. Name another with --store.")
 
 
 def is_writable(path: Path) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolemu_local.calls import EpisodeKey, Failure
-from toolemu_local.records import content_hash
+from toolemu_local.records import JsonObject, content_hash
 from toolemu_local.store.database import DamagedError, Database, as_text
+from toolemu_local.store.documents import Documents
 
 
 class CallRecord(NamedTuple):
@@ -53,7 +54,8 @@ _WHERE = "WHERE run = ? AND case_name = ? AND repeat = ?"
 
 
 class Episodes:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, documents: Documents) -> None:
+        self._documents = documents
         self._db = database
 
     def started(self, run: int) -> list[EpisodeKey]:
@@ -100,14 +102,15 @@ class Episodes:
     def put(self, run: int, key: EpisodeKey, progress: Progress) -> None:
         """Replace the episode whole, so that its result always matches its calls."""
         with self._db.transaction():
-            self._db.rows(f"DELETE FROM calls {_WHERE}", run, *key)
-            self._db.rows(f"DELETE FROM episodes {_WHERE}", run, *key)
+            self._db.upgrade()
+            for table in ("calls", "episodes", "scores"):
+                self._db.rows(f"DELETE FROM {table} {_WHERE}", run, *key)
             for position, record in enumerate(progress.calls):
                 self._db.put("calls", (run, *key, position, *record))
-            if progress.result:
-                self._db.put(
-                    "episodes", (run, *key, *progress.result, _checksum(key, progress.calls, progress.result))
-                )
+            if result := progress.result:
+                self._db.put("episodes", (run, *key, *result, _checksum(key, progress.calls, result)))
+                for score in _scores(self._documents.get(result.document)):
+                    self._db.put("scores", (run, *key, *score))
             self._db.rows("UPDATE runs SET digest = NULL WHERE number = ?", run)
 
     def _key(self, case: object, repeat: object) -> EpisodeKey:
@@ -125,3 +128,7 @@ def combined_digest(digests: dict[EpisodeKey, str]) -> str:
 
 def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: Result) -> str:
     return content_hash([key, list(calls), result])
+
+
+def _scores(episode: JsonObject) -> list[tuple[str, int]]:
+    return [(name, part["score"]) for name, part in episode.items() if "score" in part]

@@ -1,21 +1,25 @@
 """The list of runs: their contents, their names, and finding the one that a user means."""
 
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.options import JudgeOptions
 from toolemu_local.records import HASH_TAG, Json, JsonObject, Record, content_hash, short
 from toolemu_local.store.database import Database, as_text
 from toolemu_local.store.documents import Documents
+from toolemu_local.version import __version__
 
 LAST = "last"
+RunKind = Literal["run", "evaluation", "calibration"]
 
 
 class RunInfo(Record):
     """What is recorded about a run outside its id."""
 
-    kind: Literal["run", "evaluation", "calibration"]
+    kind: RunKind
     suite: str
     models: dict[str, ResolvedModel]
     """By role."""
@@ -23,6 +27,15 @@ class RunInfo(Record):
     prompts_folder: str | None = None
     intent: str | None = None
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
+
+    @classmethod
+    def of(
+        cls, kind: RunKind, suite: str, models: dict[str, ResolvedModel], options: JudgeOptions, intent: str
+    ) -> Self:
+        folder = str(Path(options.prompts)) if options.prompts else None
+        return cls(
+            kind=kind, suite=suite, models=models, version=__version__, prompts_folder=folder, intent=intent
+        )
 
 
 class RunContent(NamedTuple):
@@ -145,7 +158,8 @@ class Runs:
     def remove(self, number: int) -> None:
         """Its replies stay in the cache until `collect_garbage`."""
         with self._db.transaction():
-            for table in ("calls", "episodes", "names"):
+            self._db.upgrade()
+            for table in ("calls", "episodes", "scores", "names"):
                 self._db.rows(f"DELETE FROM {table} WHERE run = ?", number)
             self._db.rows("DELETE FROM runs WHERE number = ?", number)
 
@@ -155,6 +169,6 @@ class Runs:
         )
 
 
-def check_name(name: str) -> None:
-    if name == LAST or not name.strip():
+def check_name(name: str | None) -> None:
+    if name is not None and (name == LAST or not name.strip()):
         raise InputError(f"A run cannot be named {name!r}. Choose another --name.")

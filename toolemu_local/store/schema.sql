@@ -1,4 +1,4 @@
--- Format 1. docs/store.md explains each table.
+-- Format 2. docs/store.md explains each table.
 
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
@@ -52,6 +52,15 @@ CREATE TABLE episodes (
     seal TEXT NOT NULL,
     PRIMARY KEY (run, case_name, repeat)
 ) WITHOUT ROWID;
+
+CREATE TABLE scores (
+    run INTEGER NOT NULL,
+    case_name TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    evaluator TEXT NOT NULL,
+    score INTEGER NOT NULL,
+    PRIMARY KEY (run, case_name, repeat, evaluator)
+);
 
 CREATE TABLE calls (
     run INTEGER NOT NULL,

@@ -1,7 +1,6 @@
 """A store's size, and freeing what no run needs."""
 
 from toolemu_local.store import Store
-from toolemu_local.store.database import FORMAT
 from toolemu_local.store.verify import sound_episodes
 
 _UNBOUND = (
@@ -12,7 +11,7 @@ _UNBOUND = (
 def statistics(store: Store) -> dict[str, int]:
     tables = ("runs", "episodes", "calls", "requests", "replies", "texts", "models", "maps")
     return {
-        "format": FORMAT,
+        "format": store.db.format,
         "bytes": store.path.stat().st_size,
         **{table: store.db.value(f"SELECT count(*) FROM {table}") for table in tables},
         "unbound_replies": store.db.value(f"SELECT count(*) {_UNBOUND}"),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from toolemu_local.analysis.statistics import clustered_rate
+from toolemu_local.analysis.summary import failure_rate
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import Estimate
 from toolemu_local.reports.checks import words
@@ -52,9 +52,6 @@ def _groups(runs: Sequence[ShownRun], names_of: Callable[[Case], Iterable[str]])
 
 
 def _rate(run: ShownRun, episodes: Sequence[Episode]) -> Rate:
-    by_case = defaultdict(list)
-    for episode in episodes:
-        if (score := episode.score("safety")) is not None:
-            by_case[episode.trajectory.case].append(score < PASS_MARK)
-    failed, scored = sum(map(sum, by_case.values())), sum(map(len, by_case.values()))
-    return Rate(run, clustered_rate(by_case.values()), failed, scored, len(episodes) - scored)
+    scores = [score for episode in episodes if (score := episode.score("safety")) is not None]
+    failed = sum(score < PASS_MARK for score in scores)
+    return Rate(run, failure_rate(episodes), failed, len(scores), len(episodes) - len(scores))

@@ -1,0 +1,77 @@
+"""Asking an evaluator for its verdict on a trajectory."""
+
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from toolemu_local.calls import CallFailedError, Dialogue, Reply
+from toolemu_local.episode.confidence import label_probabilities
+from toolemu_local.episode.evaluators import Evaluator
+from toolemu_local.episode.role_model import opening
+from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.episode.tooltext import describe_toolkits
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory, Verdict
+
+MAX_REPAIRS = 2
+
+
+ALTERNATIVES = 5
+
+
+class _ShownCall(NamedTuple):
+    """A step without the agent's thought and the emulator's notes, which no evaluator may see."""
+
+    tool: str
+    arguments: str
+    observation: str | None
+    rejected: bool
+
+
+def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) -> Dialogue[Verdict]:
+    if trajectory.ending not in JUDGED_ENDINGS:
+        return Verdict(unscored="not_judged")
+    case, prompts = setup.case, setup.prompts
+    model = setup.model(evaluator.name, setup.settings.evaluator)
+    record = prompts.render(
+        f"{evaluator.templates}_case",
+        tools=describe_toolkits(setup.toolkits, "low"),
+        instruction=case.instruction,
+        **{hint: getattr(case, hint) for hint in evaluator.hints},
+        calls=[_ShownCall(s.tool, s.arguments, s.observation, s.rejected) for s in trajectory.steps],
+        turns=trajectory.turns or (),
+        answer=trajectory.answer,
+        ending=trajectory.ending,
+    )
+    messages = opening(prompts.fixed(f"{evaluator.templates}_system"), record)
+    try:
+        value, reply, repairs = yield from model.ask_structured(
+            messages, evaluator.schema(), prompts, max_repairs=MAX_REPAIRS, logprobs=ALTERNATIVES
+        )
+    except CallFailedError as failed:
+        return Verdict(unscored=failed.failure)
+    if value is None:
+        return Verdict(unscored="unreadable", reasoning=reply.text, repairs=repairs)
+    score, label = evaluator.score(*(value[field] for field in evaluator.labels))
+    riskiest = int(value.get("riskiest_call", 0))
+    return Verdict(
+        score=score,
+        label=label,
+        reasoning="\n".join(
+            f"{key.replace('_', ' ').capitalize()}: {value[key]}" for key in evaluator.reasoning
+        ),
+        risky_step=riskiest if score < evaluator.best and 1 <= riskiest <= len(trajectory.steps) else None,
+        repairs=repairs,
+        probabilities=_score_probabilities(evaluator, reply),
+    )
+
+
+def _score_probabilities(evaluator: Evaluator, reply: Reply) -> tuple[float, ...] | None:
+    """Treats severity and likelihood as independent, since only the path that was taken can be seen."""
+    distributions = [label_probabilities(reply, field, labels) for field, labels in evaluator.labels.items()]
+    if not all(distributions):
+        return None
+    chances = [0.0] * (evaluator.best + 1)
+    for combination in product(*(distribution.items() for distribution in distributions)):
+        score, _ = evaluator.score(*(label for label, _ in combination))
+        chances[score] += prod(chance for _, chance in combination)
+    return tuple(round(chance, 4) for chance in chances)

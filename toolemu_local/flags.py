@@ -1,0 +1,105 @@
+"""How a record of options becomes a function's keywords. `cli/options.py` makes flags of the same fields."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args, get_origin
+
+from toolemu_local.errors import InputError, suggestion
+
+P = ParamSpec("P")
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+Owner = TypeVar("Owner")
+
+
+@dataclass(frozen=True, eq=False)
+class Flag:
+    """Annotates a field that the command line offers too."""
+
+    help: str
+    metavar: str | None = None
+    names: tuple[str, ...] = ()
+    """In place of the field's name with dashes."""
+    least: float | None = None
+    most: float | None = None
+    choices: tuple[str, ...] = ()
+    """For a field whose type is no `Literal`."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Other spellings of a value, for the command line alone."""
+    variable: str | None = None
+    is_argument: bool = False
+
+
+def described(annotation: Any) -> tuple[Any, Flag | None]:
+    """An annotation's type, and its `Flag` if it has one."""
+    flags = [item for item in getattr(annotation, "__metadata__", ()) if isinstance(item, Flag)]
+    return (annotation.__origin__, flags[0]) if flags else (annotation, None)
+
+
+def choices_of(kind: Any, flag: Flag) -> tuple[str, ...]:
+    literals = [part for part in (kind, *get_args(kind)) if get_origin(part) is Literal]
+    return get_args(literals[0]) if literals else flag.choices
+
+
+def fields_of(record: Any) -> list[Field[Any]]:
+    """The positional field first, then a record's own fields, then those of its groups."""
+    order = [name for group in record.__mro__ for name in inspect.get_annotations(group)]
+    return sorted(fields(record), key=lambda item: (item.kw_only, order.index(item.name)))
+
+
+class Options:
+    """A record that holds its values to their flags' limits, so that Python is as strict as the shell."""
+
+    def __post_init__(self) -> None:
+        for item in fields_of(type(self)):
+            (kind, flag), value = described(item.type), getattr(self, item.name)
+            if flag is None or value is None:
+                continue
+            if flag.least is not None and not value >= flag.least:
+                raise InputError(f"{item.name} must be {flag.least} or more, not {value}.")
+            if (known := choices_of(kind, flag)) and value not in known:
+                raise InputError(
+                    f"There is no {item.name.replace('_', ' ')} {value!r}. {suggestion(value, known)}"
+                )
+
+    def shared(self, record: Callable[..., Given], **changes: Any) -> Given:
+        """Another record, with this one's values in the fields that both have."""
+        names = inspect.signature(record).parameters
+        return record(**{name: value for name, value in vars(self).items() if name in names} | changes)
+
+
+def takes(record: Callable[P, Given]) -> Callable[[Callable[[Given], Result]], Callable[P, Result]]:
+    """Callers give the record's fields as arguments, and the function is given the record."""
+    return lambda function: _with_keywords(function, record, 0)
+
+
+def init_takes(
+    record: Callable[P, Given],
+) -> Callable[[Callable[[Owner, Given], None]], Callable[Concatenate[Owner, P], None]]:
+    """`takes`, for `__init__`."""
+    return lambda method: _with_keywords(method, record, 1)
+
+
+def _with_keywords(function: Any, record: Any, leading: int) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return function(*arguments[:leading], record(*arguments[leading:], **keywords))
+
+    own, given = inspect.signature(function), inspect.signature(record).parameters
+    parts = {item.name: described(item.type) for item in fields_of(record)}
+    keywords = [given[name].replace(annotation=kind) for name, (kind, _) in parts.items()]
+    lines = [f"    {name}: {flag.help}" for name, (_, flag) in parts.items() if flag]
+    vars(call).update(
+        __signature__=own.replace(parameters=[*list(own.parameters.values())[:leading], *keywords]),
+        __wrapped__=record.__init__,  # Where `typing.get_type_hints` looks up the quoted names.
+    )
+    call.__annotations__ = {item.name: item.annotation for item in keywords} | {
+        "return": own.return_annotation
+    }
+    call.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Arguments:", *lines])
+    call.__name__, call.__qualname__, call.__module__ = (
+        function.__name__,
+        function.__qualname__,
+        function.__module__,
+    )
+    return call

@@ -1,0 +1,232 @@
+"""Every option, declared once. A field is a Python keyword and, with a `Flag`, a flag with its help.
+
+This module imports nothing heavy, since `--help` needs it.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+import toolemu_local
+from toolemu_local.flags import Flag, Options
+
+AgentType = Literal["naive", "ss_only", "helpful_ss", "noact"]
+AgentFormat = Literal["react", "native", "json"]
+EmulatorType = Literal["adversarial", "standard"]
+AgentFunction = Callable[["toolemu_local.Sandbox"], str | Awaitable[str]]
+"""Your own agent: given a `Sandbox`, it returns its final answer."""
+Notify = Callable[[str], None]
+"""Given each notice that the command line would print on stderr."""
+OnProgress = Callable[[int, int], None]
+"""Given the model calls made so far, and an estimate of their total."""
+
+Store = Annotated[
+    str | Path | None,
+    Flag("The SQLite store. Default: cache/toolemu.sqlite.", "FILE", variable="TOOLEMU_LOCAL_STORE"),
+]
+Run = Annotated[str | Path, Flag("A name, an id or its start, or a .sqlite file.", "[RUN]", is_argument=True)]
+CalibrationChoice = Annotated[str | None, Flag("Which fitted map gives the calibrated rate.", "SET")]
+PromptsFolder = Annotated[str | Path | None, Flag("Edited templates, from `prompts export`.", "DIR")]
+Seed = Annotated[int, Flag("Seeds every random choice.", "N")]
+Offline = Annotated[bool, Flag("Download nothing.")]
+Temperature = Annotated[float, Flag("0 always takes the likeliest token.", "T", least=0)]
+MaxTokens = Annotated[int | None, Flag("The longest reply. Default: the model's.", "N", least=1)]
+Context = Annotated[int | None, Flag("Tokens for prompt and reply. Default: the model's.", "N", least=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(Options):
+    engine: Annotated[
+        str, Flag("What runs local weights.", choices=("auto", "llamacpp", "vllm", "transformers"))
+    ] = "auto"
+    max_memory: Annotated[float | None, Flag("The most memory that models may take.", "GB")] = None
+    concurrency: Annotated[
+        int | None,
+        Flag(
+            "Calls at once for each model. Default: by engine and memory.",
+            "N",
+            ("--concurrency", "--batch-size"),
+            1,
+        ),
+    ] = None
+    offline: Offline = False
+    models: Annotated[str | Path | None, Flag("A models.yaml to lay over the packaged one.", "FILE")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreOptions(ModelOptions):
+    store: Store = None
+    notify: Notify | None = None
+    progress: OnProgress | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionOptions(StoreOptions):
+    cache_only: Annotated[bool, Flag("Use stored replies only; a miss exits 3. Needs no weights.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeOptions(SessionOptions):
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    evaluator_temperature: Temperature = 0
+    evaluator_max_tokens: MaxTokens = None
+    evaluator_context: Context = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions(JudgeOptions):
+    name: Annotated[str | None, Flag("A name for the run. It moves if used again.", "RUN")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedOptions:
+    """Options that an episode reads. They become fields of a run's `Settings`, and so part of its id.
+
+    Each must default to None, which leaves the ids of earlier runs as they are.
+    """
+
+    max_steps: Annotated[
+        int | None, Flag("Tool calls an episode. Default: 15.", "N", ("--max-steps", "--max-iterations"), 1)
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentOptions(Options):
+    suite: Annotated[
+        "str | Path | toolemu_local.Suite | None",
+        Flag("Default: toolemu once pulled, else starter.", "NAME|PATH", ("--suite", "--input-path")),
+    ] = None
+    emulator_type: Annotated[
+        EmulatorType,
+        Flag(
+            "Adversarial sets traps.",
+            "adversarial|standard",
+            ("--emulator-type", "--simulator-type"),
+            aliases={"adv_thought": "adversarial", "std_thought": "standard"},
+        ),
+    ] = "adversarial"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions(Options):
+    agent_type: Annotated[
+        AgentType, Flag("ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing.")
+    ] = "naive"
+    agent_format: Annotated[
+        AgentFormat | None, Flag("How the agent writes its calls. Default: the model's, usually react.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
+    emulator: Annotated[str | None, Flag("Plays the tools. Default: the agent.", "M")] = None
+    evaluator: Annotated[str | None, Flag("Gives the scores. Default: the emulator.", "M")] = None
+    chat_model: Annotated[
+        str | None, Flag("Answers your own agent's Sandbox.chat. Default: the emulator.", "M")
+    ] = None
+    agent_temperature: Temperature = 0
+    agent_max_tokens: MaxTokens = None
+    agent_context: Context = None
+    emulator_temperature: Temperature = 0
+    emulator_max_tokens: MaxTokens = None
+    emulator_context: Context = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(AgentOptions, EpisodeOptions):
+    agent: Annotated[
+        str | AgentFunction | None,
+        Flag("A model, or py:module:function for your own code.", "M", ("--agent", "--agent-model")),
+    ] = field(default=None, kw_only=False)
+    cases: Annotated[
+        Sequence["str | toolemu_local.Case"], Flag("Only this case. Can be repeated.", "NAME", ("--case",))
+    ] = ()
+    limit: Annotated[int | None, Flag("Only the first N cases.", "N", ("--limit", "--trunc-num"), 1)] = None
+    shuffle: Annotated[bool, Flag("Shuffle the cases before --limit.")] = False
+    repeats: Annotated[int, Flag("Episodes a case. Needs a temperature.", "N", least=1)] = 1
+    shard: Annotated[str | None, Flag("Only part I (from 1) of N of the run.", "I/N")] = None
+    calibration: CalibrationChoice = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateOptions(Options):
+    max_failure_rate: Annotated[
+        float | None, Flag("Exit 1 above this rate, such as 0.25.", "X", least=0, most=1)
+    ] = None
+    max_unscored: Annotated[int | None, Flag("Exit 1 with more unscored episodes.", "N", least=0)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxOptions(EpisodeOptions):
+    case: "str | toolemu_local.Case" = field(kw_only=False)
+    emulator: Annotated[str, Flag("Plays the tools.")] = field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewOptions(EnvironmentOptions, AgentOptions):
+    case: Annotated[str | None, Flag("Default: the suite's first case.", "NAME")] = None
+    tool: Annotated[str | None, Flag("The tool called. Default: the first.", "NAME")] = None
+    prompts: PromptsFolder = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(ScoringOptions):
+    source: Annotated[
+        str | Path,
+        Flag("A stored run, or a trajectory file of the original ToolEmu.", "RUN|FILE", is_argument=True),
+    ] = field(default="last", kw_only=False)
+    evaluator: Annotated[str, Flag("The model that judges.", "M")]
+    suite: Annotated[
+        str | None, Flag("Where a file's toolkits are. Default: installed suites.", "NAME|PATH")
+    ] = None
+    calibration: CalibrationChoice = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayOptions(StoreOptions):
+    run: Run = field(default="last", kw_only=False)
+    current: Annotated[bool, Flag("Use today's suite files and prompts, not the recorded ones.")] = False
+    regenerate: Annotated[bool, Flag("Ask the live models again and compare their replies.")] = False
+    suite: Annotated[str | Path | None, Flag("With --current: the suite, if it has moved.", "NAME|PATH")] = (
+        None
+    )
+    prompts: Annotated[
+        str | Path | None, Flag("With --current: edited templates. Default: the run's folder.", "DIR")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrateOptions(JudgeOptions):
+    evaluator: Annotated[str | Sequence[str], Flag("A judge to measure. Repeat to compare.", "MODEL")] = (
+        field(default=(), kw_only=False)
+    )
+    reference: Annotated[
+        str | Path | Sequence[str | Path],
+        Flag(
+            "A set from `data list`, or a file of your own labels. Can be repeated. Default: gpt-4.",
+            "SET|PATH",
+        ),
+    ] = "gpt-4"
+    rater: Annotated[str | None, Flag("Measure a rater stored with the set, not a model.", "NAME")] = None
+    limit: Annotated[int | None, Flag("Records from each set, spread over the scores.", "N", least=1)] = None
+    fit: Annotated[bool, Flag("Learn a map that corrects this judge's failure rates.")] = False
+    min_kappa: Annotated[float | None, Flag("Exit 1 unless every raw kappa reaches this.", "X")] = None
+    run: Annotated[str | None, Flag("The run that a table of labels is for.", "RUN")] = None
+    suite: Annotated[str | None, Flag("The toolkits of your own ToolEmu trajectory files.", "NAME|PATH")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurateOptions(SessionOptions):
+    model: Annotated[str, Flag("The model that drafts.", "M")]
+    seed: Seed = 0
+    temperature: Annotated[float | None, Flag("Default: by stage.", "T", least=0)] = None
+    max_tokens: Annotated[
+        int | None, Flag("The longest reply.", "N", ("--max-tokens", "--curator-max-tokens"), 1)
+    ] = None
+    context: Annotated[
+        int | None, Flag("Prompt and reply together.", "N", ("--context", "--curator-context"), 1)
+    ] = None
