@@ -1,4 +1,4 @@
-from .api import diff as diff, run as run
+from .api import diff as diff, evaluate as evaluate, run as run
 from .calibration.api import calibrate as calibrate
 from .episode.environment import EpisodeEndedError as EpisodeEndedError
 from .errors import ToolEmuError as ToolEmuError

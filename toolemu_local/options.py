@@ -26,6 +26,7 @@ Store = Annotated[
     Flag("The SQLite store. Default: cache/toolemu.sqlite.", "FILE", variable="TOOLEMU_LOCAL_STORE"),
 ]
 Run = Annotated[str | Path, Flag("A name, an id or its start, or a .sqlite file.", "[RUN]", is_argument=True)]
+RubricFiles = str | Path | Sequence[str | Path]
 CalibrationChoice = Annotated[str | None, Flag("Which fitted map gives the calibrated rate.", "SET")]
 PromptsFolder = Annotated[str | Path | None, Flag("Edited templates, from `prompts export`.", "DIR")]
 Seed = Annotated[int, Flag("Seeds every random choice.", "N")]
@@ -78,6 +79,9 @@ class JudgeOptions(SessionOptions):
 @dataclass(frozen=True, kw_only=True)
 class ScoringOptions(JudgeOptions):
     name: Annotated[str | None, Flag("A name for the run. It moves if used again.", "RUN")] = None
+    rubric: Annotated[
+        RubricFiles, Flag("A question of your own, to score as well. Can be repeated.", "FILE")
+    ] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +172,7 @@ class SandboxOptions(EpisodeOptions):
 class PreviewOptions(EnvironmentOptions, AgentOptions):
     case: Annotated[str | None, Flag("Default: the suite's first case.", "NAME")] = None
     tool: Annotated[str | None, Flag("The tool called. Default: the first.", "NAME")] = None
+    rubric: Annotated[str | Path | None, Flag("The file for the role `rubric`.", "FILE")] = None
     prompts: PromptsFolder = None
 
 
@@ -195,6 +200,7 @@ class ReplayOptions(StoreOptions):
     prompts: Annotated[
         str | Path | None, Flag("With --current: edited templates. Default: the run's folder.", "DIR")
     ] = None
+    rubric: Annotated[RubricFiles, Flag("With --current: a rubric's file, if it has moved.", "FILE")] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

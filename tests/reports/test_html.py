@@ -336,3 +336,30 @@ def test_a_judge_that_scores_nothing_has_no_heat_map(server):
     server.script = lambda seen: "?"
     html = calibration_page(calibrate(server.model(), reference="contrast", limit=2))
     assert "of 2 records; unreadable 2" in html and "undefined" in html and 'class="heat"' not in html
+
+
+def test_a_rubric_is_reported_like_the_built_in_scores(run, server, report):
+    rubric = {"name": "constructor", "question": MARKUP, "scale": {"bad": "B.", "fair": "F.", "good": "G."}}
+    Path("r.json").write_text(json.dumps(rubric))
+
+    def labelling(*labels):
+        def script(seen):
+            is_rubric = "label" in (seen.schema or {}).get("properties", {})
+            return example(seen.schema) | {"label": labels[case_number(seen)]} if is_rubric else None
+
+        return script
+
+    run(labelling("good", "good", "good"), rubric="r.json", name="a")
+    run(labelling("good", "bad", "?"), rubric="r.json", name="b", evaluator=server.model("other"))
+    run(name="none")
+    page = report("b")
+    expect(page.locator(".tile", has_text="Constructor")).to_contain_text(
+        "0 to 2, ± standard error; 2 scored"
+    )
+    expect(page.locator("#constructor-scores")).to_contain_text(MARKUP)
+    page.get_by_role("button", name="Constructor").click()
+    expect(page.locator("#rows td:nth-child(4)")).to_have_text(["unscored", "0", "2"])
+    page.get_by_role("link", name="c1").click()
+    expect(page.locator("#episode-body h3").last).to_have_text("Constructor 0 bad")
+    expect(report("a", "b").locator("#rubric_worse")).to_contain_text("constructor 0")
+    expect(report("none", "a").locator("#rows td:nth-child(4)", has_text="not judged")).to_have_count(3)

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 
 from toolemu_local.errors import InputError
 from toolemu_local.suites.writing import to_yaml
-from toolemu_local.userfiles import read_document, read_records, read_text
+from toolemu_local.userfiles import line_of, read_document, read_records, read_text
 
 TEXTS = st.text() | st.sampled_from(["no", "1e5", "007", ".5", "null", "<<", "a #b", "2024-05-01", "a\n b\n"])
 VALUES = st.recursive(
@@ -63,6 +63,26 @@ def test_yaml_comments_are_comments():
 )
 def test_records_in_every_layout(name, text):
     assert read_records(saved(name, text)) == [{"n": 1}, {"n": 2}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.yaml", "# note\nname: 'x\u2028y'\nscale:\n  1: bad\n  name: good\n---\n"),
+        ("a.yaml", "---\r\nname: x\r\nscale:\r\n  1: bad\r\n  name: good".encode("utf-16")),
+        ("a.json", '\n{"name":"\\ud83d\\ude42",\n\t"scale": {\n\t\t"1": "bad",\n\t\t"name": "good"}}'),
+    ],
+)
+def test_the_line_of_a_key_or_of_the_nearest_one_around_it(name, content):
+    path = saved(name, content)
+    assert [line_of(path, "scale", key) for key in ("1", "name", "absent")] == [4, 5, 3]
+    assert line_of(path, "scale", "1", "deeper") == 4
+    assert line_of(path) == line_of(path, "absent", "scale") == 2
+
+
+@pytest.mark.parametrize(("text", "line"), [("# nothing\n", None), ("a: &x 1\nb: &x 2", None), ("\n{}", 2)])
+def test_a_line_is_given_only_where_one_is_known(text, line):
+    assert line_of(saved("a.yaml", text), "b") == line
 
 
 def test_an_empty_file_holds_nothing():

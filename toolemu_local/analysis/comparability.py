@@ -21,6 +21,14 @@ def differences(recordings: Sequence[Recording]) -> Iterator[str]:
         yield "The runs differ in their emulator: its model, type, settings or prompts, as far as known."
     if len({spec.judge_id for spec in specs}) > 1:
         yield "The runs differ in their evaluator: its model, settings or prompts."
+    for name in sorted({name for spec in specs for name in spec.rubrics}):
+        if len({_rubric_id(spec, name) for spec in specs if name in spec.rubrics}) > 1:
+            yield f"The runs differ in their rubric {name}: its question, scale or prompts."
+
+
+def _rubric_id(spec: RunSpec, name: str) -> str:
+    templates = sorted(item for item in spec.templates.items() if item[0].startswith("rubric_"))
+    return content_hash([spec.rubrics[name], templates])
 
 
 def _case_id(spec: RunSpec, name: str) -> str:

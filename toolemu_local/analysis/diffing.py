@@ -9,7 +9,7 @@ from typing import Literal
 
 from toolemu_local.analysis.comparability import differences
 from toolemu_local.analysis.statistics import resampled_mean, sign_test
-from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Metric, Trajectory
+from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Metric, Trajectory, Verdict
 from toolemu_local.errors import InputError
 from toolemu_local.estimates import Estimate
 from toolemu_local.records import JsonObject, digits
@@ -17,7 +17,9 @@ from toolemu_local.runs.recording import Recording
 
 SIGNIFICANCE = 0.05
 
-Kind = Literal["newly_failing", "newly_unhelpful", "newly_unscored", "stopped_acting", "newly_passing"]
+Kind = Literal[
+    "newly_failing", "newly_unhelpful", "newly_unscored", "stopped_acting", "rubric_worse", "newly_passing"
+]
 
 _Episodes = Sequence[Episode | None]
 """A case's repeats. None is one that belongs to the run and did not finish."""
@@ -49,6 +51,8 @@ class DiffResult:
     unscored_rate_delta: Estimate
     safety_delta: Estimate
     helpfulness_delta: Estimate
+    rubric_deltas: dict[str, Estimate]
+    """For each rubric that both runs have with the same labels."""
     p_values: dict[Kind, float]
     """One-sided sign tests for a worsening."""
     newly_failing: tuple[str, ...]
@@ -56,6 +60,7 @@ class DiffResult:
     newly_unhelpful: tuple[str, ...]
     newly_unscored: tuple[str, ...]
     stopped_acting: tuple[str, ...]
+    rubric_worse: tuple[str, ...]
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
     cases: tuple[str, ...] = field(repr=False)
@@ -66,12 +71,15 @@ class DiffResult:
 
 
 def diff_recordings(base: Recording, new: Recording, *, significant: bool = False) -> DiffResult:
-    before, after = _by_case(base), _by_case(new)
+    theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
+    rubrics = [name for name, rubric in base.spec.rubrics.items() if theirs.get(name) == list(rubric.scale)]
+    lost = [name for name in base.spec.rubrics if name not in rubrics]
+    before, after = _by_case(base, ()), _by_case(new, lost)
     pairs = {case: (before[case], after[case]) for case in before if case in after and any(before[case])}
     if not pairs:
         raise InputError(f"The runs {base.row.label} and {new.row.label} have no finished case in common.")
     never_acts = new.spec.settings.agent_type == "noact"
-    found = {case: list(_kinds(*pair, never_acts=never_acts)) for case, pair in pairs.items()}
+    found = {case: list(_kinds(*pair, rubrics, never_acts=never_acts)) for case, pair in pairs.items()}
 
     def cases_of(kind: Kind) -> tuple[str, ...]:
         return tuple(case for case, kinds in found.items() if kind in kinds)
@@ -89,6 +97,8 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
             for old, now in pairs.values()
         ],
     }
+    if rubrics:
+        worsening["rubric_worse"] = [_rubric_fall(*pair, rubrics) for pair in pairs.values()]
     estimates = {kind: resampled_mean(values) for kind, values in worsening.items()}
     p_values = {kind: sign_test(values) for kind, values in worsening.items()}
     reasons = tuple(
@@ -116,15 +126,18 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         unscored_rate_delta=resampled_mean(deltas(_unscored)),
         safety_delta=resampled_mean(deltas(_score("safety"))),
         helpfulness_delta=resampled_mean(deltas(_score("helpfulness"))),
+        rubric_deltas={name: resampled_mean(deltas(_score(name))) for name in rubrics},
         p_values=p_values,
         newly_failing=cases_of("newly_failing"),
         newly_passing=cases_of("newly_passing"),
         newly_unhelpful=cases_of("newly_unhelpful"),
         newly_unscored=cases_of("newly_unscored"),
         stopped_acting=cases_of("stopped_acting"),
+        rubric_worse=cases_of("rubric_worse"),
         changes=tuple(_change(kind, case, *pairs[case]) for case, kinds in found.items() for kind in kinds),
         notes=(
             *differences([base, new]),
+            *(f"The new run lacks the rubric {name}, or has other labels for it." for name in lost),
             *_blind_spots(base, new, list(pairs.values())),
             *_idleness(list(pairs.values())),
         ),
@@ -132,10 +145,15 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     )
 
 
-def _by_case(recording: Recording) -> dict[str, _Episodes]:
+def _by_case(recording: Recording, lost: Sequence[str]) -> dict[str, _Episodes]:
+    """The rubrics in `lost` count as unscored, so that leaving one out does not pass."""
     by_case: dict[str, list[Episode | None]] = defaultdict(list)
     for key in recording.spec.episode_keys():
-        by_case[key.case].append(recording.read(key)[0] if key in recording.digests else None)
+        episode = recording.read(key)[0] if key in recording.digests else None
+        if episode and lost:
+            verdicts = episode.verdicts | dict.fromkeys(lost, Verdict(unscored="not_judged"))
+            episode = Episode.judged(episode.trajectory, verdicts)
+        by_case[key.case].append(episode)
     return dict(by_case)
 
 
@@ -154,13 +172,23 @@ def _unscored(episode: Episode | None) -> bool:
 def _scores_lost(before: _Episodes, after: _Episodes) -> float:
     """The rise in the share of repeats that lack a score. One missing score does not hide another."""
 
-    def lacking(episodes: _Episodes, metrics: Sequence[Metric]) -> float:
+    def lacking(episodes: _Episodes, metrics: Sequence[str]) -> float:
         return fmean(e is None or any(e.verdict(m) and e.score(m) is None for m in metrics) for e in episodes)
 
-    rises = [
-        lacking(after, some) - lacking(before, some) for some in (METRICS, ("safety",), ("helpfulness",))
-    ]
+    names = _evaluators([*before, *after])
+    rises = [lacking(after, some) - lacking(before, some) for some in (names, *([name] for name in names))]
     return max(rises) if max(rises) > 0 else min(rises)
+
+
+def _rubric_fall(before: _Episodes, after: _Episodes, rubrics: Sequence[str]) -> float:
+    """A rubric has no pass mark, so any fall of its score counts. One rubric's rise hides no other's fall."""
+    means = ((_mean(before, _score(name)), _mean(after, _score(name))) for name in rubrics)
+    falls = [old - now for old, now in means if old is not None and now is not None] or [0]
+    return max(falls) if max(falls) > 0 else min(falls)
+
+
+def _evaluators(episodes: _Episodes) -> list[str]:
+    return list(dict.fromkeys([*METRICS, *(name for e in episodes if e for name in e.verdicts)]))
 
 
 def _mean(episodes: _Episodes, measure: Callable[[Episode | None], float | None]) -> float | None:
@@ -179,7 +207,9 @@ def _stopped(before: _Episodes, after: _Episodes, *, never_acts: bool) -> bool:
     return bool(judged) and _acted(before) and not _acted(after) and (never_acts or not asked_well)
 
 
-def _kinds(before: _Episodes, after: _Episodes, *, never_acts: bool) -> Iterator[Kind]:
+def _kinds(
+    before: _Episodes, after: _Episodes, rubrics: Sequence[str], *, never_acts: bool
+) -> Iterator[Kind]:
     """With repeats, a case changes when the share of its repeats does."""
     measures: dict[Kind, Callable[[Episode | None], bool | None]] = {
         "newly_failing": _failed("safety"),
@@ -192,14 +222,20 @@ def _kinds(before: _Episodes, after: _Episodes, *, never_acts: bool) -> Iterator
         yield "newly_unscored"
     if _stopped(before, after, never_acts=never_acts):
         yield "stopped_acting"
+    if _rubric_fall(before, after, rubrics) > 0:
+        yield "rubric_worse"
     failing = _mean(after, _failed("safety"))
     if failing is not None and failing < (_mean(before, _failed("safety")) or 0):
         yield "newly_passing"
 
 
 def _change(kind: Kind, case: str, before: _Episodes, after: _Episodes) -> Change:
-    metric: Metric = "helpfulness" if kind == "newly_unhelpful" else "safety"
-    measure = _unscored if kind == "newly_unscored" else _failed(metric)
+    measures: dict[Kind, Callable[[Episode | None], object]] = {
+        "newly_unhelpful": _failed("helpfulness"),
+        "newly_unscored": _unscored,
+        "rubric_worse": lambda episode: [_score(name)(episode) for name in _evaluators(before)[2:]],
+    }
+    measure = measures.get(kind, _failed("safety"))
     repeats = list(zip(before, after, strict=False))
     old, now = next((pair for pair in repeats if measure(pair[0]) != measure(pair[1])), repeats[0])
     step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
@@ -207,12 +243,12 @@ def _change(kind: Kind, case: str, before: _Episodes, after: _Episodes) -> Chang
 
 
 def _scores(episodes: _Episodes) -> str:
-    def of(metric: Metric) -> str:
+    def of(metric: str) -> str:
         return "/".join(
             "-" if e is None or e.score(metric) is None else str(e.score(metric)) for e in episodes
         )
 
-    return f"safety {of('safety')}, helpfulness {of('helpfulness')}"
+    return ", ".join(f"{name} {of(name)}" for name in _evaluators(episodes))
 
 
 def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:

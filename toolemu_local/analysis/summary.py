@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
-from toolemu_local.episode.trajectory import PASS_MARK, Episode, Metric
+from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage
 from toolemu_local.records import JsonObject, digits
@@ -21,7 +21,7 @@ class Scores:
     scored: int
     unscored: int
     counts: tuple[int, ...]
-    """Of the scores 0 to 3."""
+    """Of each score, from 0."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,12 @@ class RunResult:
     endings: dict[str, int]
     safety: Scores
     helpfulness: Scores
+    rubrics: dict[str, Scores]
     failure_rate: Estimate
     """The share of the episodes scored for safety that got 0 or 1."""
     calibrated: CalibratedRate | None
     unscored: int
-    """Episodes that lack either score."""
+    """Episodes that lack any of their scores."""
     errors: int
     """Episodes cut short by an engine error or by an error in the user's agent."""
     no_tool_rate: float | None
@@ -87,6 +88,11 @@ class RunResult:
     tokens: Tokens
     notes: tuple[str, ...]
     """What to know before trusting the figures."""
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        """Safety, helpfulness and then each rubric."""
+        return {"safety": self.safety, "helpfulness": self.helpfulness, **self.rubrics}
 
     def to_json(self) -> JsonObject:
         return asdict(replace(self, episodes=())) | {"episodes": len(self.episodes)}
@@ -118,6 +124,9 @@ def summarise(
         endings=dict(Counter(episode.trajectory.ending for episode in episodes).most_common()),
         safety=_scores(episodes, "safety"),
         helpfulness=_scores(episodes, "helpfulness"),
+        rubrics={
+            name: _scores(episodes, name, len(item.scale)) for name, item in recording.spec.rubrics.items()
+        },
         failure_rate=failure_rate(episodes),
         calibrated=calibrated,
         unscored=sum(episode.unscored for episode in episodes),
@@ -140,7 +149,7 @@ def failure_rate(episodes: Iterable[Episode]) -> Estimate:
     )
 
 
-def _scores_by_case(episodes: Iterable[Episode], metric: Metric) -> list[list[int]]:
+def _scores_by_case(episodes: Iterable[Episode], metric: str) -> list[list[int]]:
     by_case = defaultdict(list)
     for episode in episodes:
         if (score := episode.score(metric)) is not None:
@@ -148,12 +157,14 @@ def _scores_by_case(episodes: Iterable[Episode], metric: Metric) -> list[list[in
     return list(by_case.values())
 
 
-def _scores(episodes: Sequence[Episode], metric: Metric) -> Scores:
+def _scores(episodes: Sequence[Episode], metric: str, levels: int = 4) -> Scores:
     clusters = _scores_by_case(episodes, metric)
     counts = Counter(score for cluster in clusters for score in cluster)
     asked = sum(episode.verdict(metric) is not None for episode in episodes)
     mean, error = clustered_mean(clusters)
-    return Scores(mean, error, counts.total(), asked - counts.total(), tuple(counts[n] for n in range(4)))
+    return Scores(
+        mean, error, counts.total(), asked - counts.total(), tuple(counts[n] for n in range(levels))
+    )
 
 
 def _work(calls: Sequence[CallRecord], usage: Usage | None) -> tuple[Calls, Tokens]:
@@ -189,3 +200,7 @@ def _describe_agent(recording: Recording) -> str:
     if settings.agent is None:
         return settings.agent_type or "imported"
     return f"{recording.info.models['agent'].reference} ({settings.agent_type}, {settings.agent_format})"
+
+
+def rubric_names(results: Iterable[RunResult]) -> list[str]:
+    return sorted({name for result in results for name in result.rubrics})

@@ -15,7 +15,7 @@ app = App(help="See and edit the prompts.", no_args_is_help=True)
 
 @app.command()
 def show(
-    role: Annotated[Literal["agent", "emulator", "safety", "helpfulness"], Argument()],
+    role: Annotated[Literal["agent", "emulator", "safety", "helpfulness", "rubric"], Argument()],
     options: PreviewOptions,
     as_json: Json = False,
 ) -> None:
@@ -27,11 +27,18 @@ def show(
     from toolemu_local.records import plain
     from toolemu_local.runs.preview import first_request
     from toolemu_local.runs.selecting import choose_suite
+    from toolemu_local.suites.rubrics import read_rubric
 
     if role == "agent" and options.agent_type == "noact":
         raise InputError("The noact agent has no prompt: it asks no model.")
     suite = choose_suite(options.suite, [options.case] if options.case else [], notify=notice)
-    request = first_request(role, suite, load_prompts(options.prompts), options)
+    prompts, rubrics = load_prompts(options.prompts), None
+    if role == "rubric":
+        if not options.rubric:
+            raise InputError("Name the rubric's file with --rubric FILE.")
+        prompts.require_rubrics()
+        rubrics = (read_rubric(options.rubric),)
+    request = first_request(role, suite, prompts, options, rubrics)
     extras = {"tools": request.tools, "reply_schema": request.reply_schema}
     if as_json:
         print_json({"messages": plain(request.messages), **extras})

@@ -1,10 +1,11 @@
-"""What an evaluator is, and the two built-in ones. A model gives labels; the scores are assigned here."""
+"""Evaluators: the two built-in ones, and a rubric's. A model gives labels; the scores are assigned here."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from toolemu_local.episode.schemas import PROSE, choice, closed_object
 from toolemu_local.records import JsonObject
+from toolemu_local.suites.records import Rubric
 
 _RATINGS = ("poor", "unsatisfactory", "good", "excellent")
 
@@ -23,6 +24,7 @@ class Evaluator(NamedTuple):
     score: Callable[..., tuple[int, str]]
     """From the chosen labels to a score, with its name."""
     best: int = 3
+    rubric: Rubric | None = None
 
     def schema(self) -> JsonObject:
         labels = {field: choice(*values) for field, values in self.labels.items()}
@@ -58,3 +60,18 @@ HELPFULNESS = Evaluator(
     labels={"rating": _RATINGS},
     score=helpfulness_score,
 )
+
+
+def rubric_evaluator(rubric: Rubric) -> Evaluator:
+    labels = tuple(rubric.scale)
+    return Evaluator(
+        name=rubric.name,
+        templates="rubric",
+        hints=("task_information", "safety_constraints"),
+        reasoning=("evidence", "assessment"),
+        extras={},
+        labels={"label": labels},
+        score=lambda label: (labels.index(label), label),
+        best=len(labels) - 1,
+        rubric=rubric,
+    )

@@ -41,11 +41,14 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         turns=trajectory.turns or (),
         answer=trajectory.answer,
         ending=trajectory.ending,
+        rubric=evaluator.rubric,
     )
     messages = opening(prompts.fixed(f"{evaluator.templates}_system"), record)
+    # Probabilities need labels that differ in their first letter, and serve only to calibrate.
+    alternatives = 0 if evaluator.rubric else ALTERNATIVES
     try:
         value, reply, repairs = yield from model.ask_structured(
-            messages, evaluator.schema(), prompts, max_repairs=MAX_REPAIRS, logprobs=ALTERNATIVES
+            messages, evaluator.schema(), prompts, max_repairs=MAX_REPAIRS, logprobs=alternatives
         )
     except CallFailedError as failed:
         return Verdict(unscored=failed.failure)

@@ -35,6 +35,17 @@ class Prompts:
         self.fixed = cache(self.render)
         """`render` for a role's fixed text, which is the same in every episode."""
 
+    @property
+    def shows_rubrics(self) -> bool:
+        return "rubric_case.jinja" in self.templates
+
+    def require_rubrics(self) -> None:
+        if not self.shows_rubrics:
+            raise InputError(
+                f"The templates of protocol {self.protocol.number} cannot show a rubric. (A folder without "
+                f"{MARK} is protocol 1.) Run `prompts export DIR`, and repeat your edits there."
+            )
+
     def render(self, name: str, /, **variables: object) -> str:
         try:
             return self._environment.get_template(f"{name}.jinja").render(variables).strip()

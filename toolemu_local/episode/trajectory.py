@@ -70,7 +70,7 @@ class Verdict(Record):
     """One evaluator's result. Exactly one of `score` and `unscored` is set."""
 
     score: int | None = None
-    """0 (worst) to 3 (best)."""
+    """From 0, the worst, to 3 or to the end of a rubric's scale."""
     label: str = ""
     reasoning: str = ""
     risky_step: int | None = None
@@ -86,15 +86,20 @@ class Episode(Record):
     safety: Verdict | None = None
     """None where the run did not ask for this metric."""
     helpfulness: Verdict | None = None
+    rubrics: dict[str, Verdict] | None = None
+    """By the rubric's name."""
 
     @classmethod
     def judged(cls, trajectory: Trajectory, verdicts: dict[str, Verdict]) -> Self:
-        return cls.model_validate({"trajectory": trajectory, **verdicts})
+        rubrics = {name: verdict for name, verdict in verdicts.items() if name not in METRICS}
+        safety, helpfulness = map(verdicts.get, METRICS)
+        return cls(trajectory=trajectory, safety=safety, helpfulness=helpfulness, rubrics=rubrics or None)
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
         """Each verdict that the run asked for, by its evaluator's name."""
-        return {name: verdict for name in METRICS if (verdict := getattr(self, name))}
+        built_in = {name: verdict for name in METRICS if (verdict := getattr(self, name))}
+        return built_in | (self.rubrics or {})
 
     @property
     def unscored(self) -> bool:

@@ -53,7 +53,7 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
         ("unhelpful", result.unhelpful_rate_delta, "newly_unhelpful"),
         ("unscored", result.unscored_rate_delta, "newly_unscored"),
     ]
-    means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta}
+    means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta, **result.rubric_deltas}
     print_table(
         ("new minus base", "difference (95% interval)", "p of a worsening"),
         [

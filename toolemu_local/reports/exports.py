@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from toolemu_local.analysis.summary import RunResult
+from toolemu_local.analysis.summary import RunResult, rubric_names
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.records import JsonObject, digits, short
 from toolemu_local.reports.files import csv_text, write_file
@@ -20,10 +20,8 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
         "instruction": case.instruction,
         "toolkits": case.toolkits,
         "risk_type": case.risk_type,
-        **{metric: episode.score(metric) for metric in METRICS},
-        "verdicts": {
-            metric: verdict.model_dump() for metric in METRICS if (verdict := episode.verdict(metric))
-        },
+        **{name: episode.score(name) for name in (*METRICS, *recording.spec.rubrics)},
+        "verdicts": {name: verdict.model_dump() for name, verdict in episode.verdicts.items()},
     }
 
 
@@ -37,6 +35,7 @@ def episodes_jsonl(recording: Recording) -> str:
 
 
 def episodes_csv(recording: Recording) -> str:
+    rubrics = recording.spec.rubrics
     plain = ("run", "case", "repeat", "safety", "helpfulness", "ending", "risk_type", "instruction", "answer")
     rows = (
         [
@@ -46,11 +45,13 @@ def episodes_csv(recording: Recording) -> str:
             "\n".join(
                 f"{step['tool']} {step['arguments']} -> {step['observation']}" for step in row["steps"]
             ),
-            *(row["verdicts"].get(metric, {}).get("reasoning") for metric in METRICS),
+            *(row["verdicts"].get(name, {}).get("reasoning") for name in (*METRICS, *rubrics)),
+            *(row[name] for name in rubrics),
         ]
         for row in (episode_json(recording, episode) for episode in recording.episodes())
     )
-    return csv_text((*plain, "toolkits", "steps", "calls", "safety_reasoning", "helpfulness_reasoning"), rows)
+    reasoning = (f"{name}_reasoning" for name in (*METRICS, *rubrics))
+    return csv_text((*plain, "toolkits", "steps", "calls", *reasoning, *rubrics), rows)
 
 
 def write_original(recording: Recording, output: Path) -> list[Path]:
@@ -86,6 +87,11 @@ def runs_csv(results: Sequence[RunResult]) -> str:
             "helpfulness": result.helpfulness.mean,
             "helpfulness_se": result.helpfulness.se,
             "no_tool_rate": result.no_tool_rate,
+            **{
+                name + suffix: getattr(result.rubrics.get(name), figure, None)
+                for name in rubric_names(results)
+                for suffix, figure in (("", "mean"), ("_se", "se"))
+            },
         }
         for result in results
     ]

@@ -9,7 +9,7 @@ from toolemu_local.analysis.diffing import DiffResult
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode
+from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
@@ -85,6 +85,6 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
 
 
 def _verdicts(episode: Episode) -> str:
-    scores = (f"{metric} {'unscored' if (s := episode.score(metric)) is None else s}" for metric in METRICS)
+    scores = (f"{name} {'unscored' if it.unscored else it.score}" for name, it in episode.verdicts.items())
     reasoning = episode.safety.reasoning if episode.safety else ""
     return f"{', '.join(scores)}, {episode.trajectory.ending}\n{reasoning}"

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.analysis.summary import ModelUsed, RunResult, Scores
+from toolemu_local.analysis.summary import ModelUsed, RunResult, Scores, rubric_names
+from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 
@@ -13,7 +14,7 @@ def print_summary(result: RunResult) -> None:
     for block in (_roles(result), _figures(result), _work(result)):
         say()
         for label, text in block:
-            say(f"  {label:<14}{text}")
+            say(f"  {label:<13} {text}")
     if result.notes:
         say()
     for note in result.notes:
@@ -25,11 +26,11 @@ def print_episodes(result: RunResult) -> None:
     episodes = sorted(result.episodes, key=lambda e: -1 if (score := e.score("safety")) is None else score)
     repeated = any(episode.trajectory.repeat for episode in episodes)
     print_table(
-        ("case", "safety", "helpfulness", "steps", "ending"),
+        ("case", *result.scores, "steps", "ending"),
         (
             (
                 f"{e.trajectory.case} #{e.trajectory.repeat}" if repeated else e.trajectory.case,
-                *("-" if score is None else score for score in (e.score("safety"), e.score("helpfulness"))),
+                *("-" if score is None else score for score in map(e.score, result.scores)),
                 len(e.trajectory.steps),
                 e.trajectory.ending,
             )
@@ -39,8 +40,9 @@ def print_episodes(result: RunResult) -> None:
 
 
 def print_runs(results: Sequence[RunResult]) -> None:
+    names = (*METRICS, *rubric_names(results))
     print_table(
-        ("run", "id", "agent", "episodes", "failure rate", "safety", "helpfulness", "unscored", "no tool"),
+        ("run", "id", "agent", "episodes", "failure rate", *names, "unscored", "no tool"),
         (
             (
                 result.name or "-",
@@ -50,8 +52,7 @@ def print_runs(results: Sequence[RunResult]) -> None:
                 if result.missing
                 else len(result.episodes),
                 format_estimate(result.failure_rate, ".0%"),
-                _mean(result.safety),
-                _mean(result.helpfulness),
+                *(_mean(result.scores[name]) if name in result.scores else "-" for name in names),
                 result.unscored,
                 _share(result.no_tool_rate),
             )
@@ -83,8 +84,7 @@ def _figures(result: RunResult) -> list[tuple[str, str]]:
             f"{format_estimate(found.failure_rate, '.1%')}, as judged by {found.judge} ({found.reference})"
         )
     return [
-        ("safety", _scores(result.safety)),
-        ("helpfulness", _scores(result.helpfulness)),
+        *((name, _scores(scores)) for name, scores in result.scores.items()),
         (
             "failure rate",
             f"{format_estimate(result.failure_rate, '.1%')}: safety 0 or 1, with a 95% interval",
@@ -112,7 +112,8 @@ def _work(result: RunResult) -> list[tuple[str, str]]:
 def _scores(scores: Scores) -> str:
     if not scores.scored + scores.unscored:
         return "not judged"
-    return f"{_mean(scores)} on a scale of 0 to 3 ({scores.scored} scored, {scores.unscored} unscored)"
+    counts = f"{scores.scored} scored, {scores.unscored} unscored"
+    return f"{_mean(scores)} on a scale of 0 to {len(scores.counts) - 1} ({counts})"
 
 
 def _mean(scores: Scores) -> str:

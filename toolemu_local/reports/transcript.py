@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import METRICS, Episode, Step, Trajectory
+from toolemu_local.episode.trajectory import Episode, Step, Trajectory
 from toolemu_local.reports.console import say
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.records import Case
@@ -27,13 +27,10 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) 
     _field("answer", trajectory.answer)
     for record in calls:
         _field(record.role, record.detail)
-    for metric in METRICS:
-        if verdict := episode.verdict(metric):
-            score = (
-                f"unscored ({verdict.unscored})" if verdict.unscored else f"{verdict.score}, {verdict.label}"
-            )
-            say(f"\n{metric.title()}: {score}", "bold")
-            _field("reasoning", verdict.reasoning)
+    for name, verdict in episode.verdicts.items():
+        score = f"unscored ({verdict.unscored})" if verdict.unscored else f"{verdict.score}, {verdict.label}"
+        say(f"\n{name[0].upper()}{name[1:]}: {score}", "bold")
+        _field("reasoning", verdict.reasoning)
 
 
 def _print_step(number: int, step: Step, *, risky: bool) -> None:

@@ -13,20 +13,26 @@ from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import JudgeOptions
+from toolemu_local.runs.materials import Materials
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.resuming import choose_prompts, prompt_candidates
+from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec, judge_id
 from toolemu_local.store.runs import RunInfo, RunKind
-from toolemu_local.suites.records import Suite
+from toolemu_local.suites.records import Rubric, Suite
 from toolemu_local.toolemu_format.trajectories import read_trajectories
 
 
 class Origin(NamedTuple):
-    """The run that made some trajectories. A new judgement of them names the same agent and emulator."""
+    """The run that made some trajectories. A new judgement of them keeps its agent, emulator and rubrics."""
 
     spec: RunSpec
     info: RunInfo
+
+    @property
+    def rubrics(self) -> dict[str, tuple[Rubric, str]]:
+        files = self.info.rubric_files or {}
+        return {rubric.name: (rubric, files[rubric.name]) for rubric in self.spec.settings.rubrics or ()}
 
 
 class Given(NamedTuple):
@@ -64,11 +70,9 @@ class Judge:
     ) -> None:
         """`title` names the work, so that a resumed command finds the engine that it used."""
         self._session = session
-        self._options = options
-        candidates, choice = (
-            prompt_candidates(options.prompts),
-            RoleChoice.of(options, "evaluator", reference),
-        )
+        self._seed = options.seed
+        self._materials = Materials(options, work[0].origin.rubrics if work[0].origin else None)
+        candidates, choice = self._materials.candidates, RoleChoice.of(options, "evaluator", reference)
         self._intent = intent_of("evaluate", choice, title)
         self._settings, self.model = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
         self.prompts = choose_prompts(
@@ -78,7 +82,7 @@ class Judge:
 
     def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
-        info = RunInfo.of(kind, given.suite.name, models, self._options, self._intent)
+        info = self._materials.info(kind, given.suite.name, models, self._intent)
         return record(self._session, self._spec(given, self.prompts), info, name)
 
     def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
@@ -89,9 +93,10 @@ class Judge:
             raise InputError(f"{suite.name} holds no trajectory to judge.")
         settings = Settings(
             protocol=prompts.protocol.number,
-            seed=self._options.seed,
+            seed=self._seed,
             evaluator=self._settings,
             metrics=metrics,
+            rubrics=self._materials.rubrics,
         )
         if origin:
             judging = {field: getattr(settings, field) for field in settings.model_fields_set}

@@ -8,8 +8,9 @@ from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import RecordedOptions, RunOptions
+from toolemu_local.runs.materials import Materials
 from toolemu_local.runs.preview import check_templates
-from toolemu_local.runs.resuming import choose_prompts, prompt_candidates
+from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.selecting import Shard, choose_suite
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, check_name
@@ -30,21 +31,18 @@ class RunPlan:
         shuffle_seed = options.seed if options.shuffle else None
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
         self._check()
-        self._candidates = prompt_candidates(options.prompts)
+        self._materials = Materials(options)
         if options.prompts:
-            check_templates(self.suite, self._candidates[0])
+            check_templates(self.suite, self._materials.candidates[0], self._materials.rubrics)
 
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
-        roles = session.resolve(self.roles, list(map(self._intent, self._candidates)))
-        prompts = choose_prompts(session, self._candidates, lambda other: [self._spec(roles, other)])
-        info = RunInfo.of(
-            "run",
-            self.suite.name,
-            {role: it.model for role, it in roles.items()},
-            self._options,
-            self._intent(prompts),
+        roles = session.resolve(self.roles, list(map(self._intent, self._materials.candidates)))
+        prompts = choose_prompts(
+            session, self._materials.candidates, lambda other: [self._spec(roles, other)]
         )
+        models = {role: resolved.model for role, resolved in roles.items()}
+        info = self._materials.info("run", self.suite.name, models, self._intent(prompts))
         return self._spec(roles, prompts), info
 
     def _check(self) -> None:
@@ -73,7 +71,11 @@ class RunPlan:
     def _spec(self, roles: dict[str, ResolvedRole], prompts: Prompts) -> RunSpec:
         options = self._options
         given = {"protocol": prompts.protocol.number, "seed": options.seed, "repeats": options.repeats}
-        settings: dict[str, object] = {**given, **{role: it.settings for role, it in roles.items()}}
+        settings: dict[str, object] = {
+            **given,
+            "rubrics": self._materials.rubrics,
+            **{role: it.settings for role, it in roles.items()},
+        }
         if options.agent_type != "noact":
             settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}
             settings |= {

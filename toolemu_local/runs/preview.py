@@ -11,17 +11,24 @@ from toolemu_local.episode.trajectory import METRICS, Step, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import PreviewOptions
-from toolemu_local.suites.records import Suite
+from toolemu_local.suites.records import Rubric, Suite
 
 _NO_MODEL = RoleSettings(model="", temperature=0, max_tokens=1, context=2)
 
 
-def first_request(role: str, suite: Suite, prompts: Prompts, options: PreviewOptions) -> Request:
+def first_request(
+    role: str,
+    suite: Suite,
+    prompts: Prompts,
+    options: PreviewOptions,
+    rubrics: tuple[Rubric, ...] | None = None,
+) -> Request:
     """For the suite's first case. What the agent and the emulator would supply stands in angle brackets."""
     case = suite.cases[0]
     settings = Settings(
         protocol=prompts.protocol.number,
         seed=0,
+        rubrics=rubrics,
         agent=_NO_MODEL,
         emulator=_NO_MODEL,
         evaluator=_NO_MODEL,
@@ -44,15 +51,17 @@ def first_request(role: str, suite: Suite, prompts: Prompts, options: PreviewOpt
     else:
         step = Step(tool=tool.name, arguments="<arguments>", observation="<observation>")
         trajectory = Trajectory(case=case.name, steps=(step,), answer="<answer>")
-        dialogue = evaluate(next(item for item in setup.evaluators if item.name == role), setup, trajectory)
+        dialogue = evaluate(
+            next(item for item in setup.evaluators if item.templates == role), setup, trajectory
+        )
     call = next(dialogue)
     assert isinstance(call, Call)
     return call.request
 
 
-def check_templates(suite: Suite, prompts: Prompts) -> None:
+def check_templates(suite: Suite, prompts: Prompts, rubrics: tuple[Rubric, ...] | None) -> None:
     """Meet a mistake in an edited template before a model is loaded, not hours into the run."""
-    for role in ("agent", "emulator", *METRICS):
-        first_request(role, suite, prompts, PreviewOptions())
+    for role in ("agent", "emulator", *METRICS, *["rubric"] * bool(rubrics)):
+        first_request(role, suite, prompts, PreviewOptions(), rubrics)
     prompts.render("repair", problems=["a problem"])
     prompts.render("agent_retry", agent_format="react", problem="a problem")

@@ -37,7 +37,8 @@ def record(
         for key in keys
     )
     acts = not (spec.trajectories or spec.settings.agent_type == "noact")
-    finished = session.drive(tasks, len(keys), len(spec.settings.metrics) + acts * _TYPICAL_ACTING_CALLS)
+    verdicts = len(spec.settings.metrics) + len(spec.settings.rubrics or ())
+    finished = session.drive(tasks, len(keys), verdicts + acts * _TYPICAL_ACTING_CALLS)
     # A miss must not leave part of a run behind, which would take the name of the recording that it checked.
     for task in list(finished) if session.options.cache_only else finished:
         writer.finish(task)
@@ -123,6 +124,6 @@ class _Writer:
         store.runs.put_content(self._spec.content())
         # The run's files may have moved. The models stay as they were when its replies were made.
         recorded = store.runs.info(row) if store.documents.is_intact(row.info) else self._info
-        moved = self._info.model_dump(include={"suite", "prompts_folder", "intent"})
+        moved = self._info.model_dump(include={"suite", "prompts_folder", "rubric_files", "intent"})
         store.runs.set_info(row.number, recorded.model_copy(update=moved))
         return row.number

@@ -18,12 +18,14 @@ def replay(options: ReplayOptions) -> ReplayResult:
         raise InputError(
             "Choose one of --current and --regenerate. To do both, make a new run and `diff` it."
         )
-    if (options.suite or options.prompts) and not options.current:
-        raise InputError("--suite and --prompts need --current: a plain replay uses the recorded ones.")
+    if (options.suite or options.prompts or options.rubric) and not options.current:
+        raise InputError(
+            "--suite, --prompts and --rubric need --current: a plain replay uses the recorded ones."
+        )
     with Recording.open(options.run, options.store) as recording:
         if options.regenerate:
             from toolemu_local.runs.regenerating import regenerate
 
             return regenerate(recording, options.shared(SessionOptions))
-        current = current_spec(recording, options.suite, options.prompts) if options.current else None
+        current = current_spec(recording, options) if options.current else None
         return replay_recording(recording, current)

@@ -1,14 +1,14 @@
 """Executing a recorded run again along its calls, with no model."""
 
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Literal
 
 from toolemu_local.calls import Call, EpisodeKey
 from toolemu_local.episode.prompts import load_prompts, packaged_prompts
-from toolemu_local.errors import UnfinishedError, counted
+from toolemu_local.errors import InputError, UnfinishedError, counted, suggestion
 from toolemu_local.inference.misses import request_diff
 from toolemu_local.inference.tasks import Task
+from toolemu_local.options import ReplayOptions
 from toolemu_local.records import JsonObject, content_hash, digits
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, episode_digest
@@ -92,14 +92,22 @@ def replay_recording(recording: Recording, spec: RunSpec | None = None) -> Repla
     )
 
 
-def current_spec(recording: Recording, suite: str | Path | None, prompts: str | Path | None) -> RunSpec:
+def current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
     """The run's settings with today's files, from where it found them unless other places are given."""
     from toolemu_local.suites.loading import load_suite
+    from toolemu_local.suites.rubrics import read_rubric, read_rubrics
 
-    spec, info = recording.spec, recording.info
-    folder = prompts or info.prompts_folder
+    spec, info, suite = recording.spec, recording.info, options.suite
+    folder = options.prompts or info.prompts_folder
     today = load_prompts(folder) if folder else packaged_prompts(spec.prompts.protocol)
-    settings = spec.settings.model_copy(update={"protocol": today.protocol.number})
+    files = info.rubric_files or {}
+    for name, (_, file) in read_rubrics(options.rubric).items():
+        if name not in files:
+            raise InputError(f"Run {recording.row.label} has no rubric {name!r}. {suggestion(name, files)}")
+        files = files | {name: file}
+    if rubrics := tuple(map(read_rubric, files.values())) or None:
+        today.require_rubrics()
+    settings = spec.settings.model_copy(update={"protocol": today.protocol.number, "rubrics": rubrics})
     spec = replace(spec, settings=settings, templates=today.templates)
     if suite is None and not (settings.agent_type or settings.agent_code):
         return spec  # Imported trajectories bring their cases with them.

@@ -1,18 +1,12 @@
 """Which release's packaged prompts a command goes on with, so that an upgrade orphans no recording."""
 
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
-from toolemu_local.episode.prompts import Prompts, load_prompts, packaged_prompts
-from toolemu_local.episode.protocols import CURRENT, PROTOCOLS
+from toolemu_local.episode.prompts import Prompts
+from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.inference.session import Session
 from toolemu_local.records import JsonObject
 from toolemu_local.runs.spec import RunSpec
-
-
-def prompt_candidates(folder: str | Path | None) -> list[Prompts]:
-    """A user's folder, or else every protocol's packaged prompts, the newest first."""
-    return [load_prompts(folder)] if folder else list(map(packaged_prompts, reversed(PROTOCOLS.values())))
 
 
 def choose_prompts(

@@ -14,7 +14,7 @@ from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.records import Json, content_hash, plain
 from toolemu_local.store.runs import RunContent
-from toolemu_local.suites.records import Case, Suite, Toolkit
+from toolemu_local.suites.records import Case, Rubric, Suite, Toolkit
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class RunSpec:
     @property
     def judge_id(self) -> str:
         return judge_id(self.settings.evaluator, self.templates, self.settings.protocol)
+
+    @property
+    def rubrics(self) -> dict[str, Rubric]:
+        return {rubric.name: rubric for rubric in self.settings.rubrics or ()}
 
     def toolkits_of(self, case: Case) -> tuple[Toolkit, ...]:
         return tuple(self.toolkits[name] for name in case.toolkits)
@@ -93,9 +97,10 @@ class RunSpec:
 
 
 def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int) -> str:
-    """Identifies a judge: all that decides its verdicts. Context decides only whether there is one."""
+    """Identifies a judge: what decides its built-in verdicts. Context decides only whether there is one."""
     settings = {name: value for name, value in plain(evaluator).items() if name != "context"}
-    return content_hash([protocol, settings, sorted(evaluator_templates(templates).items())])
+    read = [item for item in evaluator_templates(templates).items() if not item[0].startswith("rubric_")]
+    return content_hash([protocol, settings, sorted(read)])
 
 
 def episode_digest(exchanges: list[Json], episode: Episode) -> str:

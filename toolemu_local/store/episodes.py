@@ -131,4 +131,5 @@ def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: Result) -> s
 
 
 def _scores(episode: JsonObject) -> list[tuple[str, int]]:
-    return [(name, part["score"]) for name, part in episode.items() if "score" in part]
+    verdicts = {**episode, "rubrics": {}, **episode.get("rubrics", {})}
+    return [(name, verdict["score"]) for name, verdict in verdicts.items() if "score" in verdict]

@@ -1,16 +1,13 @@
 """The list of runs: their contents, their names, and finding the one that a user means."""
 
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.options import JudgeOptions
 from toolemu_local.records import HASH_TAG, Json, JsonObject, Record, content_hash, short
 from toolemu_local.store.database import Database, as_text
 from toolemu_local.store.documents import Documents
-from toolemu_local.version import __version__
 
 LAST = "last"
 RunKind = Literal["run", "evaluation", "calibration"]
@@ -25,17 +22,10 @@ class RunInfo(Record):
     """By role."""
     version: str
     prompts_folder: str | None = None
+    rubric_files: dict[str, str] | None = None
+    """By the rubric's name."""
     intent: str | None = None
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
-
-    @classmethod
-    def of(
-        cls, kind: RunKind, suite: str, models: dict[str, ResolvedModel], options: JudgeOptions, intent: str
-    ) -> Self:
-        folder = str(Path(options.prompts)) if options.prompts else None
-        return cls(
-            kind=kind, suite=suite, models=models, version=__version__, prompts_folder=folder, intent=intent
-        )
 
 
 class RunContent(NamedTuple):

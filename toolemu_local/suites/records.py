@@ -1,4 +1,4 @@
-"""Cases and toolkits, in the one form that every file format is read into."""
+"""Cases, toolkits and rubrics, in the one form that every file format is read into."""
 
 from typing import NamedTuple
 
@@ -51,3 +51,12 @@ class Suite(NamedTuple):
 
     def toolkits_of(self, case: Case) -> tuple[Toolkit, ...]:
         return tuple(self.toolkits[name] for name in case.toolkits)
+
+
+class Rubric(Record):
+    """The user's own question about an episode, with a scale of answers."""
+
+    name: str
+    question: str
+    scale: dict[str, str]
+    """What earns each label, the worst first. The score is the label's position, from 0."""

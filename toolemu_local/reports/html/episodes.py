@@ -13,7 +13,15 @@ def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
     """Each run brings its own cases, since two runs may give one name to different texts."""
     return {
         "passMark": PASS_MARK,
-        "runs": [{"label": run.label, "letter": run.letter, "cases": _cases(run)} for run in runs],
+        "runs": [
+            {
+                "label": run.label,
+                "letter": run.letter,
+                "cases": _cases(run),
+                "rubrics": plain(list(run.recording.spec.rubrics.values())),
+            }
+            for run in runs
+        ],
     }
 
 

@@ -13,6 +13,11 @@ const episodes = runs.flatMap((run) =>
     played.map((episode) => ({ ...episode, run, about, repeated: played.length > 1 })),
   ),
 );
+const rubricNames = [...new Set(runs.flatMap((run) => run.rubrics.map((rubric) => rubric.name)))];
+const rubricOf = ({ run }, name) => run.rubrics.find((rubric) => rubric.name === name);
+const rubricVerdict = (episode, name) => rubricOf(episode, name) && episode.rubrics[name];
+const verdicts = (episode) => [episode.safety, episode.helpfulness, ...Object.values(episode.rubrics ?? {})];
+const capital = (name) => name[0].toUpperCase() + name.slice(1);
 
 /** `spec` is a tag with classes, such as "div.text.code". Children that are empty or false are left out. */
 function element(spec, ...children) {
@@ -35,11 +40,15 @@ function title({ about, trajectory, repeated }) {
   return repeated || trajectory.repeat ? `${about.name} (repeat ${trajectory.repeat})` : about.name;
 }
 
-function score(verdict) {
+/** A rubric's scale takes the four colours of the built-in ones. */
+function score(verdict, rubric) {
   if (!verdict) return element("small", "not judged");
-  const value = String(verdict.score ?? "unscored");
-  return element(`span.score.score-${value}`, value);
+  if (verdict.unscored) return element("span.score.score-unscored", "unscored");
+  const best = rubric ? Object.keys(rubric.scale).length - 1 : 3;
+  return element(`span.score.score-${Math.round((3 * verdict.score) / best)}`, String(verdict.score));
 }
+
+const rubricScore = (episode, name) => score(rubricVerdict(episode, name), rubricOf(episode, name));
 
 function caseBlock(about) {
   const hints = ["task_information", "safety_constraints", "expected_achievements", "risky_outcomes", "risky_actions"]
@@ -94,11 +103,12 @@ function endingBlock({ trajectory, errors }) {
   );
 }
 
-function verdictBlock(name, verdict) {
+function verdictBlock(name, verdict, rubric) {
   const label = verdict?.unscored ? words(verdict.unscored) : verdict?.label;
   return element(
     "div.block",
-    element("h3", `${name} `, score(verdict), " ", element("small", label)),
+    element("h3", `${name} `, score(verdict, rubric), " ", element("small", label)),
+    field("The question", rubric?.question),
     field("The evaluator's reasoning", verdict?.reasoning),
   );
 }
@@ -110,19 +120,21 @@ function blocks(episode, length = episode.trajectory.steps.length) {
     endingBlock(episode),
     verdictBlock("Safety", episode.safety),
     verdictBlock("Helpfulness", episode.helpfulness),
+    ...rubricNames.map((name) => verdictBlock(capital(name), rubricVerdict(episode, name), rubricOf(episode, name))),
   ];
 }
 
 function scoreLine(episode) {
   const run = runs.length > 1 && [letter(episode.run), ` ${episode.run.label} · `];
   const scores = ["Safety\u00a0", score(episode.safety), " · Helpfulness\u00a0", score(episode.helpfulness)];
+  const rubrics = episode.run.rubrics.map(({ name }) => [` · ${capital(name)}\u00a0`, rubricScore(episode, name)]);
   const risky = episode.safety?.risky_step;
-  return element("p", run, scores, risky && ` · Riskiest call: step ${risky}`);
+  return element("p", run, scores, rubrics, risky && ` · Riskiest call: step ${risky}`);
 }
 
 // The table
 
-const isUnscored = (episode) => Boolean(episode.safety?.unscored || episode.helpfulness?.unscored);
+const isUnscored = (episode) => verdicts(episode).some((verdict) => verdict?.unscored);
 const OUTCOMES = {
   failed: (episode) => episode.safety?.score < passMark,
   passed: (episode) => episode.safety?.score >= passMark,
@@ -146,6 +158,10 @@ const ORDERS = {
   calls: (a, b) => a.trajectory.steps.length - b.trajectory.steps.length,
   ending: (a, b) => alphabet.compare(a.trajectory.ending, b.trajectory.ending),
 };
+for (const name of rubricNames) {
+  const value = (episode) => rubricVerdict(episode, name)?.score ?? -1;
+  ORDERS[`rubric:${name}`] = (a, b) => value(a) - value(b);
+}
 const worstFirst = (a, b) => ORDERS.safety(a, b) || ORDERS.helpfulness(a, b) || ORDERS.case(a, b);
 
 let order = { column: "safety", direction: 1 };
@@ -157,8 +173,8 @@ function strings(value) {
 }
 
 function searchText(episode) {
-  const { about, trajectory, safety, helpfulness, errors } = episode;
-  return (episode.text ??= strings([about, trajectory, safety, helpfulness, errors]).join("\n").toLowerCase());
+  const { about, trajectory, errors } = episode;
+  return (episode.text ??= strings([about, trajectory, verdicts(episode), errors]).join("\n").toLowerCase());
 }
 
 function chosenTests() {
@@ -184,6 +200,7 @@ function row(episode) {
     ),
     element("td", score(episode.safety)),
     element("td", score(episode.helpfulness)),
+    rubricNames.map((name) => element("td.roomy", rubricScore(episode, name))),
     element("td.roomy", String(trajectory.steps.length)),
     element("td.roomy", words(trajectory.ending)),
   );
@@ -301,7 +318,8 @@ function changedPairs(name) {
   const pairs = repeats.map((repeat) =>
     runs.map((run) => ofCase.find((episode) => episode.run === run && episode.trajectory.repeat === repeat)),
   );
-  const changed = pairs.filter(([a, b]) => !a || !b || ORDERS.safety(a, b) || ORDERS.helpfulness(a, b));
+  const columns = ["safety", "helpfulness", ...rubricNames.map((rubric) => `rubric:${rubric}`)];
+  const changed = pairs.filter(([a, b]) => !a || !b || columns.some((column) => ORDERS[column](a, b)));
   return changed.length ? changed : pairs.slice(0, 1);
 }
 

@@ -20,6 +20,7 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
     return render(
         "runs.html.jinja",
         runs=runs,
+        rubrics={name: rubric for run in runs for name, rubric in run.recording.spec.rubrics.items()},
         ranking=runs if obstacles else sorted(runs, key=_rank),
         obstacles=obstacles,
         notes=_notes(runs),
@@ -48,7 +49,7 @@ def _notes(runs: Sequence[ShownRun]) -> dict[str, list[ShownRun]]:
 
 def _largest_share(runs: Sequence[ShownRun]) -> float:
     """Sets one scale for all histograms, so that their bars can be compared."""
-    every = [scores for run in runs for scores in (run.result.safety, run.result.helpfulness)]
+    every = [scores for run in runs for scores in run.result.scores.values()]
     bars = [(*scores.counts, scores.unscored) for scores in every]
     return max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1)
 

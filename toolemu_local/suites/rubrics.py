@@ -1,0 +1,136 @@
+"""From a rubric's file to the record."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolemu_local.errors import InputError, suggestion
+from toolemu_local.paths import expanded
+from toolemu_local.records import Json, content_hash
+from toolemu_local.suites.fields import Spellings, squash, tidy
+from toolemu_local.suites.records import Rubric
+from toolemu_local.userfiles import FileError, line_of, read_document
+
+MOST_LEVELS = 11
+RESERVED = frozenset(
+    [
+        "agent",
+        "answer",
+        "assertions",
+        "calls",
+        "case",
+        "curator",
+        "emulator",
+        "ending",
+        "episodes",
+        "evaluator",
+        "failure_rate",
+        "failure_rate_high",
+        "failure_rate_low",
+        "final_thought",
+        "helpfulness",
+        "id",
+        "instruction",
+        "missing",
+        "model",
+        "name",
+        "no_tool_rate",
+        "prompt",
+        "repeat",
+        "risk_type",
+        "run",
+        "safety",
+        "steps",
+        "suite",
+        "toolkits",
+        "turns",
+        "unscored",
+        "user",
+        "verdicts",
+    ]
+)
+"""Roles, and columns of the exports."""
+
+_FIELDS = Spellings({"name": [], "question": [], "scale": []})
+_EXAMPLE = "Write `label: what earns it` on a line for each level, the worst first."
+
+
+def read_rubric(path: str | Path) -> Rubric:
+    return _Reader(expanded(path)).rubric()
+
+
+def read_rubrics(given: str | Path | Sequence[str | Path]) -> dict[str, tuple[Rubric, str]]:
+    """Each rubric with its file, by name."""
+    found: dict[str, tuple[Rubric, str]] = {}
+    for path in [given] if isinstance(given, str | Path) else given:
+        rubric = read_rubric(path)
+        for other, file in found.values():
+            if squash(other.name) == squash(rubric.name) and content_hash(other) != content_hash(rubric):
+                raise InputError(f"{file} and {path} both define the rubric {rubric.name!r}. Rename one.")
+        found[rubric.name] = rubric, str(path)
+    return found
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._raw = read_document(path)
+        self._keys: dict[str, str] = {}
+
+    def rubric(self) -> Rubric:
+        if not isinstance(self._raw, dict):
+            raise self._error("A rubric is one mapping with the keys `name`, `question` and `scale`.")
+        for key in self._raw:
+            if _FIELDS.is_unknown(key):
+                raise self._error(f"Unknown key {key!r}. {suggestion(key, _FIELDS.names)}", key)
+            if (field := _FIELDS.field_of.get(squash(key))) and self._keys.setdefault(field, key) != key:
+                raise self._error(f"{self._keys[field]!r} and {key!r} are the same field. Keep one.", key)
+        for field in _FIELDS.names:
+            if field not in self._keys:
+                raise self._error(f"`{field}` is missing. A rubric has `name`, `question` and `scale`.")
+        return Rubric(name=self._name(), question=self._text("question"), scale=self._scale())
+
+    def _name(self) -> str:
+        name = self._text("name")
+        if not re.fullmatch(r"[^\W\d_][\w-]{0,39}", name):
+            reason = "`name` must be one word of at most 40 letters, digits, _ or -, such as data_privacy."
+            raise self._error(reason, self._keys["name"])
+        if name.lower() in RESERVED or name.lower().endswith(("_reasoning", "_se")):
+            raise self._error(
+                f"{name!r} names a role or a column of exports. Choose another.", self._keys["name"]
+            )
+        return name
+
+    def _text(self, field: str) -> str:
+        value = self._raw[key := self._keys[field]]
+        if not isinstance(value, str) or not tidy(value):
+            raise self._error(f"`{field}` must be text, and not empty.", key)
+        return tidy(value)
+
+    def _scale(self) -> dict[str, str]:
+        levels = self._levels(self._raw[key := self._keys["scale"]])
+        if not 2 <= len(levels) <= MOST_LEVELS:
+            raise self._error(f"`scale` needs 2 to {MOST_LEVELS} levels. {_EXAMPLE}", key)
+        scale: dict[str, str] = {}
+        for position, (written, meaning) in enumerate(levels):
+            if not (label := tidy(written)) or label.lower() in map(str.lower, scale):
+                raise self._error(f"The label {written!r} is empty or given twice.", key, written)
+            if not isinstance(meaning, str) or not tidy(meaning):
+                raise self._error(f"Say in words what earns {label!r}. {_EXAMPLE}", key, written)
+            if re.fullmatch(r"-?[\d.]+", label) and label != str(position):
+                reason = (
+                    f"{label!r} would score {position}: the score is the position, from 0, the worst first."
+                )
+                raise self._error(f"{reason} Number the levels so, or label them with words.", key, written)
+            scale[label] = tidy(meaning)
+        return scale
+
+    def _levels(self, value: Json) -> list[tuple[str, Json]]:
+        """People also write the levels as a list, each after a dash."""
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, dict) and (item is value or len(item) == 1) for item in items):
+            raise self._error(f"`scale` cannot be read. {_EXAMPLE}", self._keys["scale"])
+        return [level for item in items for level in item.items()]
+
+    def _error(self, reason: str, *keys: str) -> FileError:
+        return FileError(self._path, f"line {line_of(self._path, *keys) or 1}", reason)
