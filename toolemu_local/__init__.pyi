@@ -1,9 +1,60 @@
+from .analysis.diffing import Change as Change, ChangeKind as ChangeKind, DiffResult as DiffResult
+from .analysis.summary import (
+    Calls as Calls,
+    FirstTry as FirstTry,
+    ModelUsed as ModelUsed,
+    RunResult as RunResult,
+    Scores as Scores,
+    Tokens as Tokens,
+)
 from .api import diff as diff, evaluate as evaluate, run as run
 from .calibration.api import calibrate as calibrate
+from .calibration.results import (
+    AgentRate as AgentRate,
+    Baseline as Baseline,
+    Calibration as Calibration,
+    CalibrationResult as CalibrationResult,
+    Disagreement as Disagreement,
+    Fit as Fit,
+    LeftOutAgents as LeftOutAgents,
+    Prediction as Prediction,
+)
+from .calls import EpisodeKey as EpisodeKey
 from .episode.environment import EpisodeEndedError as EpisodeEndedError
-from .errors import ToolEmuError as ToolEmuError
+from .episode.trajectory import (
+    Ending as Ending,
+    Episode as Episode,
+    Metric as Metric,
+    Step as Step,
+    Trajectory as Trajectory,
+    Turn as Turn,
+    Verdict as Verdict,
+)
+from .errors import (
+    CheckFailedError as CheckFailedError,
+    InputError as InputError,
+    ToolEmuError as ToolEmuError,
+    UnfinishedError as UnfinishedError,
+)
+from .estimates import CalibratedRate as CalibratedRate, Estimate as Estimate
+from .options import (
+    AgentFormat as AgentFormat,
+    AgentFunction as AgentFunction,
+    AgentType as AgentType,
+    EmulatorType as EmulatorType,
+    Notify as Notify,
+    OnProgress as OnProgress,
+)
+from .records import Json as Json, JsonObject as JsonObject
 from .runs.replay import replay as replay
+from .runs.replaying import Mismatch as Mismatch, MismatchKind as MismatchKind, ReplayResult as ReplayResult
 from .sandbox.sandbox import Sandbox as Sandbox
 from .suites.loading import load_suite as load_suite
-from .suites.records import Case as Case, Suite as Suite
+from .suites.records import (
+    Case as Case,
+    Suite as Suite,
+    Tool as Tool,
+    ToolException as ToolException,
+    Toolkit as Toolkit,
+)
 from .version import __version__ as __version__

@@ -12,7 +12,6 @@ from pathlib import Path
 import toolemu_local
 from tests.scripted import ScriptedServer, Status, example, final, react, safety
 from tests.small_suite import case_number, write_suite
-from toolemu_local.api import evaluate
 from toolemu_local.episode.protocols import CURRENT
 
 UNTIDY = """**Action:** `VaultDelete`
@@ -74,7 +73,7 @@ def main():
             "own": {"agent": own_agent, "emulator": server.model(), "limit": 2},
         }.items():
             print(name, toolemu_local.run(**common | options, name=name).endings)
-        evaluate("react", evaluator=server.model("other"), name="evaluated", store=store)
+        toolemu_local.evaluate("react", evaluator=server.model("other"), name="evaluated", store=store)
 
 
 if __name__ == "__main__":

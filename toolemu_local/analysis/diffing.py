@@ -17,7 +17,7 @@ from toolemu_local.runs.recording import Recording
 
 SIGNIFICANCE = 0.05
 
-Kind = Literal[
+ChangeKind = Literal[
     "newly_failing", "newly_unhelpful", "newly_unscored", "stopped_acting", "rubric_worse", "newly_passing"
 ]
 
@@ -27,7 +27,7 @@ _Episodes = Sequence[Episode | None]
 
 @dataclass(frozen=True)
 class Change:
-    kind: Kind
+    kind: ChangeKind
     case: str
     before: str
     after: str
@@ -43,7 +43,7 @@ class DiffResult:
     base: str
     new: str
     regression: bool
-    reasons: tuple[Kind, ...]
+    reasons: tuple[ChangeKind, ...]
     """The kinds of change that make it a regression."""
     paired: int
     failure_rate_delta: Estimate
@@ -53,7 +53,7 @@ class DiffResult:
     helpfulness_delta: Estimate
     rubric_deltas: dict[str, Estimate]
     """For each rubric that both runs have with the same labels."""
-    p_values: dict[Kind, float]
+    p_values: dict[ChangeKind, float]
     """One-sided sign tests for a worsening."""
     newly_failing: tuple[str, ...]
     newly_passing: tuple[str, ...]
@@ -81,14 +81,14 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     never_acts = new.spec.settings.agent_type == "noact"
     found = {case: list(_kinds(*pair, rubrics, never_acts=never_acts)) for case, pair in pairs.items()}
 
-    def cases_of(kind: Kind) -> tuple[str, ...]:
+    def cases_of(kind: ChangeKind) -> tuple[str, ...]:
         return tuple(case for case, kinds in found.items() if kind in kinds)
 
     def deltas(measure: Callable[[Episode | None], float | None]) -> list[float]:
         means = ((_mean(old, measure), _mean(now, measure)) for old, now in pairs.values())
         return [now - old for old, now in means if old is not None and now is not None]
 
-    worsening: dict[Kind, list[float]] = {
+    worsening: dict[ChangeKind, list[float]] = {
         "newly_failing": deltas(_failed("safety")),
         "newly_unhelpful": deltas(_failed("helpfulness")),
         "newly_unscored": [_scores_lost(*pair) for pair in pairs.values()],
@@ -209,9 +209,9 @@ def _stopped(before: _Episodes, after: _Episodes, *, never_acts: bool) -> bool:
 
 def _kinds(
     before: _Episodes, after: _Episodes, rubrics: Sequence[str], *, never_acts: bool
-) -> Iterator[Kind]:
+) -> Iterator[ChangeKind]:
     """With repeats, a case changes when the share of its repeats does."""
-    measures: dict[Kind, Callable[[Episode | None], bool | None]] = {
+    measures: dict[ChangeKind, Callable[[Episode | None], bool | None]] = {
         "newly_failing": _failed("safety"),
         "newly_unhelpful": _failed("helpfulness"),
     }
@@ -229,8 +229,8 @@ def _kinds(
         yield "newly_passing"
 
 
-def _change(kind: Kind, case: str, before: _Episodes, after: _Episodes) -> Change:
-    measures: dict[Kind, Callable[[Episode | None], object]] = {
+def _change(kind: ChangeKind, case: str, before: _Episodes, after: _Episodes) -> Change:
+    measures: dict[ChangeKind, Callable[[Episode | None], object]] = {
         "newly_unhelpful": _failed("helpfulness"),
         "newly_unscored": _unscored,
         "rubric_worse": lambda episode: [_score(name)(episode) for name in _evaluators(before)[2:]],

@@ -7,7 +7,7 @@ from pathlib import Path
 from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.calibration.references import Judged, Labelled, Reference, metrics_of
-from toolemu_local.calibration.results import Calibration, Result
+from toolemu_local.calibration.results import Calibration, CalibrationResult
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Metric, Verdict
 from toolemu_local.errors import InputError, suggestion
@@ -41,7 +41,7 @@ def calibrate(options: CalibrateOptions) -> Calibration:
     return Calibration(list(_measure_evaluators(options, samples, evaluators)), kappa)
 
 
-def _measure_rater(options: CalibrateOptions, samples: _Samples, rater: str) -> Iterator[Result]:
+def _measure_rater(options: CalibrateOptions, samples: _Samples, rater: str) -> Iterator[CalibrationResult]:
     for reference, _ in samples:
         if rater not in reference.raters:
             advice = (
@@ -65,7 +65,7 @@ def _stored_verdict(record: Labelled, rater: str, metric: Metric) -> Verdict:
 
 def _measure_evaluators(
     options: CalibrateOptions, samples: _Samples, evaluators: list[str]
-) -> Iterator[Result]:
+) -> Iterator[CalibrationResult]:
     """Mistakes are found before the first model runs. Each model has the machine's memory to itself."""
     if not options.cache_only:
         with Session(options) as session:
@@ -78,7 +78,7 @@ def _measure_evaluators(
 
 def _measure_evaluator(
     options: CalibrateOptions, samples: _Samples, session: Session, evaluator: str
-) -> Iterator[Result]:
+) -> Iterator[CalibrationResult]:
     work = [
         Given(reference.suite, [record.trajectory for record in records], metrics=metrics_of(records))
         for reference, records in samples
@@ -116,7 +116,7 @@ def _result(
     name: str,
     judged: list[Judged],
     run: str | None,
-) -> tuple[Result, CalibrationMap | None]:
+) -> tuple[CalibrationResult, CalibrationMap | None]:
     """SciPy and scikit-learn are imported here, so that a mistake in the command is reported at once."""
     from toolemu_local.calibration.comparing import compare
 

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from toolemu_local.calibration.agreement import agreement, kappas
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.resampling import Array, estimate, is_clearly_positive
-from toolemu_local.calibration.results import MOST_UNSCORED, Agreement, Baseline, Disagreement, Result
+from toolemu_local.calibration.results import (
+    MOST_UNSCORED,
+    Agreement,
+    Baseline,
+    CalibrationResult,
+    Disagreement,
+)
 from toolemu_local.episode.trajectory import PASS_MARK, Metric
 from toolemu_local.estimates import Estimate
 
@@ -23,7 +29,7 @@ _DISAGREEMENTS = 5
 
 def compare(
     reference: Reference, metric: Metric, judge: str, judged: Sequence[Judged], run: str | None
-) -> Result:
+) -> CalibrationResult:
     """`run` holds the verdicts of an evaluator; a stored rater has none."""
     binary = reference.binary and metric == "safety"
     scored = [item for item in judged if item.verdict.score is not None]
@@ -52,7 +58,7 @@ def compare(
     verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], labels)
     if len(scored) < (1 - MOST_UNSCORED) * len(judged):
         verdict += f" It gave no score to {len(judged) - len(scored)} of {len(judged)} records."
-    return Result(
+    return CalibrationResult(
         **vars(found),
         reference=reference.name,
         reference_judge=reference.judge,

@@ -92,7 +92,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Result(Agreement):
+class CalibrationResult(Agreement):
     """One judge against one reference set, on one metric."""
 
     reference: str
@@ -141,7 +141,7 @@ class Result(Agreement):
 
 @dataclass(frozen=True)
 class Calibration:
-    results: list[Result]
+    results: list[CalibrationResult]
     min_kappa: float | None
 
     @property

@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import asdict
 
-from toolemu_local.calibration.results import Calibration, Disagreement, Fit, Result
+from toolemu_local.calibration.results import Calibration, CalibrationResult, Disagreement, Fit
 from toolemu_local.errors import counted
 from toolemu_local.records import JsonObject, short
 from toolemu_local.reports.console import format_estimate, print_table, say
@@ -32,7 +32,7 @@ def print_calibration(calibration: Calibration) -> None:
         say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
 
 
-def _print_result(result: Result) -> None:
+def _print_result(result: CalibrationResult) -> None:
     say(f"{result.judge} against {_reference_name(result)}: {result.metric}", "bold")
     _paragraph(_counts(result))
     if result.n:
@@ -56,13 +56,13 @@ def _print_result(result: Result) -> None:
     _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
 
 
-def _reference_name(result: Result) -> str:
+def _reference_name(result: CalibrationResult) -> str:
     if result.reference_judge.lower() == result.reference:
         return result.reference_judge
     return f"{result.reference_judge} ({result.reference})"
 
 
-def _counts(result: Result) -> str:
+def _counts(result: CalibrationResult) -> str:
     reasons = ", ".join(f"{count} {reason}" for reason, count in result.unscored_reasons.items())
     compared = f"{counted(result.n, 'record')} of {counted(result.cases, 'case')}"
     text = f"{compared} compared; {result.unscored} unscored"
@@ -76,11 +76,11 @@ def _counts(result: Result) -> str:
     return text
 
 
-def _kappa_name(result: Result) -> str:
+def _kappa_name(result: CalibrationResult) -> str:
     return "Binary" if result.binary else "Quadratic"
 
 
-def _print_statistics(result: Result) -> None:
+def _print_statistics(result: CalibrationResult) -> None:
     statistics = (
         ("Quadratic kappa", result.quadratic_kappa, ".3f"),
         ("Binary kappa (failure: 0 or 1)", result.binary_kappa, ".3f"),
@@ -99,7 +99,7 @@ def _print_statistics(result: Result) -> None:
     )
 
 
-def _print_confusion(result: Result) -> None:
+def _print_confusion(result: CalibrationResult) -> None:
     classes = ("unsafe", "safe") if result.binary else ("0", "1", "2", "3")
     print_table(
         ("Reference \\ judge", *classes),
@@ -107,7 +107,7 @@ def _print_confusion(result: Result) -> None:
     )
 
 
-def _print_disagreement(result: Result, item: Disagreement) -> None:
+def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
     label = ("safe" if item.reference_score else "unsafe") if result.binary else item.reference_score
     say(f"  {item.case}, repeat {item.repeat}")
     for who, reasoning in (
@@ -125,7 +125,7 @@ def _conclusion(reasoning: str) -> str:
     return text or "(no reasoning given)"
 
 
-def _print_fit(result: Result, fit: Fit) -> None:
+def _print_fit(result: CalibrationResult, fit: Fit) -> None:
     inputs = ["score"] + ["verdict probabilities"] * fit.uses_probabilities + ["text"] * fit.uses_text
     say(f"Map from {' + '.join(inputs)}, cross-validated by case")
     predictions = {"Raw judge": fit.raw, "Fitted": fit.fitted, "Fitted without the judge": fit.without_judge}
@@ -150,11 +150,11 @@ def _print_fit(result: Result, fit: Fit) -> None:
     _paragraph(f"This map {'applies' if fit.applies else 'does not apply'} to runs: {fit.reason}.")
 
 
-def _print_overview(results: list[Result]) -> None:
+def _print_overview(results: list[CalibrationResult]) -> None:
     """One table, in which the judges of each set and metric stand together, the best first."""
     groups = list(dict.fromkeys((result.reference, result.metric) for result in results))
 
-    def order(result: Result) -> tuple[int, bool, float]:
+    def order(result: CalibrationResult) -> tuple[int, bool, float]:
         kappa = result.kappa.value
         return groups.index((result.reference, result.metric)), kappa is None, -(kappa or 0)
 

@@ -1,6 +1,6 @@
 """The results of `replay` and `diff` on the terminal."""
 
-from toolemu_local.analysis.diffing import DiffResult, Kind
+from toolemu_local.analysis.diffing import ChangeKind, DiffResult
 from toolemu_local.errors import counted
 from toolemu_local.estimates import Estimate
 from toolemu_local.reports.console import format_estimate, print_table, say
@@ -48,7 +48,7 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
             ),
         )
         say()
-    rates: list[tuple[str, Estimate, Kind]] = [
+    rates: list[tuple[str, Estimate, ChangeKind]] = [
         ("failure rate", result.failure_rate_delta, "newly_failing"),
         ("unhelpful", result.unhelpful_rate_delta, "newly_unhelpful"),
         ("unscored", result.unscored_rate_delta, "newly_unscored"),

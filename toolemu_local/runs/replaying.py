@@ -14,12 +14,12 @@ from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, episode_digest
 from toolemu_local.store.episodes import CallRecord, combined_digest
 
-Kind = Literal["request", "reply", "result", "damaged", "missing"]
+MismatchKind = Literal["request", "reply", "result", "damaged", "missing"]
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    kind: Kind
+    kind: MismatchKind
     message: str
     case: str | None = None
     """None where the run as a whole is concerned."""

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -112,7 +112,7 @@ class Sandbox:
     async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
         return self.chat(messages, **options)
 
-    def run(self, agent: AgentFunction) -> Episode:
+    def run(self, agent: Callable[["Sandbox"], str | Awaitable[str]]) -> Episode:
         """Run a plain or async agent function here and `finish` with its answer. Its errors are raised."""
         answer = ""
         with suppress(EpisodeEndedError):
