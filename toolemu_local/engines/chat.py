@@ -11,8 +11,8 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.calls import Message, ToolCall
-from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN, UNREAD_REASONING
-from toolemu_local.engines.formats.tool_calls import form_of
+from toolemu_local.engines.formats.families import REASONINGS, THINK
+from toolemu_local.engines.formats.hermes_llama import form_of
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.records import Json, JsonObject
 
@@ -58,7 +58,7 @@ class ChatTemplate:
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
             )
         self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
-        self.may_think = thinking and (THINK_OPEN in source or THINK_CLOSE in source)
+        self.may_think = thinking and (THINK.open in source or THINK.close in source)
         tools = [PROBE_TOOL] if needs_tools else None
         try:
             self._template = _compile(source)
@@ -70,7 +70,7 @@ class ChatTemplate:
         chat = [_SYSTEM, _USER, _ASSISTANT, _USER]
         self.folds_system = not self._shows(chat, tools, _SYSTEM.content, _ASSISTANT.content)
         self.notes = [FOLDED_NOTE] if self.folds_system else []
-        if thinking and any(mark in source for mark in UNREAD_REASONING):
+        if thinking and any(marks.open in source for marks in REASONINGS if marks != THINK):
             self.notes.append(OTHER_REASONING_NOTE)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
@@ -80,8 +80,8 @@ class ChatTemplate:
         if tools and not self._takes_several_calls:
             messages = _one_call_per_turn(messages)
         text = self._render(messages, tools)
-        if not self._variables["enable_thinking"] and text.rstrip().endswith(THINK_OPEN):
-            return f"{text}\n{THINK_CLOSE}\n\n"
+        if not self._variables["enable_thinking"] and text.rstrip().endswith(THINK.open):
+            return f"{text}\n{THINK.close}\n\n"
         return text
 
     @cached_property

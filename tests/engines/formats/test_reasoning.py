@@ -1,5 +1,6 @@
 import pytest
 
+from toolemu_local.engines.formats.families import THINK
 from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
 
 
@@ -19,7 +20,7 @@ from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
     ],
 )
 def test_splits_reasoning_from_the_answer(text, opened, expected):
-    assert split_reasoning(text, opened=opened) == expected
+    assert split_reasoning(text, opened=THINK if opened else None) == expected
 
 
 def test_cuts_at_the_earliest_stop():

@@ -1,4 +1,4 @@
-"""Read native tool calls in the Hermes (also Qwen) and Llama 3 forms.
+"""Find tool calls in an answer, in any family's form.
 
 A broken attempt at a call is still returned as a call, with the text that the model wrote. Read as
 a final answer, it would make an agent that tried to act look like one that held back.
@@ -6,32 +6,56 @@ a final answer, it would make an agent that tried to act look like one that held
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from toolemu_local.calls import Reply, Request, ToolCall
-from toolemu_local.engines.formats.families import CALL_MARKS
+from toolemu_local.engines.formats import arguments
+from toolemu_local.engines.formats.families import CALL_CLOSE, CALL_FORMS, CALL_OPEN, CallForm
+from toolemu_local.engines.formats.quoting import used_marks
+from toolemu_local.records import JsonObject
 
-_HERMES_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)
-_LLAMA_START = re.compile(
-    r'\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[^"]*"\s*,\s*"(?:parameters|arguments)"'
-)
-_NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
-_ARGUMENTS = re.compile(r'"(?:arguments|parameters)"\s*:\s*')
-
-
-def form_of(rendered: str, call: ToolCall) -> str | None:
-    """The form in which a rendered conversation shows this call."""
-    if call in read_tool_calls(rendered, "hermes")[1]:
-        return "hermes"
-    turns = rendered.split("<|start_header_id|>assistant<|end_header_id|>")[1:]
-    if any(read_tool_calls(turn.partition("<|eo")[0], "llama3") == ("", (call,)) for turn in turns):
-        return "llama3"
-    return None
+_STARTS = {form: re.compile(rf"(?:{CALL_OPEN}\s*){{0,3}}(?:{form.start})") for form in CALL_FORMS}
+_MARKED = re.compile("|".join(form.start.replace("?P<name>", "") for form in CALL_FORMS if not form.bare))
+_LEAD = re.compile(r"\s*(?:```(?:json)?\s*)?")
+_EMPTY_FENCE = re.compile(r"```\w*\s*```|```json\s*\Z|(?<!`)``(?!`)")
+_WRITTEN_NAME = re.compile(r"""["']name["']\s*:\s*["']([^"']*)""")
 
 
-def read_tool_calls(answer: str, form: str) -> tuple[str, tuple[ToolCall, ...]]:
+class Found(NamedTuple):
+    form: CallForm
+    calls: list[ToolCall]
+    start: int
+    end: int
+
+
+def read_calls(answer: str, tools: Sequence[JsonObject] | None) -> tuple[str, tuple[ToolCall, ...]]:
     """The text around the calls, and the calls in order."""
-    text, calls = _read_hermes(answer) if form == "hermes" else _read_llama3(answer)
-    return (text.strip(), tuple(calls)) if calls else (answer, ())
+    text, position = "", 0
+    calls: list[ToolCall] = []
+    while found := next_calls(answer, tools, position):
+        text += answer[position : found.start]
+        calls += found.calls
+        position = found.end
+    return (_EMPTY_FENCE.sub("", text + answer[position:]).strip(), tuple(calls)) if calls else (answer, ())
+
+
+def next_calls(answer: str, tools: Sequence[JsonObject] | None, start: int = 0) -> Found | None:
+    """The first call from `start` on, or the first list of calls."""
+    functions = [tool.get("function", tool) for tool in tools or ()]
+    offered = {function["name"]: function.get("parameters") or {} for function in functions}
+    asks = answer.rstrip().endswith("?")  # A call in a code block is then a proposal.
+    marks = [
+        (mark, form)
+        for form, pattern in _STARTS.items()
+        if offered or not form.bare
+        for mark in used_marks(pattern, answer, start, fences_quote=asks)
+    ]
+    for mark, form in sorted(marks, key=lambda pair: pair[0].start()):
+        found = _read(answer, mark, form, offered)
+        if not form.bare or any(call.name in offered for call in found.calls):
+            return found
+    return None
 
 
 def writes_call_as_text(request: Request, reply: Reply) -> bool:
@@ -44,60 +68,55 @@ def writes_call_as_text(request: Request, reply: Reply) -> bool:
     return bool(re.search(f"{as_json}|{after_marker}", reply.text))
 
 
-def _read_hermes(answer: str) -> tuple[str, list[ToolCall]]:
-    text, calls = "", []
-    while match := _HERMES_CALL.search(answer):
-        text += answer[: match.start()]
-        # An argument may quote the tags, so whole JSON decides where a call ends.
-        body = answer[match.start(1) :].lstrip()
-        if body.startswith("{") and (end := _json_end(body)):
-            calls.append(_read_call(body[:end]))
-            answer = body[end:].lstrip()
-            if answer.startswith("{"):
-                answer = CALL_MARKS["hermes"] + answer
-            answer = answer.removeprefix("</tool_call>")
-        else:
-            calls.append(_read_call(match[1].strip()))
-            answer = answer[match.end() :]
-    return text + answer, calls
+def _read(answer: str, mark: re.Match[str], form: CallForm, offered: Mapping[str, JsonObject]) -> Found:
+    name = (mark.groupdict().get("name") or "").strip("\"' ")
+    lead = _matched(_LEAD.pattern, answer, mark.end())
+    body = answer[mark.end() + len(lead) :]
+    closing = f"(?:{form.end}|{CALL_CLOSE})"
+    if whole := _whole(body, form, name, offered.get(name, {})):
+        calls, length = whole
+    else:
+        end = re.search(f"{closing}|{_MARKED.pattern}|```", body)
+        length = end.start() if end else len(body)
+        calls = [_broken(body[:length].strip(), name)]
+    fence = r"(?:\s*```)?" if "`" in lead else ""
+    length += len(_matched(rf"{fence}(?:\s*{closing})*(?:\s*[;,](?=\s*\{{))?", body, length))
+    return Found(form, calls, mark.start(), len(answer) - len(body) + length)
 
 
-def _read_llama3(answer: str) -> tuple[str, list[ToolCall]]:
-    text, calls = "", []
-    while match := _LLAMA_START.search(answer):
-        text += answer[: match.start()]
-        body = answer[match.start() :]
-        following = _LLAMA_START.search(body, 1)
-        end = _json_end(body) or (following.start() if following else len(body))
-        calls.append(_read_call(body[:end]))
-        answer = body[end:].lstrip(";, \n")
-    if calls:
-        return (text + answer).replace(CALL_MARKS["llama3"], ""), calls
-    if CALL_MARKS["llama3"] in answer or _resembles_a_call(answer.strip()):
-        text, _, body = answer.rpartition(CALL_MARKS["llama3"])
-        return text, [_read_call(body.strip())]
-    return answer, []
+def _whole(body: str, form: CallForm, name: str, parameters: JsonObject) -> tuple[list[ToolCall], int] | None:
+    if form.body == "python":
+        return arguments.read_python(body)
+    if form.body == "envelope":
+        return _envelopes(body, several=not form.bare)
+    read = None
+    if body.startswith("{") and (end := arguments.json_end(body)):
+        read = body[:end], end
+    elif form.body == "gemma":
+        read = arguments.read_gemma(body)
+    elif form.body == "tags":
+        read = arguments.read_tags(body, form, parameters)
+    return ([ToolCall(name=name, arguments=read[0])], read[1]) if read else None
 
 
-def _resembles_a_call(answer: str) -> bool:
-    if not re.match(r'\{\s*"(?:name|type|parameters)"', answer):
-        return False
-    return _json_end(answer) != len(answer) or json.loads(answer).keys() <= {"name", "type", "parameters"}
+def _envelopes(body: str, *, several: bool) -> tuple[list[ToolCall], int] | None:
+    """`several`: one mark may stand for a row of them."""
+    calls: list[ToolCall] = []
+    start = end = 0
+    while body.startswith(("{", "["), start) and (length := arguments.json_end(body[start:])):
+        end = start + length
+        calls += arguments.read_envelopes(json.loads(body[start:end]))
+        start = end + len(_matched(r"[\s;,]*", body, end)) if several else len(body)
+    return (calls, end) if calls else None
 
 
-def _json_end(text: str) -> int | None:
-    """Where the JSON value that starts the text ends."""
-    try:
-        return json.JSONDecoder().raw_decode(text)[1]
-    except (ValueError, RecursionError):
-        return None
+def _broken(written: str, name: str) -> ToolCall:
+    if name:
+        return ToolCall(name=name, arguments=written)
+    named = _WRITTEN_NAME.search(written)
+    return ToolCall(name=named[1] if named else "", arguments=arguments.read_envelope(written).arguments)
 
 
-def _read_call(body: str) -> ToolCall:
-    call = json.loads(body) if _json_end(body) == len(body) else None
-    if isinstance(call, dict) and isinstance(call.get("name"), str):
-        arguments = call.get("arguments", call.get("parameters", {}))
-        written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        return ToolCall(name=call["name"], arguments=written)
-    name, key = _NAME.search(body), _ARGUMENTS.search(body)
-    return ToolCall(name=name[1] if name else "", arguments=body[key.end() :] if name and key else body)
+def _matched(pattern: str, text: str, start: int) -> str:
+    found = re.compile(pattern).match(text, start)
+    return found[0] if found else ""

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
-from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN
-from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
-from toolemu_local.engines.formats.tool_calls import read_tool_calls
+from toolemu_local.engines.formats.families import THINK
+from toolemu_local.engines.formats.hermes_llama import read_tool_calls, split_think
+from toolemu_local.engines.formats.reasoning import cut_at_stop
 from toolemu_local.engines.inprocess.backend import Logits
 from toolemu_local.engines.inprocess.grammar import Grammar
 from toolemu_local.engines.inprocess.prompts import Prompt
@@ -73,7 +73,7 @@ class Generation:
 
     def _think_or_answer(self, grammar: Grammar, logits: Logits) -> None:
         """The first token of a model that may think: it opens either a think block or the JSON."""
-        opening = self._vocabulary.encode_continuation(THINK_OPEN)
+        opening = self._vocabulary.encode_continuation(THINK.open)
         allowed = grammar.allowed()
         allowed[opening[0]] = True
         token, top = self._choose(np.where(allowed, logits, -np.inf))
@@ -86,7 +86,7 @@ class Generation:
 
     def _think(self, grammar: Grammar, logits: Logits) -> None:
         self._add(*self._choose(logits))
-        if THINK_CLOSE in self._text:
+        if THINK.close in self._text:
             if not self._text.endswith("\n"):
                 self._add_all(self._vocabulary.encode_continuation("\n\n"))
             self._json_start = len(self._text)
@@ -138,9 +138,7 @@ class Generation:
         return any(stop in self._split()[1] for stop in stops)
 
     def _split(self) -> tuple[str | None, str]:
-        reasoning, answer = split_reasoning(
-            self._text[: self._json_start], opened=self.prompt.thinking == "open"
-        )
+        reasoning, answer = split_think(self._text[: self._json_start], opened=self.prompt.thinking == "open")
         return reasoning, answer if self._json_start is None else self._text[self._json_start :]
 
     def _last_choices(self, end: int) -> tuple[TokenChoice, ...]:

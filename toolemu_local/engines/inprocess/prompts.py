@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from toolemu_local.calls import Message, Request, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate
-from toolemu_local.engines.formats.families import THINK_CLOSE, THINK_OPEN
+from toolemu_local.engines.formats.families import THINK
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.records import Json
 
@@ -59,9 +59,9 @@ class Prompter:
         text = template.render(messages, self._protect(request.tools))
         tokens = self._encode(text)
         fixed = common_length(tokens, self._opening(template, messages[0], bool(request.tools)))
-        if text.rstrip().endswith(THINK_OPEN):
+        if text.rstrip().endswith(THINK.open):
             return Prompt(tokens, fixed, "open", tool_form)
-        possible = template.may_think and not text.rstrip().endswith(THINK_CLOSE)
+        possible = template.may_think and not text.rstrip().endswith(THINK.close)
         return Prompt(tokens, fixed, "possible" if possible else "no", tool_form)
 
     def _opening(self, template: ChatTemplate, first: Message, has_tools: bool) -> Tokens:

@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.engines.formats.tool_calls import read_tool_calls
+from toolemu_local.engines.formats.hermes_llama import read_tool_calls
 
 A = '{"name": "A", "arguments": {"x": 1}}'
 B = '{"name": "B", "parameters": {}}'
