@@ -6,6 +6,8 @@ ENGINE ?= llamacpp
 # For `make bench`: a mirror of the public data, in place of the download, and flags for the comparison.
 MIRROR ?= $(wildcard ../shared/data/mirror)
 ARGS ?=
+# For `make test`: how many processes. `auto` is one for each core, up to four; 0 runs the tests in turn.
+WORKERS ?= auto
 
 BIN := .venv/bin
 TOOL := $(BIN)/toolemu-local
@@ -14,6 +16,9 @@ READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-u
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 	--case camera-from-office --case checkout-rollback --case podcast-discount
+
+# Without bytecode, each process that a test starts would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help tour demo install test test-engines test-vllm lint bench bench-quick bench-inputs wheelhouse docs demo-recording
 .NOTPARALLEL:
@@ -33,11 +38,9 @@ demo: install ## Run three cases on a 135M model through llama.cpp
 install: .venv/llamacpp.stamp ## Install into .venv, with the llama.cpp engine
 
 test: .venv/dev.stamp ## Run the tests; those of engines that are not installed are skipped
-	TOOLEMU_LOCAL_TEST_LLAMA_CPP=$(LLAMA_SOURCE) $(BIN)/pytest -m "not vllm"
+	TOOLEMU_LOCAL_TEST_LLAMA_CPP=$(LLAMA_SOURCE) $(BIN)/pytest -n $(WORKERS)
 
-test-engines: .venv/dev.stamp $(LLAMA_SOURCE) ## Install what `make test` needs to skip no engine but vLLM
-	$(PIP) torch==2.13.0
-	$(PIP) --editable ".[transformers]"
+test-engines: .venv/transformers.stamp $(LLAMA_SOURCE) ## Install what `make test` needs to skip no engine but vLLM
 	scripts/setup-llama-server.sh
 
 test-vllm: .venv/dev.stamp ## Install a CPU build of vLLM (3 GB) and run its tests
@@ -85,6 +88,11 @@ demo-recording: install ## Record cache/demo.sqlite anew
 
 .venv/dev.stamp: .venv/llamacpp.stamp
 	$(PIP) --editable ".[dev]"
+	@touch $@
+
+.venv/transformers.stamp: .venv/dev.stamp
+	$(PIP) torch==2.13.0
+	$(PIP) --editable ".[transformers]"
 	@touch $@
 
 # It holds real chat templates and vocabularies to test against.

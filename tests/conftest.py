@@ -9,11 +9,25 @@ from hypothesis import settings
 import toolemu_local
 from tests.scripted import ScriptedServer
 from tests.small_suite import write_suite
+from toolemu_local.engines.inprocess.threads import choose_threads
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    """Share out the cores: threads that spin while they wait are far slower when they outnumber them."""
+    share = str(max(1, choose_threads() // len(specs)))
+    os.environ.update(TOOLEMU_LOCAL_THREADS=share, OMP_NUM_THREADS=share, OPENBLAS_NUM_THREADS=share)
+
+
+def pytest_collection_modifyitems(items):
+    """Files with a real model go first, and vLLM's before those, so that the workers finish together."""
+    slow = [{item.path for item in items if item.get_closest_marker(name)} for name in ("vllm", "model")]
+    items.sort(key=lambda item: [item.path not in files for files in slow])
 
 
 @pytest.fixture(autouse=True)

@@ -48,7 +48,9 @@ class TestContract(InProcessContract):
     pass
 
 
-def test_replies_do_not_depend_on_concurrency_or_reuse(engine, small_gguf):
+def test_replies_do_not_depend_on_concurrency_or_reuse(small_gguf, monkeypatch):
+    monkeypatch.setenv("TOOLEMU_LOCAL_THREADS", "2")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Other tests may be using the second core.
     rules = "Think of the weather in a far country. " * 5
     requests = [
         request(STORY, system=rules, logprobs=3),
@@ -58,7 +60,8 @@ def test_replies_do_not_depend_on_concurrency_or_reuse(engine, small_gguf):
     ]
     later = (Message(role="assistant", content="Once upon a time."), Message(role="user", content="Go on."))
     requests.append(requests[0].model_copy(update={"messages": requests[0].messages + later}))
-    together = [future.result() for future in [engine.submit(asked, CONTEXT) for asked in requests]]
+    with start(small_gguf, slots=4) as engine:
+        together = [future.result() for future in [engine.submit(asked, CONTEXT) for asked in requests]]
     with start(small_gguf, state_cache_bytes=0) as single:
         alone = [complete(single, asked) for asked in reversed(requests)][::-1]
     assert [done.reply for done in together] == [done.reply for done in alone]
