@@ -30,6 +30,8 @@ class Message(Record):
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: tuple[ToolCall, ...] | None = None
+    reasoning: str | None = None
+    """What a thinking model wrote before this assistant turn. Some models need it back beside their calls."""
 
 
 class Sampling(Record):
@@ -86,6 +88,12 @@ class Reply(Record):
     prompt_tokens: int = 0
     generated_tokens: int = 0
     logprobs: tuple[TokenChoice, ...] | None = None
+    probed: bool | None = None
+    """True for an empty reply from a server that then answered a probe: the silence is the model's own."""
+    refused: bool | None = None
+    """True where a server marks the text as a refusal, which is an answer in whatever form it comes."""
+    served: str | None = None
+    """What a server called the model that answered."""
 
 
 class CallFailedError(Exception):

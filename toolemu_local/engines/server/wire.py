@@ -50,6 +50,8 @@ def _messages(messages: tuple[Message, ...]) -> list[JsonObject]:
     calls = answered = 0
     for message in messages:
         turn: JsonObject = {"role": message.role, "content": message.content}
+        if message.reasoning:
+            turn["reasoning_content"] = message.reasoning
         if message.tool_calls:
             answered = calls
             turn["tool_calls"] = [
