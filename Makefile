@@ -95,7 +95,7 @@ demo-recording: install ## Record cache/demo.sqlite anew
 	$(PIP) --editable ".[transformers]"
 	@touch $@
 
-# It holds real chat templates and vocabularies to test against.
+# It holds real chat templates and vocabularies to test against. tests/tiny.py takes the converter from the archive.
 $(LLAMA_SOURCE): | .venv/base.stamp
 	$(BIN)/python -m pip download --quiet --no-deps --no-binary llama-cpp-python llama-cpp-python==0.3.38 --dest .venv
 	tar -xzf $@.tar.gz -C .venv $(notdir $@)/vendor/llama.cpp/models

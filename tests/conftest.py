@@ -9,6 +9,7 @@ from hypothesis import settings
 import toolemu_local
 from tests.scripted import ScriptedServer
 from tests.small_suite import write_suite
+from tests.tiny import built_models
 from toolemu_local.engines.inprocess.threads import choose_threads
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -70,6 +71,12 @@ def mirror():
     if not folder or not (ROOT / folder).is_dir():
         pytest.skip("set TOOLEMU_LOCAL_TEST_MIRROR to a mirror of the public data")
     return (ROOT / folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Tiny models of real architectures: `tiny.gguf(name)` and `tiny.folder(name)`."""
+    return built_models()
 
 
 @pytest.fixture
