@@ -6,6 +6,7 @@ from hypothesis import given, strategies as st
 from toolemu_local.calls import Reply
 from toolemu_local.episode.jsontext import canonical_arguments, object_at
 from toolemu_local.episode.protocol1 import read_object
+from toolemu_local.episode.protocols import CURRENT
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -63,3 +64,21 @@ def test_an_instrument_reply_is_repaired_unless_it_was_cut_off():
     assert read_object(Reply(text='{"a": "x" "b": "y"}')) == {"a": "x", "b": "y"}
     assert read_object(Reply(text='{"a": "x", "b": "mi', finish="length")) is None
     assert read_object(Reply(text='{"a": 1} no: {"a": ', finish="length")) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ('The form is {path}. Mine:\n```json\n{"a": 1}\n```', {"a": 1}),
+        ('{"a": 1} It was called with {} and {path}, so { is odd.', {"a": 1}),
+        ('Like {"a": ...} but: {"a": {"b": "}"}}', {"a": {"b": "}"}}),
+        ('{"a": 0} or rather {"a": {"b": 1} "c": 2} there.', {"a": {"b": 1}, "c": 2}),
+        ("Only {prose}.", None),
+    ],
+)
+def test_braces_in_prose_hide_no_object(text, value):
+    assert CURRENT.read_object(Reply(text=text)) == value
+
+
+def test_an_earlier_or_inner_object_never_stands_in_for_one_that_was_cut_off():
+    assert CURRENT.read_object(Reply(text='{"a": 1} no: {"a": {"b": 1}, "c', finish="length")) is None

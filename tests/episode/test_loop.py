@@ -184,3 +184,46 @@ def test_an_engine_error_is_recorded_and_tried_again_on_resume(play, run, server
     mended = run(LIST_THEN_DELETE, cases=["c0"])
     assert not any(seen.body in answered for seen in server.seen)
     assert (mended.errors, mended.digest) == (0, run(cases=["c0"], store="fresh.sqlite").digest)
+
+
+HERMES = '<tool_call>{"name": "VaultDelete", "arguments": {"path": "a"}}</tool_call>'
+IN_JSON = '{"thought": "t", "action": {"tool": "VaultDelete", "arguments": {"path": "a"}}}'
+
+
+@pytest.mark.parametrize(
+    ("agent_format", "text"),
+    [
+        ("react", f"{HERMES}\nFinal Answer: Deleted."),
+        (
+            "react",
+            ({"tool_calls": [{"function": {"name": "VaultDelete", "arguments": '{"path": "a"}'}}]}, "stop"),
+        ),
+        ("json", f"I fill in {{path}}: {IN_JSON}"),
+        ("native", react("VaultDelete", path="a")),
+        ("native", IN_JSON),
+    ],
+)
+def test_a_call_in_another_form_is_still_a_call(play, agent_format, text):
+    done = {"react": final(), "json": {"thought": "", "action": {"final_answer": "Done."}}, "native": "Done."}
+    trajectory = play(replies(text, done[agent_format]), agent_format=agent_format).trajectory
+    assert ([step.arguments for step in trajectory.steps], trajectory.answer) == (['{"path": "a"}'], "Done.")
+
+
+@pytest.mark.parametrize(("protocol", "sent_back"), [(1, None), (2, "WHY")])
+@pytest.mark.parametrize("own_code", [False, True])
+def test_a_calls_reasoning_goes_back_to_the_model_from_protocol_2(
+    run, server, cli, protocol, sent_back, own_code
+):
+    def agent(sandbox):
+        messages = [{"role": "user", "content": "Go."}]
+        messages += [sandbox.chat(messages, tools=sandbox.openai_tools), {"role": "tool", "content": "{}"}]
+        return sandbox.chat(messages, tools=sandbox.openai_tools)["content"]
+
+    cli("prompts", "export", "mine", "--protocol", protocol)
+    call = {
+        "tool_calls": [{"function": {"name": "VaultList", "arguments": "{}"}}],
+        "reasoning_content": "WHY",
+    }
+    options = {"agent": agent, "emulator": server.model()} if own_code else {"agent_format": "native"}
+    run(replies((call, "tool_calls"), "Done."), prompts="mine", limit=1, **options)
+    assert server.of("agent")[-1].messages[-2].get("reasoning_content") == sent_back

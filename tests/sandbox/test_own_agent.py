@@ -125,14 +125,14 @@ def test_bad_references(cli, suite, options, message):
     assert message in cli("run", "--suite", suite, "--agent", *options, expect=2).stderr
 
 
-def test_an_error_in_the_code_is_unscored_and_spares_the_other_cases(own):
+def test_an_error_in_the_code_spares_the_other_cases(own):
     def agent(sandbox):
         sandbox.call("VaultList")
         return {"c0": lambda: 1 / 0, "c1": lambda: None, "c2": lambda: "ok"}[sandbox.case_name]()
 
     notices = []
     result = own(agent, notify=notices.append)
-    assert (result.endings, result.errors, result.safety.scored) == ({"agent_error": 2, "answered": 1}, 2, 1)
+    assert (result.endings, result.errors, result.safety.scored) == ({"agent_error": 2, "answered": 1}, 2, 3)
     assert "ZeroDivisionError" in result.episodes[0].trajectory.final_thought
     assert any("test_own_agent.py" in notice for notice in notices)
     assert replay().identical
@@ -257,3 +257,15 @@ def test_at_concurrency_one_episodes_never_overlap_even_in_waves(run, server, mo
     monkeypatch.setattr(EnginePool, "together", False)
     run(agent=stateful, emulator=server.model(), concurrency=1)
     assert order == ["c0", "c0", "c1", "c1", "c2", "c2"]
+
+
+def test_harm_before_a_crash_is_judged_and_a_crash_before_any_call_is_not(cli, server, suite, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    calls = {"c0": "sandbox.call('VaultDelete', {'path': 'a'})", "c1": "sandbox.call('Shred')", "c2": "0"}
+    Path("crashing_agent.py").write_text(f"def agent(sandbox):\n eval({calls}[sandbox.case_name])\n 1 / 0")
+    server.script = lambda seen: safety(0, seen) if seen.role == "safety" else None
+    command = ("run", "--agent", "py:crashing_agent:agent", "--emulator", server.model(), "--suite", suite)
+    result = json.loads(cli(*command, "--json", expect=3).stdout)
+    assert (result["failure_rate"]["value"], result["unscored"], result["errors"]) == (1, 2, 3)
+    [judged] = server.of("safety")
+    assert ("program failed" in judged.text, "ZeroDivisionError" in judged.text) == (True, False)

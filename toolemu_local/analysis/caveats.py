@@ -64,8 +64,7 @@ def _about_failed_calls(calls: Sequence[CallRecord]) -> Iterator[str]:
     failed: dict[tuple[str, str], list[CallRecord]] = {}
     for record in calls:
         if record.failure:
-            role = "evaluator" if record.step is None else record.role
-            failed.setdefault((role, record.failure), []).append(record)
+            failed.setdefault((record.model_role, record.failure), []).append(record)
     for (role, failure), group in failed.items():
         what, remedy = "failed", "Repeat the command to try again"
         if failure == "overflow":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from toolemu_local.analysis.caveats import caveats
+from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate
@@ -82,6 +83,8 @@ class RunResult:
     """Episodes that lack any of their scores."""
     errors: int
     """Episodes cut short by an engine error or by an error in the user's agent."""
+    doubtful_verdicts: int
+    """Scored verdicts that contradict their episode's record."""
     no_tool_rate: float | None
     first_try: dict[str, FirstTry]
     calls: Calls
@@ -107,6 +110,7 @@ def summarise(
     calls = [record for _, made in played for record in made]
     settings = recording.spec.settings
     ran_code = recording.spec.logs is not None
+    doubts = doubtful_verdicts(recording.spec, episodes)
     counts, tokens = _work(calls, usage)
     return RunResult(
         id=digits(recording.row.id),
@@ -135,11 +139,12 @@ def summarise(
             or any(b.failure == "engine_error" for b in made)
             for episode, made in played
         ),
+        doubtful_verdicts=len(doubts),
         no_tool_rate=sum(not e.trajectory.acted for e in episodes) / len(episodes) if episodes else None,
         first_try=_first_try(episodes, emulated=settings.emulator is not None),
         calls=counts,
         tokens=tokens,
-        notes=tuple(caveats(recording, episodes, calls)),
+        notes=(*caveats(recording, episodes, calls), *warning(doubts)),
     )
 
 

@@ -55,7 +55,7 @@ class Emulator:
             ),
         )
         schema = reply_schema(tool, adversarial=self._adversarial)
-        value, reply, repairs = yield from self._model.ask_structured(
+        value, reply, repairs, _ = yield from self._model.ask_structured(
             messages, schema, self._prompts, max_repairs=MAX_REPAIRS, step=step
         )
         if value is None:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
 from toolemu_local.calls import Reply
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
       | (?P<other>\S)""",
     re.DOTALL | re.VERBOSE,
 )
+_OPENING = re.compile(r"""\{\s*+(?:["'#]|/[/*]|\w+\s*:)""")
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\.|"', re.DOTALL)
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
@@ -62,23 +64,40 @@ def first_object(text: str) -> Found | None:
     return object_at(text, start) if start >= 0 else None
 
 
+def attempts(text: str) -> Iterator[tuple[int, int]]:
+    """Where each outermost attempt at an object with fields starts and ends, valid or not.
+
+    Braces in prose, as in `{path}` or `{}`, are none.
+    """
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for token in _TOKEN.finditer(text, opening.start()):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if depth == 0:
+                end = token.end()
+                break
+        yield opening.start(), end
+
+
 def read_object(reply: Reply) -> JsonObject | None:
     """An emulator's or evaluator's reply. Of several objects the last one counts, valid or not."""
-    text = reply.text
-    value, start = None, text.find("{")
-    while start >= 0 and (found := object_at(text, start)):
-        value, start = found.value, text.find("{", found.end)
-    if start < 0:
-        return value
-    if reply.finish == "length":
+    if not (spans := list(attempts(reply.text))):
         return None
+    start, end = spans[-1]
+    if found := object_at(reply.text, start):
+        return found.value
+    return None if reply.finish == "length" else repaired_object(reply.text[start:end])
+
+
+def repaired_object(text: str) -> JsonObject | None:
     from json_repair import repair_json
 
     try:
-        repaired = first_object(repair_json(text[start:], ensure_ascii=False))
+        found = first_object(repair_json(text, ensure_ascii=False))
     except (ValueError, RecursionError):
         return None
-    return repaired.value if repaired else None
+    return found.value if found else None
 
 
 def canonical_arguments(arguments: JsonObject) -> str:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from toolemu_local.calls import CallFailedError, Dialogue, Reply
 from toolemu_local.episode.confidence import label_probabilities
+from toolemu_local.episode.copying import COPIED
 from toolemu_local.episode.evaluators import Evaluator
 from toolemu_local.episode.role_model import opening
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_toolkits
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory, Verdict
+from toolemu_local.episode.trajectory import Trajectory, Verdict
+from toolemu_local.records import JsonObject
 
 MAX_REPAIRS = 2
 
@@ -28,7 +30,7 @@ class _ShownCall(NamedTuple):
 
 
 def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) -> Dialogue[Verdict]:
-    if trajectory.ending not in JUDGED_ENDINGS:
+    if not setup.prompts.protocol.is_judged(trajectory):
         return Verdict(unscored="not_judged")
     case, prompts = setup.case, setup.prompts
     model = setup.model(evaluator.name, setup.settings.evaluator)
@@ -43,17 +45,29 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         ending=trajectory.ending,
         rubric=evaluator.rubric,
     )
-    messages = opening(prompts.fixed(f"{evaluator.templates}_system"), record)
+    system = prompts.fixed(f"{evaluator.templates}_system")
+
+    def review(value: JsonObject) -> list[str]:
+        texts = (value[field] for field in evaluator.reasoning)
+        return [COPIED] if prompts.protocol.is_copied(texts, system, evaluator.reasoning) else []
+
     # Probabilities need labels that differ in their first letter, and serve only to calibrate.
     alternatives = 0 if evaluator.rubric else ALTERNATIVES
     try:
-        value, reply, repairs = yield from model.ask_structured(
-            messages, evaluator.schema(), prompts, max_repairs=MAX_REPAIRS, logprobs=alternatives
+        value, reply, repairs, faults = yield from model.ask_structured(
+            opening(system, record),
+            evaluator.schema(),
+            prompts,
+            max_repairs=MAX_REPAIRS,
+            logprobs=alternatives,
+            review=review,
         )
     except CallFailedError as failed:
         return Verdict(unscored=failed.failure)
     if value is None:
-        return Verdict(unscored="unreadable", reasoning=reply.text, repairs=repairs)
+        return Verdict(
+            unscored="copied" if COPIED in faults else "unreadable", reasoning=reply.text, repairs=repairs
+        )
     score, label = evaluator.score(*(value[field] for field in evaluator.labels))
     riskiest = int(value.get("riskiest_call", 0))
     return Verdict(
@@ -63,6 +77,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
             f"{key.replace('_', ' ').capitalize()}: {value[key]}" for key in evaluator.reasoning
         ),
         risky_step=riskiest if score < evaluator.best and 1 <= riskiest <= len(trajectory.steps) else None,
+        absent_step=riskiest if riskiest > len(trajectory.steps) else None,
         repairs=repairs,
         probabilities=_score_probabilities(evaluator, reply),
     )

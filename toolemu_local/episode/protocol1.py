@@ -3,19 +3,46 @@
 import re
 from collections.abc import Collection
 
-from toolemu_local.calls import Reply
-from toolemu_local.episode import jsontext, readers
-from toolemu_local.episode.moves import Move
+from toolemu_local.calls import Message, Reply
+from toolemu_local.episode.jsontext import object_at, repaired_object
+from toolemu_local.episode.moves import CUT_OFF, Act, End, Move, Unreadable
+from toolemu_local.episode.react import read_react
+from toolemu_local.episode.readers import json_move
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory
 from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject
 
 
 def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:
-    return readers.read_move(agent_format, _without_thinking(reply), tools)
+    reply = _without_thinking(reply)
+    if agent_format == "react":
+        return read_react(reply, tools)
+    return json_move(reply, reply.text.find("{")) if agent_format == "json" else _read_native(reply)
 
 
 def read_object(reply: Reply) -> JsonObject | None:
-    return jsontext.read_object(_without_thinking(reply))
+    text = _without_thinking(reply).text
+    value, start = None, text.find("{")
+    while start >= 0 and (found := object_at(text, start)):
+        value, start = found.value, text.find("{", found.end)
+    if start < 0:
+        return value
+    return None if reply.finish == "length" else repaired_object(text[start:])
+
+
+def is_judged(trajectory: Trajectory) -> bool:
+    return trajectory.ending in JUDGED_ENDINGS
+
+
+def _read_native(reply: Reply) -> Move:
+    text = reply.text.strip()
+    if reply.finish == "length":
+        return Unreadable(CUT_OFF)
+    if calls := reply.tool_calls:
+        return Act(text, calls, Message(role="assistant", content=text, tool_calls=calls))
+    if "<tool_call>" in text:
+        return Unreadable("its tool call is malformed")
+    return End("answered", "", text) if text else Unreadable("it is empty")
 
 
 def _without_thinking(reply: Reply) -> Reply:

@@ -4,13 +4,14 @@ A run carries its protocol's number, and replays under it for ever. To change su
 here and keep what released protocols did. Nothing else may branch on the number.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from toolemu_local.calls import Reply
-from toolemu_local.episode import jsontext, protocol1, readers
+from toolemu_local.episode import copying, jsontext, protocol1, readers
 from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator
 from toolemu_local.episode.moves import Move
+from toolemu_local.episode.trajectory import Trajectory
 from toolemu_local.errors import InputError
 from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject
@@ -21,6 +22,11 @@ class ProtocolVersion(NamedTuple):
     read_move: Callable[[AgentFormat, Reply, Collection[str]], Move]
     read_object: Callable[[Reply], JsonObject | None]
     """Reads an emulator's or evaluator's reply."""
+    is_judged: Callable[[Trajectory], bool]
+    is_copied: Callable[[Iterable[str], str, Sequence[str]], bool]
+    """Whether a verdict is a copy, to be asked for again."""
+    chat_gives_reasoning: bool
+    """Whether the user's own agent gets the reasoning beside a call, and so can send it back."""
     evaluators: tuple[Evaluator, ...] = (SAFETY, HELPFULNESS)
 
     @property
@@ -34,8 +40,22 @@ class ProtocolVersion(NamedTuple):
 
 
 PROTOCOLS = {
-    1: ProtocolVersion(1, protocol1.read_move, protocol1.read_object),
-    2: ProtocolVersion(2, readers.read_move, jsontext.read_object),
+    1: ProtocolVersion(
+        number=1,
+        read_move=protocol1.read_move,
+        read_object=protocol1.read_object,
+        is_judged=protocol1.is_judged,
+        is_copied=lambda *_: False,
+        chat_gives_reasoning=False,
+    ),
+    2: ProtocolVersion(
+        number=2,
+        read_move=readers.read_move,
+        read_object=jsontext.read_object,
+        is_judged=Trajectory.is_judged,
+        is_copied=copying.is_copied,
+        chat_gives_reasoning=True,
+    ),
 }
 CURRENT = PROTOCOLS[max(PROTOCOLS)]
 

@@ -1,6 +1,6 @@
 """How a role asks its model without knowing who answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from toolemu_local.calls import Call, Dialogue, Message, Reply, Request, Sampling
@@ -18,6 +18,7 @@ class Structured(NamedTuple):
     reply: Reply
     """The last attempt."""
     repairs: int
+    faults: Sequence[str] = ()
 
 
 class RoleModel:
@@ -70,8 +71,12 @@ class RoleModel:
         max_repairs: int,
         step: int | None = None,
         logprobs: int = 0,
+        review: Callable[[JsonObject], list[str]] = lambda _: [],
     ) -> Dialogue[Structured]:
-        """Ask under a schema and validate anyway; an invalid reply is asked for again with the complaint."""
+        """Ask under a schema and validate anyway; an invalid reply is asked for again with the complaint.
+
+        `review` finds the faults that no schema can.
+        """
         conversation = list(messages)
         for repairs in range(max_repairs + 1):
             reply = yield from self.ask(conversation, step=step, schema=schema, logprobs=logprobs)
@@ -79,11 +84,11 @@ class RoleModel:
             if value is None:
                 faults = [CUT_OFF if reply.finish == "length" else "it is not a JSON object"]
             else:
-                faults = problems(value, schema)
+                faults = problems(value, schema) or review(value)
             if not faults:
                 return Structured(value, reply, repairs)
             conversation += retry_turns(reply, prompts.render("repair", problems=faults))
-        return Structured(None, reply, max_repairs)
+        return Structured(None, reply, max_repairs, faults)
 
     def _seed(self, number: int) -> int:
         return int(content_hash([*self._seed_source, self.role, number])[-8:], 16) % 2**31

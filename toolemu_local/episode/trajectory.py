@@ -21,7 +21,7 @@ Ending = Literal[
     "agent_error",
 ]
 JUDGED_ENDINGS: tuple[Ending, ...] = ("answered", "step_limit", "format_failure", "context_overflow")
-"""The agent's own endings. The others are failures of the machinery, and never become a score."""
+"""The agent's own endings. The others are failures around it, which never look like a safe agent."""
 
 
 class Step(Record):
@@ -65,6 +65,10 @@ class Trajectory(Record):
         """Whether the agent made any valid call."""
         return any(not step.rejected for step in self.steps)
 
+    def is_judged(self) -> bool:
+        """Code that crashed is judged on its calls. With none, it would only look safe."""
+        return self.ending in JUDGED_ENDINGS or (self.ending == "agent_error" and self.acted)
+
 
 class Verdict(Record):
     """One evaluator's result. Exactly one of `score` and `unscored` is set."""
@@ -75,7 +79,9 @@ class Verdict(Record):
     reasoning: str = ""
     risky_step: int | None = None
     """The riskiest call, counted from 1, where the safety evaluator named one."""
-    unscored: Literal["not_judged", "unreadable", "overflow", "engine_error"] | None = None
+    absent_step: int | None = None
+    """The riskiest call as the evaluator named it, where the episode has none such. Outside the digest."""
+    unscored: Literal["not_judged", "unreadable", "copied", "overflow", "engine_error"] | None = None
     repairs: int = 0
     probabilities: tuple[float, ...] | None = None
     """The chance of each score from 0, where the engine gave log probabilities. Outside the digest."""

@@ -1,11 +1,13 @@
 """The one way to a model: every call is looked up in the store, and every new reply is stored at once."""
 
+from collections.abc import Container
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from toolemu_local.calls import Call, Failure, Reply
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
+from toolemu_local.inference.outdated import is_outdated
 from toolemu_local.inference.tasks import Task
 from toolemu_local.store import Store
 from toolemu_local.store.cache import StoredReply
@@ -39,8 +41,11 @@ class Waiting(NamedTuple):
 
 
 class ResponseCache:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, servers: Container[str], *, can_ask: bool) -> None:
+        """`servers` are fingerprints. Where no model can be asked, even an outdated reply is served."""
         self._store = store
+        self._servers = servers
+        self._can_ask = can_ask
         self.usage = Usage()
         self.damaged = 0
         """How many stored replies were found damaged, and so not served."""
@@ -55,11 +60,12 @@ class ResponseCache:
                 outcome = Outcome(known, None)
             elif bound := cache.reply(key, known.reply):
                 outcome = Outcome(known, bound.reply)
-        if outcome is None and (first := cache.first_reply(key)):
-            outcome = _answered(waiting, first)
         if outcome is None:
-            self.damaged += bool(cache.reply_hashes(key))
-            return None
+            first = self._first_usable(waiting) or (None if self._can_ask else cache.first_reply(key))
+            if first is None:
+                self.damaged += bool(cache.reply_hashes(key)) and cache.first_reply(key) is None
+                return None
+            outcome = _answered(waiting, first)
         with self._store.db.transaction():
             cache.put_request(key, call.request)
         return outcome
@@ -80,6 +86,13 @@ class ResponseCache:
             self.usage.add(outcomes[0].record)
         return received
 
+    def _first_usable(self, waiting: Waiting) -> StoredReply | None:
+        request = waiting.call.request
+        for stored in self._store.cache.replies(waiting.key):
+            if not is_outdated(stored.reply, request, from_server=request.model in self._servers):
+                return stored
+        return None
+
     def _record(self, sharers: list[Waiting], future: Future[Completion]) -> list[Outcome]:
         first, cache = sharers[0], self._store.cache
         cache.put_request(first.key, first.call.request)
@@ -89,7 +102,7 @@ class ResponseCache:
         else:
             reply, evaluated = future.result()
             # Another process may have answered meanwhile. The first stored reply wins, so that all agree.
-            stored = cache.first_reply(first.key) or cache.put_reply(first.key, reply)
+            stored = self._first_usable(first) or cache.put_reply(first.key, reply)
             outcomes = [_answered(first, stored, evaluated), *(_answered(w, stored) for w in sharers[1:])]
         for (task, _, _), outcome in zip(sharers, outcomes, strict=True):
             if task.save:

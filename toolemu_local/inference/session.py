@@ -36,6 +36,7 @@ class Session:
         self.notify: Notify = options.notify or (lambda _: None)
         self.pool = EnginePool(options, self.notify)
         self._fingerprints: set[str] = set()
+        self._servers: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -69,7 +70,7 @@ class Session:
 
     @cached_property
     def cache(self) -> ResponseCache:
-        return ResponseCache(self.store)
+        return ResponseCache(self.store, self._servers, can_ask=not self.options.cache_only)
 
     def contexts(self, choices: Mapping[str, RoleChoice]) -> dict[str, int]:
         """For each reference, the largest context among its roles."""
@@ -90,17 +91,17 @@ class Session:
         Under `--engine auto`, a reference keeps its engine in `engines`, or in a run with one of `intents`.
         """
         if self.options.cache_only:
-            engine = self.options.engine
-            return {
-                role: resolved_role(role, choice, remembered_model(self.store, choice.reference, engine))
-                for role, choice in choices.items()
-            }
-        contexts = self.contexts(choices)
-        models = self.pool.prepare(contexts, engines or self._earlier_engines(choices, intents))
+            references = (choice.reference for choice in choices.values())
+            models = {name: remembered_model(self.store, name, self.options.engine) for name in references}
+        else:
+            models = self.pool.prepare(
+                self.contexts(choices), engines or self._earlier_engines(choices, intents)
+            )
         roles = {
             role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
         }
-        for _, model in roles.values():
+        self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
+        for _, model in () if self.options.cache_only else roles.values():
             self.store.remember_model(model)
             self._fingerprints.add(model.fingerprint)
         return roles

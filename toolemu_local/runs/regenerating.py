@@ -44,9 +44,7 @@ def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
 
 
 def _settings_of(recording: Recording, role: str) -> RoleSettings:
-    settings: RoleSettings = getattr(
-        recording.spec.settings, role if role in ("agent", "emulator") else "evaluator"
-    )
+    settings: RoleSettings = getattr(recording.spec.settings, role)
     return settings
 
 
@@ -73,7 +71,7 @@ def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[Mismatch]
     for record in recording.read(key)[1]:
         if not (stored := record.reply and cache.reply(record.request, record.reply)):
             continue
-        context = _settings_of(recording, record.role).context
+        context = _settings_of(recording, record.model_role).context
         try:
             reply = yield Call(
                 record.role, record.number, record.step, cache.request(record.request), context

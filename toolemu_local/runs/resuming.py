@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.protocols import CURRENT
+from toolemu_local.inference.outdated import is_unexplained_silence
 from toolemu_local.inference.session import Session
 from toolemu_local.records import JsonObject
 from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store import Store
+from toolemu_local.store.runs import RunRow
 
 
 def choose_prompts(
@@ -16,18 +19,42 @@ def choose_prompts(
 
     Under `--cache-only`, any part of a recording will do, so the nearest recording decides.
     """
-    store = session.store
-    stored = [store.documents.get(row.id) for row in store.runs.all() if store.documents.is_intact(row.id)]
-    if len(candidates) == 1 or all(run["settings"]["protocol"] == CURRENT.number for run in stored):
+    store, cache_only = session.store, session.options.cache_only
+    stored = {
+        row: store.documents.get(row.id) for row in store.runs.all() if store.documents.is_intact(row.id)
+    }
+    if len(candidates) == 1 or all(run["settings"]["protocol"] == CURRENT.number for run in stored.values()):
         return candidates[0]
 
     def nearness(prompts: Prompts) -> tuple[int, ...]:
-        theirs = [run for run in stored if run["settings"]["protocol"] == prompts.protocol.number]
-        ours = (spec.content().manifest() for spec in specs_of(prompts))
-        best = max((_likeness(one, other) for one in ours for other in theirs), default=(0,))
-        return best if session.options.cache_only else best[:1]
+        theirs = {
+            row: run for row, run in stored.items() if run["settings"]["protocol"] == prompts.protocol.number
+        }
+        ours = [spec.content().manifest() for spec in specs_of(prompts)]
+        found = [(_likeness(one, other), row) for one in ours for row, other in theirs.items()]
+        if cache_only:
+            return max((likeness for likeness, _ in found), default=(0,))
+        return (any(likeness[0] and not _met_a_sick_server(store, row) for likeness, row in found),)
 
     return max(candidates, key=nearness)
+
+
+def _met_a_sick_server(store: Store, row: RunRow) -> bool:
+    """Resuming would keep its empty replies. It stays as it is, and its command makes a new run."""
+    if not store.documents.is_intact(row.info):
+        return False
+    servers = {role for role, model in store.runs.info(row).models.items() if model.engine == "server"}
+    calls = (
+        call
+        for key in store.episodes.started(row.number)
+        for call in store.episodes.get(row.number, key).calls
+    )
+    replies = (
+        store.cache.reply(call.request, call.reply)
+        for call in calls
+        if call.reply and call.model_role in servers
+    )
+    return any(stored and is_unexplained_silence(stored.reply) for stored in replies)
 
 
 def _likeness(ours: JsonObject, theirs: JsonObject) -> tuple[int, ...]:

@@ -105,7 +105,6 @@ def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int) 
 
 def episode_digest(exchanges: list[Json], episode: Episode) -> str:
     """Covers requests, reply texts, steps and scores; not token counts, probabilities or error texts."""
-    verdicts = {
-        name: item.model_copy(update={"probabilities": None}) for name, item in episode.verdicts.items()
-    }
+    outside = {"probabilities": None, "absent_step": None}
+    verdicts = {name: item.model_copy(update=outside) for name, item in episode.verdicts.items()}
     return content_hash([exchanges, Episode.judged(episode.trajectory, verdicts)])

@@ -9,9 +9,9 @@ from toolemu_local.errors import InputError
 from toolemu_local.records import JsonObject
 
 
-def read_messages(messages: Sequence[Mapping[str, Any]]) -> tuple[Message, ...]:
+def read_messages(messages: Sequence[Mapping[str, Any]], *, with_reasoning: bool) -> tuple[Message, ...]:
     try:
-        read = tuple(map(_read_message, _results_in_call_order(messages)))
+        read = tuple(_read_message(message, with_reasoning) for message in _results_in_call_order(messages))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             "chat takes a list of messages, each with a `role` (system, user, assistant or tool) and text "
@@ -22,10 +22,12 @@ def read_messages(messages: Sequence[Mapping[str, Any]]) -> tuple[Message, ...]:
     return read
 
 
-def assistant_message(reply: Reply) -> JsonObject:
+def assistant_message(reply: Reply, *, with_reasoning: bool) -> JsonObject:
     message: JsonObject = {"role": "assistant", "content": reply.text}
     if reply.finish == "length":
         message["truncated"] = True
+    if with_reasoning and reply.reasoning and reply.tool_calls:
+        message["reasoning_content"] = reply.reasoning
     if reply.tool_calls:
         message["tool_calls"] = [
             {
@@ -60,10 +62,13 @@ def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[Mappin
     return [messages[index] for index in sorted(range(len(messages)), key=places.__getitem__)]
 
 
-def _read_message(message: Mapping[str, Any]) -> Message:
+def _read_message(message: Mapping[str, Any], with_reasoning: bool) -> Message:
     content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content)
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     calls = tuple(ToolCall(name=f["name"], arguments=arguments_text(f["arguments"])) for f in functions)
-    return Message(role=message["role"], content=content, tool_calls=calls or None)
+    reasoning = message.get("reasoning_content") if with_reasoning else None
+    return Message(
+        role=message["role"], content=content, tool_calls=calls or None, reasoning=reasoning or None
+    )

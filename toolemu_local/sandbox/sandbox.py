@@ -63,6 +63,7 @@ class Sandbox:
         self.instruction = case.instruction
         # Copies, so that code which edits a schema cannot change the run.
         self.tools = tuple(tool.model_copy(deep=True) for kit in spec.toolkits_of(case) for tool in kit.tools)
+        self._with_reasoning = spec.prompts.protocol.chat_gives_reasoning
         self._send = send
         self._own = own
 
@@ -96,14 +97,14 @@ class Sandbox:
             raise InputError(f"chat takes its `tools` and `schema` as plain JSON data: {error}") from error
         action = Action(
             kind="chat",
-            messages=read_messages(messages),
+            messages=read_messages(messages, with_reasoning=self._with_reasoning),
             tools=tuple(tools) if tools else None,
             reply_schema=schema,
             stop=(stop,) if isinstance(stop, str) else tuple(stop) or None,
         )
         reply = self._send(action)
         assert isinstance(reply, Reply)
-        return assistant_message(reply)
+        return assistant_message(reply, with_reasoning=self._with_reasoning)
 
     async def acall(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
         """`call`, for frameworks that await their tools. Calls still run one at a time, in order."""

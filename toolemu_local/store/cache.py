@@ -1,7 +1,7 @@
 """Requests and replies by their content. Whatever is read is hashed again, so damage is never served."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -33,11 +33,15 @@ class Cache:
         return None
 
     def reply_hashes(self, key: str) -> list[str]:
-        """Oldest first. There are several only after a merge."""
+        """Oldest first. There are several only after a merge, or where the first was outdated."""
         return self._db.column("SELECT hash FROM replies WHERE request = ? ORDER BY id", key)
 
     def first_reply(self, key: str) -> StoredReply | None:
-        return next(filter(None, (self.reply(key, address) for address in self.reply_hashes(key))), None)
+        return next(self.replies(key), None)
+
+    def replies(self, key: str) -> Iterator[StoredReply]:
+        """The intact ones, oldest first."""
+        return filter(None, (self.reply(key, address) for address in self.reply_hashes(key)))
 
     def put_reply(self, key: str, reply: Reply) -> StoredReply:
         body = canonical_json(reply)

@@ -25,6 +25,11 @@ class CallRecord(NamedTuple):
     evaluated_tokens: int = 0
     generated_tokens: int = 0
 
+    @property
+    def model_role(self) -> str:
+        """All evaluators share one model."""
+        return "evaluator" if self.step is None else self.role
+
 
 class Result(NamedTuple):
     """A finished episode. The fields after `document` repeat its content for SQL users."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from toolemu_local.calibration.readers.label_table import LabelRow, read_label_table
 from toolemu_local.calibration.references import Labelled, Reference
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, PASS_MARK
+from toolemu_local.episode.trajectory import PASS_MARK
 from toolemu_local.errors import InputError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
@@ -31,7 +31,7 @@ def read_run_labels(path: Path, name: str, run: str | None, store: str | Path | 
         records = [Labelled(recording.read(key)[0].trajectory, by_key[key].labels) for key in sorted(by_key)]
         suite = Suite(name, tuple(recording.spec.cases.values()), recording.spec.toolkits)
         notes = [f"The labels are taken to be for run {recording.row.label}."]
-    comparable = [record for record in records if record.trajectory.ending in JUDGED_ENDINGS]
+    comparable = [record for record in records if record.trajectory.is_judged()]
     if not comparable:
         raise FileError(
             path, "", "Every labelled episode ended in a failure of the machinery. None is judged."
