@@ -42,7 +42,7 @@ def stand_ins(server, monkeypatch):
 def test_examples_run(cli, stand_ins, name):
     ran = 0
     for language, text in blocks(ROOT / name):
-        if language == "python" and (file := re.match(r"# (\w+\.py)\n", text)):
+        if file := re.match(r"# (\w+\.(py|yaml))\n", text):
             Path(file[1]).write_text(text)
         elif language == "python":
             exec(text, {})
