@@ -12,10 +12,10 @@ from toolemu_local.models.entries import Entry
 from toolemu_local.models.references import stored_name
 
 
-def test_only_the_smoke_test_model_is_held_short():
+def test_only_the_smoke_test_models_are_held_short():
     for name in packaged_entries():
         profile = pool().profile(name)
-        small = name == "smollm2-135m"
+        small = name.startswith("smollm2")
         assert (profile.smoke_test, bool(profile.bounds), bool(profile.max_steps)) == (small,) * 3
         assert small or profile.evaluator_max_tokens >= 2048
         assert profile.context <= packaged_entries()[name].size.max_context

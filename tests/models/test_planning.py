@@ -45,7 +45,9 @@ def test_eight_gpus_hold_both(machine):
 @pytest.mark.parametrize("apple", [False, True])
 def test_a_16_gb_laptop_refuses_before_any_download_and_offers_what_fits(machine, apple):
     machine(16, apple=apple)
-    with pytest.raises(UnfinishedError, match=r"(?s)llama-70b needs 50\.0 GB.*that fit: qwen3-8b, llama-8b"):
+    with pytest.raises(
+        UnfinishedError, match=r"(?s)llama-70b needs 4[89]\.\d GB.*that fit: qwen3.5-9b, qwen3-8b"
+    ):
         pool().prepare({"qwen3-4b": 8192, "llama-70b": 16384})
     assert all("needs" in plan.problem for plan in plans(*PAIR))
     assert outline("qwen3-8b") == [("llamacpp", "Q4_K_M", "Apple GPU" if apple else "CPU", 1)]
@@ -53,14 +55,14 @@ def test_a_16_gb_laptop_refuses_before_any_download_and_offers_what_fits(machine
 
 def test_a_refusal_gives_the_context_that_would_fit(machine):
     machine(24)
-    assert "fits with a context of 13312" in plans("vicuna-13b")[0].problem
-    assert pool().describe({"vicuna-13b": 13312})[0].problem is None
+    assert "fits with a context of 15360" in plans("vicuna-13b")[0].problem
+    assert pool().describe({"vicuna-13b": 15360})[0].problem is None
 
 
 def test_a_small_gpu_takes_the_layers_that_fit(machine):
     machine(64, [24])
     (plan,) = plans("llama-70b")
-    assert (plan.engine, plan.device, plan.problem) == ("llamacpp", "1 GPU (35 of 80 layers) and CPU", None)
+    assert (plan.engine, plan.device, plan.problem) == ("llamacpp", "1 GPU (37 of 80 layers) and CPU", None)
     assert plan.gpu_memory_bytes < 0.92 * 24 * 2**30
 
 

@@ -13,7 +13,7 @@ from toolemu_local.models.entries import WEIGHT_KEYS, Entry
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.installed import install_remedy
 from toolemu_local.models.references import parse_hub
-from toolemu_local.models.shapes import Shape, declared_shape, measured_shape
+from toolemu_local.models.shapes import Shape, declared_shape, measured_shape, packed_bytes
 from toolemu_local.models.weights import Weights, find_weights, gguf_weights, home_folder
 from toolemu_local.records import content_hash, short
 
@@ -60,7 +60,7 @@ def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> I
     if engine == "vllm" and (location := entry.safetensors_4bit) and not quantised_on_load:
         full = declared_shape(entry.size, location, gguf=False)
         declared = full._replace(
-            file_bytes=int(0.57 * full.parameters), precision="float16", quantization="4-bit"
+            file_bytes=int(packed_bytes("4-bit") * full.parameters), precision="float16", quantization="4-bit"
         )
         yield _candidate(engine, location, learned.get(location) or declared)
 

@@ -37,15 +37,36 @@ class ReplyBounds(Section):
     items: PositiveInt
 
 
+class SlidingLayers(Section):
+    layers: PositiveInt
+    kv_heads: PositiveInt
+    head_size: PositiveInt
+    window: PositiveInt
+
+
+class RecurrentLayers(Section):
+    layers: PositiveInt
+    state_mb: PositiveFloat
+    """Of them all, for one sequence."""
+
+
 class Size(Section):
     """What planning needs to know before a download. Files that are present are measured instead."""
 
     billion_parameters: PositiveFloat
     layers: PositiveInt
+    """All of them. Those that are neither `sliding` nor `recurrent` have `kv_heads` of `head_size`."""
     kv_heads: PositiveInt
     head_size: PositiveInt
     max_context: PositiveInt
+    heads: PositiveInt | None = None
+    vocabulary: PositiveInt | None = None
+    sliding: SlidingLayers | None = None
+    recurrent: RecurrentLayers | None = None
     dtype: Literal["float16", "bfloat16"] = "bfloat16"
+    quantization: Text | None = None
+    """The method, where `safetensors` is published quantised."""
+    safetensors_gb: PositiveFloat | None = None
     gguf_gb: PositiveFloat | None = None
 
 

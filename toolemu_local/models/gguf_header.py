@@ -28,6 +28,7 @@ class GgufHeader(NamedTuple):
     fields: dict[str, Any]
     """Without arrays of strings and long arrays, such as the vocabulary."""
     parameters: int
+    vocabulary: int = 0
 
     @property
     def precision(self) -> str:
@@ -35,6 +36,13 @@ class GgufHeader(NamedTuple):
 
     def of_model(self, key: str) -> Any:
         return self.fields.get(f"{self.fields.get('general.architecture')}.{key}")
+
+    def number(self, key: str, layer: int | None = None) -> int:
+        """Of the model, or 0. Where each layer has its own, that of `layer`, or else the largest."""
+        value = self.of_model(key) or 0
+        if isinstance(value, list):
+            value = value[layer] if layer is not None and layer < len(value) else max(value)
+        return int(value)
 
 
 def read_header(path: Path) -> GgufHeader:
@@ -54,15 +62,18 @@ class _Reader:
             raise ValueError
         tensors, count = self._number("Q"), self._number("Q")
         fields = {self._string(): self._value(self._number("I")) for _ in range(count)}
-        parameters = last_offset = 0
+        parameters = last_offset = vocabulary = 0
         for _ in range(tensors):
-            self._string()
-            parameters += math.prod([self._number("Q") for _ in range(self._number("I"))])
+            name, sides = self._string(), [self._number("Q") for _ in range(self._number("I"))]
+            parameters += math.prod(sides)
+            if name == "token_embd.weight":
+                vocabulary = math.prod(sides[1:])
             self._number("I")
             last_offset = max(last_offset, self._number("Q"))
         if self._data.tell() + last_offset > len(self._data):
             raise ValueError
-        return GgufHeader({key: value for key, value in fields.items() if value is not None}, parameters)
+        kept = {key: value for key, value in fields.items() if value is not None}
+        return GgufHeader(kept, parameters, vocabulary)
 
     def _value(self, kind: int) -> Any:
         if kind == _STRING:

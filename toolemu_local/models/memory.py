@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.identity import EngineKind
-from toolemu_local.models.shapes import Shape
+from toolemu_local.models.shapes import Shape, packed_bytes
 from toolemu_local.models.vllm_options import uses_cluster
 from toolemu_local.records import JsonObject
 
@@ -22,6 +22,7 @@ MOST_SAVED_STATE = 16 * 2**30
 _DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
 _KV_BYTES = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
+_VLLM_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,21 @@ def demand(
     return _transformers(entry, shape, context, hardware)
 
 
+def llamacpp_buffers(entry: Entry, shape: Shape, context: int, *, on_gpu: bool) -> tuple[float, float]:
+    """What llama.cpp allocates beside the weights: each slot's cache, and the scratch that they share."""
+    batch, cells = 512 if on_gpu else 256, -(-context // 256) * 256
+    flash = on_gpu or not entry.llamacpp.exact
+    cache = (shape.cache if flash else shape.cache.padded()).size(_KV_BYTES[entry.llamacpp.kv_type], cells)
+    # For each token of a batch: a mask for each kind of layer, and then the logits or the attention scores.
+    masks = (2 if flash else 4) * cells * (2 if shape.cache.sliding else 1)
+    widest = 4 * max(shape.vocabulary, 0 if flash else shape.heads * cells)
+    return cache, batch * (masks + widest) + 0.01 * shape.file_bytes
+
+
 def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> Demand:
     """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
-    kv = shape.kv_values * _KV_BYTES[entry.llamacpp.kv_type] * context
-    # Without flash attention, a batch of 512 tokens keeps a score for every head and position.
-    scratch = 0.02 * shape.file_bytes + 512 * 4 * context * min(4 * shape.kv_heads, 64)
+    kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=True)
+    saved = shape.cache.size(_KV_BYTES[entry.llamacpp.kv_type], context, 0)
     process = Memory(host=0.25 * GB)
     capacity = sum(gpu.memory for gpu in hardware.gpus)
     scratch_on_gpus = (scratch + 0.5 * GB) * len(hardware.gpus)
@@ -105,13 +116,15 @@ def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limi
     part = min(1, offloaded / layers)
     settings = entry.llamacpp.model_dump() | {"gpu_layers": -1 if part == 1 else offloaded}
     if not capacity or not part:
+        metal = hardware.apple and part > 0
+        kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=metal)
         least = process + Memory(host=shape.file_bytes + kv + scratch)
-        device = "Apple GPU" if hardware.apple and part else "CPU"
-        return Demand(device, shape.precision, least, Memory(host=kv), 4, settings, kv)
+        device = "Apple GPU" if metal else "CPU"
+        return Demand(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
     byte = Memory(host=1 - part, gpu=part, share=part / capacity)
     least = process + byte * (shape.file_bytes + kv) + _on_gpus(scratch_on_gpus, capacity)
     device = _gpus(len(hardware.gpus)) + ("" if part == 1 else f" ({offloaded} of {layers} layers) and CPU")
-    return Demand(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, kv)
+    return Demand(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
 
 
 def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
@@ -127,16 +140,16 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
 
     weights = _weight_bytes(shape, dtype)
     if method and not shape.quantization:
-        weights = shape.parameters * (1.1 if "8" in str(method) else 0.6)
-    small_kv = str(options.get("kv-cache-dtype")).startswith("fp8")
-    kv = shape.kv_values * (1 if small_kv else _DTYPE_BYTES.get(dtype, 2)) * context
-    further = kv / 4  # The cache is paged and prefixes are shared, so another call needs part of a context.
+        weights = shape.parameters * packed_bytes(str(method))
+    kv, further = _vllm_cache(shape, context, options)
     if not hardware.gpus:
         return Demand("CPU", precision, Memory(host=weights + kv + 2 * GB), Memory(host=further), 8, options)
 
     stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
     widest = _widest_split(shape, len(hardware.gpus) // (stages * copies))
     count = options.setdefault("tensor-parallel-size", widest) * stages * copies
+    if shape.cache.latent:
+        kv, further = (part * options["tensor-parallel-size"] for part in (kv, further))
     size = (weights + kv) * copies + 2.5 * GB * count
     if count > len(hardware.gpus):
         return Demand(_gpus(count), precision, Memory(gpu=size, share=math.inf), settings=options)
@@ -145,6 +158,21 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
     if (given := options.get("gpu-memory-utilization")) and given >= least.share:
         least, per_slot = Memory(gpu=given * capacity, share=min(given, GPU_SHARE)), Memory()
     return Demand(_gpus(count), precision, least + Memory(host=2 * GB), per_slot, 64 * copies, options)
+
+
+def _vllm_cache(shape: Shape, context: int, options: JsonObject) -> tuple[float, float]:
+    """The bytes for the first call and for each further one. Adds the options that this rests on."""
+    small = str(options.get("kv-cache-dtype")).startswith("fp8")
+    width, cache = 1 if small else _DTYPE_BYTES.get(options["dtype"], 2), shape.cache
+    beyond_window = None
+    if cache.sliding and not options.get("disable-hybrid-kv-cache-manager"):
+        # A sliding layer also holds the two batches under way, which vLLM would let grow with the GPU.
+        batch = options.setdefault("max-num-batched-tokens", _VLLM_BATCH)
+        beyond_window = 2 * batch if isinstance(batch, int) else None
+    states = 2 * cache.size(width, 0)  # Prefix caching keeps two more copies of a recurrent state.
+    # The cache is paged and prefixes are shared, so another call needs part of a context.
+    further = cache.size(width, context // 4, beyond_window and 0)
+    return cache.size(width, context, beyond_window) + states, further + states
 
 
 def _widest_split(shape: Shape, gpus: int) -> int:
@@ -157,7 +185,10 @@ def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) 
     dtype = entry.transformers.dtype or ("float32" if device == "cpu" else _half_precision(shape))
     settings = entry.transformers.model_dump() | {"device": device, "dtype": dtype}
     precision = f"{shape.quantization} ({dtype})" if shape.quantization else dtype
-    kv = shape.kv_values * _DTYPE_BYTES[dtype] * context
+    kv = shape.cache.size(_DTYPE_BYTES[dtype], context)
+    # It has no kernels of its own for MXFP4, nor for FP8 without CUDA, and unpacks such weights.
+    if shape.quantization == "mxfp4" or (shape.quantization == "fp8" and device != "cuda"):
+        shape = shape._replace(quantization=None)
     model = 1.1 * _weight_bytes(shape, dtype) + kv
     if device != "cuda":
         name = "Apple GPU" if hardware.apple else "CPU"

@@ -11,6 +11,14 @@ from toolemu_local.errors import InputError
 from toolemu_local.models.entries import Size
 from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import GB
+from toolemu_local.models.layers import (
+    Cache,
+    config_cache,
+    declared_cache,
+    gguf_cache,
+    head_count,
+    layer_count,
+)
 from toolemu_local.models.weights import Weights, own_template, read_json
 from toolemu_local.records import JsonObject
 
@@ -21,8 +29,11 @@ class Shape(NamedTuple):
     file_bytes: int = 0
     parameters: int = 0
     layers: int = 0
+    heads: int = 0
     kv_heads: int = 0
-    head_size: int = 0
+    """Where layers differ, the fewest."""
+    vocabulary: int = 0
+    cache: Cache = Cache()
     max_context: int = 0
     precision: str = "bfloat16"
     """Of the files; for a quantised checkpoint, of its activations."""
@@ -31,27 +42,30 @@ class Shape(NamedTuple):
     architecture: str | None = None
     has_template: bool = True
 
-    @property
-    def kv_values(self) -> int:
-        """How many numbers the KV cache holds for each token."""
-        return 2 * self.layers * self.kv_heads * self.head_size
+
+def packed_bytes(method: str | None) -> float:
+    """About what a parameter takes, with its share of the scales and of the layers that stay whole."""
+    return 2 if not method else 1.1 if "8" in method else 0.57
 
 
 def declared_shape(size: Size | None, location: str, *, gguf: bool) -> Shape:
-    named = re.findall(r"(?<![A-Z0-9])(I?Q\d_[A-Z0-9_]+|B?F16|F32)", location.upper())
+    named = re.findall(r"(?<![A-Z0-9])(I?Q\d_[A-Z0-9_]+|B?F16|F32|MXFP4)", location.upper())
     shape = Shape(precision=(named or ["GGUF"])[-1]) if gguf else Shape()
     if size is None:
         return shape
-    parameters = int(size.billion_parameters * 1e9)
-    return shape._replace(
-        file_bytes=int((size.gguf_gb or 0) * GB) if gguf else 2 * parameters,
-        precision=shape.precision if gguf else size.dtype,
-        parameters=parameters,
+    shape = shape._replace(
+        parameters=int(size.billion_parameters * 1e9),
         layers=size.layers,
+        heads=size.heads or min(4 * size.kv_heads, 64),
         kv_heads=size.kv_heads,
-        head_size=size.head_size,
+        vocabulary=size.vocabulary or 0,
+        cache=declared_cache(size),
         max_context=size.max_context,
     )
+    if gguf:
+        return shape._replace(file_bytes=int((size.gguf_gb or 0) * GB))
+    file_bytes = (size.safetensors_gb or 0) * GB or shape.parameters * packed_bytes(size.quantization)
+    return shape._replace(file_bytes=int(file_bytes), precision=size.dtype, quantization=size.quantization)
 
 
 def measured_shape(weights: Weights) -> Shape:
@@ -73,18 +87,14 @@ def _gguf_shape(weights: Weights, changed: tuple[int, ...]) -> Shape:
             f"{weights.path} is one of {header.fields['split.count']} parts. "
             "Keep the parts together, under names that end like -00001-of-00002.gguf."
         )
-
-    def number(key: str) -> int:
-        value = header.of_model(key) or 0
-        return int(max(value) if isinstance(value, list) else value)
-
-    heads = number("attention.head_count") or 1
+    number = header.number
     return Shape(
         file_bytes=weights.size,
         parameters=header.parameters + sum(other.parameters for other in others),
         layers=number("block_count"),
-        kv_heads=number("attention.head_count_kv") or heads,
-        head_size=number("attention.key_length") or number("embedding_length") // heads,
+        heads=number("attention.head_count"),
+        vocabulary=max(part.vocabulary for part in (header, *others)),
+        cache=gguf_cache(header),
         max_context=max(
             number("context_length"),
             number("rope.scaling.original_context_length") * number("rope.scaling.factor"),
@@ -99,18 +109,21 @@ def config_shape(path: Path, file_bytes: int) -> Shape:
     """What config.json tells, which is enough to plan with before the weights are fetched."""
     whole = read_json(path)
     config = whole | (whole.get("text_config") or {})
-    heads = config.get("num_attention_heads") or config.get("n_head") or 1
     precision = config.get("dtype") or config.get("torch_dtype") or "float32"
     quantised = config.get("quantization_config")
+    method = quantised.get("quant_method", "quantised") if quantised else None
+    kv_heads = (config.get(key) for key in ("num_key_value_heads", "num_global_key_value_heads"))
     return Shape(
         file_bytes=file_bytes,
-        parameters=file_bytes // (4 if precision == "float32" else 2),
-        layers=config.get("num_hidden_layers") or config.get("n_layer") or 0,
-        kv_heads=config.get("num_key_value_heads") or heads,
-        head_size=config.get("head_dim") or (config.get("hidden_size") or config.get("n_embd") or 0) // heads,
+        parameters=int(file_bytes / (4 if precision == "float32" and not method else packed_bytes(method))),
+        layers=layer_count(config),
+        heads=head_count(config),
+        kv_heads=min(filter(None, kv_heads), default=head_count(config)),
+        vocabulary=config.get("vocab_size") or 0,
+        cache=config_cache(config),
         max_context=scaled_context(config),
         precision=precision,
-        quantization=quantised.get("quant_method", "quantised") if quantised else None,
+        quantization=method,
         architecture=whole.get("model_type"),
     )
 
@@ -134,9 +147,10 @@ def count_parameters(path: Path) -> int:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(min(length, 100 * 2**20)))
-        tensors = [tensor for name, tensor in header.items() if name != "__metadata__"]
-        if 8 + length + max(tensor["data_offsets"][1] for tensor in tensors) > path.stat().st_size:
+        header.pop("__metadata__", None)
+        if 8 + length + max(tensor["data_offsets"][1] for tensor in header.values()) > path.stat().st_size:
             raise ValueError
-        return sum(math.prod(tensor["shape"]) for tensor in tensors)
+        # MXFP4 packs two parameters into each byte of its blocks.
+        return sum(math.prod(it["shape"]) * (1 + name.endswith("_blocks")) for name, it in header.items())
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path} is not a whole safetensors file. Download or copy it again.") from None
