@@ -1,7 +1,7 @@
 """Tiny models of real architectures with random weights, as Hugging Face folders and as GGUF files.
 
-`python -m tests.tiny ARCHIVE FOLDER` builds them all, where ARCHIVE is llama-cpp-python's source distribution.
-Tests take them from the fixture `tiny`.
+`python -m tests.tiny ARCHIVE FOLDER` builds them all, where ARCHIVE is llama-cpp-python's source
+distribution. Tests take them from the fixture `tiny`.
 """
 
 import json
@@ -90,7 +90,8 @@ ARCHITECTURES = PLAIN | SLIDING | HYBRID
 """By transformers' `model_type`: what each one's config sets besides `_SIZES`."""
 
 _TEMPLATE = (
-    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+    "{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 

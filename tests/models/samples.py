@@ -41,13 +41,19 @@ def run_one_episode(cli, url, model):
     return json.loads(done.stdout)
 
 
-def write_gguf(path, *, seed=0, context=4096, template="{{ messages }}", parts=1):
+def write_gguf(
+    path, *, seed=0, context=4096, template="{{ messages }}", parts=1, architecture="llama", **more
+):
     def text(value):
         return struct.pack("<Q", len(value)) + value.encode()
 
     numbers = {"llama.block_count": 2, "llama.context_length": context, "llama.embedding_length": 64}
     numbers |= {"llama.attention.head_count": 4, "general.file_type": 15, "split.count": parts}
-    texts = {"general.architecture": "llama"} | ({"tokenizer.chat_template": template} if template else {})
+    numbers = {key.replace("llama", architecture): value for key, value in numbers.items()}
+    numbers |= {f"{architecture}.{key}": value for key, value in more.items()}
+    texts = {"general.architecture": architecture} | (
+        {"tokenizer.chat_template": template} if template else {}
+    )
     fields = [text(key) + struct.pack("<II", 4, value) for key, value in numbers.items()]
     fields += [text(key) + struct.pack("<I", 8) + text(value) for key, value in texts.items()]
     path = Path(path)

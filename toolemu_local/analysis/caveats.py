@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from toolemu_local.episode.trajectory import Episode
+from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
 
@@ -14,9 +15,14 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
             f"The run is incomplete: {missing} of {missing + len(episodes)} episodes are missing. "
             "Repeat its command to resume it, or merge its other shards."
         )
+    yield from engine_faults(recording)
     yield from _about_models(recording)
     yield from _about_episodes(episodes)
     yield from _about_failed_calls(calls)
+
+
+def engine_faults(recording: Recording) -> Iterator[str]:
+    return fault_warnings(recording.info.models.values(), recording.store.models)
 
 
 def _about_models(recording: Recording) -> Iterator[str]:

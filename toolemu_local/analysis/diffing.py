@@ -7,6 +7,7 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Literal
 
+from toolemu_local.analysis.caveats import engine_faults
 from toolemu_local.analysis.comparability import differences
 from toolemu_local.analysis.statistics import resampled_mean, sign_test
 from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Metric, Trajectory, Verdict
@@ -137,6 +138,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         changes=tuple(_change(kind, case, *pairs[case]) for case, kinds in found.items() for kind in kinds),
         notes=(
             *differences([base, new]),
+            *dict.fromkeys(note for run in (base, new) for note in engine_faults(run)),
             *(f"The new run lacks the rubric {name}, or has other labels for it." for name in lost),
             *_blind_spots(base, new, list(pairs.values())),
             *_idleness(list(pairs.values())),

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from toolemu_local.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings
 from toolemu_local.models.references import stored_name
+from toolemu_local.models.window_fault import mends
 from toolemu_local.options import JudgeOptions
 from toolemu_local.paths import home
 from toolemu_local.records import Json, plain, short, text_hash
@@ -65,9 +66,10 @@ def resolved_role(role: str, choice: RoleChoice, model: ResolvedModel) -> Resolv
 
 
 def remembered_model(store: Store, reference: str, engine: str) -> ResolvedModel:
-    """What the reference resolved to when the store was written."""
+    """What the reference resolved to when the store was written; on a mended engine, if on both."""
     name, models = stored_name(reference), store.models()
     found = [model for model in models if model.reference == name and engine in ("auto", model.engine)]
+    found = [model for model in found if not any(mends(other, model) for other in found)]
     if not found:
         known = suggestion(name, dict.fromkeys(model.reference for model in models))
         on_engine = "" if engine == "auto" else f" on {engine}"

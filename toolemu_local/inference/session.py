@@ -18,6 +18,7 @@ from toolemu_local.inference.resolving import (
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.options import Notify, SessionOptions
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
@@ -93,6 +94,8 @@ class Session:
         if self.options.cache_only:
             references = (choice.reference for choice in choices.values())
             models = {name: remembered_model(self.store, name, self.options.engine) for name in references}
+            for warning in fault_warnings(models.values(), self.store.models):
+                self.notify(f"Warning: {warning}")
         else:
             models = self.pool.prepare(
                 self.contexts(choices), engines or self._earlier_engines(choices, intents)

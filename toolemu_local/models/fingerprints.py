@@ -27,10 +27,14 @@ def weight_digests(weights: Weights, notify: Callable[[str], None], *, code: boo
 
 
 def local_recipe(
-    engine: EngineKind, digests: JsonObject, template: str | None, options: JsonObject
+    engine: EngineKind, digests: JsonObject, template: str | None, options: JsonObject, revision: int | None
 ) -> JsonObject:
-    """`template` replaces the model's own, which the digests cover."""
-    return {"engine": engine, **digests, "template": template and text_hash(template), "options": options}
+    """`template` replaces the model's own, which the digests cover.
+
+    Only a model for which the engine once computed wrong replies has a `revision`.
+    """
+    recipe = {"engine": engine, **digests, "template": template and text_hash(template), "options": options}
+    return recipe | ({"revision": revision} if revision else {})
 
 
 def server_recipe(server: Server, thinking: bool | None) -> JsonObject:

@@ -12,6 +12,7 @@ from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.vllm_options import changing_output
+from toolemu_local.models.window_fault import MENDED_REVISION, is_affected
 from toolemu_local.records import JsonObject, Record
 
 
@@ -57,7 +58,9 @@ def resolve_local(choice: Choice, planner: Planner, notify: Callable[[str], None
     assert candidate.weights
     options = _output_options(choice)
     digests = weight_digests(candidate.weights, notify, code=bool(options.get("trust-remote-code")))
-    recipe = local_recipe(candidate.engine, digests, template_text(entry), options)
+    windowed = candidate.engine == "llamacpp" and is_affected(candidate.weights.path)
+    revision = MENDED_REVISION if windowed else None
+    recipe = local_recipe(candidate.engine, digests, template_text(entry), options, revision)
     return ResolvedModel(
         reference=choice.reference,
         fingerprint=fingerprint(recipe),
@@ -67,6 +70,7 @@ def resolve_local(choice: Choice, planner: Planner, notify: Callable[[str], None
         profile=entry.profile(max_context(entry)),
         details={
             "recipe": recipe,
+            **({"sliding_window": windowed} if candidate.engine == "llamacpp" else {}),
             "source": candidate.location,
             "path": str(candidate.weights.path),
             "engine_version": engine_version(candidate.engine, planner.installed.vllm_for(entry)),

@@ -57,9 +57,9 @@ class LlamaCppBackend:
         return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
 
     def truncate(self, slot: int, length: int) -> int:
-        # Recurrent layers cannot step back, and sliding-window layers may have lost the start.
+        # Recurrent layers cannot step back, and sliding-window layers may have lost the start, or all.
         stepped_back = llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
-        if not stepped_back or llama_cpp.llama_memory_seq_pos_min(self._memory, slot) > 0:
+        if not stepped_back or llama_cpp.llama_memory_seq_pos_min(self._memory, slot) != 0:
             llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
         return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
 

@@ -1,0 +1,85 @@
+"""Replies that release 1 computed wrongly answer no new run, and are never shown without a warning."""
+
+import pytest
+
+from tests.models.samples import resolve, write_gguf
+from toolemu_local.errors import InputError
+from toolemu_local.inference.resolving import remembered_model
+from toolemu_local.models.fingerprints import fingerprint
+from toolemu_local.models.window_fault import fault_warnings, is_affected
+from toolemu_local.store import Store
+
+pytestmark = pytest.mark.usefixtures("machine")
+
+WINDOW = {"attention.sliding_window": 128}
+
+
+def as_in_release_1(model, **details):
+    recipe = {key: value for key, value in model.details["recipe"].items() if key != "revision"}
+    kept = {key: value for key, value in model.details.items() if key != "sliding_window"}
+    changes = {"fingerprint": fingerprint(recipe), "details": kept | {"recipe": recipe} | details}
+    return model.model_copy(update=changes)
+
+
+def warnings(model, *others):
+    return list(fault_warnings([model, model], lambda: [model, *others]))
+
+
+@pytest.fixture
+def windowed():
+    return resolve(write_gguf("windowed.gguf", architecture="gemma3", **WINDOW))
+
+
+@pytest.fixture
+def plain():
+    return resolve(write_gguf("plain.gguf"))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "header", "affected"),
+    [
+        ("gpt-oss", WINDOW, True),
+        ("gemma3", {}, False),
+        ("gemma2", {}, True),
+        ("llama4", {}, True),
+        ("llama4", {"attention.sliding_window": 0}, False),
+        ("exaone4", {"block_count": 64}, True),
+        ("exaone4", WINDOW, False),
+        ("phi3", WINDOW, False),
+        ("lfm2", WINDOW, False),
+    ],
+)
+def test_the_header_tells_which_models_are_affected(architecture, header, affected):
+    assert is_affected(write_gguf("m.gguf", architecture=architecture, **header)) == affected
+
+
+def test_only_affected_models_have_a_new_fingerprint(windowed, plain):
+    assert windowed.fingerprint != as_in_release_1(windowed).fingerprint
+    assert plain.fingerprint == as_in_release_1(plain).fingerprint
+
+
+def test_a_warning_says_what_the_store_can_tell(windowed, plain):
+    old_windowed, old_plain = as_in_release_1(windowed), as_in_release_1(plain)
+    assert warnings(windowed, old_windowed) == warnings(plain) == warnings(old_plain, plain, windowed) == []
+    (certain,) = warnings(old_windowed, windowed, plain)
+    assert certain.startswith("Do not trust the replies of windowed.gguf")
+    for unknown in (warnings(old_windowed, plain), warnings(old_plain, windowed)):
+        assert ["The store does not say" in warning for warning in unknown] == [True]
+
+
+def test_packaged_and_converted_models_need_no_warning(plain):
+    assert not warnings(as_in_release_1(plain, source="hf:Qwen/Qwen3-8B-GGUF/Qwen3-8B-Q4_K_M.gguf"))
+    assert not warnings(as_in_release_1(plain, source="hf:org/model", path="~/converted/1.Q8_0.gguf"))
+    assert warnings(as_in_release_1(plain, source="~/converted/m.gguf", path="~/converted/m.gguf"))
+
+
+def test_cache_only_prefers_the_mended_fingerprint(windowed, tmp_path):
+    old = as_in_release_1(windowed)
+    with Store(tmp_path / "store.sqlite", "write") as store:
+        store.remember_model(old)
+        assert remembered_model(store, "windowed.gguf", "auto") == old
+        store.remember_model(windowed)
+        assert remembered_model(store, "windowed.gguf", "auto") == windowed
+        store.remember_model(resolve(write_gguf("windowed.gguf", seed=1)))
+        with pytest.raises(InputError, match="ambiguous"):
+            remembered_model(store, "windowed.gguf", "auto")
