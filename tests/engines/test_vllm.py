@@ -48,6 +48,8 @@ def engine(small_folder, tmp_path_factory, notes):
     with pytest.MonkeyPatch.context() as patch, EnginePool(options, notes.append) as pool:
         patch.setenv("TOOLEMU_LOCAL_HOME", str(folder))
         patch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling the sampler takes minutes on a CPU.
+        # As on one GPU, the model then runs in the engine's process, which would else spin beside a worker.
+        patch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
         model = pool.prepare({"small": CONTEXT})["small"]
         assert model.details["engine_version"]
         yield pool.engine(model.fingerprint)
