@@ -21,8 +21,9 @@ def small_folder():
 def small_gguf(small_folder, tmp_path_factory):
     from toolemu_local.models.convert import convert_to_gguf
 
-    target = tmp_path_factory.mktemp("gguf") / "small.gguf"
-    convert_to_gguf(small_folder, target)
+    target = tmp_path_factory.getbasetemp() / "gguf/small.gguf"
+    if not target.exists():  # Each module that imports this fixture has an instance of its own.
+        convert_to_gguf(small_folder, target)
     return target
 
 
