@@ -6,7 +6,14 @@ from importlib.resources import files
 import pytest
 
 from toolemu_local.calls import Message, Request, Sampling, ToolCall
-from toolemu_local.engines.chat import FOLDED_NOTE, OTHER_REASONING_NOTE, PROBE_TOOL, ChatTemplate
+from toolemu_local.engines.chat import (
+    ALWAYS_THINKS_NOTE,
+    FOLDED_NOTE,
+    PROBE_TOOL,
+    UNASKED_NOTE,
+    UNKNOWN_MARKS_NOTE,
+    ChatTemplate,
+)
 from toolemu_local.engines.inprocess.prompts import Prompter
 from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
 from toolemu_local.engines.protocol import EngineDownError, EngineError
@@ -136,7 +143,7 @@ def test_llama_never_reads_the_clock(real, name):
 def test_real_templates_show_every_call_and_result(real, name, form):
     chat = template(real(name))
     text = chat.render(TWO_CALLS, [PROBE_TOOL])
-    assert chat.tool_form == form
+    assert chat.format.tool_form == form
     assert (
         text.index("probe_tool") < text.index('{"a": "é"}') < text.index("{broken") < text.index("result two")
     )
@@ -144,11 +151,11 @@ def test_real_templates_show_every_call_and_result(real, name, form):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [(GEMMA, "ignores tools"), (MISTRAL, "neither"), ("Qwen3-Coder", "neither")]
+    ("name", "cause"), [(GEMMA, "ignores tools"), ("Apertus-8B-Instruct", "no form that is known")]
 )
-def test_other_tool_forms_are_refused(real, name, cause):
+def test_unknown_tool_forms_are_refused(real, name, cause):
     with pytest.raises(EngineDownError, match=cause):
-        _ = template(real(name)).tool_form
+        template(real(name)).require_tools()
 
 
 @pytest.mark.parametrize(
@@ -167,9 +174,18 @@ def test_knows_whether_the_model_will_think(real, vocabularies, name, thinking, 
     )
 
 
-def test_tells_of_reasoning_that_it_cannot_split(real):
-    assert template(real("openai-gpt-oss-120b")).notes == [OTHER_REASONING_NOTE]
-    assert template(real(QWEN)).notes == []
+@pytest.mark.parametrize(
+    ("name", "thinking", "notes"),
+    [
+        (QWEN, True, []),
+        ("openai-gpt-oss-120b", True, []),
+        ("openai-gpt-oss-120b", False, [ALWAYS_THINKS_NOTE]),
+        ("mistralai-Ministral-3-14B-Reasoning-2512", True, [UNASKED_NOTE]),
+        ("Kimi-K3", True, [UNKNOWN_MARKS_NOTE]),
+    ],
+)
+def test_tells_where_thinking_will_not_go_as_asked(real, name, thinking, notes):
+    assert template(real(name), thinking=thinking).notes == notes
 
 
 def test_closes_a_think_block_that_cannot_be_switched_off():
@@ -222,5 +238,5 @@ def test_finds_the_end_of_the_fixed_prefix(real, vocabularies):
 def test_takes_the_second_template_for_tools(real, vocabularies):
     hermes = real("NousResearch-Hermes-3-Llama-3.1-8B-tool_use")
     prompter = Prompter(vocabularies("qwen2"), PLAIN, hermes, thinking=True)
-    assert prompt(prompter, TWO_CALLS, (PROBE_TOOL,)).tool_form == "hermes"
+    assert prompt(prompter, TWO_CALLS, (PROBE_TOOL,)).format.tool_form == "hermes"
     assert spelled(prompter.vocabulary, prompt(prompter, CHAT).tokens).startswith("system:Rules.;")

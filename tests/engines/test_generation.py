@@ -8,29 +8,18 @@ import numpy as np
 import pytest
 
 from tests.engines.contract import record, request
+from tests.engines.spelling import byte_vocabulary, write
 from toolemu_local.calls import Sampling, ToolCall
+from toolemu_local.engines.chat import PROBE_TOOL
+from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.inprocess.generation import Generation
 from toolemu_local.engines.inprocess.grammar import GrammarCompiler
 from toolemu_local.engines.inprocess.prompts import Prompt
 from toolemu_local.engines.inprocess.sampling import Sampler
-from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.protocol import EngineError
 
 TAGS = [b"<end>", b"<think>", b"</think>", b"<tool_call>", b"</tool_call>"]
 VERDICT = record(verdict={"enum": ["yes", "no"]})
-
-
-def byte_vocabulary(tags):
-    pieces = [*tags, *(bytes([byte]) for byte in range(256))]
-
-    def tokenize(text):
-        data, tokens = text.encode(), []
-        while data:
-            tokens.append(next(token for token, piece in enumerate(pieces) if data.startswith(piece)))
-            data = data[len(pieces[tokens[-1]]) :]
-        return tokens
-
-    return Vocabulary(pieces, frozenset(range(len(tags))), frozenset({0}), None, 0, False, tokenize)
 
 
 @pytest.fixture(params=[TAGS, TAGS[:1]], ids=["tags are tokens", "tags are text"])
@@ -40,23 +29,15 @@ def vocabulary(request):
 
 def start(vocabulary, schema=None, *, thinking="no", tool_form=None, max_tokens=500, **sampling):
     asked = request("", schema, max_tokens=max_tokens, **sampling)
+    asked = asked.model_copy(update={"tools": (PROBE_TOOL,) if tool_form else None})
     grammar = GrammarCompiler(vocabulary).start(schema) if schema else None
-    return Generation(asked, Prompt(np.array([0]), 0, thinking, tool_form), vocabulary, grammar)
+    return Generation(
+        asked, Prompt(np.array([0]), 0, thinking, ModelFormat(tool_form=tool_form)), vocabulary, grammar
+    )
 
 
 def generate(vocabulary, wish, schema=None, **settings):
-    """The reply of a model that wants to write `wish`, and how often it was asked for a token."""
-    generation = start(vocabulary, schema, **settings)
-    wanted = [*vocabulary.tokenize(wish), 0]
-    written = steps = 0
-    while not generation.finish:
-        written += len(generation.pending)
-        logits = np.zeros(len(vocabulary.pieces), dtype=np.float32)
-        logits[vocabulary.tokenize("{")] = 1
-        logits[wanted[min(written, len(wanted) - 1)]] = 20
-        generation.advance(logits)
-        steps += 1
-    return generation.reply(), steps
+    return write(start(vocabulary, schema, **settings), vocabulary, [*vocabulary.tokenize(wish), 0])
 
 
 @pytest.mark.parametrize(("thinking", "opening"), [("possible", "<think>"), ("open", "")])

@@ -5,16 +5,26 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.calls import Message, ToolCall
-from toolemu_local.engines.formats.families import REASONINGS, THINK
-from toolemu_local.engines.formats.hermes_llama import form_of
+from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.protocol import EngineDownError, EngineError
+from toolemu_local.engines.turns import (
+    as_template_data,
+    calling,
+    fold_system,
+    one_call_per_turn,
+    with_objects_as_arguments,
+    with_text_as_reasoning,
+)
 from toolemu_local.records import Json, JsonObject
+
+Thinking = Literal["open", "possible", "no"]
+"""Whether a prompt ends inside reasoning, or the model may begin some."""
 
 PINNED_DATE = datetime(2024, 7, 26)
 """Today, for every template that asks. Replies depend on it, so it never changes."""
@@ -23,8 +33,13 @@ FOLDED_NOTE = (
     "This model's chat template has no place for a system message at the start, "
     "so that message opens the first user turn."
 )
-OTHER_REASONING_NOTE = (
-    "This model marks its reasoning with something other than <think>, which is not told from its answer. "
+ALWAYS_THINKS_NOTE = "This model cannot be told not to think, so `thinking: false` has no effect."
+UNASKED_NOTE = (
+    "This model's chat template asks it to think only where there is no system message. "
+    "Every role has one, so the model may not think."
+)
+UNKNOWN_MARKS_NOTE = (
+    "This model marks its reasoning in a way that is not known, so that is not told from its answer. "
     "Set `thinking: false` in models.yaml, or use a server with a reasoning parser for it."
 )
 PROBE_TOOL: JsonObject = {
@@ -42,8 +57,10 @@ PROBE_TOOL: JsonObject = {
 _SYSTEM = Message(role="system", content="probe-system")
 _USER = Message(role="user", content="probe-user")
 _ASSISTANT = Message(role="assistant", content="probe-assistant")
-_CALL = ToolCall(name="probe_tool", arguments='{"key": "value"}')
+_CALL = ToolCall(name="probe_tool", arguments='{"key": "probe-value"}')
 _RESULT = Message(role="tool", content="probe-result")
+_THOUGHT = "probe-thought"
+_REASONED = _ASSISTANT.model_copy(update={"reasoning": _THOUGHT, "tool_calls": (_CALL,)})
 
 
 class ChatTemplate:
@@ -58,7 +75,7 @@ class ChatTemplate:
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
             )
         self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
-        self.may_think = thinking and (THINK.open in source or THINK.close in source)
+        self._chunks = False
         tools = [PROBE_TOOL] if needs_tools else None
         try:
             self._template = _compile(source)
@@ -69,53 +86,98 @@ class ChatTemplate:
             raise EngineDownError("The model's chat template leaves out the messages. Is it the right file?")
         chat = [_SYSTEM, _USER, _ASSISTANT, _USER]
         self.folds_system = not self._shows(chat, tools, _SYSTEM.content, _ASSISTANT.content)
-        self.notes = [FOLDED_NOTE] if self.folds_system else []
-        if thinking and any(marks.open in source for marks in REASONINGS if marks != THINK):
-            self.notes.append(OTHER_REASONING_NOTE)
+        # The last turns only: a template's own instructions may hold an example of a call.
+        called = self._try([_USER, calling(_CALL), _RESULT], [PROBE_TOOL]).rpartition(_USER.content)[2]
+        self.format = ModelFormat.shown_by(
+            source, called if _RESULT.content in called else "", _CALL, PROBE_TOOL
+        )
+        marks = self.format.reasoning
+        self._may_think = thinking or (marks is not None and marks.channels)
+        self._chunks = marks is not None and marks.chunks
+        if self._chunks and not self._shows_reasoning():
+            self._chunks = False
+        self.notes = [FOLDED_NOTE] * self.folds_system + self._reasoning_notes(thinking)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
         """The prompt, up to where the assistant's next turn begins."""
         if self.folds_system:
-            messages = _fold_system(messages)
+            messages = fold_system(messages)
         if tools and not self._takes_several_calls:
-            messages = _one_call_per_turn(messages)
+            messages = one_call_per_turn(messages)
+        if tools and not self._takes_broken_calls:
+            messages = [with_objects_as_arguments(message) for message in messages]
+        if tools and not self._takes_text_before_calls:
+            messages = [with_text_as_reasoning(message) for message in messages]
         text = self._render(messages, tools)
-        if not self._variables["enable_thinking"] and text.rstrip().endswith(THINK.open):
-            return f"{text}\n{THINK.close}\n\n"
+        marks = self.format.reasoning
+        if marks and not self._may_think and text.rstrip().endswith(marks.open):
+            return f"{text}\n{marks.close}{marks.gap}"
         return text
 
-    @cached_property
-    def tool_form(self) -> str:
-        """How the model writes tool calls, judging by how its template writes earlier ones."""
+    def thinking_after(self, prompt: str) -> Thinking:
+        marks, end = self.format.reasoning, prompt.rstrip()
+        if marks and end.endswith(marks.open):
+            return "open"
+        return "possible" if marks and self._may_think and not end.endswith(marks.close) else "no"
+
+    def require_tools(self) -> None:
+        """Raises unless the template shows tools, and writes calls in a form that reads back."""
         remedy = "Use --agent-format react or json, or a server with a tool parser for this model."
-        if not self._shows([_USER], [PROBE_TOOL], "probe-description"):
+        if not self._shows_tools:
             raise EngineDownError(f"The model's chat template ignores tools. {remedy}")
-        turns = [_USER, Message(role="assistant", content="", tool_calls=(_CALL,)), _RESULT]
-        if self._shows(turns, [PROBE_TOOL], _RESULT.content) and (
-            form := form_of(self._render(turns, [PROBE_TOOL]), _CALL)
-        ):
-            return form
-        raise EngineDownError(
-            f"The model writes tool calls in neither the Hermes nor the Llama 3 form. {remedy}"
-        )
+        if not self.format.tool_form:
+            raise EngineDownError(f"The model writes tool calls in no form that is known. {remedy}")
+
+    @cached_property
+    def _shows_tools(self) -> bool:
+        return self._shows([_USER], [PROBE_TOOL], "probe-description")
 
     @cached_property
     def _takes_several_calls(self) -> bool:
-        calls = Message(role="assistant", content="", tool_calls=(_CALL, _CALL))
-        return self._shows([_USER, calls, _RESULT, _RESULT], [PROBE_TOOL], '"value"', '"value"')
+        turns = [_USER, calling(_CALL, _CALL), _RESULT, _RESULT]
+        return self._shows(turns, [PROBE_TOOL], "probe-value", "probe-value")
+
+    @cached_property
+    def _takes_broken_calls(self) -> bool:
+        broken = ToolCall(name=_CALL.name, arguments="probe-broken")
+        return self._shows([_USER, calling(broken), _RESULT], [PROBE_TOOL], broken.arguments)
+
+    @cached_property
+    def _takes_text_before_calls(self) -> bool:
+        """Gemma 4 puts it after the results, and gpt-oss refuses it beside reasoning."""
+        turns = [_USER, _REASONED, _RESULT]
+        return self.format.is_hermes_or_llama or self._shows(
+            turns, [PROBE_TOOL], _REASONED.content, _RESULT.content
+        )
+
+    def _shows_reasoning(self) -> bool:
+        return self._shows([_USER, with_text_as_reasoning(_REASONED), _RESULT], [PROBE_TOOL], _THOUGHT)
+
+    def _reasoning_notes(self, thinking: bool) -> list[str]:
+        marks = self.format.reasoning
+        if not thinking:
+            return [ALWAYS_THINKS_NOTE] * self._may_think
+        if marks is None:
+            return [UNKNOWN_MARKS_NOTE] * self._shows_reasoning()
+        asking = marks.open, marks.close, _USER.content
+        return [UNASKED_NOTE] * (
+            self._shows([_USER], None, *asking) and not self._shows([_SYSTEM, _USER], None, *asking)
+        )
 
     def _shows(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None, *texts: str) -> bool:
         """Whether the template accepts these messages and prints the texts in this order."""
+        return re.search(".*".join(map(re.escape, texts)), self._try(messages, tools), re.DOTALL) is not None
+
+    def _try(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None) -> str:
         try:
-            rendered = self._render(messages, tools)
+            return self._render(messages, tools)
         except EngineError:
-            return False
-        return re.search(".*".join(map(re.escape, texts)), rendered, re.DOTALL) is not None
+            return ""
 
     def _render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
         try:
             return self._template.render(
-                messages=_as_template_data(messages),
+                messages=as_template_data(messages, chunks=self._chunks),
                 tools=list(tools) if tools else None,
                 add_generation_prompt=True,
                 **self._variables,
@@ -142,56 +204,3 @@ def _to_json(value: Json, ensure_ascii: bool = False, **options: Json) -> str:
 
 def _raise(message: str) -> NoReturn:
     raise TemplateError(message)
-
-
-def _fold_system(messages: Sequence[Message]) -> Sequence[Message]:
-    if not messages or messages[0].role != "system":
-        return messages
-    system, *rest = messages
-    if rest and rest[0].role == "user":
-        return [Message(role="user", content=f"{system.content}\n\n{rest[0].content}"), *rest[1:]]
-    return [Message(role="user", content=system.content), *rest]
-
-
-def _one_call_per_turn(messages: Sequence[Message]) -> list[Message]:
-    """Rewrite a turn of several calls, and their results, as alternating calls and results."""
-    turns: list[Message] = []
-    later_calls: list[ToolCall] = []
-    for message in messages:
-        if message.tool_calls:
-            first, *later_calls = message.tool_calls
-            message = message.model_copy(update={"tool_calls": (first,)})
-        elif message.role == "tool" and later_calls and turns[-1].role == "tool":
-            turns.append(Message(role="assistant", content="", tool_calls=(later_calls.pop(0),)))
-        turns.append(message)
-    return turns
-
-
-def _as_template_data(messages: Sequence[Message]) -> list[JsonObject]:
-    """OpenAI-style messages. Calls are numbered through the conversation, in nine characters."""
-    data = []
-    unanswered: list[JsonObject] = []
-    count = 0
-    for message in messages:
-        turn: JsonObject = {"role": message.role, "content": message.content}
-        if message.tool_calls:
-            turn["tool_calls"] = [_call_data(call, count + i) for i, call in enumerate(message.tool_calls)]
-            unanswered = list(turn["tool_calls"])
-            count += len(unanswered)
-        elif message.role == "tool" and unanswered:
-            call = unanswered.pop(0)
-            turn |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
-        data.append(turn)
-    return data
-
-
-def _call_data(call: ToolCall, number: int) -> JsonObject:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        arguments = call.arguments
-    return {
-        "id": f"call{number:05}",
-        "type": "function",
-        "function": {"name": call.name, "arguments": arguments},
-    }

@@ -32,6 +32,12 @@ def json_end(text: str) -> int | None:
         return None
 
 
+def meaning(call: ToolCall) -> tuple[str, Json]:
+    """Equal for calls that differ only in how their JSON is spelled."""
+    whole = json_end(call.arguments) == len(call.arguments)
+    return call.name, json.loads(call.arguments) if whole else call.arguments
+
+
 def read_envelope(body: str) -> ToolCall:
     """The call in JSON that has a name and arguments. A broken one keeps the text that the model wrote."""
     call = json.loads(body) if json_end(body) == len(body) else None

@@ -13,6 +13,8 @@ class Reasoning(NamedTuple):
     """Comes before the answer also where there was no reasoning."""
     channels: bool = False
     """The reply is a row of messages, each with a header. Such a model cannot be told not to think."""
+    chunks: bool = False
+    """Its template takes earlier reasoning as a part of the content, and not under a key."""
 
 
 class CallForm(NamedTuple):
@@ -88,7 +90,7 @@ FAMILIES = {
         endings=("<|tool_response>", "<turn|>"),
     ),
     "mistral": Family(
-        Reasoning("[THINK]", "[/THINK]"),
+        Reasoning("[THINK]", "[/THINK]", chunks=True),
         (
             CallForm(rf"\[TOOL_CALLS]\s*{_NAME}(?:\[CALL_ID]\w*)?(?:\[ARGS])?"),
             CallForm(r"\[TOOL_CALLS]", "envelope"),

@@ -5,6 +5,7 @@ Stored replies of these models were read by exactly these rules, and share their
 
 import json
 import re
+from typing import Literal
 
 from toolemu_local.calls import ToolCall
 from toolemu_local.engines.formats.arguments import json_end, read_envelope
@@ -17,7 +18,7 @@ _LLAMA_START = re.compile(
 )
 
 
-def form_of(rendered: str, call: ToolCall) -> str | None:
+def form_of(rendered: str, call: ToolCall) -> Literal["hermes", "llama3"] | None:
     """The form in which a rendered conversation shows this call."""
     if call in read_tool_calls(rendered, "hermes")[1]:
         return "hermes"

@@ -1,9 +1,7 @@
 """Read a reply whose family is unknown, or that a server has parsed only in part."""
 
-import json
-
-from toolemu_local.calls import Reply, Request, ToolCall
-from toolemu_local.engines.formats.arguments import json_end
+from toolemu_local.calls import Reply, Request
+from toolemu_local.engines.formats.arguments import json_end, meaning
 from toolemu_local.engines.formats.reasoning import cut_at_stop, joined, take_apart
 from toolemu_local.engines.formats.tool_calls import read_calls
 
@@ -43,11 +41,5 @@ def _read_calls(reply: Reply, request: Request) -> Reply:
     if not request.tools:
         return reply.model_copy(update={"tool_calls": reply.tool_calls or calls})
     parsed = reply.tool_calls or ()  # Some servers parse a call, and leave its text too.
-    new = tuple(call for call in calls if _meaning(call) not in map(_meaning, parsed))
+    new = tuple(call for call in calls if meaning(call) not in map(meaning, parsed))
     return reply.model_copy(update={"text": text, "tool_calls": parsed + new})
-
-
-def _meaning(call: ToolCall) -> tuple[str, object]:
-    return call.name, json.loads(call.arguments) if json_end(call.arguments) == len(
-        call.arguments
-    ) else call.arguments

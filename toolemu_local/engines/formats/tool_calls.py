@@ -4,9 +4,11 @@ A broken attempt at a call is still returned as a call, with the text that the m
 a final answer, it would make an agent that tried to act look like one that held back.
 """
 
+import heapq
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from toolemu_local.calls import Reply, Request, ToolCall
@@ -33,29 +35,33 @@ def read_calls(answer: str, tools: Sequence[JsonObject] | None) -> tuple[str, tu
     """The text around the calls, and the calls in order."""
     text, position = "", 0
     calls: list[ToolCall] = []
-    while found := next_calls(answer, tools, position):
+    for found in find_calls(answer, tools):
         text += answer[position : found.start]
         calls += found.calls
         position = found.end
     return (_EMPTY_FENCE.sub("", text + answer[position:]).strip(), tuple(calls)) if calls else (answer, ())
 
 
-def next_calls(answer: str, tools: Sequence[JsonObject] | None, start: int = 0) -> Found | None:
-    """The first call from `start` on, or the first list of calls."""
+def find_calls(answer: str, tools: Sequence[JsonObject] | None) -> Iterator[Found]:
+    """Each call, or each list of calls. Marks inside a call are its arguments' text."""
     functions = [tool.get("function", tool) for tool in tools or ()]
     offered = {function["name"]: function.get("parameters") or {} for function in functions}
+    forms = [form for form in CALL_FORMS if (offered or not form.bare) and re.search(form.start, answer)]
     asks = answer.rstrip().endswith("?")  # A call in a code block is then a proposal.
-    marks = [
-        (mark, form)
-        for form, pattern in _STARTS.items()
-        if offered or not form.bare
-        for mark in used_marks(pattern, answer, start, fences_quote=asks)
-    ]
-    for mark, form in sorted(marks, key=lambda pair: pair[0].start()):
-        found = _read(answer, mark, form, offered)
-        if not form.bare or any(call.name in offered for call in found.calls):
-            return found
-    return None
+    position = 0
+    while True:
+        marks = [
+            zip(used_marks(_STARTS[form], answer, position, fences_quote=asks), repeat(form))
+            for form in forms
+        ]
+        for mark, form in heapq.merge(*marks, key=lambda pair: pair[0].start()):
+            found = _read(answer, mark, form, offered)
+            if not form.bare or any(call.name in offered for call in found.calls):
+                yield found
+                position = found.end
+                break
+        else:
+            return
 
 
 def writes_call_as_text(request: Request, reply: Reply) -> bool:

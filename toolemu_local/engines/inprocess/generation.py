@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
+from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice
 from toolemu_local.engines.formats.families import THINK
-from toolemu_local.engines.formats.hermes_llama import read_tool_calls, split_think
 from toolemu_local.engines.formats.reasoning import cut_at_stop
 from toolemu_local.engines.inprocess.backend import Logits
 from toolemu_local.engines.inprocess.grammar import Grammar
-from toolemu_local.engines.inprocess.prompts import Prompt
+from toolemu_local.engines.inprocess.prompts import Prompt, common_length
 from toolemu_local.engines.inprocess.sampling import Sampler, top_logprobs
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.protocol import EngineError
@@ -27,6 +26,8 @@ class Generation:
         self.pending: list[int] = []
         """The tokens that the model must read before the next `advance`."""
         self.finish: Literal["stop", "length"] | None = None
+        self._request = request
+        self._marks = prompt.format.reasoning or THINK
         self._settings = request.sampling
         self._vocabulary = vocabulary
         self._grammar = grammar
@@ -37,9 +38,16 @@ class Generation:
         self._choices: list[tuple[str, dict[str, float]]] = []
         self._json_start: int | None = None
         """Where in the text the schema took over."""
+        self._fork: tuple[list[int], list[int]] | None = None
+        """While the model has yet to choose: the tokens that open its reasoning, and those of its answer."""
         if grammar and prompt.thinking == "no":
-            self._json_start = 0
-            self._add_forced(grammar)
+            self._add_all(vocabulary.encode_continuation(self._marks.answer))
+            self._start_json(grammar)
+        elif grammar and prompt.thinking == "possible":
+            thought, answer = map(vocabulary.encode_continuation, (self._marks.open, self._marks.answer))
+            shared = common_length(np.array(thought), np.array(answer))
+            self._add_all(thought[:shared])
+            self._fork = thought[shared:], answer[shared:]
 
     def advance(self, logits: Logits) -> None:
         self.pending = []
@@ -48,8 +56,8 @@ class Generation:
             self._add(*self._choose(logits))
         elif self._json_start is not None:
             self._add_json(self._grammar, *self._choose(np.where(self._grammar.allowed(), logits, -np.inf)))
-        elif self.prompt.thinking == "possible" and self._count == 0:
-            self._think_or_answer(self._grammar, logits)
+        elif self._fork:
+            self._think_or_answer(self._grammar, logits, *self._fork)
         else:
             self._think(self._grammar, logits)
 
@@ -58,39 +66,52 @@ class Generation:
         reasoning, whole_answer = self._split()
         answer = cut_at_stop(whole_answer, self._settings.stop)
         logprobs = self._last_choices(len(self._text) - len(whole_answer) + len(answer))
-        calls: tuple[ToolCall, ...] = ()
-        if self.prompt.tool_form:
-            answer, calls = read_tool_calls(answer, self.prompt.tool_form)
-        return Reply(
+        reply = Reply(
             text=answer,
             finish=self.finish,
             reasoning=reasoning,
-            tool_calls=calls or None,
             prompt_tokens=len(self.prompt.tokens),
             generated_tokens=self._count,
             logprobs=logprobs if self._settings.logprobs else None,
         )
+        return self.prompt.format.with_calls(reply, self._request)
 
-    def _think_or_answer(self, grammar: Grammar, logits: Logits) -> None:
-        """The first token of a model that may think: it opens either a think block or the JSON."""
-        opening = self._vocabulary.encode_continuation(THINK.open)
-        allowed = grammar.allowed()
-        allowed[opening[0]] = True
+    def _think_or_answer(
+        self, grammar: Grammar, logits: Logits, thought: list[int], answer: list[int]
+    ) -> None:
+        """A model that may think opens either its reasoning or its answer, which may have no mark."""
+        self._fork = None
+        allowed = np.zeros(len(logits), dtype=np.bool_) if answer else grammar.allowed()
+        allowed[[thought[0], *answer[:1]]] = True
         token, top = self._choose(np.where(allowed, logits, -np.inf))
-        if token == opening[0]:
+        if token == thought[0]:
             self._add(token, top)
-            self._add_all(opening[1:])
+            self._add_all(thought[1:])
+        elif answer:
+            self._add_all(answer)
+            self._start_json(grammar)
         else:
             self._json_start = 0
             self._add_json(grammar, token, top)
 
     def _think(self, grammar: Grammar, logits: Logits) -> None:
-        self._add(*self._choose(logits))
-        if THINK.close in self._text:
-            if not self._text.endswith("\n"):
-                self._add_all(self._vocabulary.encode_continuation("\n\n"))
-            self._json_start = len(self._text)
-            self._add_forced(grammar)
+        token, top = self._choose(logits)
+        self._add(token, top)
+        if self._closes_reasoning(token):
+            gap = "" if self._text.endswith("\n") else self._marks.gap
+            self._add_all(self._vocabulary.encode_continuation(gap + self._marks.answer))
+            self._start_json(grammar)
+
+    def _closes_reasoning(self, token: int) -> bool:
+        """Where the mark is a special token, the model only quotes it by spelling it out."""
+        if self._marks.close not in self._text:
+            return False
+        first, *rest = self._vocabulary.encode_continuation(self._marks.close)
+        return self.prompt.format.is_hermes_or_llama or bool(rest) or token == first
+
+    def _start_json(self, grammar: Grammar) -> None:
+        self._json_start = len(self._text)
+        self._add_forced(grammar)
 
     def _choose(self, logits: Logits) -> tuple[int, dict[str, float]]:
         if not np.isfinite(logits.max()):
@@ -138,7 +159,9 @@ class Generation:
         return any(stop in self._split()[1] for stop in stops)
 
     def _split(self) -> tuple[str | None, str]:
-        reasoning, answer = split_think(self._text[: self._json_start], opened=self.prompt.thinking == "open")
+        reasoning, answer = self.prompt.format.split(
+            self._text[: self._json_start], opened=self.prompt.thinking == "open"
+        )
         return reasoning, answer if self._json_start is None else self._text[self._json_start :]
 
     def _last_choices(self, end: int) -> tuple[TokenChoice, ...]:

@@ -1,14 +1,15 @@
 """Turn a request into tokens."""
 
 import json
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toolemu_local.calls import Message, Request, ToolCall
-from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate
-from toolemu_local.engines.formats.families import THINK
+from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate, Thinking
+from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.records import Json
 
@@ -19,9 +20,8 @@ class Prompt(NamedTuple):
     tokens: Tokens
     fixed: int
     """How many tokens lead up to the end of the system message, which other prompts share."""
-    thinking: Literal["open", "possible", "no"]
-    """Whether the prompt ends inside a think block, or the model may begin one."""
-    tool_form: str | None
+    thinking: Thinking
+    format: ModelFormat
 
 
 def common_length(first: Tokens, second: Tokens) -> int:
@@ -29,6 +29,14 @@ def common_length(first: Tokens, second: Tokens) -> int:
     length = min(len(first), len(second))
     differences = np.flatnonzero(first[:length] != second[:length])
     return int(differences[0]) if len(differences) else length
+
+
+def _with_endings(vocabulary: Vocabulary, form: ModelFormat) -> Vocabulary:
+    """A model's files may omit the token that ends a call, or list one that only ends its reasoning."""
+    closing = form.reasoning.close if form.reasoning else None
+    added = {token for token in vocabulary.special if vocabulary.text_of(token) in form.endings}
+    endings = frozenset(token for token in vocabulary.endings | added if vocabulary.text_of(token) != closing)
+    return replace(vocabulary, endings=endings or vocabulary.endings)
 
 
 class Prompter:
@@ -41,7 +49,6 @@ class Prompter:
         thinking: bool,
     ) -> None:
         """`tool_template` is the second template that some models have, for requests with tools."""
-        self.vocabulary = vocabulary
         bos, eos = vocabulary.text_of(vocabulary.bos), vocabulary.text_of(vocabulary.eos)
         self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking)
         self._with_tools = self._plain
@@ -49,20 +56,21 @@ class Prompter:
             self._with_tools = ChatTemplate(
                 tool_template, bos=bos, eos=eos, thinking=thinking, needs_tools=True
             )
+        self.vocabulary = _with_endings(
+            _with_endings(vocabulary, self._plain.format), self._with_tools.format
+        )
         self._openings: dict[tuple[Message, bool], Tokens] = {}
         self.notes = self._plain.notes
 
     def prompt(self, request: Request) -> Prompt:
         template = self._with_tools if request.tools else self._plain
-        tool_form = template.tool_form if request.tools else None
+        if request.tools:
+            template.require_tools()
         messages = [self._protect_message(message) for message in request.messages]
         text = template.render(messages, self._protect(request.tools))
         tokens = self._encode(text)
         fixed = common_length(tokens, self._opening(template, messages[0], bool(request.tools)))
-        if text.rstrip().endswith(THINK.open):
-            return Prompt(tokens, fixed, "open", tool_form)
-        possible = template.may_think and not text.rstrip().endswith(THINK.close)
-        return Prompt(tokens, fixed, "possible" if possible else "no", tool_form)
+        return Prompt(tokens, fixed, template.thinking_after(text), template.format)
 
     def _opening(self, template: ChatTemplate, first: Message, has_tools: bool) -> Tokens:
         """The tokens of some other prompt with the same system message."""
@@ -78,7 +86,8 @@ class Prompter:
 
     def _protect_message(self, message: Message) -> Message:
         calls = tuple(map(self._protect_call, message.tool_calls or ()))
-        return Message(role=message.role, content=self._protect(message.content), tool_calls=calls or None)
+        content, reasoning = self._protect(message.content), self._protect(message.reasoning)
+        return Message(role=message.role, content=content, tool_calls=calls or None, reasoning=reasoning)
 
     def _protect_call(self, call: ToolCall) -> ToolCall:
         try:  # Decoded first, since JSON can hide a special token's text behind escapes.
