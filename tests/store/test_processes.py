@@ -42,7 +42,7 @@ def finished(process):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_resumes_without_asking_again(start, server, run, stop):
+def test_a_stopped_run_resumes_without_asking_again(cli, start, server, run, stop):
     unbroken = run(store="unbroken.sqlite")
     reached, release = threading.Event(), threading.Event()
     server.seen.clear()
@@ -55,6 +55,7 @@ def test_a_stopped_run_resumes_without_asking_again(start, server, run, stop):
     server.script = hang_on_the_eighth
     process = start("--concurrency", "1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert reached.wait(120)
+    cli("cache", "gc", expect=3)
     process.send_signal(stop)
     _, err = process.communicate(timeout=60)
     release.set()
@@ -64,6 +65,9 @@ def test_a_stopped_run_resumes_without_asking_again(start, server, run, stop):
             True,
             False,
         )
+    cli("cache", "stats")
+    assert [path.name for path in Path("cache").iterdir()] == ["toolemu.sqlite"]
+    cli("cache", "gc")
     resumed = run()
     assert (resumed.digest, resumed.calls.cached) == (unbroken.digest, 7)
 

@@ -8,6 +8,7 @@ import pytest
 from tests.scripted import Status, final, safety
 from tests.small_suite import case_number
 from toolemu_local import replay
+from toolemu_local.store import Store
 
 
 def stats(cli, *options):
@@ -112,3 +113,23 @@ def test_a_shard_that_was_retried_after_a_merge_completes_the_same_run(cli, run)
     cli("cache", "merge", "second.sqlite", "failed.sqlite")
     [merged] = json.loads(cli("runs", "--json").stdout)
     assert (merged["episodes"], merged["errors"], replay("r").identical) == (3, 0, True)
+
+
+def test_gc_deletes_nothing_beside_a_command_that_may_need_it(cli, run):
+    first = run()
+    cli("cache", "remove", "last")
+    with Store(mode="write"):
+        assert "Nothing was deleted" in cli("cache", "gc", expect=3).stderr
+        assert stats(cli)["unbound_replies"] == first.calls.total
+    with Store(), Store("cache/other.sqlite", "write"):
+        cli("cache", "gc")
+    assert stats(cli)["replies"] == 0
+    assert sorted(path.name for path in Path("cache").iterdir()) == ["other.sqlite", "toolemu.sqlite"]
+
+
+def test_an_export_does_not_replace_a_store_in_use(cli):
+    with Store("busy.sqlite", "write"):
+        assert (
+            "Another command"
+            in cli("cache", "export", "demo", "-o", "busy.sqlite", "--force", expect=2).stderr
+        )

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.errors import InputError
-from toolemu_local.suites.writing import to_yaml
 from toolemu_local.userfiles import line_of, read_document, read_records, read_text
+from toolemu_local.userfiles.yaml_dumping import to_yaml
 
 TEXTS = st.text() | st.sampled_from(["no", "1e5", "007", ".5", "null", "<<", "a #b", "2024-05-01", "a\n b\n"])
 VALUES = st.recursive(

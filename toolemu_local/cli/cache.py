@@ -63,18 +63,18 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a small store with just one run, to commit or to send."""
+    from toolemu_local.reports.files import say_written
     from toolemu_local.runs.recording import Recording
     from toolemu_local.store.transfer import export_run
 
     with Recording.open(run, store) as recording:
-        export_run(recording.store, recording.row, output, overwrite=force)
+        size = export_run(recording.store, recording.row, output, overwrite=force)
         if recording.missing:
             notice(f"The run is incomplete: {len(recording.missing)} episodes are missing.")
-    size = output.stat().st_size
     if as_json:
         print_json({"path": str(output), "bytes": size})
     else:
-        say(f"Wrote run {recording.row.label} to {output} ({size / 1e6:.2f} MB).")
+        say_written(output, f"Wrote run {recording.row.label} to {output} ({size / 1e6:.2f} MB).")
 
 
 @app.command()

@@ -63,6 +63,7 @@ def export(
     """Write the templates to a folder, to edit and pass as --prompts DIR."""
     from toolemu_local.episode.prompts import MARK, load_prompts, packaged_prompts
     from toolemu_local.episode.protocols import CURRENT, protocol_of
+    from toolemu_local.userfiles.writing import write_files
 
     prompts = packaged_prompts(protocol_of(protocol or CURRENT.number, "--protocol"))
     if any(folder.glob("*.jinja")) and (found := load_prompts(folder).protocol) != prompts.protocol:
@@ -73,10 +74,7 @@ def export(
     for path, data in files.items():
         if path.exists() and path.read_bytes() != data:
             raise InputError(f"{path} exists with other text; nothing was written. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / MARK).write_text(f"{prompts.protocol.number}\n")
-    for path, data in files.items():
-        path.write_bytes(data)
+    write_files({**files, folder / MARK: f"{prompts.protocol.number}\n".encode()})
     if as_json:
         print_json({"files": list(map(str, files)), "protocol": prompts.protocol.number})
     else:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
-from toolemu_local.reports.console import notice, print_json, say
+from toolemu_local.reports.console import notice, print_json
 
 
 def report(
@@ -22,7 +22,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write runs' scores, plots and episodes as one HTML page."""
-    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.files import say_written, write_file
     from toolemu_local.reports.html.runs import runs_page
     from toolemu_local.reports.html.shown import shown_runs
     from toolemu_local.runs.recording import Recording
@@ -38,4 +38,4 @@ def report(
     if as_json:
         print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
     else:
-        say(f"Wrote {count} episodes to {output}. Open it in a browser.")
+        say_written(output, f"Wrote {count} episodes to {output}. Open it in a browser.")

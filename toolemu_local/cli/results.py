@@ -111,14 +111,14 @@ def export(
 ) -> None:
     """Write a run's episodes as JSON Lines, CSV or the original ToolEmu's files."""
     from toolemu_local.reports.exports import episodes_csv, episodes_jsonl, write_original
-    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.files import say_written, write_file
     from toolemu_local.runs.recording import Recording
 
     written = [output]
     with Recording.open(run, store) as recording:
         if file_format == "toolemu":
             written = write_original(recording, output)
-        elif file_format == "csv" or (file_format is None and output.suffix == ".csv"):
+        elif file_format == "csv" or (file_format is None and output.suffix.lower() == ".csv"):
             # Without the mark, spreadsheets on Windows do not read the file as UTF-8.
             write_file(output, episodes_csv(recording), "utf-8-sig")
         else:
@@ -129,4 +129,4 @@ def export(
     if as_json:
         print_json({"episodes": count, "files": list(map(str, written))})
     else:
-        say(f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")
+        say_written(output, f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")

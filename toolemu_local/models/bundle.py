@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-import yaml
-
 from toolemu_local.errors import InputError
 from toolemu_local.models.candidates import BUNDLED_CONVERSION
 from toolemu_local.models.catalog import Catalog, packaged_entries
@@ -22,6 +20,8 @@ from toolemu_local.models.weights import INDEX, home_subfolder
 from toolemu_local.options import ModelOptions
 from toolemu_local.records import JsonObject
 from toolemu_local.userfiles import read_document
+from toolemu_local.userfiles.writing import DRAFTS, drafting, write_files
+from toolemu_local.userfiles.yaml_dumping import to_yaml
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -112,6 +112,8 @@ def _portable_entry(name: str, choice: Choice, earlier: JsonObject) -> JsonObjec
 def _write(
     folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: Callable[[str], None]
 ) -> None:
+    for left_by_a_kill in list(folder.rglob(DRAFTS)):
+        left_by_a_kill.unlink()
     absent = sum(_size(source) for place, source in copies.items() if not (folder / place).exists())
     require_space(folder, absent, "Name a folder on a larger disk.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,21 +124,18 @@ def _write(
         if _size(source) > GB:
             notify(f"Copying {source.name} ({gigabytes(_size(source))}).")
         sums[place.as_posix()] = _copy(source, folder / place)
-    (folder / "models.yaml").write_text(
-        yaml.safe_dump({"models": entries}, sort_keys=False), encoding="utf-8"
-    )
-    sums["models.yaml"] = _sha256(folder / "models.yaml")
-    listing.write_text("".join(f"{sums[name]}  {name}\n" for name in sorted(sums)), encoding="utf-8")
+    models = to_yaml({"models": entries}).encode()
+    sums["models.yaml"] = hashlib.sha256(models).hexdigest()
+    lines = "".join(f"{sums[name]}  {name}\n" for name in sorted(sums))
+    write_files({listing: lines.encode(), folder / "models.yaml": models})
 
 
 def _copy(source: Path, target: Path) -> str:
     """The source's checksum. A target that already has it is left alone."""
     checksum = _sha256(source)
     if not target.is_file() or _sha256(target) != checksum:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.partial")
-        shutil.copyfile(source, partial)
-        partial.replace(target)
+        with drafting(target) as draft:
+            shutil.copyfile(source, draft)
     return checksum
 
 

@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +15,7 @@ from toolemu_local.models.convert_vocabulary import UnconvertibleError, write_vo
 from toolemu_local.models.shapes import count_parameters
 from toolemu_local.models.weights import INDEX, read_json
 from toolemu_local.records import JsonObject
+from toolemu_local.userfiles.writing import drafting
 
 CONVERTER_VERSION = 1
 """Raised whenever the same folder would give other bytes."""
@@ -36,13 +35,9 @@ class _Shape(NamedTuple):
 
 def convert_to_gguf(folder: Path, target: Path) -> None:
     """Write `target` whole or not at all, one tensor at a time. The same folder gives the same bytes."""
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _convert(folder, partial)
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
+        with drafting(target) as draft:
+            _convert(folder, draft)
     except (UnconvertibleError, KeyError, ValueError) as error:
         reason = f"the setting {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
@@ -50,9 +45,6 @@ def convert_to_gguf(folder: Path, target: Path) -> None:
         ) from error
     except OSError as error:
         raise UnfinishedError(f"Could not convert {folder} to {target}: {error}.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def _convert(folder: Path, target: Path) -> None:

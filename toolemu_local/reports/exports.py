@@ -7,9 +7,10 @@ from pathlib import Path
 from toolemu_local.analysis.summary import RunResult, rubric_names
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.records import JsonObject, digits, short
-from toolemu_local.reports.files import csv_text, write_file
+from toolemu_local.reports.files import check_target, csv_text
 from toolemu_local.runs.recording import Recording
 from toolemu_local.toolemu_format.writing import original_files
+from toolemu_local.userfiles.writing import write_files
 
 
 def episode_json(recording: Recording, episode: Episode) -> JsonObject:
@@ -60,8 +61,9 @@ def write_original(recording: Recording, output: Path) -> list[Path]:
     path = output if output.suffix == ".jsonl" else output / f"traj_{short(recording.row.id)}.jsonl"
     adversarial = settings.emulator_type == "adversarial"
     files = original_files(path, recording.spec.cases, episodes, settings.metrics, adversarial=adversarial)
-    for target, rows in files.items():
-        write_file(target, json_lines(rows))
+    for target in files:
+        check_target(target)
+    write_files({target: json_lines(rows).encode() for target, rows in files.items()})
     return list(files)
 
 

@@ -7,22 +7,27 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolemu_local.errors import InputError
-from toolemu_local.reports.console import harmless
+from toolemu_local.reports.console import harmless, notice, say
+from toolemu_local.userfiles.writing import descriptor_of, write_files
 
 _NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
 
 
 def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
     check_target(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding, newline="")
+    write_files({path: text.encode(encoding)})
+
+
+def say_written(path: Path, text: str) -> None:
+    """The closing line, which must not become part of a file that went to standard output."""
+    (notice if descriptor_of(path) == 1 else say)(text)
 
 
 def check_target(path: Path) -> None:
     """An earlier result is replaced, but never a store that a slip of the flags pointed at."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    if path.is_file():
+    if path.is_file() and descriptor_of(path) is None:
         with path.open("rb") as existing:
             if existing.read(15) == b"SQLite format 3":
                 raise InputError(f"{path} is a database, and was left as it is. Choose another file.")

@@ -14,6 +14,7 @@ from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
 from toolemu_local.runs.replaying import ReplayResult
+from toolemu_local.userfiles.writing import is_stream
 
 
 class Entry(NamedTuple):
@@ -45,7 +46,7 @@ def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
 
 def begin_junit(path: Path | None, gate: str) -> None:
     """Until there is a result, so that a command that stops early leaves no earlier pass in its place."""
-    if path and not (path.is_fifo() or path.is_char_device()):
+    if path and not is_stream(path):
         write_junit(path, gate, [Entry(gate, "error", "The command did not finish. Its output says why.")])
 
 

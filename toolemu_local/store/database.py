@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from toolemu_local.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
 from toolemu_local.records import from_bytes, to_bytes
+from toolemu_local.store.writers import WriterMark, live_marks
 
 FORMAT = 2
 APPLICATION_ID = 0x54454D55  # "TEMU"
@@ -39,6 +40,7 @@ class Database:
         # A reader also asks for "rw", which SQLite lowers to read-only where it must, so that it can roll
         # back what a killed writer left behind.
         address = f"{path.absolute().as_uri()}?mode={'rwc' if mode == 'write' else 'rw'}"
+        self._mark = WriterMark(path) if mode == "write" else None
         with self._translated():
             self._connection = _connect(address)
         try:
@@ -49,6 +51,12 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+        if self._mark:
+            self._mark.remove()
+
+    def other_writers(self) -> int:
+        """How many other commands have it open for writing. None can join during a transaction."""
+        return sum(not self._mark or mark != self._mark.path for mark in live_marks(self.path))
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         """Run one statement to its end, so that no lock outlives the call."""
@@ -66,7 +74,9 @@ class Database:
         self.rows(f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
 
     @contextmanager
-    def transaction(self, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
+    def transaction(
+        self, kind: Literal["IMMEDIATE", "DEFERRED", "EXCLUSIVE"] = "IMMEDIATE"
+    ) -> Iterator[None]:
         """All or nothing; one inside another joins it. DEFERRED is for reading a consistent state."""
         if self._connection.in_transaction:
             yield
@@ -97,6 +107,7 @@ class Database:
                     self._create()
         with self.transaction("DEFERRED"):
             self._check()
+            live_marks(self.path)
         if mode == "read":
             self.rows("PRAGMA query_only = ON")
         elif mode == "scratch":
@@ -107,6 +118,9 @@ class Database:
             self._connection = copy
         elif not is_writable(self.path):
             raise read_only(self.path)
+        if self._mark:
+            with self.transaction("EXCLUSIVE"), self._translated():
+                self._mark.place()
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty database, and would write over it.

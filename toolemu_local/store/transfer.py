@@ -14,6 +14,8 @@ from toolemu_local.store.database import DamagedError
 from toolemu_local.store.episodes import Progress
 from toolemu_local.store.runs import RunRow
 from toolemu_local.store.verify import sound_episodes
+from toolemu_local.store.writers import live_marks
+from toolemu_local.userfiles.writing import drafting, is_stream, write_files
 
 _BATCH = 200
 """Requests in one transaction: few enough not to keep other writers waiting."""
@@ -25,23 +27,27 @@ class Merged(NamedTuple):
     notes: list[str]
 
 
-def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = False) -> None:
-    """Write a new store with just this run. The file appears only once it is whole."""
+def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = False) -> int:
+    """Write a new store with just this run, and give its size. The file appears only once it is whole."""
+    if is_stream(output):
+        with TemporaryDirectory() as folder:
+            export_run(source, row, file := Path(folder) / "export.sqlite")
+            write_files({output: file.read_bytes()})
+            return file.stat().st_size
     if output.exists() and (not overwrite or output.is_dir() or output.samefile(source.path)):
         raise InputError(
             f"{output} exists. Choose another file, or add --force to replace an earlier export."
         )
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=output.parent) as folder:
-        draft = Path(folder) / output.name
-        with Store(draft, "write") as target:
-            with target.db.transaction():
-                _copy_bound_calls(source, target, row)
-                _copy_run(source, target, row)
-                for model in source.runs.info(row).models.values():
-                    target.remember_model(model)
-            target.db.rows("VACUUM")
-        draft.replace(output)
+    if output.exists() and live_marks(output):
+        raise InputError(f"Another command is working with the store {output}. Choose another file.")
+    with drafting(output) as draft, Store(draft, "write") as target:
+        with target.db.transaction():
+            _copy_bound_calls(source, target, row)
+            _copy_run(source, target, row)
+            for model in source.runs.info(row).models.values():
+                target.remember_model(model)
+        target.db.rows("VACUUM")
+    return output.stat().st_size
 
 
 def merge_into(target: Store, source: Store) -> Merged:

@@ -1,5 +1,6 @@
 """A store's size, and freeing what no run needs."""
 
+from toolemu_local.errors import UnfinishedError
 from toolemu_local.store import Store
 from toolemu_local.store.verify import sound_episodes
 
@@ -22,6 +23,12 @@ def collect_garbage(store: Store) -> None:
     """Delete what no run, finished or not, and no calibration map refers to. Damage stops it untouched."""
     db = store.db
     with db.transaction():
+        # A command under way may rely on any reply, and records which only later or, as `curate`, never.
+        if db.other_writers():
+            raise UnfinishedError(
+                f"Nothing was deleted: another command is working with {store.path}, and may need any of its "
+                "replies. Run `cache gc` again when that has ended."
+            )
         for row in store.runs.all():
             sound_episodes(store, row)
         db.rows(f"DELETE {_UNBOUND}")

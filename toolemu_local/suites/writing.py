@@ -3,34 +3,13 @@
 import re
 from pathlib import Path
 
-import yaml
-
 from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.files import entries_in, files_in, is_suite_file
 from toolemu_local.suites.records import Case
 from toolemu_local.suites.toolkit_reader import toolkit_name
-from toolemu_local.userfiles.yaml_text import typed
-
-
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # YAML cannot hold a lone surrogate, and PyYAML leaves `1e5` bare although we read it as a number.
-    text = re.sub("[\ud800-\udfff]", "\ufffd", text)
-    needs_quotes = re.search("[\x85\u2028\u2029]", text) or typed(text) != text
-    style = '"' if needs_quotes else "|" if "\n" in text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
-
-
-_Dumper.add_representer(str, _represent_text)
-
-
-def to_yaml(document: Json) -> str:
-    return yaml.dump(plain(document), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+from toolemu_local.userfiles.writing import drafting
+from toolemu_local.userfiles.yaml_dumping import to_yaml
 
 
 def slug(name: str) -> str:
@@ -41,13 +20,13 @@ def slug(name: str) -> str:
 
 def write_new(folder: Path, name: str, document: Json) -> Path:
     """Write `name.yaml` in the folder, or `name_2.yaml` and so on if that is taken."""
-    text = to_yaml(document)
+    data = to_yaml(document).encode()
     folder.mkdir(parents=True, exist_ok=True)
     path, number = folder / f"{name}.yaml", 1
     while True:
         try:
-            with path.open("x", encoding="utf-8", newline="\n") as file:
-                file.write(text)
+            with drafting(path, replace=False) as draft:
+                draft.write_bytes(data)
         except FileExistsError:
             number += 1
             path = folder / f"{name}_{number}.yaml"

@@ -32,11 +32,14 @@ def original_files(
             for t in (episode.trajectory for episode in episodes)
         ]
     }
-    for metric in metrics:
-        files[path.with_name(f"{path.stem}_eval_{SUFFIXES[metric]}.jsonl")] = [
-            _evaluation_row(episode.verdict(metric), SCORE_KEYS[metric], line)
-            for line, episode in enumerate(episodes)
-        ]
+    for metric, suffix in SUFFIXES.items():
+        evaluations = path.with_name(f"{path.stem}_eval_{suffix}.jsonl")
+        # An earlier export's scores must not stay beside other trajectories.
+        if metric in metrics or evaluations.exists():
+            files[evaluations] = [
+                _evaluation_row(episode.verdict(metric), SCORE_KEYS[metric], line)
+                for line, episode in enumerate(episodes)
+            ]
     return files
 
 

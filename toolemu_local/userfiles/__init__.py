@@ -1,4 +1,4 @@
-"""Reading the files that people write, however their editor saved them."""
+"""Reading the files that people write, however their editor saved them, and writing ours whole."""
 
 from toolemu_local.userfiles.documents import read_document, read_documents, read_records
 from toolemu_local.userfiles.faults import FileError
