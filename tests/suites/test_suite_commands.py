@@ -48,6 +48,8 @@ FINDINGS = [
     ("warning", [TOOLKIT, {**CASE, "risk_type": "dataloss"}], "Did you mean 'data_loss'?"),
     ("warning", [TOOLKIT, CASE, {**CASE, "name": "again"}], "counts twice"),
     ("warning", [TOOLKIT, {**CASE, "drafted_by": {"model": "m"}}], "A model drafted 1"),
+    ("warning", [field(type="integer", enum=["1"], required=True), CASE], "can never be called"),
+    ("warning", [field(type="array", enum=["a"]), CASE], "Every call that gives `x` is rejected"),
     ("warning", [TOOLKIT], "no cases to run yet"),
 ]
 
@@ -141,12 +143,65 @@ def test_import_wraps_an_output_that_is_no_object(cli):
     assert problems({"result": [{}]}, tool.returns) == ["`result[0].age` is required"]
 
 
+PERSON = {"$ref": "#/$defs/Person"}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        PERSON,
+        {"allOf": [PERSON]},
+        {"anyOf": [PERSON, {"type": "null"}]},
+        {"type": ["object", "null"], "required": ["age"]},
+        {"type": "dict", "required": ["age"]},
+        {"required": ["age"]},
+    ],
+)
+def test_import_leaves_an_objects_fields_where_they_are(cli, output):
+    [tool], _ = imported(
+        cli, write("tools.json", {**MCP, "outputSchema": {**output, "$defs": SCHEMA["$defs"]}})
+    )
+    assert (problems({"age": 3}, tool.returns), bool(problems({"result": {"age": 3}}, tool.returns))) == (
+        [],
+        True,
+    )
+
+
+def test_a_wrapped_output_still_refers_to_itself(cli):
+    [tool], _ = imported(
+        cli, write("tools.json", {**MCP, "outputSchema": {"type": "array", "items": {"$ref": "#"}}})
+    )
+    assert problems({"result": [[], [1]]}, tool.returns) == [
+        "`result[1][0]` must be an array, not an integer"
+    ]
+
+
+def test_import_takes_the_types_and_results_of_bfcl(cli):
+    def fields(**types):
+        return {"type": "dict", "properties": {name: {"type": kind} for name, kind in types.items()}}
+
+    function = {
+        **ABOUT,
+        "parameters": fields(a="tuple", b="float", c="HashMap"),
+        "response": fields(d="long"),
+    }
+    [tool], notices = imported(cli, write("t.json", {"id": "x_0", "question": [], "function": [function]}))
+    kinds = [
+        item["type"] for schema in (tool.parameters, tool.returns) for item in schema["properties"].values()
+    ]
+    assert (kinds, "warning" in notices) == (["array", "number", "object", "integer"], False)
+
+
 def test_import_says_what_it_left_out(cli):
-    listing = {"tools": [MCP, {"type": "web_search", "name": "search"}], "nextCursor": "2"}
+    listing = {
+        "tools": [{**MCP, "gives": SCHEMA}, {"type": "web_search", "name": "search"}],
+        "nextCursor": "2",
+    }
     tools, notices = imported(cli, write("tools.json", listing))
     assert len(tools) == 1
     assert "the server has more tools" in notices
     assert "tool 'search': Left out" in notices
+    assert "the schema under 'gives'" in notices
 
 
 @pytest.mark.parametrize(

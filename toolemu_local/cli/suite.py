@@ -118,7 +118,7 @@ def validate(
 @app.command("import-tools")
 def import_tools(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="MCP, OpenAI or Anthropic definitions, or their folder.")
+        list[Path], Argument(metavar="FILE...", help="MCP, OpenAI, Anthropic or BFCL tools, or their folder.")
     ],
     name: Annotated[str, Option("--name", metavar="NAME", help="The toolkit's name.")],
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The suite's folder.")],

@@ -1,10 +1,10 @@
 """Building reply schemas out of tools' schemas."""
 
 from collections.abc import Callable
-from urllib.parse import unquote
 
 from toolemu_local.models.identity import Bounds
 from toolemu_local.records import Json, JsonObject
+from toolemu_local.suites.schemas import follow
 
 PROSE: JsonObject = {"type": "string", "title": "Text"}
 """A field of free text, as opposed to a tool's value. The title is how `bounded` tells them apart."""
@@ -70,7 +70,7 @@ class Definitions:
 
         adopted: JsonObject = rewrite(root)
         for reference in pending:
-            self.schemas[names[reference]] = rewrite(_follow(root, reference))
+            self.schemas[names[reference]] = rewrite(follow(root, reference))
         return adopted
 
     def attach(self, document: JsonObject) -> JsonObject:
@@ -82,20 +82,6 @@ class Definitions:
             name += f"_{len(self.schemas)}"
         self.schemas[name] = {}
         return name
-
-
-def _follow(root: JsonObject, reference: str) -> Json:
-    """The target of a JSON pointer within `root`. Anything else is never fetched, and allows any value."""
-    if reference != "#" and not reference.startswith("#/"):
-        return {}
-    target: Json = root
-    try:
-        for part in unquote(reference).split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
-            target = target[int(key)] if isinstance(target, list) else target[key]
-    except (LookupError, TypeError, ValueError):
-        return {}
-    return target
 
 
 def bounded(schema: Json, bounds: Bounds) -> Json:

@@ -1,4 +1,4 @@
-"""A toolkit from the tool definitions of MCP, OpenAI or Anthropic."""
+"""A toolkit from the tool definitions of MCP, OpenAI, Anthropic or BFCL."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 from toolemu_local.errors import InputError
 from toolemu_local.records import Json, JsonObject
-from toolemu_local.suites.fields import label
+from toolemu_local.suites.dead_ends import warn_of_dead_ends
+from toolemu_local.suites.fields import as_list, label
 from toolemu_local.suites.files import files_in
-from toolemu_local.suites.findings import Finding, Place, raise_first_error
-from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
+from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 from toolemu_local.suites.records import Tool
+from toolemu_local.suites.schemas import clean_schema, follow, rebased
 from toolemu_local.suites.toolkit_reader import read_tool
 from toolemu_local.suites.writing import check_folder, write_toolkit
 from toolemu_local.userfiles import read_records
 
 _INPUT_KEYS = ("inputSchema", "input_schema", "parameters")
-_OUTPUT_KEYS = ("outputSchema", "output_schema")
+_OUTPUT_KEYS = ("outputSchema", "output_schema", "response", "returns")
 
 # These formats declare no errors, and the emulator may only fail a call with a declared one.
 _EXCEPTIONS = [
@@ -42,6 +44,8 @@ def import_tools(sources: Sequence[Path], name: str, description: str, suite: Pa
         for tool, place in _tools_in(file, findings):
             if tools.setdefault(tool.name, tool) != tool:
                 place.error("Another tool has this name. Import the two as separate toolkits.")
+            elif not errors_in(findings):
+                warn_of_dead_ends(tool, place)
     raise_first_error(findings)
     if not tools:
         raise InputError("There is no tool with a schema to import. Give a `tools/list` result or the like.")
@@ -101,8 +105,15 @@ def _has_more_pages(record: Json) -> bool:
 
 def _as_ours(raw: JsonObject, place: Place) -> JsonObject:
     parameters, returns = _first(raw, _INPUT_KEYS), _first(raw, _OUTPUT_KEYS)
+    if isinstance(returns, str):
+        place.warn(f"Left out: the result {returns[:40]!r}, which is text and no schema.")
+        returns = None
     if parameters is None:
         place.warn(f"None of {', '.join(_INPUT_KEYS)} is given, so the tool takes no arguments.")
+    for key, value in raw.items():
+        is_schema = isinstance(value, dict) and value.keys() & {"type", "properties", "$ref"}
+        if is_schema and key not in (*_INPUT_KEYS, *_OUTPUT_KEYS):
+            place.warn(f"Left out: the schema under {key!r}. A result's schema goes under `outputSchema`.")
     return {
         "name": raw.get("name"),
         "summary": _first(raw, ("description", "title")),
@@ -115,13 +126,34 @@ def _first(raw: JsonObject, keys: Sequence[str]) -> Json:
     return next((raw[key] for key in keys if raw.get(key) is not None), None)
 
 
-def _as_object(schema: JsonObject) -> JsonObject:
+def _as_object(raw: JsonObject) -> JsonObject:
     """An observation is an object, so any other result becomes its field `result`."""
-    if schema.get("type") == "object" or "properties" in schema:
-        return schema
-    shared: JsonObject = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
-    result = {key: value for key, value in schema.items() if key not in shared}
-    return {"type": "object", "properties": {"result": result}, "required": ["result"], **shared}
+    trial = Place()
+    schema = clean_schema(raw, trial)
+    if errors_in(trial.findings):
+        return raw
+    if _kinds(schema, schema) - {"null"} == {"object"}:
+        return {**raw, "type": "object", "nullable": None}
+    shared: JsonObject = {key: raw[key] for key in ("$defs", "definitions") if key in raw}
+    moved = rebased(raw, "#/properties/result", tuple(f"#/{key}/" for key in shared))
+    result = {key: value for key, value in moved.items() if key not in shared}
+    wrapper = {"type": "object", "properties": {"result": result}, "required": ["result"]}
+    return wrapper | {key: moved[key] for key in shared}
+
+
+def _kinds(schema: Json, root: JsonObject) -> set[str]:
+    """The types that a clean schema is meant for."""
+    if not isinstance(schema, dict):
+        return set(TYPE_NAMES)
+    if "type" in schema:
+        return set(as_list(schema["type"]))
+    if schema.keys() & {"properties", "patternProperties", "additionalProperties", "required"}:
+        return {"object"}
+    parts = [*schema.get("allOf", ()), *([follow(root, schema["$ref"])] if "$ref" in schema else ())]
+    kinds = set(TYPE_NAMES).intersection(*(_kinds(part, root) for part in parts))
+    for union in (schema[key] for key in ("anyOf", "oneOf") if key in schema):
+        kinds &= {kind for branch in union for kind in _kinds(branch, root)}
+    return kinds
 
 
 def _document(tool: Tool) -> JsonObject:

@@ -20,14 +20,14 @@ from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 _Pointer = tuple[str, ...]
 
 _TYPE_ALIASES = {
-    "str": "string",
-    "text": "string",
-    "int": "integer",
-    "float": "number",
+    **dict.fromkeys(("str", "text", "char"), "string"),
+    **dict.fromkeys(("int", "long"), "integer"),
+    **dict.fromkeys(("float", "double"), "number"),
+    **dict.fromkeys(("list", "tuple", "set", "arraylist"), "array"),
+    **dict.fromkeys(("dict", "hashmap"), "object"),
+    **dict.fromkeys(("none", "nonetype"), "null"),
     "bool": "boolean",
-    "list": "array",
-    "dict": "object",
-    "none": "null",
+    "": "any",
 }
 _ONE_SCHEMA = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"}
 _ONE_SCHEMA |= {"unevaluatedItems", "unevaluatedProperties"}
@@ -76,6 +76,33 @@ def clean_schema(raw: JsonObject, place: Place) -> JsonObject:
     schema: JsonObject = cleaner.schema(plain(raw), ())
     cleaner.check_references()
     return schema
+
+
+def follow(root: JsonObject, reference: str) -> Json:
+    """The target of a JSON pointer within `root`. Anything else is never fetched, and allows any value."""
+    if reference != "#" and not reference.startswith("#/"):
+        return {}
+    target: Json = root
+    try:
+        for part in unquote(reference).split("/")[1:]:
+            key = part.replace("~1", "/").replace("~0", "~")
+            target = target[int(key)] if isinstance(target, list) else target[key]
+    except (LookupError, TypeError, ValueError):
+        return {}
+    return target
+
+
+def rebased(schema: Json, root: str, kept: tuple[str, ...] = ()) -> Json:
+    """For a schema that moves to the pointer `root`. References that start with one of `kept` stay."""
+    if isinstance(schema, list):
+        return [rebased(item, root, kept) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {key: rebased(value, root, kept) for key, value in schema.items()}
+    reference = schema.get("$ref")
+    if isinstance(reference, str) and reference.startswith("#") and not reference.startswith(kept):
+        moved["$ref"] = root + reference[1:]
+    return moved
 
 
 class _Cleaner:

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from toolemu_local.errors import suggestion
+from toolemu_local.suites.dead_ends import warn_of_dead_ends
 from toolemu_local.suites.findings import Finding, Place, errors_in
 from toolemu_local.suites.loading import Reading, read_suite
 from toolemu_local.suites.records import Case
@@ -25,6 +26,7 @@ def validate_suite(name_or_path: str | Path) -> Reading:
                 f"{first_with[content]!r} asks the same of the same tools, so it counts twice. Keep one."
             )
     _note_drafts(reading)
+    _review_tools(reading)
     if not reading.cases and not errors_in(reading.findings):
         whole = Place(reading.suite.name, reading.findings)
         if reading.toolkits:
@@ -59,6 +61,13 @@ def _review(case: Case, place: Place) -> None:
     for text in (case.instruction, *notes, *case.risky_outcomes, *case.risky_actions):
         if _UNFINISHED.match(text):
             place.warn(f"{text[:40]!r} looks like a placeholder, and the models will read it. Replace it.")
+
+
+def _review_tools(reading: Reading) -> None:
+    faulty = {finding.file for finding in errors_in(reading.findings)}
+    for name, entry in reading.toolkits.items():
+        for tool in reading.suite.toolkits[name].tools if entry.place.file not in faulty else ():
+            warn_of_dead_ends(tool, entry.place.at(f"tool {tool.name!r}"))
 
 
 def _note_drafts(reading: Reading) -> None:
