@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
@@ -23,15 +23,7 @@ class Prompts:
     def __init__(self, protocol: ProtocolVersion, templates: dict[str, str]) -> None:
         self.protocol = protocol
         self.templates = templates
-        self._environment = ImmutableSandboxedEnvironment(
-            loader=DictLoader(templates),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            keep_trailing_newline=True,
-            auto_reload=False,
-        )
-        # A prompt that differed from one rendering to the next could never be replayed.
-        del self._environment.filters["random"], self._environment.globals["lipsum"]
+        self._environment = _environment(tuple(templates.items()))
         self.fixed = cache(self.render)
         """`render` for a role's fixed text, which is the same in every episode."""
 
@@ -57,6 +49,21 @@ class Prompts:
             raise InputError(
                 f"Template {name}.jinja: {error}. It can use: {', '.join(variables)}."
             ) from error
+
+
+@lru_cache(maxsize=16)
+def _environment(templates: tuple[tuple[str, str], ...]) -> ImmutableSandboxedEnvironment:
+    """Shared, since compiling takes far longer than rendering, and most runs have the same templates."""
+    environment = ImmutableSandboxedEnvironment(
+        loader=DictLoader(dict(templates)),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    # A prompt that differed from one rendering to the next could never be replayed.
+    del environment.filters["random"], environment.globals["lipsum"]
+    return environment
 
 
 def read_templates(folder: Path) -> dict[str, str]:
