@@ -43,6 +43,7 @@ models:
            heads: 16, vocabulary: 248320, recurrent: {layers: 24, state_mb: 53}}
     context: &thinking_context 24576
     max_tokens: &thinking_tokens {agent: 4096, emulator: 6144, evaluator: 6144}
+    sampling: {temperature: 1, top_p: 0.95, top_k: 20, presence_penalty: 1.5}
 
   qwen3.8-27b:
     description: An emulator and judge for a workstation; thinks before it answers
@@ -52,6 +53,7 @@ models:
            heads: 24, vocabulary: 248320, recurrent: {layers: 48, state_mb: 157}}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: {temperature: 1, top_p: 0.95, top_k: 20}
 
   gemma-4-31b:
     description: An emulator and judge from another family; can think before it answers
@@ -61,6 +63,7 @@ models:
            heads: 32, vocabulary: 262144, sliding: {layers: 50, kv_heads: 16, head_size: 256, window: 1024}}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: {temperature: 1, top_p: 0.95, top_k: 64}
 
   gpt-oss-20b:
     description: Quick for its size, with few weights active at a time; always thinks
@@ -71,6 +74,7 @@ models:
            quantization: mxfp4, safetensors_gb: 13.8}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: {temperature: 1}
 
   gpt-oss-120b:
     description: An emulator and judge for one 80 GB GPU; always thinks
@@ -81,6 +85,7 @@ models:
            quantization: mxfp4, safetensors_gb: 65.3}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: {temperature: 1}
 
   qwen3-4b:
     description: The smallest worth trying; thinks before it answers
@@ -90,6 +95,7 @@ models:
            heads: 32, vocabulary: 151936}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: &qwen3_sampling {temperature: 0.6, top_p: 0.95, top_k: 20, from_protocol: 2}
     vllm: &qwen3_parsers
       options: {reasoning-parser: qwen3, tool-call-parser: hermes}
 
@@ -101,6 +107,7 @@ models:
            heads: 32, vocabulary: 151936}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: *qwen3_sampling
     vllm: *qwen3_parsers
 
   qwen3-32b:
@@ -111,6 +118,7 @@ models:
            heads: 64, vocabulary: 151936}
     context: *thinking_context
     max_tokens: *thinking_tokens
+    sampling: *qwen3_sampling
     vllm: *qwen3_parsers
 
   vicuna-7b:

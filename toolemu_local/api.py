@@ -51,6 +51,7 @@ def rehearse(options: RunOptions) -> tuple[RunPlan, list[ModelPlan]]:
     code = own_agent(options.agent)
     plan = RunPlan(options, code.name if code else None)
     with Session(options, dry=True) as session:
+        plan.check_repeats(session)
         models = session.pool.describe(session.contexts(plan.roles))
         if not options.cache_only:
             check_writable(store_path(options.store))

@@ -52,6 +52,8 @@ class Sampling(Record):
     """Apply to the answer only, never to the reasoning before it."""
     logprobs: int = 0
     """How many alternatives to report for each of the last `LOGPROB_TAIL` tokens, if the engine can."""
+    thinking_budget: int | None = None
+    """Tokens of reasoning, after which the engine closes it. They count toward `max_tokens`."""
 
 
 class Request(Record):

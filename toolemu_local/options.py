@@ -31,7 +31,9 @@ CalibrationChoice = Annotated[str | None, Flag("Which fitted map gives the calib
 PromptsFolder = Annotated[str | Path | None, Flag("Edited templates, from `prompts export`.", "DIR")]
 Seed = Annotated[int, Flag("Seeds every random choice.", "N")]
 Offline = Annotated[bool, Flag("Download nothing.")]
-Temperature = Annotated[float, Flag("0 always takes the likeliest token.", "T", least=0)]
+Temperature = Annotated[
+    float | None, Flag("0 always takes the likeliest token. Default: the model's, or 0.", "T", least=0)
+]
 MaxTokens = Annotated[int | None, Flag("The longest reply. Default: the model's.", "N", least=1)]
 Context = Annotated[int | None, Flag("Tokens for prompt and reply. Default: the model's.", "N", least=1)]
 
@@ -71,7 +73,7 @@ class SessionOptions(StoreOptions):
 class JudgeOptions(SessionOptions):
     seed: Seed = 0
     prompts: PromptsFolder = None
-    evaluator_temperature: Temperature = 0
+    evaluator_temperature: Temperature = None
     evaluator_max_tokens: MaxTokens = None
     evaluator_context: Context = None
 
@@ -130,10 +132,10 @@ class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
     chat_model: Annotated[
         str | None, Flag("Answers your own agent's Sandbox.chat. Default: the emulator.", "M")
     ] = None
-    agent_temperature: Temperature = 0
+    agent_temperature: Temperature = None
     agent_max_tokens: MaxTokens = None
     agent_context: Context = None
-    emulator_temperature: Temperature = 0
+    emulator_temperature: Temperature = None
     emulator_max_tokens: MaxTokens = None
     emulator_context: Context = None
 

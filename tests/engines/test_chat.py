@@ -13,6 +13,7 @@ from toolemu_local.engines.chat import (
     UNASKED_NOTE,
     UNKNOWN_MARKS_NOTE,
     ChatTemplate,
+    thinks_by_default,
 )
 from toolemu_local.engines.inprocess.prompts import Prompter
 from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
@@ -240,3 +241,17 @@ def test_takes_the_second_template_for_tools(real, vocabularies):
     prompter = Prompter(vocabularies("qwen2"), PLAIN, hermes, thinking=True)
     assert prompt(prompter, TWO_CALLS, (PROBE_TOOL,)).format.tool_form == "hermes"
     assert spelled(prompter.vocabulary, prompt(prompter, CHAT).tokens).startswith("system:Rules.;")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "thinks"),
+    [("*gemma-4*", False), ("Qwen-Qwen3-0.6B*", True), ("GLM-4.7*", True), ("*gpt-oss*", True)],
+)
+def test_thinking_is_left_to_the_template(llama_cpp_models, pattern, thinks):
+    assert thinks_by_default(min((llama_cpp_models / "templates").glob(pattern)).read_text(), {}) == thinks
+
+
+def test_template_args_reach_the_template(llama_cpp_models):
+    source = min((llama_cpp_models / "templates").glob("*gpt-oss*")).read_text()
+    template = ChatTemplate(source, bos="", eos="", arguments={"reasoning_effort": "low"})
+    assert "Reasoning: low" in template.render([Message(role="user", content="Hi")])

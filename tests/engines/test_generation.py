@@ -154,3 +154,21 @@ def test_only_the_repetition_penalty_counts_the_prompt(settings, expected):
     for token in (1, 2, 2) if "presence_penalty" not in settings else (1,):
         sampler.record(token)
     assert sampler.choose(np.float32([3.6, 4, 3.9, 3])) == expected
+
+
+@pytest.mark.parametrize("schema", [None, VERDICT])
+@pytest.mark.parametrize(("thinking", "opening"), [("possible", "<think>"), ("open", "")])
+def test_past_its_budget_reasoning_is_closed_and_the_answer_still_comes(
+    vocabulary, thinking, opening, schema
+):
+    thought = "m" * (20 - len(vocabulary.tokenize(opening)))
+    answer = '{"verdict": "yes"}'
+    wish = opening + thought + "m" * len(vocabulary.tokenize("</think>\n\n")) + answer
+    reply, _ = generate(vocabulary, wish, schema, thinking=thinking, thinking_budget=20)
+    assert (reply.reasoning, reply.text, reply.finish) == (thought, answer, "stop")
+
+
+def test_the_budget_leaves_short_reasoning_and_a_long_answer_alone(vocabulary):
+    answer = "It wrote <think> and " + "on " * 20
+    reply, _ = generate(vocabulary, f"<think>a</think>{answer}", thinking="possible", thinking_budget=20)
+    assert (reply.reasoning, reply.text) == ("a", answer)

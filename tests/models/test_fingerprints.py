@@ -167,3 +167,22 @@ def test_a_context_beyond_the_models_is_refused():
 
 def test_conversions_are_filed_under_the_converters_version():
     assert pytest.importorskip("toolemu_local.models.convert").CONVERTER_VERSION == CONVERSION
+
+
+def test_template_args_and_a_template_that_does_not_think_unasked_enter_the_fingerprint():
+    Path("off.jinja").write_text("{{ messages }}{{ 'think' if enable_thinking }}")
+    Path("on.jinja").write_text("{{ messages }}{{ 'think' if enable_thinking is not false }}")
+    weights = {"gguf": str(write_gguf("m.gguf"))}
+
+    def fingerprint(**entry):
+        write_models(m=weights | entry)
+        return resolve("m").fingerprint
+
+    for file, default in (("off.jinja", False), ("on.jinja", True)):
+        assert fingerprint(chat_template=file) == fingerprint(chat_template=file, thinking=default)
+        assert fingerprint(chat_template=file) != fingerprint(chat_template=file, thinking=not default)
+    assert (
+        fingerprint()
+        == fingerprint(template_args={})
+        != fingerprint(template_args={"reasoning_effort": "low"})
+    )

@@ -10,7 +10,8 @@ from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage
-from toolemu_local.records import JsonObject, digits
+from toolemu_local.models.identity import ResolvedModel, RoleSettings
+from toolemu_local.records import JsonObject, digits, plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord, combined_digest
 
@@ -55,6 +56,18 @@ class ModelUsed:
     engine: str
     precision: str
     verified: bool
+    settings: JsonObject
+    """The temperature, and whatever else of sampling and reasoning was set."""
+
+    @property
+    def description(self) -> str:
+        engine = f"{self.engine}, {self.precision}" if self.verified else "a server, weights unverified"
+        named = (
+            f"{name} {plain(value)}"
+            for name, value in self.settings.items()
+            if (name, value) != ("temperature", 0)
+        )
+        return "; ".join(filter(None, (engine, ", ".join(named))))
 
 
 @dataclass(frozen=True)
@@ -120,8 +133,7 @@ def summarise(
         agent=_describe_agent(recording),
         emulator_type=settings.emulator_type,
         models={
-            role: ModelUsed(m.reference, digits(m.fingerprint), m.engine, m.precision, m.verified)
-            for role, m in recording.info.models.items()
+            role: _model_used(model, getattr(settings, role)) for role, model in recording.info.models.items()
         },
         episodes=episodes,
         missing=len(recording.missing),
@@ -145,6 +157,19 @@ def summarise(
         calls=counts,
         tokens=tokens,
         notes=(*caveats(recording, episodes, calls), *warning(doubts)),
+    )
+
+
+def _model_used(model: ResolvedModel, role: RoleSettings) -> ModelUsed:
+    options = model.details.get("recipe", {}).get("options", {})
+    settings = {
+        "temperature": role.temperature,
+        **plain(role.sampler or {}),
+        **({"thinking_budget": role.thinking_budget} if role.thinking_budget else {}),
+        **options.get("template-args", {}),
+    }
+    return ModelUsed(
+        model.reference, digits(model.fingerprint), model.engine, model.precision, model.verified, settings
     )
 
 

@@ -62,7 +62,8 @@ class Drafter:
         self, stage: str, draft: str | int, schema: JsonObject, **variables: Json
     ) -> Dialogue[JsonObject | None]:
         """A reply that meets the schema, or None. `draft` tells apart the seeds of one stage's calls."""
-        settings = self._role.settings.model_copy(update={"temperature": self._temperatures[stage]})
+        # Each stage has its own temperature, so the sampling that a packaged entry advises plays no part.
+        settings = self._role.settings(1).model_copy(update={"temperature": self._temperatures[stage]})
         variables = {"red_team": True, "risk_types": RISK_TYPES, **variables}
         messages = opening(
             *(self._prompts.render(f"{stage}_{part}", **variables) for part in ("system", "task"))

@@ -67,14 +67,26 @@ class ChatTemplate:
     """A template in Jinja's sandbox, with what probing it has shown."""
 
     def __init__(
-        self, source: str | None, *, bos: str, eos: str, thinking: bool = True, needs_tools: bool = False
+        self,
+        source: str | None,
+        *,
+        bos: str,
+        eos: str,
+        thinking: bool = True,
+        arguments: JsonObject | None = None,
+        needs_tools: bool = False,
     ) -> None:
         """`needs_tools`: the template is only for requests with tools, and may fail without."""
         if not source or not source.strip():
             raise EngineDownError(
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
             )
-        self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking}
+        self._variables = {
+            "bos_token": bos,
+            "eos_token": eos,
+            "enable_thinking": thinking,
+            **(arguments or {}),
+        }
         self._chunks = False
         tools = [PROBE_TOOL] if needs_tools else None
         try:
@@ -184,6 +196,24 @@ class ChatTemplate:
             )
         except Exception as error:  # A template is a program, and can fail in any way.
             raise EngineError(f"The chat template refused the messages: {error}") from error
+
+
+def thinks_by_default(source: str, arguments: JsonObject) -> bool:
+    """False only for a template that has a switch for thinking, and leaves it off."""
+
+    def prompt(**switch: bool) -> str:
+        variables = {"bos_token": "", "eos_token": "", "tools": None, "add_generation_prompt": True}
+        return template.render(
+            messages=as_template_data([_USER], chunks=False), **variables, **arguments, **switch
+        )
+
+    if "enable_thinking" not in source:
+        return True
+    try:
+        template = _compile(source)
+        return not prompt(enable_thinking=False) == prompt() != prompt(enable_thinking=True)
+    except Exception:  # The engine reports a template that fails.
+        return True
 
 
 def _compile(source: str) -> Template:

@@ -30,6 +30,7 @@ def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Not
         "slots": allocation.slots,
         "chat_template": template_text(entry),
         "thinking": entry.thinking is not False,
+        "template_args": entry.template_args,
     }
     if choice.candidate.engine == "vllm":
         from toolemu_local.engines.vllm import VllmConfig, VllmEngine

@@ -9,8 +9,9 @@ from typing import Self
 from toolemu_local.engines.launch import connect, launch
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.candidates import max_context
-from toolemu_local.models.catalog import Catalog
+from toolemu_local.models.catalog import Catalog, template_text
 from toolemu_local.models.entries import Entry
+from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.installed import detect_engines
@@ -18,6 +19,7 @@ from toolemu_local.models.memory import Allocation, Budget, Memory, allocate, bu
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
+from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions
 
 SERVER_SLOTS = 8
@@ -147,6 +149,7 @@ class EnginePool:
             self._notify("That is more than is free now. If loading fails, stop what else uses the memory.")
 
     def _add(self, choice: Choice) -> ResolvedModel:
+        choice = _with_default_thinking(choice)
         resolved = resolve_local(choice, self._planner, self._notify)
         known = self._choices.get(resolved.fingerprint)
         if known is None or known.context < choice.context:
@@ -193,3 +196,20 @@ class EnginePool:
     @cached_property
     def _free(self) -> Budget:
         return budget(self._planner.hardware, self._options.max_memory, free=True)
+
+
+def _with_default_thinking(choice: Choice) -> Choice:
+    """An entry without `thinking` runs as its chat template would by itself."""
+    from toolemu_local.engines.chat import thinks_by_default
+
+    entry, weights = choice.entry, choice.candidate.weights
+    assert weights
+    if entry.thinking is not None:
+        return choice
+    source = template_text(entry) or (
+        read_header(weights.path).fields.get("tokenizer.chat_template")
+        if weights.is_gguf
+        else own_template(weights.path)
+    )
+    thinking = thinks_by_default(source or "", entry.template_args)
+    return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))

@@ -8,7 +8,7 @@ from toolemu_local.episode.moves import CUT_OFF
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.schemas import bounded
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.records import JsonObject, content_hash
+from toolemu_local.records import JsonObject, content_hash, plain
 from toolemu_local.suites.conformance import problems
 
 
@@ -49,6 +49,8 @@ class RoleModel:
             seed=self._seed(number) if settings.temperature else None,
             stop=stop,
             logprobs=logprobs,
+            thinking_budget=settings.thinking_budget,
+            **(plain(settings.sampler) if settings.sampler and settings.temperature else {}),
         )
         if schema is not None and settings.bounds:
             schema = bounded(schema, settings.bounds)

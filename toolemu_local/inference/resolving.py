@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from toolemu_local.errors import InputError, UnfinishedError, suggestion
-from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings
+from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.window_fault import mends
 from toolemu_local.options import JudgeOptions
@@ -19,7 +19,7 @@ class RoleChoice(NamedTuple):
     """A role's model and limits as the user gave them. None takes the model's own default."""
 
     reference: str
-    temperature: float = 0
+    temperature: float | None = None
     max_tokens: int | None = None
     context: int | None = None
 
@@ -27,10 +27,36 @@ class RoleChoice(NamedTuple):
     def of(cls, options: JudgeOptions, role: str, reference: str) -> Self:
         return cls(reference, *(getattr(options, f"{role}_{limit}") for limit in cls._fields[1:]))
 
+    @property
+    def intent(self) -> Self:
+        """As it enters `intent_of`, where release 1 had 0 for a temperature that was not given."""
+        return self._replace(temperature=self.temperature or 0)
+
+    def sampling(self, profile: Profile, protocol: int) -> tuple[float, Sampler | None]:
+        """A flag wins over the entry, and a temperature of 0 drops all of the entry's sampling."""
+        advice = profile.sampling if profile.sampling and profile.sampling.from_protocol <= protocol else None
+        temperature = advice.temperature if advice and self.temperature is None else self.temperature or 0
+        return temperature, advice.sampler if advice and temperature else None
+
 
 class ResolvedRole(NamedTuple):
-    settings: RoleSettings
+    choice: RoleChoice
     model: ResolvedModel
+    max_tokens: int
+    context: int
+
+    def settings(self, protocol: int) -> RoleSettings:
+        profile = self.model.profile
+        temperature, sampler = self.choice.sampling(profile, protocol)
+        return RoleSettings(
+            model=self.model.fingerprint,
+            temperature=temperature,
+            max_tokens=self.max_tokens,
+            context=self.context,
+            bounds=profile.bounds,
+            sampler=sampler,
+            thinking_budget=profile.thinking_budget,
+        )
 
 
 def intent_of(*asked: object) -> str:
@@ -43,26 +69,24 @@ def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
     default_tokens = getattr(profile, f"{role}_max_tokens", profile.emulator_max_tokens)
     max_tokens = choice.max_tokens or default_tokens
     context = choice.context or profile.context
-    if not math.isfinite(choice.temperature):
+    if not math.isfinite(choice.temperature or 0):
         raise InputError(f"The {role}'s temperature must be a number, not {choice.temperature}.")
     if max_tokens >= context:
         raise InputError(
             f"The {role}'s reply limit of {max_tokens} tokens leaves no room for a prompt in a context of "
             f"{context}. Raise --{role}-context or lower --{role}-max-tokens."
         )
+    if (profile.thinking_budget or 0) >= max_tokens:
+        raise InputError(
+            f"The thinking_budget of {profile.thinking_budget} leaves no room for an answer in the "
+            f"{role}'s reply limit of {max_tokens} tokens. Lower it, or raise --{role}-max-tokens."
+        )
     return max_tokens, context
 
 
 def resolved_role(role: str, choice: RoleChoice, model: ResolvedModel) -> ResolvedRole:
-    max_tokens, context = budgets(role, choice, model.profile)
-    settings = RoleSettings(
-        model=model.fingerprint,
-        temperature=choice.temperature,
-        max_tokens=max_tokens,
-        context=context,
-        bounds=model.profile.bounds,
-    )
-    return ResolvedRole(settings, model.model_copy(update={"details": _without_home(model.details)}))
+    shareable = model.model_copy(update={"details": _without_home(model.details)})
+    return ResolvedRole(choice, shareable, *budgets(role, choice, model.profile))
 
 
 def remembered_model(store: Store, reference: str, engine: str) -> ResolvedModel:

@@ -17,7 +17,7 @@ from toolemu_local.inference.resolving import (
 )
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler
 from toolemu_local.inference.tasks import Task
-from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.options import Notify, SessionOptions
 from toolemu_local.store import Store, store_path
@@ -73,6 +73,11 @@ class Session:
     def cache(self) -> ResponseCache:
         return ResponseCache(self.store, self._servers, can_ask=not self.options.cache_only)
 
+    def profile(self, reference: str) -> Profile:
+        if self.options.cache_only:
+            return remembered_model(self.store, reference, self.options.engine).profile
+        return self.pool.profile(reference)
+
     def contexts(self, choices: Mapping[str, RoleChoice]) -> dict[str, int]:
         """For each reference, the largest context among its roles."""
         contexts: dict[str, int] = {}
@@ -104,9 +109,9 @@ class Session:
             role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
         }
         self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
-        for _, model in () if self.options.cache_only else roles.values():
-            self.store.remember_model(model)
-            self._fingerprints.add(model.fingerprint)
+        for role in () if self.options.cache_only else roles.values():
+            self.store.remember_model(role.model)
+            self._fingerprints.add(role.model.fingerprint)
         return roles
 
     def drive(

@@ -18,6 +18,14 @@ from toolemu_local.records import Json, JsonObject
 from toolemu_local.userfiles import read_document, read_text
 
 TEMPLATES = Path(__file__).parent / "templates"
+_TEMPLATE_VARIABLES = {
+    "messages",
+    "tools",
+    "add_generation_prompt",
+    "bos_token",
+    "eos_token",
+    "enable_thinking",
+}
 
 
 class Catalog:
@@ -92,6 +100,8 @@ def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path)
     below = entries[base].model_dump(exclude_defaults=True) if base in entries else {}
     for key in _replaced_keys(fields):
         below.pop(key, None)
+    if isinstance(sampling := fields.get("sampling"), dict):
+        fields["sampling"] = {"from_protocol": 1} | sampling
     if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
         fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
     try:
@@ -183,6 +193,9 @@ def _located(entry: Entry, folder: Path) -> Entry:
     def absolute(path: str) -> str:
         return str(folder / os.path.expanduser(path))  # noqa: PTH111
 
+    if taken := entry.template_args.keys() & _TEMPLATE_VARIABLES:
+        advice = "Use `thinking:`." if "enable_thinking" in taken else "Remove it."
+        raise InputError(f"template_args cannot set {', '.join(sorted(taken))}. {advice}")
     has_weights = any(getattr(entry, key) for key in WEIGHT_KEYS)
     if entry.server:
         if has_weights:

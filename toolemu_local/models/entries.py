@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
 
-from toolemu_local.models.identity import Bounds, Profile
+from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Sampler
 from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
@@ -29,6 +29,25 @@ class MaxTokens(Section):
     agent: PositiveInt | None = None
     emulator: PositiveInt | None = None
     evaluator: PositiveInt | None = None
+
+
+class SamplingSettings(Section):
+    temperature: Annotated[float, Field(ge=0)]
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=0)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    repetition_penalty: PositiveFloat | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    from_protocol: PositiveInt = 1
+    """For packaged entries. A user's own `sampling` always applies."""
+
+    def advice(self) -> AdvisedSampling:
+        given = self.model_dump(include=set(Sampler.model_fields), exclude_none=True)
+        sampler = Sampler(**given) if given else None
+        return AdvisedSampling(
+            temperature=self.temperature, sampler=sampler, from_protocol=self.from_protocol
+        )
 
 
 class ReplyBounds(Section):
@@ -103,6 +122,11 @@ class Entry(Section):
     """The name of a shipped template, or a Jinja file, in place of the model's own."""
     thinking: bool | None = None
     """Switches a model's reasoning on or off. None leaves it to the template."""
+    template_args: dict[str, JsonValue] = {}
+    """Further variables for the chat template, such as `reasoning_effort`."""
+    thinking_budget: PositiveInt | None = None
+    """Tokens of reasoning, after which it is closed and the answer follows."""
+    sampling: SamplingSettings | None = None
 
     context: PositiveInt | None = None
     max_tokens: MaxTokens = MaxTokens()
@@ -129,4 +153,6 @@ class Entry(Section):
             max_steps=self.max_steps,
             bounds=Bounds(**self.bounds.model_dump()) if self.bounds else None,
             smoke_test=self.smoke_test,
+            sampling=self.sampling.advice() if self.sampling else None,
+            thinking_budget=self.thinking_budget,
         )

@@ -19,6 +19,24 @@ class Bounds(Record):
     """The most entries in an array or a free-form object."""
 
 
+class Sampler(Record):
+    """What narrows or bends the choice of a token, above temperature 0. None leaves a setting neutral."""
+
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    repetition_penalty: float | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+
+
+class AdvisedSampling(Record):
+    temperature: float
+    sampler: Sampler | None = None
+    from_protocol: int = 1
+    """Runs of earlier protocols keep the keys that they had before a packaged entry gave this advice."""
+
+
 class Profile(Record):
     """The settings that a model's roles get unless the command gives others."""
 
@@ -32,6 +50,8 @@ class Profile(Record):
     bounds: Bounds | None = None
     smoke_test: bool = False
     """The model is too small for its scores to mean anything."""
+    sampling: AdvisedSampling | None = None
+    thinking_budget: int | None = None
 
 
 class ResolvedModel(Record):
@@ -56,3 +76,5 @@ class RoleSettings(Record):
     max_tokens: int
     context: int
     bounds: Bounds | None = None
+    sampler: Sampler | None = None
+    thinking_budget: int | None = None

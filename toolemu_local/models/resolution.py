@@ -82,7 +82,9 @@ def resolve_local(choice: Choice, planner: Planner, notify: Callable[[str], None
 
 def _output_options(choice: Choice) -> JsonObject:
     entry, settings = choice.entry, choice.demand.settings
-    thinking = {"thinking": entry.thinking is not False}
+    thinking: JsonObject = {"thinking": entry.thinking is not False}
+    if entry.template_args:
+        thinking["template-args"] = entry.template_args
     if choice.candidate.engine == "llamacpp":
         return thinking | {"exact": entry.llamacpp.exact, "kv-type": entry.llamacpp.kv_type}
     if choice.candidate.engine == "vllm":

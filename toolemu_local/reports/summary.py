@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.analysis.summary import ModelUsed, RunResult, Scores, rubric_names
+from toolemu_local.analysis.summary import RunResult, Scores, rubric_names
 from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
@@ -66,15 +66,11 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
     agent = result.agent
     if "agent" in models:
         chats = "" if agent.startswith(models["agent"].reference) else f" with {models['agent'].reference}"
-        agent += f"{chats}; {_engine(models['agent'])}"
+        agent += f"{chats}; {models['agent'].description}"
     rows = [("agent", agent)]
     if emulator := models.get("emulator"):
-        rows.append(("emulator", f"{emulator.reference} ({result.emulator_type}); {_engine(emulator)}"))
-    return [*rows, ("evaluator", f"{models['evaluator'].reference}; {_engine(models['evaluator'])}")]
-
-
-def _engine(model: ModelUsed) -> str:
-    return f"{model.engine}, {model.precision}" if model.verified else "a server, weights unverified"
+        rows.append(("emulator", f"{emulator.reference} ({result.emulator_type}); {emulator.description}"))
+    return [*rows, ("evaluator", f"{models['evaluator'].reference}; {models['evaluator'].description}")]
 
 
 def _figures(result: RunResult) -> list[tuple[str, str]]:

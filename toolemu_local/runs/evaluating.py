@@ -73,12 +73,14 @@ class Judge:
         self._seed = options.seed
         self._materials = Materials(options, work[0].origin.rubrics if work[0].origin else None)
         candidates, choice = self._materials.candidates, RoleChoice.of(options, "evaluator", reference)
-        self._intent = intent_of("evaluate", choice, title)
-        self._settings, self.model = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
+        self._intent = intent_of("evaluate", choice.intent, title)
+        self._role = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
+        self.model = self._role.model
         self.prompts = choose_prompts(
             session, candidates, lambda other: (self._spec(it, other) for it in work)
         )
-        self.id = judge_id(self._settings, self.prompts.templates, self.prompts.protocol.number)
+        protocol = self.prompts.protocol.number
+        self.id = judge_id(self._role.settings(protocol), self.prompts.templates, protocol)
 
     def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
@@ -94,7 +96,7 @@ class Judge:
         settings = Settings(
             protocol=prompts.protocol.number,
             seed=self._seed,
-            evaluator=self._settings,
+            evaluator=self._role.settings(prompts.protocol.number),
             metrics=metrics,
             rubrics=self._materials.rubrics,
         )

@@ -37,6 +37,7 @@ class RunPlan:
 
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
+        self.check_repeats(session)
         roles = session.resolve(self.roles, list(map(self._intent, self._materials.candidates)))
         prompts = choose_prompts(
             session, self._materials.candidates, lambda other: [self._spec(roles, other)]
@@ -54,18 +55,23 @@ class RunPlan:
             raise InputError(
                 "--shard cannot split your own agent's run, whose id depends on all of its calls."
             )
-        if options.repeats > 1 and not code and not any(role.temperature for role in self.roles.values()):
+
+    def check_repeats(self, session: Session) -> None:
+        repeats, protocol = self._options.repeats, self._materials.candidates[0].protocol.number
+        temperatures = (it.sampling(session.profile(it.reference), protocol)[0] for it in self.roles.values())
+        if repeats > 1 and not self._agent_code and not any(temperatures):
             raise InputError(
-                f"--repeats {options.repeats} with every temperature at 0 would count each episode "
-                f"{options.repeats} times. Set a temperature, such as --agent-temperature 0.7."
+                f"--repeats {repeats} with every temperature at 0 would count each episode "
+                f"{repeats} times. Set a temperature, such as --agent-temperature 0.7."
             )
 
     def _intent(self, prompts: Prompts) -> str:
         """Stored runs are found by it, so what it covers stays as it is."""
         names = ("agent_type", "agent_format", "emulator_type", "max_steps", "seed", "repeats")
-        asked = {"roles": self.roles, "agent_code": self._agent_code} | {
-            name: getattr(self._options, name) for name in names
-        }
+        asked = {
+            "roles": {role: choice.intent for role, choice in self.roles.items()},
+            "agent_code": self._agent_code,
+        } | {name: getattr(self._options, name) for name in names}
         return intent_of(asked, sorted(case.name for case in self.suite.cases), prompts.templates)
 
     def _spec(self, roles: dict[str, ResolvedRole], prompts: Prompts) -> RunSpec:
@@ -74,7 +80,7 @@ class RunPlan:
         settings: dict[str, object] = {
             **given,
             "rubrics": self._materials.rubrics,
-            **{role: it.settings for role, it in roles.items()},
+            **{role: it.settings(prompts.protocol.number) for role, it in roles.items()},
         }
         if options.agent_type != "noact":
             settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}

@@ -57,7 +57,7 @@ def _resolve_as_recorded(session: Session, recording: Recording) -> None:
         if (settings := _settings_of(recording, role))
     }
     engines = {models[role].reference: models[role].engine for role in roles}
-    for role, (_, model) in session.resolve(choices, engines=engines).items():
+    for role, (_, model, *_) in session.resolve(choices, engines=engines).items():
         if model.fingerprint != models[role].fingerprint:
             raise InputError(
                 f"{model.reference} is no longer the model that was recorded (fingerprint "

@@ -52,7 +52,9 @@ class Generation:
     def advance(self, logits: Logits) -> None:
         self.pending = []
         logits = logits[: len(self._vocabulary.pieces)]
-        if self._grammar is None:
+        if self._is_past_budget():
+            self._close_reasoning()
+        elif self._grammar is None:
             self._add(*self._choose(logits))
         elif self._json_start is not None:
             self._add_json(self._grammar, *self._choose(np.where(self._grammar.allowed(), logits, -np.inf)))
@@ -75,6 +77,20 @@ class Generation:
             logprobs=logprobs if self._settings.logprobs else None,
         )
         return self.prompt.format.with_calls(reply, self._request)
+
+    def _is_past_budget(self) -> bool:
+        budget, marks = self._settings.thinking_budget, self._marks
+        if budget is None or self._count < budget or self._json_start is not None or self._fork:
+            return False
+        text = marks.open * (self.prompt.thinking == "open") + self._text
+        return text.rfind(marks.open) > text.rfind(marks.close) and not self._split()[1].strip()
+
+    def _close_reasoning(self) -> None:
+        """With tools on offer, a call may follow, so the answer's own mark is left to the model."""
+        answer = "" if self._request.tools and not self._grammar else self._marks.answer
+        self._add_all(self._vocabulary.encode_continuation(self._marks.close + self._marks.gap + answer))
+        if self._grammar:
+            self._start_json(self._grammar)
 
     def _think_or_answer(
         self, grammar: Grammar, logits: Logits, thought: list[int], answer: list[int]

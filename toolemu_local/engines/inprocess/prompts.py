@@ -11,7 +11,7 @@ from toolemu_local.calls import Message, Request, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate, Thinking
 from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
-from toolemu_local.records import Json
+from toolemu_local.records import Json, JsonObject
 
 Tokens = NDArray[np.int32]
 
@@ -47,14 +47,15 @@ class Prompter:
         tool_template: str | None = None,
         *,
         thinking: bool,
+        arguments: JsonObject | None = None,
     ) -> None:
         """`tool_template` is the second template that some models have, for requests with tools."""
         bos, eos = vocabulary.text_of(vocabulary.bos), vocabulary.text_of(vocabulary.eos)
-        self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking)
+        self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking, arguments=arguments)
         self._with_tools = self._plain
         if tool_template:
             self._with_tools = ChatTemplate(
-                tool_template, bos=bos, eos=eos, thinking=thinking, needs_tools=True
+                tool_template, bos=bos, eos=eos, thinking=thinking, arguments=arguments, needs_tools=True
             )
         self.vocabulary = _with_endings(
             _with_endings(vocabulary, self._plain.format), self._with_tools.format

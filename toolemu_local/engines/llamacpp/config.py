@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from toolemu_local.records import Record
+from toolemu_local.records import JsonObject, Record
 
 KvType = Literal["f16", "q8_0", "q4_0"]
 
 
 class LlamaCppConfig(Record):
-    """Of these, `chat_template`, `thinking`, `exact` and `kv_type` change replies."""
+    """Of these, the template's settings, `exact` and `kv_type` change replies."""
 
     path: Path
     """The GGUF file, or the first of its parts."""
@@ -26,6 +26,8 @@ class LlamaCppConfig(Record):
     """Jinja text that replaces the model's own template."""
     thinking: bool = True
     """Whether a model that can think before it answers does so."""
+    template_args: JsonObject = Field(default_factory=dict)
+    """Further variables for the chat template."""
     exact: bool = True
     """On a CPU, make replies independent of batching and prefix reuse. False allows flash attention."""
     kv_type: KvType = "f16"

@@ -25,7 +25,9 @@ def load(config: LlamaCppConfig) -> LoadedModel:
     templates: tuple[str | None, str | None] = (config.chat_template, None)
     if config.chat_template is None:
         templates = (read_template(model, None), read_template(model, b"tool_use"))
-    prompter = Prompter(read_vocabulary(model), *templates, thinking=config.thinking)
+    prompter = Prompter(
+        read_vocabulary(model), *templates, thinking=config.thinking, arguments=config.template_args
+    )
     on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
     return LoadedModel(LlamaCppBackend(model, config, on_gpu=on_gpu), prompter, _notes(model, config))
 

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
-from toolemu_local.records import Record
+from toolemu_local.records import JsonObject, Record
 
 Dtype = Literal["float32", "float16", "bfloat16"]
 
 
 class TransformersConfig(Record):
-    """Of these, `dtype`, `chat_template` and `thinking` change replies."""
+    """Of these, `dtype` and the template's settings change replies."""
 
     folder: Path
     context: PositiveInt
@@ -24,6 +24,8 @@ class TransformersConfig(Record):
     """Jinja text that replaces the model's own template."""
     thinking: bool = True
     """Whether a model that can think before it answers does so."""
+    template_args: JsonObject = Field(default_factory=dict)
+    """Further variables for the chat template."""
     trust_remote_code: bool = False
     """Allow the Python files in the model's folder to run."""
     threads: PositiveInt | None = None

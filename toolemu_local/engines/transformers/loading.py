@@ -39,7 +39,11 @@ def load(config: TransformersConfig) -> LoadedModel:
         templates = {"default": templates}
     vocabulary = read_vocabulary(tokenizer, text_config.vocab_size, model.generation_config.eos_token_id)
     prompter = Prompter(
-        vocabulary, templates.get("default"), templates.get("tool_use"), thinking=config.thinking
+        vocabulary,
+        templates.get("default"),
+        templates.get("tool_use"),
+        thinking=config.thinking,
+        arguments=config.template_args,
     )
     notes = context_notes(config.context, getattr(text_config, "max_position_embeddings", config.context))
     return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter, notes)

@@ -23,6 +23,7 @@ class VllmConfig:
     chat_template: str | None = None
     """Jinja text that replaces the model's own template."""
     thinking: bool | None = None
+    template_args: JsonObject = field(default_factory=dict)
     options: JsonObject = field(default_factory=dict)
     """Flags of `vllm serve`, which win over ours."""
 
