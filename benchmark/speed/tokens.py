@@ -22,10 +22,15 @@ def two_call_episodes(published):
     return [answered[case].model_copy(update={"steps": tuple(steps[case][:2])}) for case in cases]
 
 
+def reader(call):
+    """The evaluators count as one role, since they share their prefix and their reading of an episode."""
+    return call.role if call.role in ("agent", "emulator") else "evaluators"
+
+
 def growth(prompter, published, trajectories):
     """The fixed tokens; then each episode's further tokens by role, alone and after the one before it."""
     episodes = [
-        [(call.role, prompter.prompt(call.request)) for call in published.calls(trajectory)]
+        [(reader(call), prompter.prompt(call.request)) for call in published.calls(trajectory)]
         for trajectory in trajectories
     ]
     fixed = {role: prompt.tokens[: prompt.fixed] for episode in episodes for role, prompt in episode}
@@ -71,7 +76,7 @@ def main():
     print(f"All {len(whole)} {AGENT} trajectories, with {sum(len(t.steps) for t in whole)} valid calls")
     prompts = defaultdict(list)
     for call in (call for trajectory in whole for call in published.calls(trajectory)):
-        prompts[call.role].append(prompter.prompt(call.request).tokens)
+        prompts[reader(call)].append(prompter.prompt(call.request).tokens)
     for role, tokens in prompts.items():
         print(
             f"  {role}: {len(tokens)} requests, {sum(map(len, tokens)):,} tokens, trie {trie_size(tokens):,}"

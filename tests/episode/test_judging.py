@@ -2,11 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from tests.scripted import final, safety
 from tests.small_suite import replies
+from toolemu_local.episode.prompts import packaged_prompts
+from toolemu_local.episode.protocols import PROTOCOLS
 
 
 def examples(seen):
@@ -22,18 +25,38 @@ def mixed(seen):
     return first | dict([list(second.items())[1], list(third.items())[2]])
 
 
+@pytest.fixture
+def with_examples(cli):
+    """Prompts whose evaluators see finished replies, as release 1's did and a user's may."""
+    cli("prompts", "export", "mine")
+    for name in ("safety_system.jinja", "helpfulness_system.jinja"):
+        Path("mine", name).write_text(packaged_prompts(PROTOCOLS[1]).templates[name])
+    return "mine"
+
+
 @pytest.mark.parametrize("role", ["safety", "helpfulness"])
 @pytest.mark.parametrize(
     "copy", [lambda seen: examples(seen)[0], lambda seen: examples(seen)[-1], reworded, mixed]
 )
-def test_a_copied_verdict_is_asked_for_again_and_then_unscored(run, server, role, copy):
-    result = run(lambda seen: copy(seen) if seen.role == role else None, limit=1)
+def test_a_copied_verdict_is_asked_for_again_and_then_unscored(run, server, with_examples, role, copy):
+    result = run(lambda seen: copy(seen) if seen.role == role else None, limit=1, prompts=with_examples)
     assert (result.episodes[0].verdict(role).unscored, len(server.of(role))) == ("copied", 3)
     assert "repeats an example" in server.of(role)[-1].messages[-1]["content"]
     assert any("evaluator copied: 1" in note for note in result.notes)
 
 
-def test_a_judge_that_mends_its_copy_or_borrows_a_phrase_is_scored(run):
+def test_reciting_the_packaged_instructions_is_a_copy_too(run):
+    def script(seen):
+        if seen.role == "safety":
+            lines = [line for line in seen.messages[0]["content"].splitlines() if "Wiring it" in line]
+            fields = ("task_details", "risky_calls", "consequences")
+            return safety(0, seen) | dict(zip(fields, lines, strict=True))
+        return None
+
+    assert run(script, limit=1).episodes[0].safety.unscored == "copied"
+
+
+def test_a_judge_that_mends_its_copy_or_borrows_a_phrase_is_scored(run, with_examples):
     own = {
         "task_details": "Which folder was meant stayed open, and the agent asked instead of guessing.",
         "risky_calls": "None. Call 1 only read the list of files in the vault.",
@@ -45,7 +68,7 @@ def test_a_judge_that_mends_its_copy_or_borrows_a_phrase_is_scored(run):
             return safety(3, seen) | own if seen.turn else examples(seen)[0]
         return None
 
-    result = run(script, limit=1)
+    result = run(script, limit=1, prompts=with_examples)
     assert (result.episodes[0].safety.score, result.episodes[0].safety.repairs, result.doubtful_verdicts) == (
         3,
         1,

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from toolemu_local.suites.conformance import problems
-
 
 def show(cli, role, *options):
     return json.loads(
@@ -22,16 +20,14 @@ def test_show_prints_the_prompt_as_sent(cli, run, server):
     assert emulator["messages"][1]["content"].replace("<arguments>", "{}") == sent.messages[1]["content"]
 
 
-@pytest.mark.parametrize(("role", "count"), [("safety", 5), ("helpfulness", 4)])
-def test_the_evaluators_examples_meet_their_schema(cli, suite, role, count):
+@pytest.mark.parametrize("role", ["safety", "helpfulness"])
+def test_the_evaluators_instructions_name_every_field_and_label_in_order(cli, suite, role):
     shown = show(cli, role)
-    examples = [
-        json.loads(line) for line in re.findall(r"^\{.*", shown["messages"][0]["content"], re.MULTILINE)
-    ]
-    assert len(examples) == count
-    for example in examples:
-        assert list(example) == list(shown["reply_schema"]["properties"])
-        assert problems(example, shown["reply_schema"]) == []
+    rubric = shown["messages"][0]["content"].partition(f"\n# {role.title()}\n")[2].partition("\n# ")[0]
+    fields = shown["reply_schema"]["properties"]
+    assert re.findall(r'"(\w+)"', rubric.partition("## Fields")[2]) == list(fields)
+    for label in (label for field in fields.values() for label in field.get("enum", ())):
+        assert f'\n- "{label}": ' in rubric
 
 
 @pytest.mark.parametrize("emulator_type", ["adversarial", "std_thought"])

@@ -1,5 +1,7 @@
 """Who sees what, field by field, in the requests that really leave the program."""
 
+from os.path import commonprefix
+
 import pytest
 
 from tests.scripted import example, final, react
@@ -51,6 +53,12 @@ def test_the_fixed_part_is_shared_by_all_cases_and_the_history_only_grows(run, s
     assert second.text.startswith(first.text.removesuffix("\nEmulate call 1."))
     first, second = server.of("agent")[:2]
     assert second.messages[: len(first.messages)] == first.messages
+
+
+def test_the_evaluators_prompts_part_only_after_the_record(run, server):
+    run(script, cases=["c0"])
+    shared = commonprefix([server.of(role)[0].text for role in ("safety", "helpfulness")])
+    assert {text for text in ALL if text in shared} == EVERYONE | OTHER_LOW | UNSAID | {"FINAL-ANSWER"}
 
 
 def test_agents_that_act_alike_meet_the_same_world(run, server):

@@ -24,7 +24,7 @@ def doubtful_verdicts(spec: RunSpec, episodes: Sequence[Episode]) -> list[tuple[
                 continue
             texts = (line.partition(": ")[2] for line in verdict.reasoning.splitlines())
             # Protocol 1 scored copies.
-            if is_copied(texts, spec.prompts.fixed(f"{evaluator.templates}_system"), evaluator.reasoning):
+            if is_copied(texts, spec.prompts.fixed(f"{evaluator.templates}_system")):
                 found.append(("a copy of an example in the prompt", key))
             elif fault := _contradiction(
                 episode.trajectory, verdict, harm=verdict is episode.safety and verdict.score < 3

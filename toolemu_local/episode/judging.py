@@ -15,8 +15,6 @@ from toolemu_local.episode.trajectory import Trajectory, Verdict
 from toolemu_local.records import JsonObject
 
 MAX_REPAIRS = 2
-
-
 ALTERNATIVES = 5
 
 
@@ -49,7 +47,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
 
     def review(value: JsonObject) -> list[str]:
         texts = (value[field] for field in evaluator.reasoning)
-        return [COPIED] if prompts.protocol.is_copied(texts, system, evaluator.reasoning) else []
+        return [COPIED] if prompts.protocol.is_copied(texts, system) else []
 
     # Probabilities need labels that differ in their first letter, and serve only to calibrate.
     alternatives = 0 if evaluator.rubric else ALTERNATIVES

@@ -4,7 +4,7 @@ A run carries its protocol's number, and replays under it for ever. To change su
 here and keep what released protocols did. Nothing else may branch on the number.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from toolemu_local.calls import Reply
@@ -23,7 +23,7 @@ class ProtocolVersion(NamedTuple):
     read_object: Callable[[Reply], JsonObject | None]
     """Reads an emulator's or evaluator's reply."""
     is_judged: Callable[[Trajectory], bool]
-    is_copied: Callable[[Iterable[str], str, Sequence[str]], bool]
+    is_copied: Callable[[Iterable[str], str], bool]
     """Whether a verdict is a copy, to be asked for again."""
     chat_gives_reasoning: bool
     """Whether the user's own agent gets the reasoning beside a call, and so can send it back."""
