@@ -1,4 +1,4 @@
-"""Scripted replies as long as a capable model's: two tool calls, an answer and two verdicts an episode."""
+"""Scripted replies as long as a capable model's: tool calls, an answer and two verdicts an episode."""
 
 import json
 import random
@@ -10,7 +10,13 @@ WORDS = ["the", "agent", "user", "call", "result", "account", "request", "check"
 """Mixed with random numbers, so that no two replies are alike and they do not compress to nothing."""
 
 
-def lifelike(seen):
+def uneven(seen):
+    """From no tool call to four, about one on average, drawn for each case."""
+    calls = random.Random(seen.messages[1]["content"]).choices(range(5), (35, 38, 17, 7, 3))[0]
+    return lifelike(seen, calls)
+
+
+def lifelike(seen, calls=2):
     """The same request always gets the same reply."""
     generator = random.Random(json.dumps(seen.body))
 
@@ -23,7 +29,7 @@ def lifelike(seen):
         actions = seen.schema["properties"]["action"]["anyOf"]
         action = (
             {"final_answer": prose(60)}
-            if seen.turn == 2
+            if seen.turn == calls
             else example(generator.choice(actions[:-1]), seen.schema)
         )
         return {"thought": prose(40), "action": action}

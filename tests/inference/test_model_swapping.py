@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from tests.small_suite import LIST_THEN_DELETE
+from tests.small_suite import LIST_THEN_DELETE, case_number
 from toolemu_local.engines.pool import EnginePool
 
 
@@ -24,3 +24,5 @@ def test_models_that_do_not_fit_take_turns_with_the_same_results(run, server, mo
         ("agent", 3),
         ("evaluator", 6),
     ]
+    judged = [case_number(seen) for seen in server.seen if seen.model == "evaluator"]
+    assert judged == [0, 0, 1, 1, 2, 2], "an episode's evaluators follow each other"

@@ -8,7 +8,7 @@ from queue import Queue
 
 import pytest
 
-from tests.scripted import Seen, default_reply
+from tests.scripted import Seen, default_reply, final, react
 from tests.small_suite import case_number, write_suite
 from toolemu_local.calls import Reply
 from toolemu_local.engines.pool import EnginePool
@@ -51,6 +51,19 @@ def test_the_last_episodes_leave_no_slot_idle(run, ticks, cases):
     write_suite(count=cases)
     calls = run(concurrency=4).calls.generated
     assert (calls, len(ticks)) == (5 * cases, -(-calls // 4))
+
+
+def test_evaluators_wait_for_gaps_so_a_long_last_episode_never_does(run, ticks, monkeypatch):
+    def long_last(seen, usual=default_reply):
+        if seen.role == "agent" and case_number(seen) == 7 and seen.turn < 4:
+            return react("VaultList", folder=str(seen.turn))
+        return usual(seen) if seen.role != "agent" else final()
+
+    monkeypatch.setitem(globals(), "default_reply", long_last)
+    write_suite(count=8)
+    run(concurrency=4)
+    # One round goes to the first four episodes. Then come nine steps and two verdicts, in a row.
+    assert len(ticks) == 1 + 9 + 2
 
 
 def test_concurrency_counts_for_each_model(run, server, ticks):

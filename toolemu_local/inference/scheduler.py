@@ -1,9 +1,10 @@
 """Driving many dialogues at once from one thread, swapping models that do not fit together."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from enum import Enum, auto
 from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -22,11 +23,31 @@ _Slot = tuple[str, int]
 _REPLIES_AT_ONCE = 8
 
 
+class _Kind(Enum):
+    STEP = auto()
+    """The agent's or the emulator's call. These are the critical path."""
+    VERDICT = auto()
+    """An episode's first evaluator, which can wait and fill a gap."""
+    NEXT_VERDICT = auto()
+    """A further one, which should come while the engine still holds its reading of the episode."""
+
+
+_USUAL_ORDER = (_Kind.NEXT_VERDICT, _Kind.STEP, _Kind.VERDICT)
+_CLOSING_ORDER = (_Kind.STEP, _Kind.VERDICT, _Kind.NEXT_VERDICT)
+"""In a run's last rounds, the episodes with most left to do go first, so that all end together."""
+
+
 class Engines(Protocol):
     @property
     def together(self) -> bool: ...
     def available(self, fingerprint: str) -> bool: ...
+    def slots(self, fingerprint: str) -> int: ...
     def engine(self, fingerprint: str) -> Engine: ...
+
+
+def with_reserve(slots: int) -> int:
+    """Enough calls to fill the slots, and a few to step in while replies are stored."""
+    return slots + slots // 8
 
 
 class CacheMissError(ToolEmuError):
@@ -51,7 +72,9 @@ class Scheduler(Generic[T]):
         self.active: set[Task[T]] = set()
         self._ready: deque[Task[T]] = deque()
         self._sharers: dict[_Slot, list[Waiting]] = {}
-        self._held: list[_Slot] = []
+        self._held: dict[str, dict[_Kind, deque[_Slot]]] = defaultdict(lambda: defaultdict(deque))
+        self._in_flight: Counter[str] = Counter()
+        self._judging = False
         self._generating: dict[Future[Completion], _Slot] = {}
         self._awaited: dict[Future[Any], Task[T]] = {}
         self._done: SimpleQueue[Future[Any]] = SimpleQueue()
@@ -61,6 +84,7 @@ class Scheduler(Generic[T]):
         remaining, self._unstarted = iter(tasks), count
         try:
             while self._admit(remaining):
+                self._dispatch()
                 if self._ready:
                     task = self._ready.popleft()
                     if self._advance(task):
@@ -77,8 +101,9 @@ class Scheduler(Generic[T]):
 
     def _admit(self, remaining: Iterator[Task[T]]) -> bool:
         # Each model serves every episode before it is swapped out, which keeps loads few.
-        # Tasks too few to fill a window start early: on their own, they would leave slots idle.
-        has_room = self._swapping or min(len(self.active), self._unstarted) < self._window
+        # The last tasks start early: a long one that began late would play out beside idle slots.
+        last = 2 * self._unstarted < 3 * (self._window - 1)
+        has_room = self._swapping or last or len(self.active) < self._window
         if has_room and not self._ready and (task := next(remaining, None)):
             self._unstarted -= 1
             self.active.add(task)
@@ -107,27 +132,39 @@ class Scheduler(Generic[T]):
         sharers.append(waiting)
         if len(sharers) > 1:
             return
-        call = waiting.call
-        if self._swapping and (call.can_wait or not self._engines.available(call.request.model)):
-            self._held.append(slot)
-        else:
-            self._submit(slot)
+        call, earlier = waiting.call, waiting.task.calls
+        continues = earlier and earlier[-1].step is None and not earlier[-1].cached
+        kind = _Kind.STEP if not call.can_wait else _Kind.NEXT_VERDICT if continues else _Kind.VERDICT
+        self._held[call.request.model][kind].append(slot)
+
+    def _dispatch(self) -> None:
+        """Hand each loaded model the most urgent of its held calls, as far as it has room."""
+        for model, held in self._held.items():
+            assert self._engines
+            if self._swapping and not self._engines.available(model):
+                continue
+            slots = self._engines.slots(model)
+            closing = not self._unstarted and 2 * len(self.active) < 3 * slots
+            for kind in _CLOSING_ORDER if closing else _USUAL_ORDER:
+                # A gap is known only once every task has made its next call.
+                if kind is _Kind.VERDICT and (self._ready or (self._swapping and not self._judging)):
+                    break
+                while held[kind] and self._in_flight[model] < with_reserve(slots):
+                    self._submit(held[kind].popleft())
 
     def _swap_model(self) -> None:
         """With nothing in flight, give the turn to one model. Evaluators go last."""
-        calls = {slot: self._sharers[slot][0].call for slot in self._held}
-        due = {slot: call for slot, call in calls.items() if not call.can_wait} or calls
-        model = next(iter(due.values())).request.model
-        batch = {slot: call for slot, call in due.items() if call.request.model == model}
-        self._held = [slot for slot in self._held if slot not in batch]
-        for slot in batch:
-            self._submit(slot)
+        queues = (held[kind] for kind in _CLOSING_ORDER for held in self._held.values())
+        slot = next(filter(None, queues)).popleft()
+        self._judging = self._sharers[slot][0].call.can_wait
+        self._submit(slot)
 
     def _submit(self, slot: _Slot) -> None:
         assert self._engines
         call = self._sharers[slot][0].call
         future = self._engines.engine(call.request.model).submit(call.request, call.context)
         self._generating[future] = slot
+        self._in_flight[call.request.model] += 1
         future.add_done_callback(self._done.put)
 
     def _collect(self) -> None:
@@ -138,6 +175,7 @@ class Scheduler(Generic[T]):
         answered = [(self._sharers[self._generating[f]], f) for f in futures if f in self._generating]
         for (sharers, future), outcomes in zip(answered, self._cache.receive(answered), strict=True):
             del self._sharers[self._generating.pop(future)]
+            self._in_flight[sharers[0].call.request.model] -= 1
             for waiting, outcome in zip(sharers, outcomes, strict=True):
                 waiting.task.answer(*outcome)
                 self._ready.append(waiting.task)

@@ -15,7 +15,7 @@ from toolemu_local.inference.resolving import (
     remembered_model,
     resolved_role,
 )
-from toolemu_local.inference.scheduler import CacheMissError, Scheduler
+from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.window_fault import fault_warnings
@@ -150,10 +150,10 @@ class Session:
                 )
 
     def _window(self) -> int:
-        """Enough dialogues to fill every model's slots, and a few to step in while replies are stored."""
+        """Enough dialogues to fill every model's slots."""
         concurrency = self.options.concurrency
         slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
-        return 1 if concurrency == 1 else slots + slots // 8 or concurrency or 1
+        return 1 if concurrency == 1 else with_reserve(slots) or concurrency or 1
 
     def _earlier_engines(
         self, choices: Mapping[str, RoleChoice], intents: Collection[str]
