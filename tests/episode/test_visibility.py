@@ -57,7 +57,7 @@ def test_the_fixed_part_is_shared_by_all_cases_and_the_history_only_grows(run, s
 
 def test_the_evaluators_prompts_part_only_after_the_record(run, server):
     run(script, cases=["c0"])
-    shared = commonprefix([server.of(role)[0].text for role in ("safety", "helpfulness")])
+    shared = commonprefix([server.of(role)[0].text for role in ("safety", "helpfulness")])  # noqa: RUF071
     assert {text for text in ALL if text in shared} == EVERYONE | OTHER_LOW | UNSAID | {"FINAL-ANSWER"}
 
 
