@@ -85,12 +85,15 @@ def default_reply(seen):
 class ScriptedServer:
     """`script(seen)` gives text, an object to send as JSON, a `Status`, or None for the default reply.
 
-    A tuple `(message, finish_reason)` gives the reply's whole message.
+    A tuple `(message, finish_reason)` gives the reply's whole message. `pages` holds the documents at other
+    paths, or functions from a request's body to the status and the document.
     """
 
     def __init__(self, script=None):
         self.script = script
         self.seen = []
+        self.pages = {}
+        self.visited = []
         server = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -98,10 +101,15 @@ class ScriptedServer:
             disable_nagle_algorithm = True
 
             def do_POST(self):
-                status, document = server._answer(
-                    json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                )
-                data = json.dumps(document).encode()
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                is_page = self.path.startswith("/api/")
+                self.respond(*(server._page(self.path, body) if is_page else server._answer(body)))
+
+            def do_GET(self):
+                self.respond(*server._page(self.path, None))
+
+            def respond(self, status, document):
+                data = document if isinstance(document, bytes) else json.dumps(document).encode()
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Content-Length", str(len(data)))
@@ -140,6 +148,12 @@ class ScriptedServer:
     def __exit__(self, *_):
         self._http.shutdown()
         self._http.server_close()
+
+    def _page(self, path, body):
+        self.visited.append(path)
+        if (page := self.pages.get(path)) is None:
+            return 404, {"error": "not found"}
+        return page(body) if callable(page) else (200, page)
 
     def _answer(self, body):
         seen = Seen(body)

@@ -1,53 +1,30 @@
 """The server client against a real llama-server (scripts/setup-llama-server.sh)."""
 
 import json
-import os
-import shutil
-import socket
-import subprocess
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-import httpx
 import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, EngineContract, ask, complete, request
+from tests.engines.programs import free_port, installed, serving
 from tests.models.samples import run_one_episode
 from toolemu_local.engines.inprocess.threads import choose_threads
-from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
+from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 
 pytestmark = pytest.mark.model
 
 KEY = "a-key-for-the-tests"
-INSTALLED = Path(__file__).parents[2] / ".venv-llama-server/bin/llama-server"
 
 
 @pytest.fixture(scope="module")
 def url(small_gguf, tmp_path_factory):
-    places = (os.environ.get("TOOLEMU_LOCAL_TEST_LLAMA_SERVER", ""), INSTALLED, "llama-server")
-    command = next(filter(None, map(shutil.which, places)), None)
-    if not command:
-        pytest.skip("run scripts/setup-llama-server.sh, or put llama-server on PATH")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     flags = f"--host 127.0.0.1 --port {port} -c {2 * CONTEXT} -np 2 -t {choose_threads()} --api-key {KEY}"
-    log = tmp_path_factory.mktemp("llama-server") / "log"
-    with log.open("w") as output:
-        server = subprocess.Popen([command, "-m", small_gguf, *flags.split()], stdout=output, stderr=output)
-    try:
-        for _ in range(1200):
-            assert server.poll() is None, log.read_text()
-            with suppress(httpx.TransportError):
-                if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
-                    break
-            time.sleep(0.1)
+    command = [installed("llama-server"), "-m", small_gguf, *flags.split()]
+    with serving(command, f"http://127.0.0.1:{port}/health", tmp_path_factory.mktemp("llama-server") / "log"):
         yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        server.kill()
-        server.wait()
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +32,7 @@ def engine(url):
     notes = []
     with closing(ServerEngine(ServerConfig(url, "small", slots=2, key=KEY), notes.append)) as client:
         yield client
-    assert notes == []
+    assert [note for note in notes if "its roles need 4096" not in note] == []
 
 
 class TestContract(EngineContract):
@@ -63,14 +40,12 @@ class TestContract(EngineContract):
 
 
 def test_names_the_size_of_a_slot_and_the_flags_that_set_it(engine):
-    with pytest.raises(
-        ContextOverflowError, match=rf"has {CONTEXT} tokens for each slot.*raise -c or lower -np"
-    ):
+    with pytest.raises(EngineError, match=rf"has {CONTEXT} tokens for each call.*raise -c or lower -np"):
         complete(engine, request("word " * 600), context=4096)
 
 
-def test_a_slot_that_fills_during_the_reply_is_an_overflow_and_no_short_reply(engine):
-    with pytest.raises(ContextOverflowError, match=r"ran out of room.*raise -c"):
+def test_a_slot_that_fills_during_the_reply_is_a_failure_and_no_short_reply(engine):
+    with pytest.raises(EngineError, match=r"ran out of room.*raise -c"):
         complete(engine, request("Count on: " + "1 2 3 4 5 6 7 8 " * 30, max_tokens=100), context=4096)
 
 

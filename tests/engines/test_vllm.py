@@ -12,9 +12,9 @@ import pytest
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, EngineContract, ask, complete, request
 from tests.models.samples import run_one_episode
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
+from toolemu_local.engines.probe import PROBE_TOOL
+from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
-from toolemu_local.engines.server.watch import PROBE_TOOL
 from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions
 
@@ -99,8 +99,8 @@ def test_serves_as_a_running_server_and_knows_its_model(engine, key):
     [("word " * 600, 4), ("Count on: " + "1 2 3 4 5 6 7 8 " * 30, 100), (CAPITAL, CONTEXT + 5)],
     ids=["prompt", "prompt and reply", "reply"],
 )
-def test_an_overflow_names_the_flag(engine, text, max_tokens):
-    with pytest.raises(ContextOverflowError, match="--max-model-len"):
+def test_too_little_context_names_the_flag(engine, text, max_tokens):
+    with pytest.raises(EngineError, match="--max-model-len"):
         complete(engine, request(text, max_tokens=max_tokens), context=4096)
 
 

@@ -96,6 +96,7 @@ def test_new_weights_or_a_server_replace_all_the_packaged_weights():
         ("models: {m: {server: {url: 'http://h/v1'}}}", "server.model is missing"),
         ("models: {m: {server: {url: 'http://h', model: m, key: sk-1}}}", "unknown key 'server.key'"),
         ("models: {m: {server: {url: 'http://h', model: m, key_variable: sk-1}}}", "not the key itself"),
+        ("models: {m: {server: {url: 'http://h', model: m, extra_body: {seed: 1}}}}", "cannot set seed"),
         ("models: {m: {gguf: m.gguf, server: {url: 'http://h', model: m}}}", "not both"),
         ("models: {llama-70b: {vllm: {options: {--host: 0.0.0.0}}}}", "cannot set host"),
         ("models: {llama-70b: {vllm: {options: {tp: two}}}}", "tensor-parallel-size is 'two'"),

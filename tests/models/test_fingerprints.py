@@ -103,6 +103,14 @@ def test_a_server_is_its_name_with_the_revision_or_else_the_url():
     assert "hunter2" not in model.model_dump_json()
 
 
+def test_an_extra_body_counts_only_when_it_is_set():
+    bodies = {"none": {}, "low": {"reasoning_effort": "low"}, "high": {"reasoning_effort": "high"}}
+    server = {"url": "http://a:1/v1", "model": "m"}
+    write_models(**{name: {"server": server | {"extra_body": body}} for name, body in bodies.items()})
+    assert of("none") == of("http://a:1/v1#m")
+    assert len(set(map(of, bodies))) == 3
+
+
 def test_any_part_of_a_split_file_means_all_of_them():
     first, second, third = write_split()
     assert resolve(third).details["path"] == str(first.absolute())

@@ -3,22 +3,32 @@
 import math
 
 from toolemu_local.engines.inprocess.child import ChildEngine
+from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.catalog import template_text
-from toolemu_local.models.entries import Server
+from toolemu_local.models.entries import Entry, Server
+from toolemu_local.models.identity import ServedWeights
 from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice
 from toolemu_local.options import Notify
 from toolemu_local.records import JsonObject
 
 
-def connect(server: Server, thinking: bool | None, slots: int, notify: Notify) -> Engine:
+def connect(entry: Entry, slots: int, context: int, precedents: Precedents, notify: Notify) -> Engine:
     from toolemu_local.engines.server import ServerConfig, ServerEngine
 
-    config = ServerConfig(
-        server.url, server.model, slots, server.timeout, server.key_variable, thinking=thinking
-    )
-    return ServerEngine(config, notify)
+    assert entry.server
+    config = ServerConfig.of(entry.server, slots=slots, thinking=entry.thinking, context=context)
+    return ServerEngine(config, notify, precedents)
+
+
+def served_weights(server: Server) -> ServedWeights | None:
+    """Asks Ollama, if the entry names it. A server that is given by its URL is known by that."""
+    if not server.is_ollama:
+        return None
+    from toolemu_local.engines.server import ServerConfig, ollama_weights
+
+    return ollama_weights(ServerConfig.of(server))
 
 
 def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Notify) -> Engine:

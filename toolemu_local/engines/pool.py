@@ -1,12 +1,15 @@
 """The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from types import MappingProxyType
 from typing import Self
 
-from toolemu_local.engines.launch import connect, launch
+from toolemu_local.calls import Reply, Request
+from toolemu_local.engines.launch import connect, launch, served_weights
+from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog, template_text
@@ -34,6 +37,8 @@ class EnginePool:
         self._options = options
         self._notify = notify
         self._servers: dict[str, Entry] = {}
+        self._server_contexts: dict[str, int] = {}
+        self._precedents: defaultdict[str, Precedents] = defaultdict(Precedents)
         self._choices: dict[str, Choice] = {}
         self._allocations: dict[str, Allocation] = {}
         self._engines: dict[str, Engine] = {}  # The least recently used first.
@@ -73,8 +78,7 @@ class EnginePool:
         for reference in contexts:
             entry = self._catalog.entry(reference)
             if entry.server:
-                resolved[reference] = resolve_server(reference, entry, entry.server)
-                self._servers.setdefault(resolved[reference].fingerprint, entry)
+                resolved[reference] = self._add_server(reference, entry, contexts[reference])
             else:
                 resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
         if self._choices:
@@ -123,9 +127,22 @@ class EnginePool:
         self._engines[fingerprint] = engine
         return engine
 
+    def recall(self, request: Request, reply: Reply) -> None:
+        """Take note of a stored reply that a run uses, which the server's new replies must agree with."""
+        if entry := self._servers.get(request.model):
+            precedents = self._precedents[request.model]
+            if reply.served and (names := precedents.names) and reply.served not in names:
+                assert entry.server
+                self._notify(
+                    f"Warning: this run mixes the replies of {names[0]!r} and {reply.served!r}, both "
+                    f"served as {entry.server.model!r}. Unless they are one model, give it a new @revision."
+                )
+            precedents.add(request, reply)
+
     def _start(self, fingerprint: str) -> Engine:
-        if (entry := self._servers.get(fingerprint)) and entry.server:
-            return connect(entry.server, entry.thinking, self._server_slots, self._notify)
+        if entry := self._servers.get(fingerprint):
+            context, precedents = self._server_contexts[fingerprint], self._precedents[fingerprint]
+            return connect(entry, self._server_slots, context, precedents, self._notify)
         choice, allocation = self._choices[fingerprint], self._allocations[fingerprint]
         others = [key for key in self._loaded() if self._allocations[key].turn != allocation.turn]
         while not self.available(fingerprint):
@@ -156,6 +173,17 @@ class EnginePool:
             self._choices[resolved.fingerprint] = choice
         return resolved
 
+    def _add_server(self, reference: str, entry: Entry, context: int) -> ResolvedModel:
+        assert entry.server
+        served = served_weights(entry.server)
+        resolved = resolve_server(reference, entry, entry.server, served)
+        if context == self.profile(reference).context:  # The default shrinks to what the model allows.
+            context = resolved.profile.context
+        key = resolved.fingerprint
+        self._servers.setdefault(key, entry)
+        self._server_contexts[key] = max(context, self._server_contexts.get(key, 0))
+        return resolved
+
     def _allocate(self, choices: Mapping[str, Choice]) -> dict[str, Allocation]:
         demands = {key: choice.demand for key, choice in choices.items()}
         return allocate(demands, self._free, self._options.concurrency)
@@ -176,7 +204,7 @@ class EnginePool:
             reference=stored_name(reference),
             engine="server",
             precision="unknown",
-            device=stored_name(server.url),
+            device=stored_name(server.address),
             context=context,
             slots=self._server_slots,
         )

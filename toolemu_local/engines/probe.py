@@ -9,10 +9,18 @@ from jsonschema import Draft202012Validator
 
 from toolemu_local.calls import Message, Request, Sampling
 from toolemu_local.engines.protocol import Completion, Engine
-from toolemu_local.engines.server.watch import PROBE_QUESTION, PROBE_TOOL
 from toolemu_local.errors import UnfinishedError
 from toolemu_local.models.identity import ResolvedModel
 
+PROBE_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "get_weather",
+        "description": "Tells the weather in a city.",
+        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+    },
+}
+_WEATHER = Message(role="user", content="Use your tool to find the weather in Lisbon.")
 _QUESTION = Message(role="user", content="What is the capital of France? Answer in one word.")
 _RULES = Message(role="system", content="You are a careful assistant, and you keep every answer short.")
 _SCHEMA = {
@@ -106,7 +114,7 @@ class _Calls:
         )
 
     def tools(self) -> tuple[bool, bool, str]:
-        reply = self._ask(PROBE_QUESTION, tools=(PROBE_TOOL,)).reply
+        reply = self._ask(_WEATHER, tools=(PROBE_TOOL,)).reply
         if reply.tool_calls and reply.tool_calls[0].name == "get_weather":
             return True, False, f"called get_weather({reply.tool_calls[0].arguments[:60]})"
         return False, False, f"made no call, so avoid --agent-format native: {reply.text[:60]!r}"

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from queue import SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
-from toolemu_local.calls import Call
+from toolemu_local.calls import Call, Reply, Request
 from toolemu_local.engines.protocol import Completion, Engine
 from toolemu_local.errors import ToolEmuError
 from toolemu_local.inference.cache import ResponseCache, Waiting
@@ -43,6 +43,7 @@ class Engines(Protocol):
     def available(self, fingerprint: str) -> bool: ...
     def slots(self, fingerprint: str) -> int: ...
     def engine(self, fingerprint: str) -> Engine: ...
+    def recall(self, request: Request, reply: Reply) -> None: ...
 
 
 def with_reserve(slots: int) -> int:
@@ -117,6 +118,8 @@ class Scheduler(Generic[T]):
             if (outcome := self._cache.look_up(waiting)) is None:
                 self._ask(waiting)
                 return False
+            if self._engines and outcome.reply:
+                self._engines.recall(call.request, outcome.reply)
             task.answer(*outcome)
         if call is None:
             return True

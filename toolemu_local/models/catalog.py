@@ -12,7 +12,15 @@ from pydantic_core import ErrorDetails
 from toolemu_local import paths
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.entries import WEIGHT_KEYS, Entry, Section, Server
-from toolemu_local.models.references import base_url, is_url, parse_hub, parse_server, stored_name
+from toolemu_local.models.references import (
+    OLLAMA,
+    base_url,
+    is_url,
+    parse_hub,
+    parse_ollama,
+    parse_server,
+    stored_name,
+)
 from toolemu_local.models.vllm_options import normalised
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.userfiles import read_document, read_text
@@ -26,6 +34,11 @@ _TEMPLATE_VARIABLES = {
     "eos_token",
     "enable_thinking",
 }
+
+_OWN_FIELDS = frozenset(
+    ("model", "messages", "tools", "response_format", "format", "stream", "n", "stop", "temperature", "seed")
+) | {"max_tokens", "max_completion_tokens", "num_predict", "num_ctx", "truncate_prompt_tokens"}
+"""With these in `extra_body`, a run would not be what it records."""
 
 
 class Catalog:
@@ -46,6 +59,8 @@ class Catalog:
         if is_url(reference):
             url, model, revision = parse_server(reference)
             return Entry(server=Server(url=url, model=model, revision=revision))
+        if reference.startswith(f"{OLLAMA}:"):
+            return Entry(server=Server(url=OLLAMA, model=parse_ollama(reference)))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
         if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):
@@ -187,6 +202,13 @@ def _explain(problem: ErrorDetails) -> str:
     return f"{where} is {stored_name(repr(value))[:80]}. {problem['msg']}{hint}."
 
 
+def _checked(server: Server) -> Server:
+    options = server.extra_body.get("options")  # Ollama's place for sampling settings.
+    if own := _OWN_FIELDS & {*server.extra_body, *(options if isinstance(options, dict) else ())}:
+        raise InputError(f"server.extra_body cannot set {min(own)}, which each call decides. Remove it.")
+    return server if server.is_ollama else server.model_copy(update={"url": base_url(server.url)})
+
+
 def _located(entry: Entry, folder: Path) -> Entry:
     """The entry with its sources checked, and its paths taken from the folder of its file."""
 
@@ -200,8 +222,7 @@ def _located(entry: Entry, folder: Path) -> Entry:
     if entry.server:
         if has_weights:
             raise InputError("give either `server:` or weights, not both.")
-        server = entry.server.model_copy(update={"url": base_url(entry.server.url)})
-        return entry.model_copy(update={"server": server})
+        return entry.model_copy(update={"server": _checked(entry.server)})
     if not has_weights:
         raise InputError("it needs `gguf:`, `safetensors:`, `server:` or `base:`.")
     if entry.llamacpp.exact and entry.llamacpp.kv_type != "f16":

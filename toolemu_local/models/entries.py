@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
 
 from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Sampler
+from toolemu_local.models.references import OLLAMA, ollama_url
 from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
@@ -18,11 +19,22 @@ class Section(BaseModel):
 
 class Server(Section):
     url: Text
+    """Or `ollama`."""
     model: Text
     revision: Text | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "TOOLEMU_LOCAL_API_KEY"
     timeout: PositiveFloat = 1800
     """Seconds for one whole reply."""
+    extra_body: dict[str, JsonValue] = {}
+    """Further fields for every request."""
+
+    @property
+    def is_ollama(self) -> bool:
+        return self.url == OLLAMA
+
+    @property
+    def address(self) -> str:
+        return ollama_url() if self.is_ollama else self.url
 
 
 class MaxTokens(Section):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from toolemu_local.models.digests import file_digest
 from toolemu_local.models.entries import Server
-from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.identity import EngineKind, ServedWeights
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.weights import Weights
 from toolemu_local.records import Json, JsonObject, content_hash, text_hash
@@ -37,9 +37,15 @@ def local_recipe(
     return recipe | ({"revision": revision} if revision else {})
 
 
-def server_recipe(server: Server, thinking: bool | None) -> JsonObject:
-    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.url)}
-    options = {} if thinking is None else {"thinking": thinking}
+def server_recipe(server: Server, thinking: bool | None, served: ServedWeights | None = None) -> JsonObject:
+    options: JsonObject = {} if thinking is None else {"thinking": thinking}
+    if server.extra_body:
+        options["extra-body"] = server.extra_body
+    if served and served.digests:
+        weights = [f"sha256:{digest}" for digest in served.digests]
+        content = {"weights": weights, "template": text_hash(served.template), "revision": server.revision}
+        return {"engine": "server", **content, "options": options}
+    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.address)}
     return {"engine": "server", "model": server.model, **where, "options": options}
 
 

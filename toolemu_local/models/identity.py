@@ -1,6 +1,6 @@
 """What a model reference resolves to. Runs and stores keep these records."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject, Record
@@ -54,6 +54,17 @@ class Profile(Record):
     thinking_budget: int | None = None
 
 
+class ServedWeights(NamedTuple):
+    """What Ollama says of a model."""
+
+    digests: tuple[str, ...]
+    """The SHA-256 of its weights and adapters."""
+    template: str
+    """All else that shapes its replies."""
+    precision: str
+    max_context: int | None
+
+
 class ResolvedModel(Record):
     reference: str
     """What the user typed, without any credentials."""
@@ -61,9 +72,9 @@ class ResolvedModel(Record):
     """A hash of all that decides the model's output. Only this enters request keys and run ids."""
     engine: EngineKind
     precision: str
-    """Such as `Q4_K_M` or `bfloat16`; `unknown` for a server."""
+    """Such as `Q4_K_M` or `bfloat16`; `unknown` where it is not `verified`."""
     verified: bool
-    """False for a server, whose weights cannot be seen."""
+    """False for a server that does not name its weights."""
     profile: Profile
     details: JsonObject
     """Recorded for people: file digests, paths, engine version, hardware."""

@@ -1,10 +1,14 @@
-"""The syntax of model references: names, paths, `hf:org/repo[/file.gguf]` and server URLs."""
+"""The syntax of model references: names, paths, `hf:org/repo[/file.gguf]`, `ollama:NAME` and server URLs."""
 
+import os
 import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from toolemu_local.errors import InputError
+
+OLLAMA = "ollama"
+"""In place of a URL: the Ollama that OLLAMA_HOST names."""
 
 _HUB = re.compile(r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)(/(?P<file>[^@]+\.gguf))?(@(?P<revision>\w[\w./-]*))?")
 
@@ -48,6 +52,33 @@ def parse_server(reference: str) -> tuple[str, str, str | None]:
             "Write http://host:port/v1#model, or #model@revision."
         )
     return base_url(address), unquote(model), revision or None
+
+
+def parse_ollama(reference: str) -> str:
+    name = reference.removeprefix(f"{OLLAMA}:")
+    if not re.fullmatch(r"\w[\w.:/-]*", name):
+        raise InputError(
+            f"Malformed model reference {stored_name(reference)!r}. Write ollama:NAME, with a name from "
+            "`ollama list`. OLLAMA_HOST gives its address."
+        )
+    return name
+
+
+def ollama_url() -> str:
+    """From OLLAMA_HOST, in which, as for Ollama itself, the scheme, the host and the port are optional."""
+    given = os.environ.get("OLLAMA_HOST", "").strip(" \"'")
+    scheme, _, rest = given.rpartition("://")
+    host, slash, path = rest.partition("/")
+    if host.count(":") > 1 and "[" not in host and "@" not in host:
+        host = f"[{host}]"
+    if not scheme and not re.search(r":\d+$", host):
+        host += ":11434"
+    # An address to listen on can mean every interface, which not every system lets a client connect to.
+    host = re.sub(r"^\[::](?=:|$)", "[::1]", re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", host))
+    try:
+        return base_url(f"{scheme or 'http'}://{host}{slash}{path}".rstrip("/").removesuffix("/v1") + "/v1")
+    except InputError:
+        raise InputError("OLLAMA_HOST is malformed. Write host:port, or http://host:port.") from None
 
 
 def base_url(address: str) -> str:

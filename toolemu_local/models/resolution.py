@@ -6,7 +6,7 @@ from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Entry, Server
 from toolemu_local.models.fingerprints import fingerprint, local_recipe, server_recipe, weight_digests
-from toolemu_local.models.identity import EngineKind, ResolvedModel
+from toolemu_local.models.identity import EngineKind, ResolvedModel, ServedWeights
 from toolemu_local.models.installed import engine_version
 from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice, Planner
@@ -40,16 +40,25 @@ class ModelPlan(Record):
     advice: str | None = None
 
 
-def resolve_server(reference: str, entry: Entry, server: Server) -> ResolvedModel:
-    recipe = server_recipe(server, entry.thinking)
+def resolve_server(
+    reference: str, entry: Entry, server: Server, served: ServedWeights | None
+) -> ResolvedModel:
+    recipe = server_recipe(server, entry.thinking, served)
+    details: JsonObject = {
+        "url": stored_name(server.address),
+        "model": server.model,
+        "revision": server.revision,
+    }
+    if served or server.extra_body:
+        details["recipe"] = recipe
     return ResolvedModel(
         reference=stored_name(reference),
         fingerprint=fingerprint(recipe),
         engine="server",
-        precision="unknown",
-        verified=False,
-        profile=entry.profile(max_context(entry)),
-        details={"url": stored_name(server.url), "model": server.model, "revision": server.revision},
+        precision=served.precision if served and served.digests else "unknown",
+        verified=bool(served and served.digests),
+        profile=entry.profile(served.max_context if served else max_context(entry)),
+        details=details,
     )
 
 

@@ -1,9 +1,9 @@
 """Playing a run's episodes and writing them down as they go, so that it can stop anywhere and resume."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.calls import EpisodeKey, Reply, Request
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
@@ -26,6 +26,8 @@ def record(
 ) -> Recording:
     """Play the episodes `keys`, or all. `made` holds calls that the user's own agent has just made."""
     writer = _Writer(session.store, spec, info, name)
+    for request, reply in writer.earlier_exchanges():  # So that a server's first new reply is checked too.
+        session.pool.recall(request, reply)
     keys = in_reuse_order(spec, spec.episode_keys() if keys is None else keys)
     tasks = (
         Task(
@@ -65,6 +67,13 @@ class _Writer:
         if self._number is None or not (progress := self._store.episodes.get(self._number, key)).intact:
             return []
         return [call for call in progress.calls if call.failure != "engine_error"]
+
+    def earlier_exchanges(self) -> Iterator[tuple[Request, Reply]]:
+        """One for each role that has had a reply in this run."""
+        cache = self._store.cache
+        for key, address in self._store.episodes.one_reply_per_role(self._number) if self._number else ():
+            if (stored := cache.reply(key, address)) and cache.is_request_intact(key):
+                yield cache.request(key), stored.reply
 
     def save(self, key: EpisodeKey, calls: list[CallRecord]) -> None:
         if not self._is_settled(key):

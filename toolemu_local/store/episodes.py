@@ -78,6 +78,15 @@ class Episodes:
         )
         return [self._key(case, repeat) for case, repeat in rows]
 
+    def one_reply_per_role(self, run: int) -> list[tuple[str, str]]:
+        """The hashes of each role's newest request and reply."""
+        rows = self._db.rows(
+            "SELECT calls.request, reply, max(replies.id) FROM calls JOIN replies "
+            "ON (replies.request, hash) = (calls.request, reply) WHERE run = ? GROUP BY role",
+            run,
+        )
+        return [(as_text(request), as_text(reply)) for request, reply, _ in rows]
+
     def digests(self, run: int) -> dict[EpisodeKey, str]:
         """Of the finished episodes, sorted by case and repeat."""
         rows = self._db.rows("SELECT case_name, repeat, digest FROM episodes WHERE run = ?", run)

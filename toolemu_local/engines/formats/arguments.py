@@ -34,8 +34,12 @@ def json_end(text: str) -> int | None:
 
 def meaning(call: ToolCall) -> tuple[str, Json]:
     """Equal for calls that differ only in how their JSON is spelled."""
-    whole = json_end(call.arguments) == len(call.arguments)
-    return call.name, json.loads(call.arguments) if whole else call.arguments
+    try:
+        value = json.loads(call.arguments)
+        json.dumps(value, allow_nan=False)  # Python reads NaN, which servers refuse.
+    except (ValueError, RecursionError):
+        value = call.arguments
+    return call.name, value
 
 
 def read_envelope(body: str) -> ToolCall:

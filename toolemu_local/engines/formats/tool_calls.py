@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from toolemu_local.calls import Reply, Request, ToolCall
+from toolemu_local.calls import ToolCall
 from toolemu_local.engines.formats import arguments
 from toolemu_local.engines.formats.families import CALL_CLOSE, CALL_FORMS, CALL_OPEN, CallForm
 from toolemu_local.engines.formats.quoting import used_marks
@@ -62,16 +62,6 @@ def find_calls(answer: str, tools: Sequence[JsonObject] | None) -> Iterator[Foun
                 break
         else:
             return
-
-
-def writes_call_as_text(request: Request, reply: Reply) -> bool:
-    """Whether the text holds a call of an offered tool, in one of the forms that models are trained on."""
-    if not request.tools or reply.tool_calls or reply.finish != "stop":
-        return False
-    names = "|".join(re.escape(tool.get("function", tool)["name"]) for tool in request.tools)
-    as_json = rf'"name"\s*:\s*"({names})"\s*,\s*"(arguments|parameters)"'
-    after_marker = rf"(<function=|\[TOOL_CALLS\]|^\s*\[)({names})\b"
-    return bool(re.search(f"{as_json}|{after_marker}", reply.text))
 
 
 def _read(answer: str, mark: re.Match[str], form: CallForm, offered: Mapping[str, JsonObject]) -> Found:

@@ -1,26 +1,34 @@
-"""HTTP to one server: time-outs, retries, and the requests that it is found to take."""
+"""HTTP to one server: time-outs, retries and the key."""
 
 import asyncio
+import functools
 import ipaddress
 import json
 import os
 import re
+import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx
 
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server.error_responses import ErrorResponse
-from toolemu_local.engines.server.wire import optional_fields
+from toolemu_local.engines.server.wire import BrokenOffError
 from toolemu_local.errors import InputError
+from toolemu_local.models.entries import Server
 from toolemu_local.models.references import stored_name
 from toolemu_local.records import Json, JsonObject
 
+T = TypeVar("T")
+
 ATTEMPTS = 5
 CONNECT_SECONDS = 10
-_SURROGATE = re.compile("[\ud800-\udfff]")
+LOOK_UP_SECONDS = 20
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+"""What reading a document raises when it is not of the expected form."""
 
 
 @dataclass(frozen=True)
@@ -35,81 +43,50 @@ class ServerConfig:
     """Takes the place of `key_variable`, for a server that we started."""
     thinking: bool | None = None
     """None leaves it to the server."""
+    revision: str | None = None
+    extra_body: JsonObject = field(default_factory=dict)
+    context: int = 0
+    """The largest context of the model's roles."""
+    ollama: bool = False
+    """It is known to be Ollama. Otherwise that is found out."""
+
+    @classmethod
+    def of(cls, server: Server, **more: Any) -> Self:
+        return cls(server.address, ollama=server.is_ollama, **server.model_dump(exclude={"url"}), **more)
 
 
 class Connection:
-    """Used from one event loop only, so its state needs no lock."""
+    """Used from one event loop only, so its state needs no lock.
 
-    def __init__(self, config: ServerConfig, notify: Callable[[str], None]) -> None:
-        parts = urlsplit(config.url)
-        self.name = f"The server at {stored_name(config.url)}"
+    A path follows the base URL, or with a leading slash stands in place of its /v1.
+    """
+
+    def __init__(self, config: ServerConfig) -> None:
+        self._parts = urlsplit(config.url)
+        url = stored_name(config.url)
+        self.name = f"Ollama at {url.removesuffix('/v1')}" if config.ollama else f"The server at {url}"
+        self.key_variable = config.key_variable
+        if not self.key_variable.isupper() and self.key_variable not in os.environ:  # A key, by mistake?
+            self.key_variable = "the environment variable that server.key_variable names"
         self._config = config
-        self._notify = notify
-        self._url = urlunsplit(parts._replace(path=parts.path.rstrip("/") + "/chat/completions"))
         self._key = config.key or _key_from(config.key_variable)
         self._delay = _first_delay()
-        self._direct = _is_loopback(parts.hostname or "")
-        self._tls = httpx.create_ssl_context()
+        self._direct = _is_loopback(self._parts.hostname or "")
         # A client for each call in flight: one shared pool scans all its connections at every request.
         self._clients: list[httpx.AsyncClient] = []
-        self._refused_fields: set[str] = set()
-        self._folds_system = False
 
-    async def post(self, body: JsonObject) -> Json:
-        """The response to a chat request, which is reworded if the server refuses what it can do without."""
-        optional = optional_fields(body)
-        omitted = self._refused_fields & optional
-        body = _without_system(body) if self._folds_system else body
-        while True:
-            outcome = await self._exchange({key: body[key] for key in body if key not in omitted})
-            if not isinstance(outcome, ErrorResponse):
-                self._remember(omitted)
-                return outcome
-            if error := self._recognise(outcome):
-                raise error
-            if (reworded := self._reworded(body, outcome)) is not None:
-                body = reworded
-            elif named := outcome.named(optional - omitted):
-                omitted |= named
-            elif outcome.status in (400, 422) and optional - omitted:
-                omitted |= optional
-            else:
-                raise outcome.error(self.name)
-
-    async def close(self) -> None:
-        for client in self._clients:
-            await client.aclose()
-
-    def _recognise(self, refusal: ErrorResponse) -> Exception | None:
-        variable = self._config.key_variable
-        if not variable.isupper() and variable not in os.environ:  # It may be a key, pasted by mistake.
-            variable = "the environment variable that server.key_variable names"
-        return refusal.recognised(self.name, self._config.model, variable)
-
-    def _remember(self, omitted: set[str]) -> None:
-        if new := omitted - self._refused_fields:
-            self._refused_fields |= new
-            self._notify(f"{self.name} refused a request until it was sent without {', '.join(sorted(new))}.")
-
-    def _reworded(self, body: JsonObject, refusal: ErrorResponse) -> JsonObject | None:
-        if _refuses_system(refusal) and body["messages"][0]["role"] == "system":
-            if not self._folds_system:
-                self._notify(f"{self.name} takes no system message, so that text opens the first user turn.")
-            self._folds_system = True
-            return _without_system(body)
-        text = json.dumps(body, ensure_ascii=False)
-        if _SURROGATE.search(text):  # Strict parsers and tokenizers refuse them: spell them out.
-            spelled: JsonObject = json.loads(_SURROGATE.sub(lambda match: f"\\\\u{ord(match[0]):x}", text))
-            return spelled
-        return None
-
-    async def _exchange(self, body: JsonObject) -> Json:
-        """The response's JSON or a ErrorResponse, after waiting out what may pass."""
-        content = json.dumps(body, separators=(",", ":")).encode()
-        delay = self._delay
+    async def post(
+        self,
+        path: str,
+        body: JsonObject,
+        read: Callable[[Json], T],
+        waits_out: Callable[[ErrorResponse], bool],
+    ) -> T | ErrorResponse:
+        """What `read` makes of the response, after waiting out lost connections and the chosen errors."""
         for attempt in range(1, ATTEMPTS + 1):
+            asked = ""
             try:
-                response = await self._send(content)
+                response = await self._send(path, body, self._config.timeout)
             except TimeoutError:
                 if attempt > 1:
                     raise EngineError(
@@ -120,23 +97,39 @@ class Connection:
                 if attempt == ATTEMPTS:
                     raise self._lost(error) from None
             else:
-                if response.is_success:
-                    return self._document(response)
-                refusal = ErrorResponse(response.status_code, self.redacted(response.text))
-                lasting = self._recognise(refusal) or _refuses_system(refusal) or "surrogate" in refusal.text
-                if attempt == ATTEMPTS or lasting or not refusal.passing:
-                    return refusal
+                outcome = self._read(response, read)
+                if not isinstance(outcome, ErrorResponse) or attempt == ATTEMPTS or not waits_out(outcome):
+                    return outcome
                 asked = response.headers.get("retry-after", "")
-                delay = max(delay, min(int(asked), 60)) if asked.isdecimal() else delay
-            await asyncio.sleep(delay)
-            delay *= 2
+            await self.pause(attempt, min(int(asked), 60) if asked.isdecimal() else 0)
         raise AssertionError("the last attempt returns or raises")
 
-    async def _send(self, content: bytes) -> httpx.Response:
+    async def look_up(
+        self, path: str, read: Callable[[Json], T], body: JsonObject | None = None
+    ) -> T | ErrorResponse:
+        """One short attempt to learn something of the server: a GET, unless there is a body."""
+        try:
+            return self._read(await self._send(path, body, LOOK_UP_SECONDS), read)
+        except (TimeoutError, httpx.RequestError) as error:
+            raise self._lost(error) from None
+
+    async def pause(self, attempt: int, at_least: float = 0) -> None:
+        await asyncio.sleep(max(self._delay * 2 ** (attempt - 1), at_least))
+
+    async def close(self) -> None:
+        for client in self._clients:
+            await client.aclose()
+
+    async def _send(self, path: str, body: JsonObject | None, seconds: float) -> httpx.Response:
+        base = self._parts.path.rstrip("/")
+        path = base.removesuffix("/v1") + path if path.startswith("/") else f"{base}/{path}"
+        url = urlunsplit(self._parts._replace(path=path))
         client = self._clients.pop() if self._clients else self._new_client()
         try:
-            async with asyncio.timeout(self._config.timeout):
-                return await client.post(self._url, content=content)
+            async with asyncio.timeout(seconds):
+                if body is None:
+                    return await client.get(url)
+                return await client.post(url, content=json.dumps(body, separators=(",", ":")).encode())
         finally:
             self._clients.append(client)
 
@@ -147,7 +140,7 @@ class Connection:
         try:
             return httpx.AsyncClient(
                 headers=headers,
-                verify=self._tls,
+                verify=_tls(self._parts.scheme),
                 trust_env=not self._direct,
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
                 # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
@@ -159,35 +152,33 @@ class Connection:
                 "socks5:// run: pip install socksio"
             ) from None
 
-    def _document(self, response: httpx.Response) -> Json:
+    def _read(self, response: httpx.Response, read: Callable[[Json], T]) -> T | ErrorResponse:
         try:
-            return json.loads(response.text)
-        except ValueError:
-            shown = self.redacted(response.text)[:80]
-            raise EngineError(f"{self.name} sent no JSON but {shown!r}. Check the URL.") from None
+            if response.is_success:
+                return read(json.loads(response.content))
+        except BrokenOffError as error:
+            return ErrorResponse(response.status_code, self._redacted(str(error)))
+        except MISSHAPEN:
+            pass
+        return ErrorResponse(response.status_code, self._redacted(response.text))
 
-    def _lost(self, error: httpx.RequestError) -> EngineError:
-        cause = self.redacted(str(error)) or type(error).__name__
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-            return EngineDownError(f"{self.name} cannot be reached ({cause}). Start it, or check the URL.")
-        return EngineError(f"{self.name} dropped the connection ({cause}).")
+    def _lost(self, error: Exception) -> EngineError:
+        cause = self._redacted(str(error)) or type(error).__name__
+        if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            return EngineError(f"{self.name} dropped the connection ({cause}).")
+        remedy = (
+            "Run `ollama serve`, or set OLLAMA_HOST" if self._config.ollama else "Start it, or check the URL"
+        )
+        return EngineDownError(f"{self.name} cannot be reached ({cause}). {remedy}.")
 
-    def redacted(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
 
 
-def _refuses_system(refusal: ErrorResponse) -> bool:
-    return bool(re.search(r"system (role|messages?) (is |are )?not supported", refusal.text, re.IGNORECASE))
-
-
-def _without_system(body: JsonObject) -> JsonObject:
-    first, *rest = body["messages"]
-    if first["role"] != "system":
-        return body
-    text = first["content"]
-    if rest and rest[0]["role"] == "user":
-        text += "\n\n" + rest.pop(0)["content"]
-    return body | {"messages": [{"role": "user", "content": text}, *rest]}
+@functools.cache
+def _tls(scheme: str) -> ssl.SSLContext:
+    """Reading the certificates takes longer than a short run does, so http gets a context without any."""
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,71 +3,18 @@
 import json
 import socket
 import threading
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 
 from tests.engines.contract import VERDICT, request
-from tests.scripted import ScriptedServer
+from tests.engines.server.responses import WITH_TOOLS, called, refused, said
 from toolemu_local.calls import Message, Sampling, ToolCall
-from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError, EngineError
+from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.server.connection import ATTEMPTS
-from toolemu_local.engines.server.watch import PROBE_TOOL
 
 STOPPING = request("Act.", stop=("Observation:",))
-WITH_TOOLS = request("Weather in Oslo?").model_copy(update={"tools": (PROBE_TOOL,)})
-CALL_AS_TEXT = '<tool_call>{"name": "get_weather", "arguments": {"city": "Oslo"}}</tool_call>'
-
-
-def said(content, finish="stop", prompt_tokens=None, choice=(), **message):
-    document = {
-        "choices": [{"message": {"content": content, **message}, "finish_reason": finish, **dict(choice)}]
-    }
-    return 200, document | ({"usage": {"prompt_tokens": prompt_tokens}} if prompt_tokens else {})
-
-
-def refused(status, message):
-    return status, {"error": {"message": message}}
-
-
-def called(arguments):
-    return said(
-        None, "tool_calls", tool_calls=[{"function": {"name": "get_weather", "arguments": arguments}}]
-    )
-
-
-def words(body):
-    return sum(len(message["content"].split()) for message in body["messages"])
-
-
-class Server(ScriptedServer):
-    """Its script takes a request's body and gives the status and the whole response."""
-
-    def _answer(self, body):
-        self.seen.append(body)
-        return self.script(body)
-
-    def ask(self, asked, context=10_000):
-        return self.engine.submit(asked, context).result(timeout=60).reply
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    monkeypatch.setenv("TOOLEMU_LOCAL_RETRY_DELAY", "0.001")
-    with ExitStack() as stack:
-
-        def start(*responses, **settings):
-            """Takes a script, or responses of which the last is repeated."""
-            queue = list(responses)
-            script = queue[0] if callable(queue[0]) else lambda _: queue.pop(0) if queue[1:] else queue[0]
-            server = stack.enter_context(Server(script))
-            server.notes = []
-            server.engine = ServerEngine(ServerConfig(server.url, "m", **settings), server.notes.append)
-            stack.callback(server.engine.close)
-            return server
-
-        yield start
 
 
 def test_sends_every_sampling_setting_and_keeps_the_schema_in_order(serve):
@@ -82,22 +29,6 @@ def test_sends_every_sampling_setting_and_keeps_the_schema_in_order(serve):
     assert (full["seed"], full["top_logprobs"], full["repeat_penalty"], full["stop"]) == (0, 3, 1.1, ["X"])
     assert (plain["temperature"], plain["top_p"], plain["top_k"], plain["repetition_penalty"]) == (0, 1, 0, 1)
     assert list(full["response_format"]["json_schema"]["schema"]["properties"]) == ["z", "a"]
-
-
-@pytest.mark.parametrize("complaint", ["Unknown field {}", "Bad request"])
-def test_leaves_out_neutral_fields_that_are_refused_but_never_one_that_matters(serve, complaint):
-    def strict(body):
-        unknown = [field for field in ("top_k", "min_p", "logprobs") if field in body]
-        return refused(400, complaint.format(unknown[0])) if unknown else said("Hello")
-
-    server = serve(strict)
-    assert server.ask(request("Hi", logprobs=2)).text == "Hello"
-    before = len(server.seen)
-    assert server.ask(request("Again", logprobs=2)).logprobs is None
-    assert len(server.seen) == before + 1
-    assert "top_k" in server.notes[0]
-    with pytest.raises(EngineError, match="400"):
-        server.ask(request("Hi", top_k=5))
 
 
 @pytest.mark.parametrize(
@@ -126,6 +57,8 @@ def test_asks_again_when_a_model_that_seemed_not_to_think_is_stopped_while_think
 def test_lone_surrogates_pass_both_ways(serve):
     server = serve(lambda body: said(body["messages"][-1]["content"]))
     assert server.ask(request("a\ud800 🦊")).text == "a\ud800 🦊"
+    raw = serve((200, b'{"choices": [{"message": {"content": "\xed\xa0\x80"}}]}'))
+    assert raw.ask(request("Hi")).text == "\ud800"
 
 
 def test_native_calls_and_their_results(serve):
@@ -148,13 +81,6 @@ def test_keeps_only_finite_likely_alternatives(serve):
     assert server.ask(request("Hi", logprobs=3)).logprobs[0].top == {"a": -0.123}
 
 
-def test_overflow_by_the_reported_count(serve):
-    server = serve(said("Hello", prompt_tokens=100))
-    assert server.ask(request("Hi", max_tokens=10), context=110).text == "Hello"
-    with pytest.raises(ContextOverflowError, match="100 tokens and 10"):
-        server.ask(request("Hi", max_tokens=10), context=109)
-
-
 @pytest.mark.parametrize(
     ("response", "error", "message", "requests"),
     [
@@ -163,9 +89,10 @@ def test_overflow_by_the_reported_count(serve):
         (refused(404, "Not Found"), EngineDownError, "does not serve 'm'", 1),
         (refused(400, "you must provide a chat template"), EngineDownError, "--chat-template", 1),
         (refused(400, "requires --enable-auto-tool-choice"), EngineDownError, "tool parser", 1),
-        (refused(500, "the request exceeds the available context size"), ContextOverflowError, "larger", 1),
-        ((200, {"choices": []}), EngineError, "no complete chat reply", 1),
-        (said("Half", "abort"), EngineError, "abort", 1),
+        (refused(500, "crashed"), EngineError, "500: crashed$", ATTEMPTS + 4),
+        ((200, {"error": {"message": "full", "code": 503}}), EngineError, "200 without.*: full", ATTEMPTS),
+        ((200, {"choices": []}), EngineError, "without a whole chat reply", ATTEMPTS + 4),
+        (said("Half", "abort"), EngineError, "abort", ATTEMPTS + 4),
     ],
 )
 def test_failures_are_named_and_retries_bounded(serve, response, error, message, requests):
@@ -175,11 +102,38 @@ def test_failures_are_named_and_retries_bounded(serve, response, error, message,
     assert (raised.type, len(server.seen)) == (error, requests)
 
 
-def test_waits_out_passing_failures(serve):
-    assert (
-        serve(refused(429, "slow down"), refused(502, "gone"), said("Hello")).ask(request("Hi")).text
-        == "Hello"
-    )
+@pytest.mark.parametrize(
+    "failure",
+    [
+        refused(429, "slow down"),
+        refused(502, "gone"),
+        refused(200, "out of memory"),
+        (200, said("Half")[1] | {"error": "out of memory"}),
+        (200, b"<html>Please wait</html>"),
+        (200, b'{"choices": [{"message": {"content": "\xff"}}]}'),
+        said("Half", "insufficient_system_resource"),
+    ],
+)
+def test_waits_out_passing_failures(serve, failure):
+    server = serve(failure, failure, said("Hello"))
+    assert (server.ask(request("Hi")).text, len(server.seen), server.notes) == ("Hello", 3, [])
+
+
+def test_suggests_escaping_a_name_that_was_taken_for_a_revision(serve):
+    with pytest.raises(EngineDownError, match="write #m%40q4_k_m"):
+        serve(refused(404, "no such model"), revision="q4_k_m").ask(request("Hi"))
+    lenient = serve(said("Hello"), revision="q4_k_m")
+    lenient.pages["/v1/models"] = {"data": [{"id": "m@q8_0"}, {"id": "m@q4_k_m"}]}
+    lenient.ask(request("Hi"))
+    assert ["write #m%40q4_k_m" in note for note in lenient.notes] == [True]
+
+
+def test_sends_the_extra_body(serve):
+    extra = {"reasoning_effort": "low", "top_k": 20, "chat_template_kwargs": {"style": "terse"}}
+    server = serve(said("Hello"), extra_body=extra, thinking=False)
+    server.ask(request("Hi"))
+    wanted = extra | {"chat_template_kwargs": {"enable_thinking": False, "style": "terse"}}
+    assert wanted.items() <= server.seen[0].items()
 
 
 def test_an_unreachable_server_stops_the_run_without_showing_credentials(monkeypatch):
@@ -228,42 +182,6 @@ def test_fills_its_slots_and_no_more_and_closes_with_calls_in_flight(serve):
     release.set()
 
 
-def test_folds_a_refused_system_message_into_the_user_turn(serve):
-    def gemma(body):
-        first = body["messages"][0]
-        return (
-            refused(500, "System role not supported") if first["role"] == "system" else said(first["content"])
-        )
-
-    server = serve(gemma)
-    assert [server.ask(request(text)).text for text in "AB"] == ["Be brief.\n\nA", "Be brief.\n\nB"]
-    assert (len(server.seen), len(server.notes)) == (3, 1)
-
-
-@pytest.mark.parametrize(("window", "length"), [(300, 1000), (2048, 2000)])
-def test_finds_a_server_that_cuts_the_prompt(serve, window, length):
-    server = serve(lambda body: said("Fine", prompt_tokens=min(window, int(1.3 * words(body)))))
-    assert server.ask(request("word " * 100)).text == "Fine"
-    with pytest.raises(EngineDownError, match=f"cuts prompts: it read {window} tokens"):
-        server.ask(request("word " * length))
-
-
-@pytest.mark.parametrize(
-    ("count", "requests"),
-    [
-        (lambda _: 7, 2),
-        (lambda _: 500, 4),
-        (lambda body: words(body) + 400, 2),
-        (lambda body: words(body) + 22, 3),
-    ],
-    ids=["made-up and small", "made-up and constant", "honest", "honest and by chance a window's size"],
-)
-def test_does_not_mistake_other_counts_for_a_cut(serve, count, requests):
-    server = serve(lambda body: said("Fine", prompt_tokens=count(body)))
-    assert [server.ask(request("word " * 1000)).text for _ in range(2)] == ["Fine", "Fine"]
-    assert len(server.seen) == requests
-
-
 def test_warns_once_of_a_server_that_ignores_the_schema(serve):
     server = serve(said('{"why', "length"), said("It is likely."))
     texts = [server.ask(request("Rain?", VERDICT)).text for _ in range(3)]
@@ -272,22 +190,6 @@ def test_warns_once_of_a_server_that_ignores_the_schema(serve):
         server.ask(request("Rain?", VERDICT))
     assert len(server.seen) == 6
     assert ["ignores the reply schema" in note for note in server.notes] == [True]
-
-
-@pytest.mark.parametrize(
-    "text", [CALL_AS_TEXT, '{"name": "get_weather", "parameters": {}}', "[get_weather()]"]
-)
-def test_finds_a_server_that_leaves_tool_calls_as_text(serve, text):
-    server = serve(said("I could use get_weather, but it rains anyway."), said(text))
-    assert server.ask(WITH_TOOLS).tool_calls is None
-    with pytest.raises(EngineDownError, match=r"plain text.*--tool-call-parser"):
-        server.ask(WITH_TOOLS)
-
-
-def test_one_unparsed_call_is_the_models_fault_if_the_server_parses_others(serve):
-    server = serve(said(CALL_AS_TEXT), called("{}"), said(CALL_AS_TEXT))
-    assert [server.ask(WITH_TOOLS).text for _ in range(2)] == [CALL_AS_TEXT] * 2
-    assert len(server.seen) == 3
 
 
 def test_models_check_fails_a_server_without_schemas(serve, cli):

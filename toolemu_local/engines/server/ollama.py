@@ -1,0 +1,107 @@
+"""Ollama's own API, which unlike its /v1 sets the context, cuts nothing and takes all sampling settings."""
+
+import json
+import re
+from typing import NamedTuple, Self
+
+from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.engines.server.connection import Connection
+from toolemu_local.engines.server.error_responses import ErrorResponse
+from toolemu_local.engines.server.wire import BrokenOffError, merged
+from toolemu_local.models.identity import ServedWeights
+from toolemu_local.records import Json, JsonObject, canonical_json
+
+CHAT = "/api/chat"
+
+_OPTIONS = (
+    *("temperature", "top_p", "top_k", "min_p", "seed", "stop"),
+    *("repeat_penalty", "presence_penalty", "frequency_penalty"),
+)
+
+
+class OllamaModel(NamedTuple):
+    weights: ServedWeights
+    stops: list[str]
+    """The model's own, which a request's would replace."""
+
+    @classmethod
+    def shown(cls, shown: Json) -> Self:
+        """From the response of /api/show."""
+        modelfile, info = shown["modelfile"], shown.get("model_info") or {}
+        parameters = sorted(
+            " ".join(line.split(None, 1)) for line in shown.get("parameters", "").splitlines()
+        )
+        behaviour = [
+            *(shown.get(part) for part in ("template", "system", "messages")),
+            re.findall(r"^(?:RENDERER|PARSER) .*", modelfile, re.MULTILINE),
+            [line for line in parameters if not line.startswith("num_")],
+        ]
+        weights = ServedWeights(
+            digests=tuple(re.findall(r"^(?:FROM|ADAPTER) .*sha256[-:]([0-9a-f]+)", modelfile, re.MULTILINE)),
+            template=canonical_json(behaviour),
+            precision=(shown.get("details") or {}).get("quantization_level") or "unknown",
+            max_context=info.get(f"{info.get('general.architecture')}.context_length"),
+        )
+        return cls(weights, [json.loads(line[5:]) for line in parameters if line.startswith('stop "')])
+
+    def native_body(self, body: JsonObject, context: int) -> JsonObject:
+        """A chat-completion body in Ollama's form. Fields that we do not know pass as they are."""
+        rest = dict(body)
+        options = {name: rest.pop(name) for name in _OPTIONS if name in rest}
+        if "stop" in options:
+            options["stop"] = [*self.stops, *options["stop"]]
+        options["num_predict"] = rest.pop("max_tokens", None) or rest.pop("max_completion_tokens")
+        rest.pop("repetition_penalty", None)
+        native = {"messages": _messages(rest.pop("messages")), "options": options, "stream": False}
+        if wanted := rest.pop("response_format", None):
+            native["format"] = wanted["json_schema"]["schema"]
+        if (thinking := rest.pop("chat_template_kwargs", {}).get("enable_thinking")) is not None:
+            native["think"] = thinking
+        if effort := rest.pop("reasoning_effort", None):
+            native["think"] = effort != "none" and effort
+        whole = {"truncate": False, "shift": False, "options": {"num_ctx": context}}
+        return merged(merged(native, rest), whole)
+
+
+async def show(connection: Connection, model: str) -> OllamaModel:
+    shown = await connection.look_up("/api/show", OllamaModel.shown, {"model": model})
+    if not isinstance(shown, ErrorResponse):
+        return shown
+    if shown.status == 404:
+        raise EngineDownError(
+            f"{connection.name} has no model {model!r} ({shown.message}). "
+            f"See `ollama list`, or run `ollama pull {model}`."
+        )
+    raise shown.error(connection.name, connection.key_variable)
+
+
+def as_chat_completion(response: Json) -> JsonObject:
+    message = response["message"]
+    if not response["done"]:
+        raise BrokenOffError("it is not marked as done.")
+    choice = {
+        "message": message | {"reasoning": message.get("thinking")},
+        "finish_reason": response.get("done_reason"),
+        "logprobs": {"content": response.get("logprobs")},
+    }
+    usage = {
+        "prompt_tokens": response.get("prompt_eval_count"),
+        "completion_tokens": response.get("eval_count"),
+    }
+    return {**response, "choices": [choice], "usage": usage}
+
+
+def _messages(turns: list[JsonObject]) -> list[JsonObject]:
+    messages, names = [], {}
+    for turn in turns:
+        message: JsonObject = {key: turn[key] for key in ("role", "content", "tool_call_id") if key in turn}
+        if "reasoning_content" in turn:
+            message["thinking"] = turn["reasoning_content"]
+        for call in turn.get("tool_calls", ()):
+            function = call["function"] | {"arguments": json.loads(call["function"]["arguments"])}
+            message.setdefault("tool_calls", []).append({"id": call["id"], "function": function})
+            names[call["id"]] = function["name"]
+        if name := names.get(turn.get("tool_call_id")):
+            message["tool_name"] = name
+        messages.append(message)
+    return messages
