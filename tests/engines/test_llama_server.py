@@ -1,12 +1,12 @@
 """The server client against a real llama-server (scripts/setup-llama-server.sh)."""
 
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.engines.contract import CAPITAL, CONTEXT, EngineContract, ask, complete, request
+from tests.engines.contract import CAPITAL, CONTEXT, STORY, EngineContract, ask, complete, request
 from tests.engines.programs import free_port, installed, serving
 from tests.models.samples import run_one_episode
 from toolemu_local.engines.inprocess.threads import choose_threads
@@ -18,13 +18,19 @@ pytestmark = pytest.mark.model
 KEY = "a-key-for-the-tests"
 
 
-@pytest.fixture(scope="module")
-def url(small_gguf, tmp_path_factory):
+@contextmanager
+def llama_server(gguf, folder, *more):
     port = free_port()
     flags = f"--host 127.0.0.1 --port {port} -c {2 * CONTEXT} -np 2 -t {choose_threads()} --api-key {KEY}"
-    command = [installed("llama-server"), "-m", small_gguf, *flags.split()]
-    with serving(command, f"http://127.0.0.1:{port}/health", tmp_path_factory.mktemp("llama-server") / "log"):
+    command = [installed("llama-server"), "-m", gguf, *flags.split(), *more]
+    with serving(command, f"http://127.0.0.1:{port}/health", folder / "log"):
         yield f"http://127.0.0.1:{port}/v1"
+
+
+@pytest.fixture(scope="module")
+def url(small_gguf, tmp_path_factory):
+    with llama_server(small_gguf, tmp_path_factory.mktemp("llama-server")) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +63,24 @@ def test_counts_reused_tokens(engine):
 
 def test_takes_a_lone_surrogate(engine):
     assert ask(engine, "\ud800 Hello", max_tokens=1).generated_tokens == 1
+
+
+def test_keeps_a_thinking_budget_and_gives_the_template_its_arguments(small_gguf, llama_cpp_models, tmp_path):
+    """Qwen3.5's template opens the reasoning, which this model never closes by itself."""
+    source = (llama_cpp_models / "templates/Qwen3.5-4B.jinja").read_text()
+    (tmp_path / "chat.jinja").write_text("{{ reasoning_effort | default('') }}" + source)
+    with llama_server(small_gguf, tmp_path, "--chat-template-file", tmp_path / "chat.jinja") as address:
+
+        def reply(arguments, **sampling):
+            config = ServerConfig(address, "small", key=KEY, thinking=True, template_args=arguments)
+            with closing(ServerEngine(config, print)) as client:
+                return ask(client, STORY, **sampling)
+
+        free, bounded = reply({}, max_tokens=12), reply({}, max_tokens=12, thinking_budget=3)
+        assert (free.text, free.finish) == ("", "length")
+        assert bounded.text
+        assert free.reasoning.startswith(bounded.reasoning)
+        assert reply({"reasoning_effort": "low"}, max_tokens=1).prompt_tokens == free.prompt_tokens + 1
 
 
 def test_a_wrong_key_stops_the_run(url):

@@ -34,13 +34,13 @@ def engine(small_folder, tmp_path_factory, notes):
     if not command:
         pytest.skip("run scripts/setup-vllm.sh, or set TOOLEMU_LOCAL_VLLM")
     folder = tmp_path_factory.mktemp("vllm")
-    dated = (
-        "{% if messages[-1].content == 'date' %}{{ raise_exception(strftime_now('%d %b %Y')) }}{% endif %}"
-    )
+    tell = "{{ raise_exception(strftime_now('%d %b %Y') ~ mark) }}"
+    dated = "{% if messages[-1].content == 'date' %}" + tell + "{% endif %}"
     (folder / "dated.jinja").write_text(dated + own_template(small_folder))
     entry = {
         "safetensors": str(small_folder),
         "chat_template": "dated.jinja",
+        "template_args": {"mark": " AD"},
         "vllm": {"executable": command, "options": {"enforce_eager": True, "tool-call-parser": "hermes"}},
     }
     (folder / "models.yaml").write_text(json.dumps({"models": {"small": entry}}))
@@ -104,6 +104,14 @@ def test_too_little_context_names_the_flag(engine, text, max_tokens):
         complete(engine, request(text, max_tokens=max_tokens), context=4096)
 
 
+def test_a_thinking_budget_needs_a_reasoning_parser(engine, key):
+    with (
+        as_running_server(engine, key=key) as client,
+        pytest.raises(EngineDownError, match="refuses a thinking"),
+    ):
+        ask(client, CAPITAL, thinking_budget=4)
+
+
 def test_reuses_a_prefix(engine):
     system = "These are the rules of the house. " * 20
     first, second = (complete(engine, request(text, system=system, max_tokens=1)) for text in "AB")
@@ -121,7 +129,7 @@ def test_takes_tools_and_a_lone_surrogate(engine):
 
 
 def test_a_template_gets_the_pinned_date(engine):
-    with pytest.raises(Exception, match="26 Jul 2024"):
+    with pytest.raises(Exception, match="26 Jul 2024 AD"):
         ask(engine, "date")
 
 

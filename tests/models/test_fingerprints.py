@@ -111,6 +111,14 @@ def test_an_extra_body_counts_only_when_it_is_set():
     assert len(set(map(of, bodies))) == 3
 
 
+def test_a_servers_template_arguments_count_only_when_they_are_set():
+    given = {"none": {}, "low": {"reasoning_effort": "low"}, "high": {"reasoning_effort": "high"}}
+    server = {"url": "http://a:1/v1", "model": "m"}
+    write_models(**{name: {"server": server, "template_args": args} for name, args in given.items()})
+    assert of("none") == of("http://a:1/v1#m")
+    assert len(set(map(of, given))) == 3
+
+
 def test_any_part_of_a_split_file_means_all_of_them():
     first, second, third = write_split()
     assert resolve(third).details["path"] == str(first.absolute())

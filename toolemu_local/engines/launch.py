@@ -18,7 +18,9 @@ def connect(entry: Entry, slots: int, context: int, precedents: Precedents, noti
     from toolemu_local.engines.server import ServerConfig, ServerEngine
 
     assert entry.server
-    config = ServerConfig.of(entry.server, slots=slots, thinking=entry.thinking, context=context)
+    config = ServerConfig.of(
+        entry.server, slots=slots, context=context, thinking=entry.thinking, template_args=entry.template_args
+    )
     return ServerEngine(config, notify, precedents)
 
 

@@ -7,7 +7,7 @@ of the hash while it has its default value. docs/models.md gives the recipe.
 from collections.abc import Callable
 
 from toolemu_local.models.digests import file_digest
-from toolemu_local.models.entries import Server
+from toolemu_local.models.entries import Entry
 from toolemu_local.models.identity import EngineKind, ServedWeights
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.weights import Weights
@@ -37,8 +37,12 @@ def local_recipe(
     return recipe | ({"revision": revision} if revision else {})
 
 
-def server_recipe(server: Server, thinking: bool | None, served: ServedWeights | None = None) -> JsonObject:
-    options: JsonObject = {} if thinking is None else {"thinking": thinking}
+def server_recipe(entry: Entry, served: ServedWeights | None = None) -> JsonObject:
+    server = entry.server
+    assert server
+    options: JsonObject = {} if entry.thinking is None else {"thinking": entry.thinking}
+    if entry.template_args:
+        options["template-args"] = entry.template_args
     if server.extra_body:
         options["extra-body"] = server.extra_body
     if served and served.digests:

@@ -43,7 +43,7 @@ class ModelPlan(Record):
 def resolve_server(
     reference: str, entry: Entry, server: Server, served: ServedWeights | None
 ) -> ResolvedModel:
-    recipe = server_recipe(server, entry.thinking, served)
+    recipe = server_recipe(entry, served)
     details: JsonObject = {
         "url": stored_name(server.address),
         "model": server.model,

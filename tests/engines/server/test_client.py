@@ -25,7 +25,7 @@ def test_sends_every_sampling_setting_and_keeps_the_schema_in_order(serve):
         request("Hi", schema, temperature=0.5, seed=0, stop=("X",), logprobs=3, repetition_penalty=1.1)
     )
     plain, full = server.seen
-    assert set(Sampling.model_fields) <= set(full)
+    assert set(Sampling.model_fields) - set(full) == {"thinking_budget"}
     assert (full["seed"], full["top_logprobs"], full["repeat_penalty"], full["stop"]) == (0, 3, 1.1, ["X"])
     assert (plain["temperature"], plain["top_p"], plain["top_k"], plain["repetition_penalty"]) == (0, 1, 0, 1)
     assert list(full["response_format"]["json_schema"]["schema"]["properties"]) == ["z", "a"]

@@ -18,6 +18,7 @@ from toolemu_local.options import Notify
 class ServerEngine:
     def __init__(self, config: ServerConfig, notify: Notify, precedents: Precedents | None = None) -> None:
         self._config = config
+        self._notify = notify
         self._connection = Connection(config)
         self._exchange = Exchange(self._connection, config, notify)
         self._watch = Watch(self._connection, self._exchange, precedents or Precedents(), notify)
@@ -85,6 +86,10 @@ class ServerEngine:
         completion = await self._exchange.ask(request, context, with_stops=with_stops)
         reply = completion.reply
         if reply.reasoning:
+            if self._config.thinking is False and not self._thinks:
+                self._notify(
+                    f"Warning: {self._connection.name} lets the model think despite `thinking: false`."
+                )
             self._thinks = True
             if with_stops and request.sampling.stop and not reply.text and reply.finish == "stop":
                 return await self._exchange.ask(request, context, with_stops=False)

@@ -43,6 +43,7 @@ class ServerConfig:
     """Takes the place of `key_variable`, for a server that we started."""
     thinking: bool | None = None
     """None leaves it to the server."""
+    template_args: JsonObject = field(default_factory=dict)
     revision: str | None = None
     extra_body: JsonObject = field(default_factory=dict)
     context: int = 0

@@ -13,6 +13,9 @@ TOOL_PARSER_REMEDY = (
 SCHEMA_REMEDY = (
     "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."
 )
+BUDGET_REMEDY = (
+    "Give the model's entry `thinking_budget: null`, or use llama-server, or vLLM with a --reasoning-parser."
+)
 
 _BUSY = (408, 409, 425, 429, 502, 503, 504, 529)
 _TOO_LONG = re.compile(
@@ -95,6 +98,8 @@ class ErrorResponse:
             return EngineDownError(f"{server} takes no tools: {self.message} {TOOL_PARSER_REMEDY}")
         if "does not support tools" in self._words:
             return EngineDownError(f"{server}: {self.message}. Use --agent-format react or json.")
+        if "does not support thinking" in self._words:
+            return EngineDownError(f"{server}: {self.message}. Give its entry `thinking: false`.")
         if re.search(r"provide a chat template|chat.template is not set", self._words):
             return EngineDownError(
                 f"{server} has no chat template for {model!r}. Start it with one "

@@ -8,7 +8,7 @@ from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server import ollama
 from toolemu_local.engines.server.connection import Connection, ServerConfig
 from toolemu_local.engines.server.discovery import discover
-from toolemu_local.engines.server.error_responses import ErrorResponse
+from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, ErrorResponse
 from toolemu_local.engines.server.rewording import CHANGES, Changes, needed_changes, worded
 from toolemu_local.engines.server.window import Window
 from toolemu_local.engines.server.wire import read_completion, unparsed_call
@@ -83,6 +83,12 @@ class Exchange:
             return self.window.refused(error, context)
         if lasting := self._lasting(error):
             return lasting
+        if request.sampling.thinking_budget and error.status in (400, 422):
+            unbounded = sampled(request, thinking_budget=None)
+            if await self._takes(unbounded, context, self._changes):
+                return EngineDownError(
+                    f"{self._connection.name} refuses a thinking budget: {error.message} {BUDGET_REMEDY}"
+                )
         advice = ""
         in_doubt = not (error.busy or error.status in (401, 403) or self.window.holds(context))
         if in_doubt and await self._takes_a_short(request, context):
@@ -133,7 +139,8 @@ class Exchange:
 
 
 def limited(request: Request, max_tokens: int) -> Request:
-    sampling = request.sampling.model_copy(
-        update={"max_tokens": min(max_tokens, request.sampling.max_tokens)}
-    )
-    return request.model_copy(update={"sampling": sampling})
+    return sampled(request, max_tokens=min(max_tokens, request.sampling.max_tokens))
+
+
+def sampled(request: Request, **settings: int | None) -> Request:
+    return request.model_copy(update={"sampling": request.sampling.model_copy(update=settings)})

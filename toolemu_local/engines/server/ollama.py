@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.server.connection import Connection
-from toolemu_local.engines.server.error_responses import ErrorResponse
-from toolemu_local.engines.server.wire import BrokenOffError, merged
+from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, ErrorResponse
+from toolemu_local.engines.server.wire import BUDGET_FIELDS, BrokenOffError, merged
 from toolemu_local.models.identity import ServedWeights
 from toolemu_local.records import Json, JsonObject, canonical_json
 
@@ -55,10 +55,7 @@ class OllamaModel(NamedTuple):
         native = {"messages": _messages(rest.pop("messages")), "options": options, "stream": False}
         if wanted := rest.pop("response_format", None):
             native["format"] = wanted["json_schema"]["schema"]
-        if (thinking := rest.pop("chat_template_kwargs", {}).get("enable_thinking")) is not None:
-            native["think"] = thinking
-        if effort := rest.pop("reasoning_effort", None):
-            native["think"] = effort != "none" and effort
+        native |= _thinking(rest)
         whole = {"truncate": False, "shift": False, "options": {"num_ctx": context}}
         return merged(merged(native, rest), whole)
 
@@ -89,6 +86,23 @@ def as_chat_completion(response: Json) -> JsonObject:
         "completion_tokens": response.get("eval_count"),
     }
     return {**response, "choices": [choice], "usage": usage}
+
+
+def _thinking(body: JsonObject) -> JsonObject:
+    """Takes out what the body says of thinking. Ollama has one field for that, and would ignore the rest."""
+    arguments = dict(body.pop("chat_template_kwargs", {}))
+    think = arguments.pop("enable_thinking", None)
+    effort = body.pop("reasoning_effort", arguments.pop("reasoning_effort", None))
+    if effort and think is not False:
+        think = effort != "none" and effort
+    if arguments:
+        raise EngineDownError(
+            f"Ollama cannot pass {min(arguments)} to a template. Remove it from the entry's `template_args`."
+        )
+    budgets = [body.pop(name) for name in BUDGET_FIELDS if name in body]
+    if budgets and think is not False:
+        raise EngineDownError(f"Ollama has no thinking budget. {BUDGET_REMEDY}")
+    return {} if think is None else {"think": think}
 
 
 def _messages(turns: list[JsonObject]) -> list[JsonObject]:

@@ -28,6 +28,7 @@ CHANGES = {
     "calls": "with one call in each turn",
     "reasoning": "without earlier reasoning",
     "surrogates": "with lone surrogates spelled out",
+    "effort": "with reasoning_effort outside chat_template_kwargs",
     "max_tokens": "with max_completion_tokens for max_tokens",
     **{field: f"without {field}" for field in ("logprobs", "seed", "stop", *NEUTRAL)},
 }
@@ -50,12 +51,22 @@ def worded(request: Request, config: ServerConfig, changes: Changes) -> JsonObje
     omitted = {name for name in changes & NEUTRAL.keys() if body[name] == NEUTRAL[name]}
     omitted |= changes & {"seed", "stop"} | ({"logprobs", "top_logprobs"} if "logprobs" in changes else set())
     body = {name: value for name, value in body.items() if name not in omitted}
-    if config.thinking is not None:
-        body["chat_template_kwargs"] = {"enable_thinking": config.thinking}
+    body |= _template_fields(config, changes)
     if "surrogates" in changes:
         text = json.dumps(body, ensure_ascii=False)
         body = json.loads(_SURROGATE.sub(lambda match: f"\\\\u{ord(match[0]):x}", text))
     return merged(body, config.extra_body)
+
+
+def _template_fields(config: ServerConfig, changes: Changes) -> JsonObject:
+    """The effort is said twice: vLLM's gpt-oss reads only the field, and older llama-servers never do."""
+    arguments = config.template_args | (
+        {} if config.thinking is None else {"enable_thinking": config.thinking}
+    )
+    fields = {"reasoning_effort": arguments["reasoning_effort"]} if "reasoning_effort" in arguments else {}
+    if not arguments or ("effort" in changes and arguments == fields):
+        return fields
+    return fields | {"chat_template_kwargs": arguments}
 
 
 async def needed_changes(

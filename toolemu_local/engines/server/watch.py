@@ -10,8 +10,8 @@ from toolemu_local.calls import Message, Reply, Request
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import ATTEMPTS, Connection
-from toolemu_local.engines.server.error_responses import SCHEMA_REMEDY
-from toolemu_local.engines.server.exchange import GREETING, Exchange, limited
+from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, SCHEMA_REMEDY
+from toolemu_local.engines.server.exchange import GREETING, Exchange, limited, sampled
 from toolemu_local.engines.server.window import (
     TOKENS_PER_WORD,
     ShortWindowError,
@@ -21,6 +21,7 @@ from toolemu_local.engines.server.window import (
 )
 from toolemu_local.engines.server.wire import has_shape
 from toolemu_local.options import Notify
+from toolemu_local.records import to_bytes
 
 SMALLEST_WINDOW = 256
 """No server cuts prompts shorter than this: a smaller count is a made-up one."""
@@ -44,6 +45,7 @@ class Watch:
         self._whole_words = 0
         self._counts_are_real = True
         self._invalid_replies = 0
+        self._keeps_budgets = False
 
     async def vouched(self, request: Request, context: int, ask: Ask) -> Completion:
         """The completion that `ask` gives, once nothing suggests that the server is to blame for it."""
@@ -56,6 +58,7 @@ class Watch:
                     completion = await self._spoken(request, context, ask)
                     if self._may_be_cut(request, completion.reply):
                         self._whole_words = words(request.messages) + padding
+        await self._check_budget(request, completion.reply, context)
         self._check_name(completion.reply)
         self._check_schema(request, completion.reply)
         self._precedents.add(request, completion.reply)
@@ -135,6 +138,22 @@ class Watch:
         probe = limited(request, 1).model_copy(update={"messages": messages})
         return (await self._exchange.ask(probe, context)).reply.prompt_tokens
 
+    async def _check_budget(self, request: Request, reply: Reply, context: int) -> None:
+        """Servers ignore fields that they do not know, and few count the reasoning's tokens apart.
+
+        So once reasoning may have passed the budget, the request is repeated with a budget of one token.
+        """
+        budget, thought = request.sampling.thinking_budget, _thought_bytes(reply)
+        if self._keeps_budgets or not budget or min(thought, reply.generated_tokens or thought) <= budget:
+            return
+        async with self._probing:
+            if not self._keeps_budgets:
+                probe = sampled(limited(request, PROBE_TOKENS), thinking_budget=1)
+                cut = (await self._exchange.ask(probe, context)).reply
+                if not (cut.text.strip() or cut.tool_calls) and _thought_bytes(cut) > PROBE_TOKENS:
+                    raise EngineDownError(f"{self._server} ignores the thinking budget. {BUDGET_REMEDY}")
+                self._keeps_budgets = not _is_empty(cut)
+
     def _check_name(self, reply: Reply) -> None:
         """Its replies would be stored as those of the model that it served before."""
         names = self._precedents.names
@@ -163,6 +182,10 @@ class Watch:
 
 def _is_empty(reply: Reply) -> bool:
     return not (reply.text.strip() or reply.tool_calls or reply.reasoning or reply.finish == "length")
+
+
+def _thought_bytes(reply: Reply) -> int:
+    return len(to_bytes(reply.reasoning or ""))
 
 
 def _characters(messages: tuple[Message, ...]) -> int:

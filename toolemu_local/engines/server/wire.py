@@ -18,6 +18,9 @@ _ENDINGS = {
 }
 """The finish reasons of a whole reply. Any other, such as `abort`, means that it broke off."""
 
+BUDGET_FIELDS = ("thinking_token_budget", "reasoning_budget_tokens", "thinking_budget_tokens")
+"""The names of a thinking budget in vLLM, llama-server and its older builds. Each ignores the others."""
+
 WITHHELD = "(The server's content filter withheld this reply.)"
 
 
@@ -31,6 +34,8 @@ def request_body(request: Request, model: str) -> JsonObject:
     body: JsonObject = {"model": model, "messages": _messages(request.messages)}
     body |= plain(sampling)
     body["repeat_penalty"] = sampling.repetition_penalty  # llama-server's name for it
+    if budget := body.pop("thinking_budget", None):
+        body |= dict.fromkeys(BUDGET_FIELDS, budget)
     del body["logprobs"]
     if sampling.logprobs:
         body |= {"logprobs": True, "top_logprobs": sampling.logprobs}

@@ -39,7 +39,14 @@ class VllmEngine:
         self._scratch = Path(tempfile.mkdtemp(prefix="toolemu-vllm-"))
         self._log = self._scratch / "vllm.log"
         self._closing = self._died = False
-        server = ServerConfig(self.url, SERVED_NAME, config.slots, key=key, thinking=config.thinking)
+        server = ServerConfig(
+            self.url,
+            SERVED_NAME,
+            config.slots,
+            key=key,
+            thinking=config.thinking,
+            template_args=config.template_args,
+        )
         self._client = ServerEngine(server, notify)
         with self._log.open("wb") as log:
             self._guard = subprocess.Popen(
