@@ -42,6 +42,7 @@ test: .venv/dev.stamp ## Run the tests; those of engines that are not installed 
 
 test-engines: .venv/transformers.stamp $(LLAMA_SOURCE) ## Install what `make test` needs to skip no engine but vLLM
 	scripts/setup-llama-server.sh
+	scripts/setup-ollama.sh
 
 test-vllm: .venv/dev.stamp ## Install a CPU build of vLLM (3 GB) and run its tests
 	PYTHON=$(PYTHON) scripts/setup-vllm.sh
