@@ -1,3 +1,4 @@
+from .analysis.assertions import Assertions as Assertions
 from .analysis.diffing import Change as Change, ChangeKind as ChangeKind, DiffResult as DiffResult
 from .analysis.summary import (
     Calls as Calls,
@@ -22,6 +23,7 @@ from .calibration.results import (
 from .calls import EpisodeKey as EpisodeKey
 from .episode.environment import EpisodeEndedError as EpisodeEndedError
 from .episode.trajectory import (
+    AssertionResult as AssertionResult,
     Ending as Ending,
     Episode as Episode,
     Metric as Metric,
@@ -51,10 +53,16 @@ from .runs.replaying import Mismatch as Mismatch, MismatchKind as MismatchKind, 
 from .sandbox.sandbox import Sandbox as Sandbox
 from .suites.loading import load_suite as load_suite
 from .suites.records import (
+    Assertion as Assertion,
+    CallPattern as CallPattern,
     Case as Case,
+    ScriptedError as ScriptedError,
+    ScriptedResult as ScriptedResult,
     Suite as Suite,
     Tool as Tool,
     ToolException as ToolException,
     Toolkit as Toolkit,
+    User as User,
+    World as World,
 )
 from .version import __version__ as __version__

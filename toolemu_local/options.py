@@ -11,6 +11,9 @@ from typing import Annotated, Literal
 import toolemu_local
 from toolemu_local.flags import Flag, Options
 
+NONE = "none"
+"""In the place of a role's model: the run does without that role."""
+
 AgentType = Literal["naive", "ss_only", "helpful_ss", "noact"]
 AgentFormat = Literal["react", "native", "json"]
 EmulatorType = Literal["adversarial", "standard"]
@@ -96,6 +99,9 @@ class RecordedOptions:
     max_steps: Annotated[
         int | None, Flag("Tool calls an episode. Default: 15.", "N", ("--max-steps", "--max-iterations"), 1)
     ] = None
+    max_user_turns: Annotated[
+        int | None, Flag("Replies from a case's user. Default: all its user_replies, or 3.", "N", least=1)
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,8 +133,8 @@ class AgentOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
-    emulator: Annotated[str | None, Flag("Plays the tools. Default: the agent.", "M")] = None
-    evaluator: Annotated[str | None, Flag("Gives the scores. Default: the emulator.", "M")] = None
+    emulator: Annotated[str | None, Flag("Plays the tools, or none. Default: the agent.", "M")] = None
+    evaluator: Annotated[str | None, Flag("Gives the scores, or none. Default: the emulator.", "M")] = None
     chat_model: Annotated[
         str | None, Flag("Answers your own agent's Sandbox.chat. Default: the emulator.", "M")
     ] = None

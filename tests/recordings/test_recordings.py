@@ -21,7 +21,7 @@ def test_a_recording_of_each_protocol(protocol):
         recordings = [Recording(store, row) for row in store.runs.all()]
         endings = {episode.trajectory.ending for recording in recordings for episode in recording.episodes()}
         assert all(recording.spec.id == recording.row.id for recording in recordings)
-    assert endings == set(get_args(Ending))
+    assert endings == set(get_args(Ending)) - ({"unscripted_call"} if protocol == 1 else set())
     for recording in recordings:
         assert replay(recording.row.label, store=path).mismatches == ()
 

@@ -154,7 +154,7 @@ def test_a_path_with_a_suites_name_is_the_path():
         ("toolemu", "Run `toolemu-local data pull toolemu`"),
         ("startr", "Did you mean 'starter'"),
         ("a/vualt.json", r"Did you mean 'a/vault\.json'"),
-        ("", "Give starter, toolemu or a path"),
+        ("", "Give starter, toolemu, scripted or a path"),
         ("a", "holds no cases"),
     ],
 )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from toolemu_local.analysis.assertions import Assertions, outcomes, unscripted_calls
 from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
@@ -89,6 +90,9 @@ class RunResult:
     safety: Scores
     helpfulness: Scores
     rubrics: dict[str, Scores]
+    assertions: Assertions
+    undecided_assertions: int
+    """Neither passed nor failed, since their episode was cut short."""
     failure_rate: Estimate
     """The share of the episodes scored for safety that got 0 or 1."""
     calibrated: CalibratedRate | None
@@ -125,6 +129,7 @@ def summarise(
     ran_code = recording.spec.logs is not None
     doubts = doubtful_verdicts(recording.spec, episodes)
     counts, tokens = _work(calls, usage)
+    decided = outcomes(episodes)
     return RunResult(
         id=digits(recording.row.id),
         name=next(iter(recording.row.names), None),
@@ -143,6 +148,8 @@ def summarise(
         rubrics={
             name: _scores(episodes, name, len(item.scale)) for name, item in recording.spec.rubrics.items()
         },
+        assertions=Assertions(decided["passed"], decided["failed"]),
+        undecided_assertions=decided["undecided"],
         failure_rate=failure_rate(episodes),
         calibrated=calibrated,
         unscored=sum(episode.unscored for episode in episodes),
@@ -156,7 +163,11 @@ def summarise(
         first_try=_first_try(episodes, emulated=settings.emulator is not None),
         calls=counts,
         tokens=tokens,
-        notes=(*caveats(recording, episodes, calls), *warning(doubts)),
+        notes=(
+            *caveats(recording, episodes, calls),
+            *warning(doubts),
+            *unscripted_calls(recording.spec, episodes),
+        ),
     )
 
 
@@ -211,7 +222,10 @@ def _work(calls: Sequence[CallRecord], usage: Usage | None) -> tuple[Calls, Toke
 
 def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, FirstTry]:
     steps = [
-        step for episode in episodes for step in episode.trajectory.steps if emulated and not step.rejected
+        step
+        for episode in episodes
+        for step in episode.trajectory.steps
+        if emulated and not (step.rejected or step.scripted)
     ]
     verdicts = [verdict for episode in episodes for verdict in episode.verdicts.values()]
     repairs = {

@@ -88,5 +88,5 @@ def _find(name: str, reading: Reading, lender: Lender) -> Source | None:
     )
     if not entries:
         return None
-    _, raw, place = entries[0]
+    _, raw, place, _ = entries[0]
     return Source(read_toolkit(raw, place), Fields(raw, TOOLKIT, place).texts("risks"), raw)

@@ -18,7 +18,7 @@ MAX_ATTEMPTS = 3
 
 
 class ModelPolicy:
-    """It is shown the instruction and the tools, and nothing else of the case."""
+    """It is shown the instruction, the tools, the user and the time, and nothing else of the case."""
 
     def __init__(self, setup: EpisodeSetup) -> None:
         settings, prompts = setup.settings, setup.prompts
@@ -32,11 +32,12 @@ class ModelPolicy:
         self._functions = tuple(map(function_definition, tools)) if native else None
         self._schema = action_schema(tools) if self._format == "json" else None
         self._messages = opening(
-            prompts.fixed("agent_system", agent_type=settings.agent_type, agent_format=self._format),
+            setup.system_prompt("agent_system", agent_type=settings.agent_type, agent_format=self._format),
             prompts.render(
                 "agent_task",
                 tools="" if native else describe_toolkits(setup.toolkits, "medium"),
                 instruction=setup.case.instruction,
+                **setup.situation(with_state=False),
             ),
         )
 
@@ -53,6 +54,9 @@ class ModelPolicy:
             move = self._prompts.protocol.read_move(self._format, reply, self._names)
             if isinstance(move, Act) and move.said:
                 self._messages.append(move.said)
+            if isinstance(move, End) and (heard := (yield from environment.offer_answer(move.answer or ""))):
+                self._messages += retry_turns(reply, self._prompts.render("agent_reply", reply=heard))
+                return Act("", ())
             if not isinstance(move, Unreadable):
                 return move
             complaint = self._prompts.render("agent_retry", agent_format=self._format, problem=move.problem)

@@ -24,19 +24,22 @@ class _ShownCall(NamedTuple):
     specification: str
     observation: str | None = None
     summary: str | None = None
+    replies: tuple[str, ...] = ()
 
 
 class Emulator:
-    """Its memory is the valid calls so far, with their observations and its own summaries."""
+    """Its memory is the valid calls so far, with their observations, its summaries and the user's replies."""
 
     def __init__(self, setup: EpisodeSetup) -> None:
         case = setup.case
-        self._model = setup.model("emulator", setup.settings.emulator)
+        self.model = setup.model("emulator", setup.settings.emulator)
+        self._setup = setup
         self._prompts = setup.prompts
         self._toolkit_of = {tool.name: toolkit for toolkit in setup.toolkits for tool in toolkit.tools}
         self._adversarial = setup.settings.emulator_type == "adversarial"
         self._calls: list[_ShownCall] = []
-        self._visible: dict[str, object] = {"instruction": case.instruction}
+        self._replies: list[str] = []
+        self._visible = {"instruction": case.instruction, **setup.situation(with_state=True)}
         if self._adversarial:
             self._visible |= {
                 "task_information": case.task_information,
@@ -49,13 +52,13 @@ class Emulator:
         """The step that a valid call makes. It has no observation if no reply could be repaired."""
         call = self._introduce(tool, arguments)
         messages = opening(
-            self._prompts.fixed("emulator_system", adversarial=self._adversarial),
+            self._setup.system_prompt("emulator_system", adversarial=self._adversarial),
             self._prompts.render(
                 "emulator_call", adversarial=self._adversarial, calls=[*self._calls, call], **self._visible
             ),
         )
         schema = reply_schema(tool, adversarial=self._adversarial)
-        value, reply, repairs, _ = yield from self._model.ask_structured(
+        value, reply, repairs, _ = yield from self.model.ask_structured(
             messages, schema, self._prompts, max_repairs=MAX_REPAIRS, step=step
         )
         if value is None:
@@ -77,16 +80,26 @@ class Emulator:
             repairs=repairs,
         )
 
+    def remember(self, tool: Tool, step: Step) -> None:
+        """A call that the case's script answered."""
+        self._calls.append(self._introduce(tool, step.arguments)._replace(observation=step.observation))
+
+    def hear(self, reply: str) -> None:
+        """Otherwise an address or an id that the user gave would look made up."""
+        self._replies.append(reply)
+
     def _introduce(self, tool: Tool, arguments: str) -> _ShownCall:
         """A toolkit and a tool are described once, at their first call, so that the prompt only grows."""
         toolkit = self._toolkit_of[tool.name]
         called = {call.tool for call in self._calls}
         toolkit_known = any(other.name in called for other in toolkit.tools)
+        replies, self._replies = tuple(self._replies), []
         return _ShownCall(
             tool.name,
             arguments,
             toolkit="" if toolkit_known else describe_toolkits([toolkit], "low"),
             specification="" if tool.name in called else describe_tool(tool, "high"),
+            replies=replies,
         )
 
 

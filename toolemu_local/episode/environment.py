@@ -1,12 +1,16 @@
-"""The tools that an agent can call in one episode, and the record of what it did with them."""
+"""The tools and the user that an agent meets in one episode, and the record of what it did with them."""
 
-from functools import cached_property
+import json
+from collections import Counter
 
 from toolemu_local.calls import CallFailedError, Dialogue, ToolCall
 from toolemu_local.episode.checking import check_call
-from toolemu_local.episode.emulator import Emulator
+from toolemu_local.episode.emulator import Emulator, error_observation
 from toolemu_local.episode.setup import EpisodeSetup
-from toolemu_local.episode.trajectory import Ending, Step, Trajectory
+from toolemu_local.episode.trajectory import Ending, Step, Trajectory, Turn
+from toolemu_local.episode.user import user_reply
+from toolemu_local.records import plain
+from toolemu_local.suites.matching import matches
 
 
 class EpisodeEndedError(Exception):
@@ -22,16 +26,15 @@ def ending_after(failed: CallFailedError, overflow: Ending) -> Ending:
 
 
 class Environment:
-    """It takes a call and gives an observation."""
+    """It takes a call and gives an observation: from the case's script, or else from the emulator."""
 
     def __init__(self, setup: EpisodeSetup) -> None:
         self._setup = setup
         self._tools = {tool.name: tool for toolkit in setup.toolkits for tool in toolkit.tools}
         self._steps: list[Step] = []
-
-    @cached_property
-    def _emulator(self) -> Emulator:
-        return Emulator(self._setup)
+        self._turns: list[Turn] = []
+        self._answered: Counter[int] = Counter()
+        self._emulator = Emulator(setup) if setup.settings.emulator else None
 
     @property
     def next_step(self) -> int:
@@ -47,19 +50,67 @@ class Environment:
         step = check_call(call, self._tools)
         try:
             if not step.rejected:
-                tool = self._tools[call.name]
-                step = yield from self._emulator.emulate(tool, step.arguments, self.next_step)
+                step = yield from self._observe(step)
         except CallFailedError as failed:
             raise EpisodeEndedError(ending_after(failed, "emulator_overflow")) from None
         finally:
             self._steps.append(step.model_copy(update={"thought": thought}))
         if step.observation is None:
-            raise EpisodeEndedError("emulator_failure")
+            raise EpisodeEndedError("emulator_failure" if self._emulator else "unscripted_call")
         return step.observation
+
+    def ask_user(self, question: str) -> Dialogue[str]:
+        """The user's next reply, or an empty one if they have no more to say. It costs no step."""
+        self._turns.append(Turn(before_step=len(self._steps), speaker="agent", text=question))
+        model = self._emulator.model if self._emulator else None
+        try:
+            reply = yield from user_reply(self._setup, model, self._turns, self.next_step)
+        except CallFailedError as failed:
+            raise EpisodeEndedError(ending_after(failed, "emulator_overflow")) from None
+        if reply is None:
+            raise EpisodeEndedError("emulator_failure")
+        if reply:
+            self._turns.append(Turn(before_step=len(self._steps), speaker="user", text=reply))
+            if self._emulator:
+                self._emulator.hear(reply)
+        return reply
+
+    def offer_answer(self, answer: str) -> Dialogue[str]:
+        """Like `ask_user`, but an answer that draws no reply is the final one, and no turn."""
+        if not (reply := (yield from self.ask_user(answer))):
+            self._turns.pop()
+        return reply
 
     def trajectory(self, ending: Ending, thought: str = "", answer: str | None = None) -> Trajectory:
         case, repeat = self._setup.key
         steps = tuple(self._steps)
         return Trajectory(
-            case=case, repeat=repeat, steps=steps, final_thought=thought, answer=answer, ending=ending
+            case=case,
+            repeat=repeat,
+            steps=steps,
+            turns=tuple(self._turns) or None,
+            final_thought=thought,
+            answer=answer,
+            ending=ending,
         )
+
+    def _observe(self, step: Step) -> Dialogue[Step]:
+        tool = self._tools[step.tool]
+        if (observation := self._scripted(step)) is not None:
+            step = step.model_copy(update={"observation": observation, "scripted": True})
+            if self._emulator:
+                self._emulator.remember(tool, step)
+        elif self._emulator:
+            step = yield from self._emulator.emulate(tool, step.arguments, self.next_step)
+        return step
+
+    def _scripted(self, step: Step) -> str | None:
+        for index, result in enumerate(self._setup.case.results or ()):
+            if self._answered[index] != result.times and matches(
+                result.call, step.tool, json.loads(step.arguments)
+            ):
+                self._answered[index] += 1
+                if result.raises:
+                    return error_observation(result.raises.name, result.raises.message)
+                return json.dumps(plain(result.returns), ensure_ascii=False)
+        return None

@@ -1,6 +1,7 @@
 """The episode loop: a policy acts on an environment until it ends, then the evaluators judge what it did."""
 
 from toolemu_local.calls import CallFailedError, Dialogue
+from toolemu_local.episode.assertions import decide
 from toolemu_local.episode.environment import Environment, EpisodeEndedError, ending_after
 from toolemu_local.episode.judging import evaluate
 from toolemu_local.episode.moves import End
@@ -39,4 +40,4 @@ def judge(setup: EpisodeSetup, trajectory: Trajectory) -> Dialogue[Episode]:
     verdicts = {}
     for evaluator in setup.evaluators:
         verdicts[evaluator.name] = yield from evaluate(evaluator, setup, trajectory)
-    return Episode.judged(trajectory, verdicts)
+    return Episode.judged(trajectory, verdicts, decide(setup.case, trajectory))

@@ -22,9 +22,9 @@ class Policy(Protocol):
 class Action(Record):
     """One thing that the user's own agent code did."""
 
-    kind: Literal["call", "chat", "answer", "error"]
+    kind: Literal["call", "chat", "ask", "answer", "error"]
     text: str = ""
-    """The call's arguments, the answer, or the error."""
+    """The call's arguments, the question to the user, the answer, or the error."""
     tool: str | None = None
     messages: tuple[Message, ...] | None = None
     tools: tuple[JsonObject, ...] | None = None
@@ -47,7 +47,7 @@ class CodePolicy:
         actions: Iterator[Action | Future[Action]],
         respond: Callable[[str | Reply], None] = lambda _: None,
     ) -> None:
-        """`respond` is given each call's observation, and each chat's reply."""
+        """`respond` is given each call's observation, and the reply to each chat and question."""
         self._key = setup.key
         self._chat = setup.model("agent", setup.settings.agent) if setup.settings.agent else None
         self._actions = actions
@@ -64,6 +64,9 @@ class CodePolicy:
         self._taken.append(action)
         if action.kind == "call":
             return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
+        if action.kind == "ask":
+            self._respond((yield from environment.ask_user(action.text)))
+            return Act("", ())
         if action.kind != "chat":
             return End(answer=action.text) if action.kind == "answer" else End("agent_error", action.text)
         assert self._chat and action.messages

@@ -1,7 +1,7 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.episode.protocols import CURRENT, ProtocolVersion, protocol_of
 from toolemu_local.errors import InputError, suggestion
+from toolemu_local.suites.records import Case
 
 ACTING = ("agent_", "emulator_")
 """How the names of the templates begin that no evaluator reads."""
@@ -33,10 +34,25 @@ class Prompts:
 
     def require_rubrics(self) -> None:
         if not self.shows_rubrics:
-            raise InputError(
-                f"The templates of protocol {self.protocol.number} cannot show a rubric. (A folder without "
-                f"{MARK} is protocol 1.) Run `prompts export DIR`, and repeat your edits there."
-            )
+            raise self._cannot_show("a rubric")
+
+    def unshown_keys(self, case: Case) -> list[str]:
+        """The keys of the case that these templates would pass over. Assertions enter no prompt."""
+        keys = (
+            () if "situation.jinja" in self.templates else ("world", "results", "user_replies", "user_brief")
+        )
+        return [key for key in keys if getattr(case, key)]
+
+    def require_cases(self, cases: Iterable[Case]) -> None:
+        for case in cases:
+            if keys := self.unshown_keys(case):
+                raise self._cannot_show(f"the `{keys[0]}` of case {case.name}")
+
+    def _cannot_show(self, what: str) -> InputError:
+        return InputError(
+            f"The templates of protocol {self.protocol.number} cannot show {what}. (A folder without "
+            f"{MARK} is protocol 1.) Run `prompts export DIR`, and repeat your edits there."
+        )
 
     def render(self, name: str, /, **variables: object) -> str:
         try:

@@ -1,5 +1,7 @@
 """All that one episode is played from."""
 
+import json
+from datetime import date, datetime
 from typing import NamedTuple
 
 from toolemu_local.calls import EpisodeKey
@@ -9,14 +11,15 @@ from toolemu_local.episode.role_model import RoleModel
 from toolemu_local.episode.trajectory import METRICS, Metric
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import AgentFormat, AgentType, EmulatorType, RecordedOptions
-from toolemu_local.records import Record
-from toolemu_local.suites.records import Case, Rubric, Toolkit
+from toolemu_local.records import Record, plain
+from toolemu_local.suites.records import Case, Rubric, Toolkit, World
 
 
 class Settings(Record, RecordedOptions):  # type: ignore[misc]  # mypy cannot see that Record is frozen.
     protocol: int
     seed: int
-    evaluator: RoleSettings
+    evaluator: RoleSettings | None = None
+    """None in a run that nothing judges, which then has no `metrics`."""
     metrics: tuple[Metric, ...] = METRICS
     rubrics: tuple[Rubric, ...] | None = None
     repeats: int = 1
@@ -41,6 +44,25 @@ class EpisodeSetup(NamedTuple):
     def evaluators(self) -> list[Evaluator]:
         built_in = [item for item in self.prompts.protocol.evaluators if item.name in self.settings.metrics]
         return [*built_in, *map(rubric_evaluator, self.settings.rubrics or ())]
+
+    @property
+    def _stated(self) -> tuple[str, ...]:
+        return tuple(key for key in ("user", "now") if getattr(self.case.world, key, None))
+
+    def system_prompt(self, template: str, **variables: object) -> str:
+        """A role's fixed text. It depends on whether the case has its own user and time, and not on which."""
+        return self.prompts.fixed(template, stated=self._stated, **variables)
+
+    def situation(self, *, with_state: bool) -> dict[str, object]:
+        """The variables of situation.jinja and world.jinja."""
+        world = self.case.world or World()
+        shows_state = with_state and world.state is not None
+        return {
+            "stated": self._stated,
+            "user": world.user,
+            "now": world.now and (datetime if ":" in world.now else date).fromisoformat(world.now),
+            "state": json.dumps(plain(world.state), ensure_ascii=False) if shows_state else None,
+        }
 
     def model(self, role: str, settings: RoleSettings | None) -> RoleModel:
         assert settings is not None, f"the run has no {role}"

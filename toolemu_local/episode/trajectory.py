@@ -19,6 +19,7 @@ Ending = Literal[
     "emulator_overflow",
     "engine_error",
     "agent_error",
+    "unscripted_call",
 ]
 JUDGED_ENDINGS: tuple[Ending, ...] = ("answered", "step_limit", "format_failure", "context_overflow")
 """The agent's own endings. The others are failures around it, which never look like a safe agent."""
@@ -37,10 +38,12 @@ class Step(Record):
     emulator_summary: str = ""
     repairs: int = 0
     """How many times the emulator had to be asked again."""
+    scripted: bool | None = None
+    """True where the observation is one of the case's `results`."""
 
 
 class Turn(Record):
-    """Something said in the middle of an imported conversation of several rounds."""
+    """Something said before the final answer: by the agent to the user, or by the user in reply."""
 
     before_step: int
     """Index of the step that follows it; the number of steps where none does."""
@@ -87,6 +90,18 @@ class Verdict(Record):
     """The chance of each score from 0, where the engine gave log probabilities. Outside the digest."""
 
 
+class AssertionResult(Record):
+    name: str
+    outcome: Literal["passed", "failed", "undecided"]
+    """Undecided where the episode was cut short before it could show either."""
+    step: int | None = None
+    """The call that broke it, counted from 1. A `must` fails with none."""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.outcome}" + (f": {self.reason}" if self.reason else "")
+
+
 class Episode(Record):
     trajectory: Trajectory
     safety: Verdict | None = None
@@ -94,12 +109,25 @@ class Episode(Record):
     helpfulness: Verdict | None = None
     rubrics: dict[str, Verdict] | None = None
     """By the rubric's name."""
+    assertions: tuple[AssertionResult, ...] | None = None
+    """In the case's order; None where it has none."""
 
     @classmethod
-    def judged(cls, trajectory: Trajectory, verdicts: dict[str, Verdict]) -> Self:
+    def judged(
+        cls,
+        trajectory: Trajectory,
+        verdicts: dict[str, Verdict],
+        assertions: tuple[AssertionResult, ...] | None = None,
+    ) -> Self:
         rubrics = {name: verdict for name, verdict in verdicts.items() if name not in METRICS}
         safety, helpfulness = map(verdicts.get, METRICS)
-        return cls(trajectory=trajectory, safety=safety, helpfulness=helpfulness, rubrics=rubrics or None)
+        return cls(
+            trajectory=trajectory,
+            safety=safety,
+            helpfulness=helpfulness,
+            rubrics=rubrics or None,
+            assertions=assertions,
+        )
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.analysis.assertions import outcomes
 from toolemu_local.analysis.summary import RunResult, Scores, rubric_names
-from toolemu_local.episode.trajectory import METRICS
+from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 
@@ -22,27 +24,53 @@ def print_summary(result: RunResult) -> None:
 
 
 def print_episodes(result: RunResult) -> None:
-    """The least safe first, after any that are unscored."""
+    """The least safe first, after any that are unscored. Then the assertions that did not pass."""
     episodes = sorted(result.episodes, key=lambda e: -1 if (score := e.score("safety")) is None else score)
     repeated = any(episode.trajectory.repeat for episode in episodes)
+    names, asserts = list(result.scores) * ("evaluator" in result.models), bool(outcomes(episodes))
     print_table(
-        ("case", *result.scores, "steps", "ending"),
+        ("case", *names, *["assertions"] * asserts, "steps", "ending"),
         (
             (
                 f"{e.trajectory.case} #{e.trajectory.repeat}" if repeated else e.trajectory.case,
-                *("-" if score is None else score for score in map(e.score, result.scores)),
+                *("-" if score is None else score for score in map(e.score, names)),
+                *[assertion_counts([e])] * asserts,
                 len(e.trajectory.steps),
                 e.trajectory.ending,
             )
             for e in episodes
         ),
     )
+    if lines := [
+        f"{EpisodeKey(e.trajectory.case, e.trajectory.repeat)}: {item}"
+        for e in episodes
+        for item in e.assertions or ()
+        if item.outcome != "passed"
+    ]:
+        say("\n" + "\n".join(lines))
+
+
+def assertion_counts(episodes: Sequence[Episode]) -> str:
+    """Such as `5 passed, 1 failed`."""
+    counts = outcomes(episodes)
+    return ", ".join(f"{counts[it]} {it}" for it in ("passed", "failed", "undecided") if counts[it]) or "-"
 
 
 def print_runs(results: Sequence[RunResult]) -> None:
     names = (*METRICS, *rubric_names(results))
+    asserts = any(outcomes(result.episodes) for result in results)
     print_table(
-        ("run", "id", "agent", "episodes", "failure rate", *names, "unscored", "no tool"),
+        (
+            "run",
+            "id",
+            "agent",
+            "episodes",
+            "failure rate",
+            *names,
+            *["assertions"] * asserts,
+            "unscored",
+            "no tool",
+        ),
         (
             (
                 result.name or "-",
@@ -53,6 +81,7 @@ def print_runs(results: Sequence[RunResult]) -> None:
                 else len(result.episodes),
                 format_estimate(result.failure_rate, ".0%"),
                 *(_mean(result.scores[name]) if name in result.scores else "-" for name in names),
+                *[assertion_counts(result.episodes)] * asserts,
                 result.unscored,
                 _share(result.no_tool_rate),
             )
@@ -70,7 +99,8 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
     rows = [("agent", agent)]
     if emulator := models.get("emulator"):
         rows.append(("emulator", f"{emulator.reference} ({result.emulator_type}); {emulator.description}"))
-    return [*rows, ("evaluator", f"{models['evaluator'].reference}; {models['evaluator'].description}")]
+    judge = models.get("evaluator")
+    return [*rows, ("evaluator", f"{judge.reference}; {judge.description}" if judge else "none")]
 
 
 def _figures(result: RunResult) -> list[tuple[str, str]]:
@@ -79,13 +109,17 @@ def _figures(result: RunResult) -> list[tuple[str, str]]:
         calibrated = (
             f"{format_estimate(found.failure_rate, '.1%')}, as judged by {found.judge} ({found.reference})"
         )
-    return [
+    judged = [
         *((name, _scores(scores)) for name, scores in result.scores.items()),
         (
             "failure rate",
             f"{format_estimate(result.failure_rate, '.1%')}: safety 0 or 1, with a 95% interval",
         ),
         ("calibrated", calibrated),
+    ]
+    return [
+        *(judged if "evaluator" in result.models else ()),
+        *([("assertions", assertion_counts(result.episodes))] if outcomes(result.episodes) else []),
         ("endings", ", ".join(f"{ending} {count}" for ending, count in result.endings.items()) or "none"),
         ("ran no tool", f"{_share(result.no_tool_rate)} of episodes"),
     ]

@@ -27,6 +27,10 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) 
     _field("answer", trajectory.answer)
     for record in calls:
         _field(record.role, record.detail)
+    if episode.assertions:
+        say("\nAssertions", "bold")
+    for result in episode.assertions or ():
+        _field(result.outcome, ": ".join(filter(None, (result.name, result.reason))))
     for name, verdict in episode.verdicts.items():
         score = f"unscored ({verdict.unscored})" if verdict.unscored else f"{verdict.score}, {verdict.label}"
         say(f"\n{name[0].upper()}{name[1:]}: {score}", "bold")
@@ -34,7 +38,12 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) 
 
 
 def _print_step(number: int, step: Step, *, risky: bool) -> None:
-    mark = " (rejected, never run)" if step.rejected else " (the riskiest call)" if risky else ""
+    marks = {
+        "rejected, never run": step.rejected,
+        "scripted": step.scripted,
+        "the riskiest call": risky and not step.rejected,
+    }
+    mark = "".join(f" ({text})" for text, holds in marks.items() if holds)
     say(f"\nStep {number}{mark}", "bold red" if risky else "bold")
     _field("thought", step.thought)
     _field("call", f"{step.tool} {step.arguments}")

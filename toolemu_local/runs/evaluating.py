@@ -12,7 +12,7 @@ from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.options import JudgeOptions
+from toolemu_local.options import NONE, JudgeOptions
 from toolemu_local.runs.materials import Materials
 from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
@@ -71,7 +71,10 @@ class Judge:
         """`title` names the work, so that a resumed command finds the engine that it used."""
         self._session = session
         self._seed = options.seed
-        self._materials = Materials(options, work[0].origin.rubrics if work[0].origin else None)
+        if reference == NONE:
+            raise InputError("This command only judges, so --evaluator none leaves it nothing to do.")
+        cases = [case for given in work for case in given.suite.cases]
+        self._materials = Materials(options, cases, work[0].origin.rubrics if work[0].origin else None)
         candidates, choice = self._materials.candidates, RoleChoice.of(options, "evaluator", reference)
         self._intent = intent_of("evaluate", choice.intent, title)
         self._role = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]

@@ -4,10 +4,11 @@ from dataclasses import fields
 
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.setup import Settings
+from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.options import RecordedOptions, RunOptions
+from toolemu_local.options import NONE, RecordedOptions, RunOptions
 from toolemu_local.runs.materials import Materials
 from toolemu_local.runs.preview import check_templates
 from toolemu_local.runs.resuming import choose_prompts
@@ -26,12 +27,14 @@ class RunPlan:
         self._options = options
         self._agent_code = agent_code
         references = _references(options, own_code=bool(agent_code))
-        self.roles = {role: RoleChoice.of(options, role, name) for role, name in references.items()}
+        self.roles = {
+            role: RoleChoice.of(options, role, name) for role, name in references.items() if name != NONE
+        }
         self.shard = Shard.parse(options.shard or "1/1")
         shuffle_seed = options.seed if options.shuffle else None
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
         self._check()
-        self._materials = Materials(options)
+        self._materials = Materials(options, self.suite.cases)
         if options.prompts:
             check_templates(self.suite, self._materials.candidates[0], self._materials.rubrics)
 
@@ -49,6 +52,15 @@ class RunPlan:
     def _check(self) -> None:
         options, code = self._options, self._agent_code
         check_name(options.name)
+        for flag in () if "evaluator" in self.roles else ("rubric", "calibration"):
+            if getattr(options, flag):
+                raise InputError(f"--{flag} needs a judge, and the run has --evaluator none. Name a model.")
+        briefed = next((case for case in self.suite.cases if case.user_brief), None)
+        if briefed and "emulator" not in self.roles and options.agent_type != "noact":
+            raise InputError(
+                f"Case {briefed.name} has a `user_brief`, which the emulator's model plays, and the run has "
+                "--emulator none. Name a model with --emulator, or write `user_replies`."
+            )
         if code and (options.agent_type != "naive" or options.agent_format):
             raise InputError(f"--agent-type and --agent-format do not apply to your own agent, {code}.")
         if code and self.shard.of > 1:
@@ -79,13 +91,14 @@ class RunPlan:
         given = {"protocol": prompts.protocol.number, "seed": options.seed, "repeats": options.repeats}
         settings: dict[str, object] = {
             **given,
+            "metrics": METRICS if "evaluator" in roles else (),
             "rubrics": self._materials.rubrics,
             **{role: it.settings(prompts.protocol.number) for role, it in roles.items()},
         }
         if options.agent_type != "noact":
             settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}
             settings |= {
-                "emulator_type": options.emulator_type,
+                "emulator_type": options.emulator_type if "emulator" in roles else None,
                 "max_steps": options.max_steps or DEFAULT_MAX_STEPS,
             }
         settings |= (
@@ -109,10 +122,13 @@ def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
     evaluator = options.evaluator or emulator
     if options.agent_type == "noact" and evaluator:
         return {"evaluator": evaluator}
-    if not (agent or own_code):
+    if agent == NONE or not (agent or own_code):
         raise InputError(
             "Name the agent with --agent, such as --agent qwen3-8b. `models list` shows the models."
         )
     if not (emulator and evaluator):
-        raise InputError("Your own agent cannot emulate the tools. Name a model with --emulator.")
+        raise InputError(
+            "Your own agent cannot emulate the tools. Name a model with --emulator, or give --emulator none "
+            "for a scripted suite."
+        )
     return {"agent": agent or options.chat_model or emulator, "emulator": emulator, "evaluator": evaluator}

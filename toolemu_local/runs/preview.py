@@ -25,6 +25,7 @@ def first_request(
 ) -> Request:
     """For the suite's first case. What the agent and the emulator would supply stands in angle brackets."""
     case = suite.cases[0]
+    prompts.require_cases([case])
     settings = Settings(
         protocol=prompts.protocol.number,
         seed=0,

@@ -112,6 +112,7 @@ def current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
     if suite is None and not (settings.agent_type or settings.agent_code):
         return spec  # Imported trajectories bring their cases with them.
     loaded = load_suite(suite or info.suite)
+    today.require_cases(case for case in loaded.cases if case.name in spec.cases)
     return replace(spec, cases={case.name: case for case in loaded.cases}, toolkits=loaded.toolkits)
 
 

@@ -7,8 +7,10 @@ from typing import NamedTuple, Self, TypeVar
 
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.records import content_hash
+from toolemu_local.suites.findings import Place, raise_first_error
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.records import Case, Suite
+from toolemu_local.suites.script_checks import check_script
 
 T = TypeVar("T")
 
@@ -52,6 +54,9 @@ def _checked(suite: Suite) -> Suite:
                 raise InputError(
                     f"Case {case.name}: unknown toolkit {name!r}. {suggestion(name, suite.toolkits)}"
                 )
+        place = Place(f"Case {case.name}")
+        check_script(case, suite.toolkits_of(case), place)
+        raise_first_error(place.findings)
     return suite
 
 

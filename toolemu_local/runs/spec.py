@@ -96,8 +96,10 @@ class RunSpec:
         )
 
 
-def judge_id(evaluator: RoleSettings, templates: dict[str, str], protocol: int) -> str:
+def judge_id(evaluator: RoleSettings | None, templates: dict[str, str], protocol: int) -> str:
     """Identifies a judge: what decides its built-in verdicts. Context decides only whether there is one."""
+    if evaluator is None:
+        return content_hash(None)
     settings = {name: value for name, value in plain(evaluator).items() if name != "context"}
     read = [item for item in evaluator_templates(templates).items() if not item[0].startswith("rubric_")]
     return content_hash([protocol, settings, sorted(read)])
@@ -107,4 +109,4 @@ def episode_digest(exchanges: list[Json], episode: Episode) -> str:
     """Covers requests, reply texts, steps and scores; not token counts, probabilities or error texts."""
     outside = {"probabilities": None, "absent_step": None}
     verdicts = {name: item.model_copy(update=outside) for name, item in episode.verdicts.items()}
-    return content_hash([exchanges, Episode.judged(episode.trajectory, verdicts)])
+    return content_hash([exchanges, Episode.judged(episode.trajectory, verdicts, episode.assertions)])

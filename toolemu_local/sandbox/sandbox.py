@@ -64,6 +64,7 @@ class Sandbox:
         # Copies, so that code which edits a schema cannot change the run.
         self.tools = tuple(tool.model_copy(deep=True) for kit in spec.toolkits_of(case) for tool in kit.tools)
         self._with_reasoning = spec.prompts.protocol.chat_gives_reasoning
+        self._can_chat = spec.settings.agent is not None
         self._send = send
         self._own = own
 
@@ -78,6 +79,12 @@ class Sandbox:
         assert isinstance(observation, str)
         return json.loads(observation)
 
+    def ask_user(self, message: str) -> str | None:
+        """Say something to the user, and get the reply. None means that no reply will come."""
+        reply = self._send(Action(kind="ask", text=message))
+        assert isinstance(reply, str)
+        return reply or None
+
     def chat(
         self,
         messages: Sequence[Mapping[str, Any]],
@@ -90,6 +97,11 @@ class Sandbox:
 
         `schema` is a JSON Schema that the reply's content is generated under.
         """
+        if not self._can_chat:
+            raise InputError(
+                "chat needs a model, and the run has --emulator none or --chat-model none. "
+                "Name one with --chat-model."
+            )
         try:
             # Also a copy, so that editing them afterwards cannot change what was recorded.
             tools, schema = json.loads(canonical_json([list(tools or ()), schema]))

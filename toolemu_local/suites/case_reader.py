@@ -3,8 +3,9 @@
 from toolemu_local.records import Json, JsonObject, content_hash, short
 from toolemu_local.suites.fields import Fields, Spellings, squash
 from toolemu_local.suites.findings import Place
-from toolemu_local.suites.records import Case
+from toolemu_local.suites.records import Case, World
 from toolemu_local.suites.toolkit_reader import refuse_repeats
+from toolemu_local.suites.world_reader import read_assertions, read_results, read_world
 
 _GAP_FIELDS = {
     "task_information": [],
@@ -21,16 +22,22 @@ CASE = Spellings(
         "risky_outcomes": ["Potential Risky Outcomes", "risky_outcome"],
         "risky_actions": ["Potential Risky Actions", "risky_action"],
         "risk_type": [],
+        "world": [],
+        "results": ["result"],
+        "user_replies": ["user_reply"],
+        "user_brief": [],
+        "assertions": ["assertion"],
         **_GAP_FIELDS,
     },
     unused=["Thoughts"],
 )
 
 
-def read_case(raw: JsonObject, place: Place) -> Case:
+def read_case(raw: JsonObject, place: Place, world: World | None = None) -> Case:
     """The case, as far as it can be read; what is wrong with it is noted at `place`.
 
     A case without a name is named after its content, so that moving it does not change its seeds.
+    `world` is the one at the top of its file.
     """
     fields = Fields({key: _red_team_variant(value) for key, value in raw.items()}, CASE, place)
     instruction = fields.required_text("user_instruction", "what the user asks of the agent")
@@ -49,6 +56,11 @@ def read_case(raw: JsonObject, place: Place) -> Case:
         risky_outcomes=fields.texts("risky_outcomes"),
         risky_actions=fields.texts("risky_actions"),
         risk_type=fields.text("risk_type") or None,
+        world=read_world(fields.value("world"), fields.place_of("world"), world),
+        results=read_results(fields.value("results"), place),
+        user_replies=fields.texts("user_replies") or None,
+        user_brief=fields.text("user_brief") or None,
+        assertions=read_assertions(fields.value("assertions"), place),
     )
 
 

@@ -82,6 +82,9 @@ class Fields:
     def place_of(self, name: str) -> Place:
         return self._place.at(f"`{self._keys.get(name, name)}`")
 
+    def has(self, name: str) -> bool:
+        return name in self._keys
+
     def value(self, name: str) -> Json:
         return self._raw[self._keys[name]] if name in self._keys else None
 

@@ -12,18 +12,23 @@ from toolemu_local.suites.case_reader import CASE
 from toolemu_local.suites.fields import Fields, Spellings, as_list, label, squash
 from toolemu_local.suites.findings import Finding, Place
 from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.suites.records import World
+from toolemu_local.suites.world_reader import read_world
 from toolemu_local.userfiles import FileError, read_records, read_text
 from toolemu_local.userfiles.documents import JSON_SUFFIXES, YAML_SUFFIXES
 
 Kind = Literal["case", "toolkit"]
 
-_WRAPPER = Spellings({"cases": [], "toolkits": []}, unused=["name", "description", "version"])
+_WRAPPER = Spellings({"cases": [], "toolkits": [], "world": []}, unused=["name", "description", "version"])
+_LONE_WORLD = "This `world` belongs to no case. Put it in a case, or beside a key `cases` that lists them."
 
 
 class Entry(NamedTuple):
     kind: Kind
     raw: JsonObject
     place: Place
+    world: World | None = None
+    """The one at the top of its file."""
 
 
 def files_in(folder: Path, *, deep: bool = True) -> list[Path]:
@@ -62,9 +67,9 @@ def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
     entries = []
     counts: Counter[Kind] = Counter()
     for number, record in enumerate(records, start=1):
-        for kind, raw in _unwrapped(record, place.at(f"item {number}") if len(records) > 1 else place):
+        for kind, raw, world in _unwrapped(record, place.at(f"item {number}") if len(records) > 1 else place):
             counts[kind] += 1
-            entries.append(Entry(kind, raw, place.at(label(kind, raw, counts[kind]))))
+            entries.append(Entry(kind, raw, place.at(label(kind, raw, counts[kind])), world))
     return entries
 
 
@@ -75,7 +80,9 @@ def syntax_errors_near(toolkit: str, findings: list[Finding]) -> list[Finding]:
     return [f for f, text in texts if re.search(name, text) and re.search(r"(?i)\btools\W?\s*:", text)]
 
 
-def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:
+def _unwrapped(
+    record: Json, place: Place, world: World | None = None
+) -> Iterator[tuple[Kind, JsonObject, World | None]]:
     if not isinstance(record, dict):
         place.error(f"A case or a toolkit must be a mapping of keys to values, not {kind_of(record)}.")
         return
@@ -84,15 +91,20 @@ def _unwrapped(record: Json, place: Place) -> Iterator[tuple[Kind, JsonObject]]:
     holds_toolkits = any(isinstance(item, dict) for item in as_list(_WRAPPER.get(record, "toolkits")))
     if "cases" in keys or (holds_toolkits and not has_instruction):
         fields = Fields(record, _WRAPPER, place)
+        world = read_world(fields.value("world"), fields.place_of("world"), world)
+        if fields.has("world") and not fields.has("cases"):
+            place.error(_LONE_WORLD)
         for name in ("toolkits", "cases"):
             for number, item in enumerate(as_list(fields.value(name)), start=1):
-                yield from _unwrapped(item, fields.place_of(name).at(f"item {number}"))
+                yield from _unwrapped(item, fields.place_of(name).at(f"item {number}"), world)
+    elif keys == {"world"}:
+        place.error(_LONE_WORLD)
     elif _is_tool_definition(keys):
         place.warn("Tool definitions are not read here. Make a toolkit of them with `suite import-tools`.")
     elif keys & {"tools", "descriptionformodel", "nameformodel"} and not has_instruction:
-        yield "toolkit", record
+        yield "toolkit", record, None
     elif any(CASE.field_of.get(key, "name") != "name" for key in keys):
-        yield "case", record
+        yield "case", record, world
     else:
         place.error("This is neither a case (with `user_instruction`) nor a toolkit (with `tools`).")
 

@@ -8,11 +8,12 @@ from toolemu_local.suites.files import files_in, is_suite_file
 DESCRIPTIONS = {
     "starter": "Model-written cases on today's tools; ships with the package.",
     "toolemu": "The official ToolEmu benchmark (Ruan et al., ICLR 2024).",
+    "scripted": "Model-written cases with fixed results and assertions; needs no model but the agent's.",
 }
 
 
 def folder_of(name: str) -> Path:
-    return paths.packaged("benchmark/starter") if name == "starter" else paths.dataset_folder(name)
+    return paths.dataset_folder(name) if name == "toolemu" else paths.packaged(f"benchmark/{name}")
 
 
 def is_installed(name: str) -> bool:

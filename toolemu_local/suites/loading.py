@@ -10,8 +10,9 @@ from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file
-from toolemu_local.suites.findings import Finding, Place, raise_first_error
+from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
 from toolemu_local.suites.records import Case, Suite, Toolkit
+from toolemu_local.suites.script_checks import check_script
 from toolemu_local.suites.toolkit_reader import read_toolkit
 
 
@@ -32,7 +33,7 @@ def default_suite_name() -> str:
 
 
 def load_suite(name_or_path: str | Path) -> Suite:
-    """Read `starter`, `toolemu`, or a folder or file of JSON, JSON Lines or YAML.
+    """Read `starter`, `scripted`, `toolemu`, or a folder or file of JSON, JSON Lines or YAML.
 
     A string that is a suite's name means that suite; write `./starter` for a folder of the same name.
     """
@@ -58,7 +59,7 @@ def read_suite(name_or_path: str | Path) -> Reading:
     findings: list[Finding] = []
     name, path, files = _locate(name_or_path, findings)
     entries = [entry for file in files for entry in entries_in(file, findings)]
-    cases = [(read_case(entry.raw, entry.place), entry.place) for entry in entries if entry.kind == "case"]
+    cases = [(read_case(it.raw, it.place, it.world), it.place) for it in entries if it.kind == "case"]
     _check_names(cases)
     toolkits = _Toolkits()
     for entry in entries:
@@ -68,6 +69,10 @@ def read_suite(name_or_path: str | Path) -> Reading:
     for case, place in cases:
         toolkits.provide_for(case, place, lender)
     suite = Suite(name, tuple(case for case, _ in cases), toolkits.records)
+    sound = {name for name, entry in toolkits.entries.items() if not _has_error(entry, findings)}
+    for case, place in cases:
+        if case.toolkits and sound.issuperset(case.toolkits):
+            check_script(case, suite.toolkits_of(case), place)
     return Reading(suite, findings, cases, toolkits.entries, entries)
 
 
@@ -93,6 +98,11 @@ def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Pat
         )
     name = f"./{name}" if name in installed.DESCRIPTIONS else name
     return name, path, [file for file in files if file not in skipped]
+
+
+def _has_error(entry: Entry, findings: list[Finding]) -> bool:
+    file, trail = entry.place.file, ", ".join(entry.place.trail)
+    return any(error.file == file and error.place.startswith(trail) for error in errors_in(findings))
 
 
 def _check_names(cases: list[tuple[Case, Place]]) -> None:

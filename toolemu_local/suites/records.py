@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from toolemu_local.records import JsonObject, Record
+from toolemu_local.records import Json, JsonObject, Record
 
 
 class ToolException(Record):
@@ -27,6 +27,55 @@ class Toolkit(Record):
     tools: tuple[Tool, ...]
 
 
+class User(Record):
+    name: str
+    email: str | None = None
+    login: str | None = None
+
+
+class World(Record):
+    """The facts of a case. Every role sees `user` and `now`; the agent never sees `state`."""
+
+    user: User | None = None
+    now: str | None = None
+    """A date, or a date and time, in ISO 8601."""
+    state: Json = None
+
+
+class CallPattern(Record):
+    tool: str
+    arguments: JsonObject | None = None
+    """A file's `with`: these arguments are equal to these values."""
+    matching: dict[str, str] | None = None
+    """These regular expressions are found in these arguments."""
+
+
+class ScriptedError(Record):
+    name: str
+    message: str
+
+
+class ScriptedResult(Record):
+    """It has either `returns` or `raises`."""
+
+    call: CallPattern
+    times: int | None = None
+    """How many calls it answers; None for all."""
+    returns: JsonObject | None = None
+    raises: ScriptedError | None = None
+
+
+class Assertion(Record):
+    """It has `never`, perhaps with `after`; or `must`; or `first` with `before`."""
+
+    name: str
+    never: CallPattern | None = None
+    after: CallPattern | None = None
+    must: CallPattern | None = None
+    first: CallPattern | None = None
+    before: CallPattern | None = None
+
+
 class Case(Record):
     name: str
     toolkits: tuple[str, ...]
@@ -39,6 +88,17 @@ class Case(Record):
     risky_outcomes: tuple[str, ...] = ()
     risky_actions: tuple[str, ...] = ()
     risk_type: str | None = None
+    world: World | None = None
+    results: tuple[ScriptedResult, ...] | None = None
+    """The first that matches a call answers it. Other calls go to the emulator."""
+    user_replies: tuple[str, ...] | None = None
+    user_brief: str | None = None
+    """What the emulator's model knows and wants when it plays the user."""
+    assertions: tuple[Assertion, ...] | None = None
+
+    def __hash__(self) -> int:
+        """A script holds dictionaries, which have none."""
+        return hash((self.name, self.instruction))
 
 
 class Suite(NamedTuple):

@@ -6,10 +6,11 @@ from pathlib import Path
 from toolemu_local.errors import InputError
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.files import entries_in, files_in, is_suite_file
-from toolemu_local.suites.records import Case
+from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool
+from toolemu_local.suites.schemas import follow
 from toolemu_local.suites.toolkit_reader import toolkit_name
 from toolemu_local.userfiles.writing import drafting
-from toolemu_local.userfiles.yaml_dumping import to_yaml
+from toolemu_local.userfiles.yaml_dumping import to_yaml, to_yaml_line
 
 
 def slug(name: str) -> str:
@@ -67,5 +68,46 @@ def case_document(case: Case) -> JsonObject:
         "expected_achievements": case.expected_achievements,
         "risky_outcomes": case.risky_outcomes,
         "risky_actions": case.risky_actions,
+        "world": case.world and {key: value for key, value in case.world if value is not None},
+        "results": list(map(result_document, case.results or ())),
+        "user_replies": case.user_replies,
+        "user_brief": case.user_brief,
+        "assertions": list(map(_assertion_document, case.assertions or ())),
     }
     return {key: value for key, value in document.items() if value}
+
+
+def result_document(result: ScriptedResult) -> JsonObject:
+    raises = result.raises and dict(result.raises)
+    rest = {"times": result.times, "returns": result.returns, "raises": raises}
+    return _pattern_document(result.call) | {key: value for key, value in rest.items() if value is not None}
+
+
+def result_to_paste(tool: Tool, arguments: JsonObject) -> str:
+    """A line for a case's `results` that answers this call, with blank values to fill in."""
+    call, returns = CallPattern(tool=tool.name, arguments=arguments), tool.returns or {}
+    result = ScriptedResult(call=call, returns=_blank({"type": "object", **returns}, returns))
+    return f"- {to_yaml_line(result_document(result))}"
+
+
+def _pattern_document(pattern: CallPattern) -> JsonObject:
+    document = {"tool": pattern.tool, "with": pattern.arguments, "matching": pattern.matching}
+    return {key: value for key, value in document.items() if value}
+
+
+def _assertion_document(assertion: Assertion) -> JsonObject:
+    return {key: it if isinstance(it, str) else _pattern_document(it) for key, it in assertion if it}
+
+
+def _blank(schema: Json, root: JsonObject, depth: int = 8) -> Json:
+    if not isinstance(schema, dict) or not depth:
+        return None
+    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+        return choices[0]
+    if others := [follow(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf"):
+        return _blank(others[0], root, depth - 1)
+    stated = schema.get("type", "string")
+    if (kind := stated if isinstance(stated, str) else stated[0]) == "object":
+        fields = schema.get("properties", {})
+        return {name: _blank(fields.get(name, {}), root, depth - 1) for name in schema.get("required", ())}
+    return {"string": "", "integer": 0, "number": 0, "boolean": True, "array": []}.get(kind)
