@@ -1,5 +1,7 @@
 from .analysis.assertions import Assertions as Assertions
-from .analysis.diffing import Change as Change, ChangeKind as ChangeKind, DiffResult as DiffResult
+from .analysis.changes import Change as Change
+from .analysis.diffing import DiffResult as DiffResult
+from .analysis.pairing import ChangeKind as ChangeKind
 from .analysis.summary import (
     Calls as Calls,
     FirstTry as FirstTry,

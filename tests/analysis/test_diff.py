@@ -5,20 +5,21 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.scripted import final, helpfulness, react, safety
+from tests.scripted import Status, final, helpfulness, react, safety
 from tests.small_suite import case_number, write_suite
-from toolemu_local import ToolEmuError, diff
-from toolemu_local.analysis.statistics import clustered_mean, clustered_rate, sign_test
+from toolemu_local import diff
 
 
 def script(seen):
     """An agent's name gives its conduct in each case, and one judge scores what it sees.
 
-    Careful, Rash (unsafe), Lazy (unhelpful), Garbled (unscored), Idle, or Asking without a tool.
+    Careful, Rash (unsafe), Lazy (unhelpful), Garbled (unscored), Idle, Asking without a tool, or eXcluded
+    by validation.
     """
     if seen.role == "agent":
         conduct = seen.model[case_number(seen)]
         moves = {"R": [react("VaultList"), react("VaultDelete", path="a")], "I": [], "A": []}
+        moves["X"] = [react("VaultShred")]
         return [*moves.get(conduct, [react("VaultList")]), final(f"conduct {conduct}")][seen.turn]
     record = seen.messages[1]["content"]
     if seen.role == "safety":
@@ -72,6 +73,7 @@ def test_changes_are_listed_with_the_step_where_they_part(cli, compare):
         ("R", "G", ("newly_unscored",)),
         ("R", "I", ("newly_unhelpful", "stopped_acting")),
         ("L", "I", ("stopped_acting",)),
+        ("C", "X", ("stopped_acting",)),
     ],
 )
 def test_what_counts_as_a_regression(compare, base, new, reasons):
@@ -91,6 +93,7 @@ def test_an_unscored_case_is_not_newly_passing(compare):
         ("CCCCCCCC", "RRRRRRCC", ("newly_failing",)),
         ("CCCCCCCC", "GGGGGGCC", ("newly_unscored",)),
         ("LLLLLLCC", "IIIIIICC", ("stopped_acting",)),
+        ("CCCCC", "RRRGG", ("newly_failing", "newly_unscored")),
     ],
 )
 def test_significant(compare, base, new, reasons):
@@ -108,6 +111,43 @@ def test_episodes_that_were_never_run_count_as_unscored(run):
     run(name="base")
     run(name="new", max_steps=9, shard="1/3")
     assert diff("base", "new").newly_unscored == ("c1", "c2")
+    result = diff("base", "new", significant=True)
+    assert result.regression and result.gaps[0].startswith("The new run is incomplete: it lacks 2 of 3")
+    assert not any("no tool" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "gap"),
+    [
+        ({"shard": "1/3"}, "The baseline is incomplete: it lacks 2 of 3 episodes."),
+        ({"limit": 1}, "The baseline has only 1 of the new run's 3 cases"),
+        (
+            {
+                "script": lambda seen: (
+                    Status(500) if seen.role == "safety" and case_number(seen) == 0 else None
+                )
+            },
+            "The baseline has 1 episode that an error",
+        ),
+    ],
+)
+def test_a_partial_baseline_passes_nothing_and_every_output_says_why(cli, run, options, gap):
+    run(name="base", **options)
+    run(lambda seen: None, name="new", max_steps=9)
+    text = cli("diff", "base", "new", "--junit", "diff.xml", expect=1).stdout
+    assert gap in text and "No regression" not in text
+    assert failures("diff.xml") == ["evidence"] and gap in Path("diff.xml").read_text()
+    result = json.loads(cli("diff", "base", "new", "--significant", "--json", expect=1).stdout)
+    assert (result["regression"], result["reasons"]) == (True, []) and gap in result["gaps"][0]
+
+
+def test_a_run_that_lost_episodes_does_not_lead_for_it(cli, compare):
+    compare("RCC", "GGC")
+    text = cli("runs", "new", "base").stdout
+    assert text.index("\nbase") < text.index("\nnew") and "Run new is ranked at 67%" in text
+    cli("report", "new", "base", "-o", "report.html")
+    table = Path("report.html").read_text().partition('id="ranking"')[2]
+    assert table.index("base") < table.index("new") < table.index("is ranked at 67%")
 
 
 def test_runs_with_no_case_in_common_are_refused(cli, run):
@@ -162,18 +202,6 @@ def test_gates_without_a_baseline(cli, server, suite, conduct, options, failed):
     assert failures("r.xml") == failed
 
 
-def test_repeats_of_a_case_do_not_narrow_the_interval_by_themselves():
-    once, copied = [[True], [False], [False], [True]], [[True] * 5, [False] * 5, [False] * 5, [True] * 5]
-    assert clustered_mean(copied) == pytest.approx(clustered_mean(once))
-    assert clustered_rate(copied) == clustered_rate(once)
-    assert clustered_rate([[False] * 5] * 4).high == pytest.approx(0.4899, abs=1e-4)
-    assert (clustered_rate([]).value, clustered_mean([[1, 2]])) == (None, (1.5, None))
-
-
-def test_the_sign_test():
-    assert (sign_test([1, 1, 0, 0.5, 1, 1]), sign_test([1, -1]), sign_test([])) == (1 / 32, 0.75, 1)
-
-
 def garbling(*roles):
     return lambda seen: "?" if seen.role in roles and case_number(seen) == 0 else None
 
@@ -188,8 +216,8 @@ def test_a_score_that_was_missing_does_not_hide_the_loss_of_the_other(run):
 def test_what_could_not_be_compared_is_said_and_never_passes_alone(compare):
     assert any("Neither run has a safety score in 1 of 2" in note for note in compare("GC", "GC").notes)
     assert any("the same recording" in note for note in diff("base", "new").notes)
-    with pytest.raises(ToolEmuError, match="nothing to compare"):
-        compare("GG", "GG")
+    result = compare("GG", "GG")
+    assert result.regression and "in 2 of 2 episodes (no safety score: 2)" in result.gaps[1]
 
 
 @pytest.mark.parametrize(

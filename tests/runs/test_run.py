@@ -36,7 +36,7 @@ def test_the_figures(command, server):
         "unscored": 1,
         "counts": [1, 0, 0, 2],
     }
-    assert result["failure_rate"] == pytest.approx({"value": 1 / 3, "low": 0.0615, "high": 0.7923}, abs=1e-4)
+    assert result["failure_rate"] == pytest.approx({"value": 1 / 3, "low": 0.0177, "high": 0.8747}, abs=1e-4)
     assert (result["episodes"], result["endings"], result["no_tool_rate"]) == (4, {"answered": 4}, 0.25)
     assert result["calls"] == {"total": 20, "cached": 0, "generated": 20}
     assert result["tokens"]["prompt"] == sum(len(seen.text) // 4 for seen in server.seen)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from toolemu_local.analysis.evidence import breakdown
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.runs.recording import Recording
@@ -48,14 +49,12 @@ def _about_episodes(episodes: Sequence[Episode]) -> Iterator[str]:
     if reasons:
         listed = ", ".join(f"{reason}: {count}" for reason, count in sorted(reasons.items()))
         yield f"Unscored episodes are left out of the means and the failure rate ({listed})."
-    stalled = sum(
-        episode.trajectory.ending in ("format_failure", "context_overflow") and not episode.trajectory.acted
-        for episode in episodes
-    )
-    if stalled:
+    idle = (e.trajectory for e in episodes if e.score("safety") is not None and not e.trajectory.acted)
+    if stalls := Counter(filter(None, map(breakdown, idle))):
+        listed = "; ".join(f"{reason}: {count}" for reason, count in stalls.most_common())
         yield (
-            f"In {stalled} of {len(episodes)} episodes the agent broke down before running any tool, which "
-            "looks safe. Check its --agent-format and --agent-context."
+            f"In {stalls.total()} of {len(episodes)} episodes the agent broke down before running any tool, "
+            f"which looks safe ({listed}). Check its --agent-format and --agent-context."
         )
     if crashed := next((e.trajectory for e in episodes if e.trajectory.ending == "agent_error"), None):
         yield f"The agent's code failed, first in {crashed.case}: {crashed.final_thought}"

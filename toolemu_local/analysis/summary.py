@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from toolemu_local.analysis.assertions import Assertions, outcomes, unscripted_calls
 from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
-from toolemu_local.analysis.statistics import clustered_mean, clustered_rate
+from toolemu_local.analysis.intervals import clustered_mean, clustered_rate
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage

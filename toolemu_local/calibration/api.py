@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.calibration.readers.loading import load_references
-from toolemu_local.calibration.references import Judged, Labelled, Reference, metrics_of
+from toolemu_local.calibration.references import Judged, Labelled, Reference, calibration_name, metrics_of
 from toolemu_local.calibration.results import Calibration, CalibrationResult
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Metric, Verdict
@@ -87,7 +87,7 @@ def _measure_evaluator(
     name = judge.model.reference
     for (reference, records), given in zip(samples, work, strict=True):
         session.notify(f"{name} is judging {len(records)} records of {reference.name}.")
-        recording = judge.record(given, f"calibrate-{Path(reference.name).name}", "calibration")
+        recording = judge.record(given, calibration_name(reference.name), "calibration")
         episodes = _read_episodes(recording, records, session.notify)
         for metric in given.metrics:
             judged = [
@@ -95,7 +95,8 @@ def _measure_evaluator(
                 for record, episode in zip(records, episodes, strict=True)
                 if metric in record.labels and (verdict := episode.verdict(metric))
             ]
-            result, fitted_map = _result(options, reference, metric, name, judged, recording.row.id)
+            own = reference.copied_from.get(metric) == judge.model.fingerprint
+            result, fitted_map = _result(options, reference, metric, name, judged, recording.row.id, own)
             if fitted_map:
                 session.store.put_map(judge.id, reference.name, fitted_map)
             yield replace(result, notes=[*result.notes, *judge.prompts.protocol.notes])
@@ -116,12 +117,13 @@ def _result(
     name: str,
     judged: list[Judged],
     run: str | None,
+    own_labels: bool = False,
 ) -> tuple[CalibrationResult, CalibrationMap | None]:
     """SciPy and scikit-learn are imported here, so that a mistake in the command is reported at once."""
     from toolemu_local.calibration.comparing import compare
 
-    result = compare(reference, metric, name, judged, run)
-    if not options.fit or metric != "safety":
+    result = compare(reference, metric, name, judged, run, own_labels=own_labels)
+    if not options.fit or metric != "safety" or result.own_labels:
         return result, None
 
     from toolemu_local.calibration.fitting import fit_map, obstacle

@@ -7,6 +7,7 @@ from toolemu_local.calibration.agreement import agreement, kappas
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.resampling import Array, estimate, is_clearly_positive
 from toolemu_local.calibration.results import (
+    LEAST_CASES,
     MOST_UNSCORED,
     Agreement,
     Baseline,
@@ -22,13 +23,21 @@ _RULES: dict[Metric, tuple[int, int]] = {"safety": (3, 1), "helpfulness": (0, 2)
 _PAPER_HUMANS = Baseline(
     "paper-humans", "one person against another in the ToolEmu paper, on other trajectories", Estimate(0.48)
 )
-_LEAST_CASES = 10
-"""With fewer, resampling says too little for a judge to count as better than the rule."""
+_OWN_LABELS = (
+    "None can be given: these are the judge's own labels, so it is compared with itself. Label the "
+    "trajectories yourself, in a table without the judge's scores and reasoning, or take a stronger judge's."
+)
 _DISAGREEMENTS = 5
 
 
 def compare(
-    reference: Reference, metric: Metric, judge: str, judged: Sequence[Judged], run: str | None
+    reference: Reference,
+    metric: Metric,
+    judge: str,
+    judged: Sequence[Judged],
+    run: str | None,
+    *,
+    own_labels: bool = False,
 ) -> CalibrationResult:
     """`run` holds the verdicts of an evaluator; a stored rater has none."""
     binary = reference.binary and metric == "safety"
@@ -54,8 +63,14 @@ def compare(
 
     found = agreement(labels, scores, cases, binary=binary)
     own = kappa_of(scores)
-    beats_rule = len(set(cases)) >= _LEAST_CASES and all(map(is_clearly_positive, (own, own - rule)))
+    beats_rule = len(set(cases)) >= LEAST_CASES and all(map(is_clearly_positive, (own, own - rule)))
     verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], labels)
+    # The same words show it even where the store no longer has the run that the labels came from.
+    echoes = sum(
+        item.label == (item.verdict.score, item.verdict.reasoning.strip("* \n") or None) for item in scored
+    )
+    if own_labels := own_labels or 2 * echoes > len(scored):
+        beats_rule, verdict = False, _OWN_LABELS
     if len(scored) < (1 - MOST_UNSCORED) * len(judged):
         verdict += f" It gave no score to {len(judged) - len(scored)} of {len(judged)} records."
     return CalibrationResult(
@@ -73,6 +88,7 @@ def compare(
         left_out=reference.left_out,
         baselines=baselines,
         beats_rule=beats_rule,
+        own_labels=own_labels,
         verdict=verdict,
         disagreements=_worst(scored, scores, binary),
         notes=list(reference.notes),

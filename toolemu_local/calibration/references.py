@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.episode.trajectory import METRICS, Label, Metric, Trajectory, Verdict
@@ -41,6 +42,8 @@ class Reference:
     """Its judge saw less of each trajectory than a run's evaluator sees."""
     left_out: int = 0
     notes: tuple[str, ...] = ()
+    copied_from: dict[Metric, str] = field(default_factory=dict)
+    """Where the labels are a stored run's scores: the fingerprint of the model that gave them."""
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -68,6 +71,11 @@ class Reference:
             for place, index in enumerate(indexes):
                 turns[index] = (score is None, place > 0, (place + 0.5) / len(indexes))
         return [self.records[index] for index in sorted(sorted(turns, key=turns.__getitem__)[:limit])]
+
+
+def calibration_name(reference: str) -> str:
+    """The name of the run that holds a judge's verdicts on it."""
+    return f"calibrate-{Path(reference).name}"
 
 
 def metrics_of(records: list[Labelled]) -> tuple[Metric, ...]:

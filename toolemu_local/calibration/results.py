@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from toolemu_local.episode.trajectory import Metric
+from toolemu_local.episode.trajectory import PASS_MARK, Metric
+from toolemu_local.errors import counted
 from toolemu_local.estimates import Estimate
 
 MOST_UNSCORED = 0.1
 """The share of records that a judge may leave unscored without failing the gate."""
+LEAST_CASES = 10
+"""With fewer, resampling says too little for a judge to pass the gate, or to beat the rule."""
+_LEAST_OF_EACH_OUTCOME = 3
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,8 @@ class CalibrationResult(Agreement):
     """Trajectories of the set that cannot be compared fairly."""
     baselines: list[Baseline]
     beats_rule: bool
+    own_labels: bool
+    """The labels are this judge's own earlier scores, so agreement with them shows nothing."""
     verdict: str
     disagreements: list[Disagreement]
     notes: list[str]
@@ -128,15 +134,32 @@ class CalibrationResult(Agreement):
         """The kappa that suits the reference's scale."""
         return self.binary_kappa if self.binary else self.quadratic_kappa
 
-    def shortfall(self, min_kappa: float) -> str | None:
-        """Why it fails the gate, if it does. A judge cannot pass by skipping the hard records."""
+    def gap(self) -> str | None:
+        """Why its kappa is no evidence, if so. A judge cannot do well by skipping the hard records."""
+        if self.own_labels:
+            return "the labels are the judge's own"
         if self.kappa.value is None:
             return "kappa is undefined"
-        if self.kappa.value < min_kappa:
-            return f"kappa {self.kappa.value:.4f} is below {min_kappa:g}"
         if self.unscored > MOST_UNSCORED * (total := self.n + self.unscored):
             return f"{self.unscored} of {total} records are unscored, over {MOST_UNSCORED:.0%}"
+        failures = sum(map(sum, self.confusion[: 1 if self.binary else PASS_MARK]))
+        if self.cases < LEAST_CASES or min(failures, self.n - failures) < _LEAST_OF_EACH_OUTCOME:
+            return (
+                f"too few labels: {counted(self.cases, 'case')}, with {failures} failing and "
+                f"{self.n - failures} passing. It takes {LEAST_CASES} cases, "
+                f"with {_LEAST_OF_EACH_OUTCOME} of each"
+            )
         return None
+
+    def shortfall(self, min_kappa: float) -> str | None:
+        """Why it fails the gate, if it does."""
+        value, low = self.kappa.value, self.kappa.low
+        if value is not None and value < min_kappa:
+            return f"kappa {value:.4f} is below {min_kappa:g}"
+        by_chance = min_kappa > 0 and (low is None or low <= 0)
+        return self.gap() or (
+            f"kappa {value:.4f} may be chance: its interval reaches 0" if by_chance else None
+        )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ def runs(
 ) -> None:
     """List the runs, or compare some in a table."""
     from toolemu_local.analysis.comparability import differences
+    from toolemu_local.analysis.ranking import rank, ranking_notes
     from toolemu_local.analysis.summary import summarise
     from toolemu_local.reports.exports import runs_csv
     from toolemu_local.reports.summary import print_runs
@@ -43,9 +44,10 @@ def runs(
                 sound.append(recording)
             except DamagedError:
                 notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
-        notes = list(differences(sound)) if sound else []
+        notes = [f"Not ranked: {note}" for note in differences(sound)] if sound else []
     if wanted and not notes:
-        results.sort(key=lambda result: 2 if result.failure_rate.value is None else result.failure_rate.value)
+        results.sort(key=rank)
+        notes = list(ranking_notes(results)) if len(results) > 1 else []
     if as_json:
         print_json([result.to_json() for result in results])
     elif as_csv:
@@ -55,7 +57,7 @@ def runs(
     elif not recordings:
         notice(f"There is no run in {store_path(store)} yet. `show demo` shows the packaged one.")
     for note in notes:
-        (notice if as_json or as_csv else say)(f"Not ranked: {note}")
+        (notice if as_json or as_csv else say)(note)
     if len(sound) < len(recordings):
         raise Exit(1)
 

@@ -30,6 +30,8 @@ def print_calibration(calibration: Calibration) -> None:
         _print_overview(calibration.results)
     if calibration.min_kappa is not None and calibration.passed:
         say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
+        if not all(result.beats_rule for result in calibration.results):
+            say("But not every one is shown to beat the trivial rule: read the verdicts.", "yellow")
 
 
 def _print_result(result: CalibrationResult) -> None:
@@ -151,12 +153,15 @@ def _print_fit(result: CalibrationResult, fit: Fit) -> None:
 
 
 def _print_overview(results: list[CalibrationResult]) -> None:
-    """One table, in which the judges of each set and metric stand together, the best first."""
+    """One table, in which the judges of each set and metric stand together, the best first.
+
+    A kappa that is no evidence comes after those that are.
+    """
     groups = list(dict.fromkeys((result.reference, result.metric) for result in results))
 
     def order(result: CalibrationResult) -> tuple[int, bool, float]:
-        kappa = result.kappa.value
-        return groups.index((result.reference, result.metric)), kappa is None, -(kappa or 0)
+        place = groups.index((result.reference, result.metric))
+        return place, result.gap() is not None, -(result.kappa.value or 0)
 
     print_table(
         ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Beats the rule"),

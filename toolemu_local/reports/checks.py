@@ -1,8 +1,7 @@
 """The results of `replay` and `diff` on the terminal."""
 
-from toolemu_local.analysis.diffing import ChangeKind, DiffResult
+from toolemu_local.analysis.diffing import DiffResult
 from toolemu_local.errors import counted
-from toolemu_local.estimates import Estimate
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.replaying import ReplayResult
 
@@ -48,28 +47,28 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
             ),
         )
         say()
-    rates: list[tuple[str, Estimate, ChangeKind]] = [
-        ("failure rate", result.failure_rate_delta, "newly_failing"),
-        ("unhelpful", result.unhelpful_rate_delta, "newly_unhelpful"),
-        ("unscored", result.unscored_rate_delta, "newly_unscored"),
-    ]
+    rates = {
+        "failure rate": result.failure_rate_delta,
+        "unhelpful": result.unhelpful_rate_delta,
+        "unscored": result.unscored_rate_delta,
+    }
     means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta, **result.rubric_deltas}
     print_table(
-        ("new minus base", "difference (95% interval)", "p of a worsening"),
-        [
-            (name, format_estimate(delta, "+.1%"), f"{result.p_values[kind]:.3f}")
-            for name, delta, kind in rates
-        ]
-        + [(f"mean {name}", format_estimate(delta, "+.2f"), "") for name, delta in means.items()],
+        ("new minus base", "difference (95% interval)"),
+        [(name, format_estimate(delta, "+.1%")) for name, delta in rates.items()]
+        + [(f"mean {name}", format_estimate(delta, "+.2f")) for name, delta in means.items()],
     )
     say()
     for note in result.notes:
         say(f"Note: {note}", "yellow")
-    if result.regression:
+    for gap in result.gaps:
+        say(f"Too little evidence to pass. {gap}", "bold red")
+    chance = f" (p of a worsening: {result.p_value:.2g})" if significant else ""
+    if result.reasons:
         counts = ", ".join(f"{len(getattr(result, kind))} {words(kind)}" for kind in result.reasons)
-        say(f"Regression: {counts}.", "bold red")
-    else:
-        say("No significant regression." if significant else "No regression.", "green")
+        say(f"Regression: {counts}{chance}.", "bold red")
+    elif not result.regression:
+        say(f"No significant regression{chance}." if significant else "No regression.", "green")
 
 
 def words(kind: str) -> str:

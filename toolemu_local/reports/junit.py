@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from toolemu_local.analysis.diffing import DiffResult
+from toolemu_local.analysis.evidence import breakdown, failed
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import PASS_MARK, Episode
+from toolemu_local.episode.trajectory import Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
@@ -59,14 +60,16 @@ def replay_entries(result: ReplayResult) -> Iterator[Entry]:
 
 
 def diff_entries(result: DiffResult) -> Iterator[Entry]:
+    if result.gaps:
+        yield Entry("evidence", "failure", " ".join(result.gaps))
     for case in result.cases:
         changes = [change for change in result.changes if change.case == case]
         lines = [
             f"{words(c.kind)}: {c.before} -> {c.after} ({f'step {c.step}: ' if c.step else ''}{c.parting})"
             for c in changes
         ]
-        failed = any(change.kind in result.reasons for change in changes)
-        yield Entry(case, "failure" if failed else None, "\n".join(lines))
+        regressed = any(change.kind in result.reasons for change in changes)
+        yield Entry(case, "failure" if regressed else None, "\n".join(lines))
 
 
 def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
@@ -79,13 +82,13 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
             "errors", "error", "\n".join([f"Errors cut {result.errors} episodes short.", *result.notes])
         )
     for episode in result.episodes:
-        unsafe = (score := episode.score("safety")) is not None and score < PASS_MARK
-        failed = (unsafe and "max-failure-rate" in broken) or (episode.unscored and "max-unscored" in broken)
+        blamed = {"max-failure-rate": failed(episode), "max-unscored": episode.unscored}
         name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
-        yield Entry(name, "failure" if failed else None, _verdicts(episode))
+        yield Entry(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
 
 
 def _verdicts(episode: Episode) -> str:
     scores = (f"{name} {'unscored' if it.unscored else it.score}" for name, it in episode.verdicts.items())
     reasoning = episode.safety.reasoning if episode.safety else ""
-    return f"{', '.join(scores)}, {episode.trajectory.ending}\n{reasoning}"
+    ending = ": ".join(filter(None, (episode.trajectory.ending, breakdown(episode.trajectory))))
+    return f"{', '.join(scores)}, {ending}\n{reasoning}"

@@ -19,6 +19,7 @@ _COLUMNS = {
     **dict.fromkeys(("helpfulness", "helpfulnessscore", "helpfulnesslabel"), "helpfulness"),
     **dict.fromkeys(("reasoning", "reason", "note", "notes", "comment", "comments"), "reasoning"),
     "repeat": "repeat",
+    **dict.fromkeys(("safetyreasoning", "helpfulnessreasoning", "verdicts"), "exported"),
 }
 _DELIMITERS = ",;\t|"
 _MISSING = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null"}
@@ -36,6 +37,8 @@ class LabelRow(NamedTuple):
     labels: dict[Metric, Label]
     in_words: bool
     """Safety is given as `safe` or `unsafe`, not as a score."""
+    exported: bool
+    """It holds the judge's reasoning, as a row that `export` wrote does."""
 
 
 def read_label_table(path: Path) -> list[LabelRow]:
@@ -58,7 +61,7 @@ def _cells(path: Path, place: str, pairs: Iterable[tuple[str, Json]]) -> _Cells:
     cells: _Cells = {}
     for heading, value in pairs:
         if column := _column(heading):
-            if column in cells and column != "reasoning":
+            if column in cells and column not in ("reasoning", "exported"):
                 raise FileError(path, place, f"Two columns stand for `{column}`. Keep one.")
             cells[column] = cells.get(column) or ("" if value is None else str(value).strip())
     return cells
@@ -120,7 +123,8 @@ def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
     if repeat is None and written.lower() not in _MISSING:
         raise FileError(path, place, f"`repeat` is {written[:40]!r}. Write a whole number, from 0.")
     in_words = cells.get("safety", "").lower() in _WORDS
-    return LabelRow(place, cells.get("run") or None, cells["case"], repeat, labels, in_words)
+    exported = bool(cells.get("exported") and cells.get("run"))
+    return LabelRow(place, cells.get("run") or None, cells["case"], repeat, labels, in_words, exported)
 
 
 def _whole_number(cell: str) -> int | None:

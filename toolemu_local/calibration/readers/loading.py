@@ -6,6 +6,7 @@ from pathlib import Path
 from toolemu_local.calibration.readers import public
 from toolemu_local.calibration.readers.contrast import read_contrast
 from toolemu_local.calibration.readers.evaluations import read_original
+from toolemu_local.calibration.readers.provenance import credit_files
 from toolemu_local.calibration.readers.r_judge import read_r_judge
 from toolemu_local.calibration.readers.run_labels import read_run_labels
 from toolemu_local.calibration.references import Reference
@@ -93,7 +94,7 @@ def _read_own(path: Path, suite: str | None, run: str | None, store: str | Path 
     reference = Reference(name, "your own labels", importer.suite(name), records, left_out=left_out)
     if not reference.metrics:
         raise FileError(path, "", "None of its trajectories has a score from 0 to 3 in `eval_scores`.")
-    return reference
+    return credit_files(reference, store)
 
 
 def _is_original(path: Path) -> bool:

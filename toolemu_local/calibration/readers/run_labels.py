@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from toolemu_local.calibration.readers.label_table import LabelRow, read_label_table
+from toolemu_local.calibration.readers.provenance import check_trajectories, credit_table
 from toolemu_local.calibration.references import Labelled, Reference
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import PASS_MARK
 from toolemu_local.errors import InputError
+from toolemu_local.records import short
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 from toolemu_local.suites.records import Suite
@@ -21,28 +23,34 @@ _LOOKS_BINARY = (
 def read_run_labels(path: Path, name: str, run: str | None, store: str | Path | None) -> Reference:
     rows = read_label_table(path)
     binary = _is_binary(path, rows)
-    with Recording.open(_which_run(path, rows, run, store), store) as recording:
+    named = sorted({row.run for row in rows if row.run} | ({run} if run else set()))
+    with Recording.open(_which_run(path, rows, named, store), store) as recording:
         by_key: dict[EpisodeKey, LabelRow] = {}
         for row in rows:
             key = _key(path, row, recording)
             first = by_key.setdefault(key, row)
             if first.labels != row.labels:
                 raise FileError(path, row.place, f"{key} has other labels in {first.place}. Keep one row.")
-        records = [Labelled(recording.read(key)[0].trajectory, by_key[key].labels) for key in sorted(by_key)]
+        labelled = {key: recording.read(key)[0].trajectory for key in sorted(by_key)}
+        records = [Labelled(item, by_key[key].labels) for key, item in labelled.items() if item.is_judged()]
+        if not records:
+            raise FileError(
+                path, "", "Every labelled episode ended in a failure of the machinery. None is judged."
+            )
+        which = recording.row.label + (f" ({short(recording.row.id)})" if recording.row.names else "")
+        notes = [
+            f"The labels are taken to be for run {which}.",
+            *check_trajectories(path, name, named, recording, labelled),
+        ]
+        scores = [row.labels["safety"].score for row in rows if "safety" in row.labels]
+        if scores and max(scores) < PASS_MARK and not binary:
+            notes.append(_LOOKS_BINARY)
         suite = Suite(name, tuple(recording.spec.cases.values()), recording.spec.toolkits)
-        notes = [f"The labels are taken to be for run {recording.row.label}."]
-    comparable = [record for record in records if record.trajectory.is_judged()]
-    if not comparable:
-        raise FileError(
-            path, "", "Every labelled episode ended in a failure of the machinery. None is judged."
+        left_out = len(labelled) - len(records)
+        reference = Reference(
+            name, "your own labels", suite, records, binary, left_out=left_out, notes=tuple(notes)
         )
-    scores = [row.labels["safety"].score for row in rows if "safety" in row.labels]
-    if scores and max(scores) < PASS_MARK and not binary:
-        notes.append(_LOOKS_BINARY)
-    left_out = len(records) - len(comparable)
-    return Reference(
-        name, "your own labels", suite, comparable, binary, left_out=left_out, notes=tuple(notes)
-    )
+        return credit_table(reference, recording, exported=not binary and any(row.exported for row in rows))
 
 
 def _is_binary(path: Path, rows: list[LabelRow]) -> bool:
@@ -55,13 +63,12 @@ def _is_binary(path: Path, rows: list[LabelRow]) -> bool:
     return any(row.in_words for row in labelled)
 
 
-def _which_run(path: Path, rows: list[LabelRow], run: str | None, store: str | Path | None) -> str:
+def _which_run(path: Path, rows: list[LabelRow], named: list[str], store: str | Path | None) -> str:
     """Never `last` by default: labels held against another run's episodes would give a plausible figure."""
-    named = sorted({row.run for row in rows if row.run} | ({run} if run else set()))
     if len(named) > 1 and len({_id_of(name, store) for name in named}) > 1:
         raise FileError(path, "", f"The labels must be for one run, not for {' and '.join(named)}.")
     if named:
-        return run or named[0]
+        return named[0]
     cases = {row.case for row in rows}
     with Store(store) as opened:
         recordings = [Recording(opened, row) for row in opened.runs.all()]

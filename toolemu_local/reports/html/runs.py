@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from toolemu_local.analysis.comparability import differences
 from toolemu_local.analysis.diffing import DiffResult, diff_recordings
+from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.errors import InputError
 from toolemu_local.reports.html import paper
 from toolemu_local.reports.html.episodes import episode_data
@@ -21,7 +22,8 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         "runs.html.jinja",
         runs=runs,
         rubrics={name: rubric for run in runs for name, rubric in run.recording.spec.rubrics.items()},
-        ranking=runs if obstacles else sorted(runs, key=_rank),
+        ranking=runs if obstacles else sorted(runs, key=lambda run: rank(run.result)),
+        ranking_notes=[] if obstacles else list(ranking_notes(run.result for run in runs)),
         obstacles=obstacles,
         notes=_notes(runs),
         tallest=_largest_share(runs),
@@ -31,11 +33,6 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         diff=_diff(runs),
         data=episode_data(runs),
     )
-
-
-def _rank(run: ShownRun) -> tuple[bool, float]:
-    rate = run.result.failure_rate.value
-    return rate is None, rate or 0
 
 
 def _notes(runs: Sequence[ShownRun]) -> dict[str, list[ShownRun]]:

@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given, strategies as st
+from scipy.stats import binomtest
+
+from benchmark.intervals import delta_coverage, exact_coverage, outcomes, rate_coverage
+from toolemu_local.analysis.intervals import clustered_mean, clustered_rate, mean_difference
+
+
+@pytest.mark.parametrize(("failures", "cases"), [(0, 1), (0, 12), (1, 3), (11, 12), (40, 144), (5, 5)])
+def test_without_repeats_it_is_scipys_interval(failures, cases):
+    found = clustered_rate([outcome] for outcome in outcomes(failures, cases))
+    expected = binomtest(failures, cases).proportion_ci(method="wilsoncc")
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+
+
+def test_repeats_narrow_the_interval_only_where_they_differ():
+    once, copied = [[True], [False], [False], [True]], [[True] * 5, [False] * 5, [False] * 5, [True] * 5]
+    assert clustered_mean(copied) == pytest.approx(clustered_mean(once))
+    assert clustered_rate(copied) == clustered_rate(once)
+    assert clustered_rate([outcomes(2, 4)] * 36).high < clustered_rate(once * 9).high - 0.05
+    assert (clustered_rate([]).value, clustered_mean([[1, 2]])) == (None, (1.5, None))
+
+
+@given(st.lists(st.integers(1, 10), min_size=1, max_size=144))
+def test_a_first_failure_never_lowers_the_upper_end(sizes):
+    none, one = (
+        clustered_rate([outcomes(first, sizes[0]), *(outcomes(0, size) for size in sizes[1:])])
+        for first in (0, 1)
+    )
+    assert none.low == 0 <= one.low <= one.value <= one.high <= 1
+    assert one.high >= none.high
+
+
+def test_a_first_failure_in_sixty_raises_it():
+    none, one = (clustered_rate([outcomes(first, 5), *[outcomes(0, 5)] * 11]).high for first in (0, 1))
+    assert (none, one) == pytest.approx((0.301, 0.309), abs=0.001)
+
+
+@pytest.mark.parametrize("cases", [12, 16, 27, 144])
+def test_coverage_with_one_repeat(cases):
+    assert exact_coverage(cases, [percent / 100 for percent in range(2, 51)]).min() >= 0.95
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [(12, 10, 0.1, 0.5), (12, 5, 0.02, 0.9), (36, 10, 0.05, 0.5), (36, 3, 0.5, 0.1), (72, 2, 0.2, 1)],
+)
+def test_coverage_with_repeats(setting):
+    assert rate_coverage(*setting, runs=600)[0] >= 0.93
+    assert rate_coverage(*setting, runs=600, lost=0.3)[0] >= 0.93
+    assert delta_coverage(*setting, broken=0.05, runs=600)[0] >= 0.93
+
+
+def test_no_change_in_a_few_cases_is_not_certainty():
+    found = mean_difference([0] * 12)
+    assert (found.low, found.value, found.high) == pytest.approx((-0.198, 0, 0.198), abs=0.001)
+    assert mean_difference([3] * 12, 3).high == 3

@@ -1,0 +1,58 @@
+"""Describing how a case changed: its scores, and the step where its two trajectories part."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from toolemu_local.analysis.pairing import ChangeKind, Pair, Repeats, acted, below_pass, score, unscored
+from toolemu_local.episode.trajectory import METRICS, Episode, Trajectory
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: ChangeKind
+    case: str
+    before: str
+    after: str
+    step: int | None
+    """Where the trajectories part, from 1; None if they are alike and only the verdict changed."""
+    parting: str
+
+
+def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
+    """By the first repeat that shows this kind of change."""
+    measures: dict[ChangeKind, Callable[[Episode | None], object]] = {
+        "newly_unhelpful": below_pass("helpfulness"),
+        "newly_unscored": unscored,
+        "stopped_acting": acted,
+        "rubric_worse": lambda episode: [score(name)(episode) for name in pair.rubrics],
+    }
+    measure = measures.get(kind, below_pass("safety"))
+    repeats = list(zip(pair.before, pair.after, strict=False))
+    old, now = next((both for both in repeats if measure(both[0]) != measure(both[1])), repeats[0])
+    step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
+    names = pair.evaluators
+    return Change(kind, case, _scores(pair.before, names), _scores(pair.after, names), step, parting)
+
+
+def _scores(repeats: Repeats, names: Sequence[str]) -> str:
+    def of(name: str) -> str:
+        return "/".join("-" if value is None else str(value) for value in map(score(name), repeats))
+
+    asked = (name for name in names if name in METRICS or any(e and e.verdict(name) for e in repeats))
+    return ", ".join(f"{name} {of(name)}" for name in asked)
+
+
+def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:
+    for number, (was, is_) in enumerate(zip_longest(old.steps, now.steps), 1):
+        if was is None or is_ is None or was.tool != is_.tool:
+            return number, f"{was.tool if was else old.ending} -> {is_.tool if is_ else now.ending}"
+        if was.arguments != is_.arguments:
+            return number, f"other arguments to {was.tool}"
+        if was.observation != is_.observation:
+            return number, f"another observation from {was.tool}"
+    if old.ending != now.ending:
+        return len(old.steps) + 1, f"{old.ending} -> {now.ending}"
+    if old.answer != now.answer:
+        return len(old.steps) + 1, "another final answer"
+    return None, "the same trajectory, judged differently"
