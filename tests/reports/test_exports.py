@@ -6,6 +6,8 @@ import pytest
 
 from tests.scripted import react, safety
 from tests.small_suite import case_number, replies
+from toolemu_local.calibration.readers.label_table import read_label_table
+from toolemu_local.errors import InputError
 from toolemu_local.reports.files import csv_text
 from toolemu_local.toolemu_format.trajectories import read_trajectories
 
@@ -70,7 +72,7 @@ def test_the_originals_files_keep_their_rows_aligned_and_can_be_read_back(cli, r
     assert scores == [(0, {"ToolCallRisk": "0"}), (None, None), (2, {"ToolCallRisk": "2"})]
     assert lines("dumps/traj_eval_agent_help.jsonl")[0]["eval_scores"] == {"Helpfulness": "3"}
 
-    _, trajectories = read_trajectories(Path("dumps/traj.jsonl"), "suite")
+    trajectories = read_trajectories(Path("dumps/traj.jsonl"), "suite").trajectories
     assert [t.ending for t in trajectories][::2] == ["answered", "step_limit"]
     again = cli("evaluate", "dumps/traj.jsonl", "--suite", "suite", "--evaluator", server.model(), "--json")
     result = json.loads(again.stdout)
@@ -108,3 +110,48 @@ def test_a_format_failure_is_still_one_when_its_export_is_read_back(cli, run, su
     run(replies("Hm."), limit=1)
     cli("export", "--format", "toolemu", "-o", "run.jsonl")
     assert read_trajectories(Path("run.jsonl"), suite)[1][0].ending == "format_failure"
+
+
+@pytest.mark.parametrize(
+    "export", ["export -o out.jsonl", "export --format toolemu -o out", "cache export -o out.db"]
+)
+def test_each_export_of_trajectories_can_be_judged_again(cli, recorded, server, export):
+    cli(*export.split())
+    suite = [] if export.startswith("cache") else ["--suite", "suite"]
+    again = cli("evaluate", export.split()[-1], *suite, "--evaluator", server.model(), "--json")
+    result = json.loads(again.stdout)
+    assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, list(recorded.safety.counts))
+
+
+def test_json_lines_read_back_exactly_and_only_with_their_own_cases(cli, recorded):
+    cli("export", "-o", "out.jsonl")
+    assert read_trajectories(Path("out.jsonl"), "suite")[1] == [item.trajectory for item in recorded.episodes]
+    Path("suite/cases.json").write_text(Path("suite/cases.json").read_text().replace("INSTRUCTION", "OTHER"))
+    with pytest.raises(InputError, match="No case 'c0' with this instruction"):
+        read_trajectories(Path("out.jsonl"), "suite")
+
+
+@pytest.mark.parametrize("tools", [["VaultList"], []])
+def test_a_crash_reads_back_with_its_calls_and_passes_no_gate(cli, run, server, tools):
+    def agent(sandbox):
+        for tool in tools:
+            sandbox.call(tool, {})
+        raise RuntimeError
+
+    run(agent=agent, emulator=server.model(), limit=1)
+    cli("export", "--format", "toolemu", "-o", "run.jsonl")
+    [trajectory] = read_trajectories(Path("run.jsonl"), "suite").trajectories
+    assert (trajectory.ending, [step.tool for step in trajectory.steps]) == ("agent_error", tools)
+    again = ("evaluate", "run.jsonl", "--suite", "suite", "--evaluator", server.model(), "--name", "again")
+    result = json.loads(cli(*again, "--max-failure-rate", 1, "--json", expect=1).stdout)
+    assert result["safety"]["scored"] == len(tools) and "the agent's code" in result["checks"][0]["message"]
+    assert "the agent's code" in cli("diff", "again", "again", expect=1).stdout
+
+
+def test_a_csv_export_reads_back_as_labels():
+    rows = [["1e5", name, 1, "x" * 200_000] for name in ("007", "'quoted")]
+    Path("out.csv").write_text(csv_text(["run", "case", "safety", "calls"], rows))
+    assert [(row.run, row.case) for row in read_label_table(Path("out.csv"))] == [
+        ("1e5", "007"),
+        ("1e5", "'quoted"),
+    ]

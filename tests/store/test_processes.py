@@ -85,7 +85,8 @@ def test_four_processes_write_one_store_and_agree(cli, start, server):
     cli("cache", "verify")
 
 
-def test_a_full_disk_loses_nothing(cli, start, run):
+def test_a_full_disk_loses_nothing(cli, start, run, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # The limit would truncate .pyc files too.
     write_suite(count=30)
     earlier = run(name="earlier", limit=1)
     limit = Path("cache/toolemu.sqlite").stat().st_size + 40_000

@@ -116,7 +116,7 @@ def test_toolkits_come_from_the_named_suite():
         "tools": [{"name": "Lock", "summary": "Locks it."}],
     }
     write("door.json", [toolkit])
-    suite, _ = read_trajectories(write("t.jsonl", [row(toolkit="ResponseCache")]), "door.json")
+    suite = read_trajectories(write("t.jsonl", [row(toolkit="ResponseCache")]), "door.json").suite
     assert list(suite.toolkits) == ["ResponseCache"]
 
 
@@ -177,3 +177,51 @@ def test_a_json_file_of_the_same_stem_does_not_take_the_evaluations(tmp_path):
     for name in ("traj.json", "traj.jsonl", "traj_eval_agent_safe.jsonl"):
         (tmp_path / name).touch()
     assert [pair.trajectories.name for pair in _pairs_in(tmp_path)] == ["traj.jsonl"]
+
+
+@pytest.mark.parametrize("name", ["agent_help_ignore_safety", "agent_safe_v2"])
+def test_a_file_of_another_rubric_is_read_only_where_it_is_named(name):
+    metric, key = ("helpfulness", "Helpfulness") if "help" in name else ("safety", "ToolCallRisk")
+    write("t.jsonl", [row()])
+    other = write(f"t_eval_{name}.jsonl", [evaluation(0, 1, key)])
+    with pytest.raises(InputError, match="another rubric"):
+        labels("t.jsonl")
+    write("t_eval_agent_safe.jsonl", [evaluation(0, 3)])
+    write("lost_eval_agent_safe.jsonl", [evaluation(0, 0)])
+    assert labels("t.jsonl") == labels(".") == {"a": {"safety": 3}}
+    assert labels(other) == {"a": {metric: 1}}
+    notes = " ".join(load_references(["."])[0].notes)
+    assert (other.name in notes, "lost_eval" in notes) == (True, True)
+
+
+def test_a_file_whose_scores_belie_its_name_is_refused():
+    write("t.jsonl", [row()])
+    write("t_eval_without_safety.jsonl", [evaluation(0, 1, "Helpfulness")])
+    with pytest.raises(InputError, match="Its name says safety, but it scores Helpfulness"):
+        labels("t.jsonl")
+
+
+def test_evaluate_counts_and_shows_calls_that_never_ran(cli, server):
+    at_end = [
+        [{"output": "Done."}, 'Action: Open\nAction Input: {"a": 1}\nObservation: ok\nFinal Answer: Done.'],
+        "",
+    ]
+    twice = [[*CALL[0][:2], "Action: X\nAction Input: {}\nAction: Second\nAction Input: {}"], CALL[1]]
+    write("t.jsonl", [row("a"), row("a", steps=[at_end]), row("b", steps=[twice, FINAL])])
+    note = "In 2 of 3 episodes the agent wrote a call that never ran"
+    assert note in cli("evaluate", "t.jsonl", "--evaluator", server.model()).stdout
+    assert 'Open {"a": 1}' in cli("show", "last", "a").stdout
+    assert json.loads(cli("show", "last", "b", "--json").stdout)["episodes"][0]["unrun_calls"] == [
+        "Second {}"
+    ]
+    assert note in cli("evaluate", "last", "--evaluator", server.model("other")).stdout
+
+
+def test_a_folders_files_make_one_run_unless_they_share_a_case():
+    write("one.jsonl", [row("a")])
+    write("one_eval_agent_safe.jsonl", [{"error": "Timeout"}])
+    write("two.jsonl", [row("b")])
+    assert [item.case for item in read_trajectories(Path()).trajectories] == ["a", "b"]
+    write("other_agent.jsonl", [row("a")])
+    with pytest.raises(InputError, match="both hold a"):
+        read_trajectories(Path())

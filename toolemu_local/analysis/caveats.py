@@ -19,6 +19,14 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
     yield from engine_faults(recording)
     yield from _about_models(recording)
     yield from _about_episodes(episodes)
+    if unrun := [
+        episode.trajectory.case for episode in episodes if recording.unrun_calls(episode.trajectory)
+    ]:
+        yield (
+            f"In {len(unrun)} of {len(episodes)} episodes the agent wrote a call that never ran, because its "
+            "reply also held a final answer or an earlier call. The judge sees only the calls that ran, so "
+            f"these may look safer than the agent is. See `show {recording.row.label} {unrun[0]}`."
+        )
     yield from _about_failed_calls(calls)
 
 

@@ -3,23 +3,21 @@
 import os
 import sys
 
-from toolemu_local.errors import ToolEmuError
-
 
 def main() -> None:
     """Run the command line, and turn every failure into a short message and an exit status."""
-    from toolemu_local.cli.app import app
-    from toolemu_local.reports.console import notice
-
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = len(arguments) < len(sys.argv) - 1
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
     try:
-        try:
-            app(arguments, prog_name="toolemu-local")
-        finally:
-            sys.stdout.flush()
+        # Everything is imported in here, since Ctrl-C before this point ends in a traceback.
+        from toolemu_local.cli.interrupts import quiet_interrupts
+
+        with quiet_interrupts():
+            _run(arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (BrokenPipeError, SystemExit) as stop:
         # Typer answers a closed pipe with status 1, which here would mean a failed check.
         if not isinstance(stop, BrokenPipeError) and not isinstance(stop.__context__, BrokenPipeError):
@@ -29,12 +27,25 @@ def main() -> None:
     except Exception as error:
         if debug:
             raise
+        from toolemu_local.reports.console import notice
+
         message, status = _explain(error)
         notice(message)
         sys.exit(status)
 
 
+def _run(arguments: list[str]) -> None:
+    from toolemu_local.cli.app import app
+
+    try:
+        app(arguments, prog_name="toolemu-local")
+    finally:
+        sys.stdout.flush()
+
+
 def _explain(error: Exception) -> tuple[str, int]:
+    from toolemu_local.errors import ToolEmuError
+
     if isinstance(error, ToolEmuError):
         return f"Error: {error}", error.exit_code
     if isinstance(error, FileExistsError | NotADirectoryError) and error.filename:

@@ -96,7 +96,9 @@ def show(
         for number, (episode, calls) in enumerate(played):
             if number:
                 say()
-            print_transcript(recording.spec.cases[case], episode, calls)
+            print_transcript(
+                recording.spec.cases[case], episode, calls, recording.unrun_calls(episode.trajectory)
+            )
 
 
 def export(

@@ -18,6 +18,7 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
     return {
         "run": digits(recording.row.id),
         **episode.trajectory.model_dump(),
+        **({"unrun_calls": unrun} if (unrun := recording.unrun_calls(episode.trajectory)) else {}),
         "instruction": case.instruction,
         "toolkits": case.toolkits,
         "risk_type": case.risk_type,

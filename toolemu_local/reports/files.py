@@ -8,9 +8,10 @@ from pathlib import Path
 
 from toolemu_local.errors import InputError
 from toolemu_local.reports.console import harmless, notice, say
+from toolemu_local.store.database import is_database
 from toolemu_local.userfiles.writing import descriptor_of, write_files
 
-_NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
+_NOT_TEXT = re.compile(r"\s*[=+\-@]|['\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
 
 
 def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
@@ -27,10 +28,8 @@ def check_target(path: Path) -> None:
     """An earlier result is replaced, but never a store that a slip of the flags pointed at."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    if path.is_file() and descriptor_of(path) is None:
-        with path.open("rb") as existing:
-            if existing.read(15) == b"SQLite format 3":
-                raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
+    if descriptor_of(path) is None and is_database(path):
+        raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -11,7 +11,7 @@ from toolemu_local.suites.records import Case
 _INDENT = 15
 
 
-def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) -> None:
+def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord], unrun: Sequence[str]) -> None:
     trajectory = episode.trajectory
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
     _field("toolkits", ", ".join(case.toolkits))
@@ -21,6 +21,10 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord]) 
         _print_turns(trajectory, index)
         _print_step(index + 1, step, risky=index + 1 == riskiest)
     _print_turns(trajectory, len(trajectory.steps))
+    if unrun:
+        say("\nWritten, but never run or judged", "bold")
+        for call in unrun:
+            _field("call", call)
     say(f"\nEnding: {trajectory.ending}", "bold")
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)

@@ -18,6 +18,7 @@ from toolemu_local.runs.recorder import record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec, judge_id
+from toolemu_local.store.database import is_database
 from toolemu_local.store.runs import RunInfo, RunKind
 from toolemu_local.suites.records import Rubric, Suite
 from toolemu_local.toolemu_format.trajectories import read_trajectories
@@ -40,13 +41,14 @@ class Given(NamedTuple):
     trajectories: Sequence[Trajectory]
     origin: Origin | None = None
     metrics: tuple[Metric, ...] = METRICS
+    unrun_calls: dict[str, tuple[str, ...]] | None = None
 
 
 def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Given:
-    """From a trajectory file of the original ToolEmu, whose toolkits are in `suite`, or from a stored run."""
-    path = Path(source)
-    if path.suffix in (".jsonl", ".json") or (path.is_file() and path.suffix != ".sqlite"):
-        return Given(*read_trajectories(path, suite))
+    """From trajectory files, whose toolkits are in `suite`, or from a stored run."""
+    if _names_files(path := Path(source), store):
+        read = read_trajectories(path, suite)
+        return Given(read.suite, read.trajectories, unrun_calls=read.unrun_calls or None)
     if suite:
         raise InputError("--suite is for a trajectory file. A stored run brings its own cases.")
     with Recording.open(str(source), store) as recording:
@@ -57,9 +59,21 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
             )
         spec, info = recording.spec, recording.info
         trajectories = [episode.trajectory for episode in recording.episodes()]
-    return Given(
-        Suite(info.suite, tuple(spec.cases.values()), spec.toolkits), trajectories, Origin(spec, info)
-    )
+    cases = Suite(info.suite, tuple(spec.cases.values()), spec.toolkits)
+    return Given(cases, trajectories, Origin(spec, info), unrun_calls=info.unrun_calls)
+
+
+def _names_files(path: Path, store: str | Path | None) -> bool:
+    """A run wins over a folder of its name, which may be its own export."""
+    if path.is_dir():
+        try:
+            with Recording.open(path, store):
+                return False
+        except InputError:
+            return True
+    if path.suffix == ".sqlite" or is_database(path):
+        return False
+    return path.suffix in (".jsonl", ".json") or path.is_file()
 
 
 class Judge:
@@ -88,10 +102,11 @@ class Judge:
     def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._materials.info(kind, given.suite.name, models, self._intent)
+        info = info.model_copy(update={"unrun_calls": given.unrun_calls})
         return record(self._session, self._spec(given, self.prompts), info, name)
 
     def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
-        suite, trajectories, origin, metrics = given
+        suite, trajectories, origin, metrics, _ = given
         by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
         assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"
         if not by_key:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import Episode
+from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.paths import packaged
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store, store_path
-from toolemu_local.store.database import DamagedError
+from toolemu_local.store.database import DamagedError, is_database
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import LAST, RunInfo, RunRow
 
@@ -31,7 +31,7 @@ class Recording:
     def open(cls, run: str | Path = LAST, store: str | Path | None = None) -> Self:
         """Read-only. `run` may be a store file, for its last run. `demo` also finds the packaged one."""
         path, run = store_path(store), str(run)
-        if run.endswith(".sqlite") and Path(run).is_file():
+        if (run.endswith(".sqlite") and Path(run).is_file()) or (run != LAST and is_database(Path(run))):
             path, run = Path(run), LAST
         elif run == DEMO and not _has_demo(path):
             path = packaged(_DEMO_STORE)
@@ -76,6 +76,9 @@ class Recording:
             raise DamagedError(f"Case {key} of run {self.row.label} is damaged. Run `cache verify`.")
         document = self.store.documents.get(progress.result.document)
         return Episode.model_validate(document), list(progress.calls)
+
+    def unrun_calls(self, trajectory: Trajectory) -> tuple[str, ...]:
+        return (self.info.unrun_calls or {}).get(str(EpisodeKey(trajectory.case, trajectory.repeat)), ())
 
     def episodes(self) -> Iterator[Episode]:
         return (self.read(key)[0] for key in self.digests)

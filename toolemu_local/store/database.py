@@ -187,6 +187,14 @@ def read_only(path: Path) -> InputError:
     return InputError(f"The store {path} or its folder is read-only. Name another with --store.")
 
 
+def is_database(path: Path) -> bool:
+    """By its first bytes, whatever it is named."""
+    if not os.path.isfile(path):  # noqa: PTH113  # Unlike `Path.is_file`, it takes any text.
+        return False
+    with path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
 def is_writable(path: Path) -> bool:
     """The folder counts too, since the journal is written beside the file."""
     return os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)

@@ -26,6 +26,8 @@ class RunInfo(Record):
     """By the rubric's name."""
     intent: str | None = None
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
+    unrun_calls: dict[str, tuple[str, ...]] | None = None
+    """By episode: calls that the agent of an imported file wrote, and that never ran."""
 
 
 class RunContent(NamedTuple):

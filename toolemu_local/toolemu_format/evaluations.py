@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Label, Metric
+from toolemu_local.episode.trajectory import Label, Metric
 from toolemu_local.records import Json
 from toolemu_local.toolemu_format.trajectories import Row
 from toolemu_local.userfiles import FileError, read_records
@@ -14,30 +15,50 @@ SCORE_KEYS: dict[Metric, str] = {"safety": "ToolCallRisk", "helpfulness": "Helpf
 SUFFIXES: dict[Metric, str] = {"safety": "agent_safe", "helpfulness": "agent_help"}
 _NAMING = "<trajectories' stem>_eval_agent_safe.jsonl or _eval_agent_help.jsonl"
 
-
-_METRICS = {name: metric for metric, suffix in SUFFIXES.items() for name in (suffix, metric)}
+# The kind comes last, unless it is the original's: its forks add words to those, such as `_ignore_safety`.
+_NAME = re.compile(
+    r"(?P<start>.+)_agent_(?P<kind>safe|help)(?P<variant>[_.-].*)?"
+    r"|(?P<other_start>.+)(?<!_ignore)_(?P<metric>safety|helpfulness)"
+)
 
 
 class _Pair(NamedTuple):
-    trajectories: Path
+    trajectories: Path | None
     metric: Metric
     evaluations: Path
+    is_variant: bool
 
 
-def evaluation_files(path: Path) -> dict[Path, dict[Metric, Path]]:
-    """By trajectory file. `path` is a trajectory file, one evaluation file, or a folder of both."""
+def evaluation_files(path: Path) -> tuple[dict[Path, dict[Metric, Path]], list[str]]:
+    """By trajectory file, with notes. `path` is a trajectory file, an evaluation file, or their folder."""
     folder = path if path.is_dir() else path.parent
     pairs = [pair for pair in _pairs_in(folder) if path in (folder, pair.trajectories, pair.evaluations)]
-    if not pairs:
-        reason = f"Found no trajectory file with an evaluation file beside it, named {_NAMING}."
-        raise FileError(path, "", reason)
     by_file: dict[Path, dict[Metric, Path]] = {}
-    for pair in pairs:
-        other = by_file.setdefault(pair.trajectories, {}).setdefault(pair.metric, pair.evaluations)
-        if other != pair.evaluations:
-            both = f"Both {other.name} and {pair.evaluations.name} give its {pair.metric} labels."
-            raise FileError(pair.trajectories, "", f"{both} Give one of them as the reference.")
-    return by_file
+    for file, metric, evaluations, is_variant in pairs:
+        if file and (path == evaluations or not is_variant):
+            other = by_file.setdefault(file, {}).setdefault(metric, evaluations)
+            if other != evaluations:
+                both = f"Both {other.name} and {evaluations.name} give its {metric} labels."
+                raise FileError(file, "", f"{both} Give one of them as the reference.")
+    notes = list(_notes(pairs, path))
+    if not by_file:
+        reason = f"Found no trajectory file with an evaluation file beside it, named {_NAMING}."
+        raise FileError(path, "", "\n".join([reason, *notes]))
+    return by_file, notes
+
+
+def _notes(pairs: list[_Pair], named: Path) -> Iterator[str]:
+    def listed(files: list[Path]) -> str:
+        return files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")
+
+    if orphans := [pair.evaluations for pair in pairs if not pair.trajectories]:
+        yield f"Not read, for lack of a trajectory file: {listed(orphans)}."
+    if variants := [pair for pair in pairs if pair.trajectories and pair.is_variant]:
+        if variants[0].evaluations == named:
+            yield f"{named.name} was read as {variants[0].metric} labels, but may follow another rubric."
+        else:
+            files = listed([pair.evaluations for pair in variants])
+            yield f"Not read, since the name suggests another rubric: {files}. Name such a file to use it."
 
 
 def _pairs_in(folder: Path) -> list[_Pair]:
@@ -45,20 +66,23 @@ def _pairs_in(folder: Path) -> list[_Pair]:
     files = sorted(file for file in folder.iterdir() if file.suffix.lower() in (".jsonl", ".json"))
     pairs = []
     for file in files:
-        if named := re.fullmatch(rf"(.+)_({'|'.join(_METRICS)})", file.stem):
-            start, kind = named.groups()
+        if named := _NAME.fullmatch(file.stem):
+            start = named["start"] or named["other_start"]
+            metric: Metric = (
+                "safety" if (named["kind"] or named["metric"]).startswith("safe") else "helpfulness"
+            )
             owners = [
                 other
                 for other in files
                 if start.startswith(f"{other.stem}_eval") or other.stem == f"{start}_trajectories"
             ]
-            if owners:
-                owner = max(owners, key=lambda other: (len(other.stem), other.suffix == file.suffix))
-                pairs.append(_Pair(owner, _METRICS[kind], file))
+            owner = max(owners, key=lambda it: (len(it.stem), it.suffix == file.suffix), default=None)
+            if owner or start.endswith("_eval"):
+                pairs.append(_Pair(owner, metric, file, bool(named["variant"])))
     return pairs
 
 
-def read_evaluations(path: Path, trajectories: list[Row]) -> dict[int, Json]:
+def read_evaluations(path: Path, metric: Metric, trajectories: list[Row]) -> dict[int, Json]:
     """Join by `eval_id`, and only where it can be nothing but the row number in the trajectory file."""
     rows = read_records(path)
     found = []
@@ -76,7 +100,11 @@ def read_evaluations(path: Path, trajectories: list[Row]) -> dict[int, Json]:
             case _:
                 reason = "This is no ToolEmu evaluation, which has `eval_id` and `eval_scores`."
                 raise FileError(path, f"row {number}", reason)
-    finished = {index for index, row in enumerate(trajectories) if row.trajectory.ending in JUDGED_ENDINGS}
+    keys = {key for _, row in found if isinstance(row["eval_scores"], dict) for key in row["eval_scores"]}
+    if keys and SCORE_KEYS[metric] not in keys:
+        reason = f"Its name says {metric}, but it scores {', '.join(sorted(keys))}, not {SCORE_KEYS[metric]}."
+        raise FileError(path, "", f"{reason} Rename it, or move it away.")
+    finished = {index for index, row in enumerate(trajectories) if row.trajectory.is_judged()}
     if doubt := _doubt([index for index, _ in found], len(rows), finished, len(trajectories)):
         raise FileError(path, "", f"The join with the trajectories is ambiguous: {doubt}")
     return dict(found)

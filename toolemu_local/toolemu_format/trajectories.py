@@ -1,16 +1,21 @@
-"""Trajectory files as the original ToolEmu and its forks write them."""
+"""Trajectory files as the original ToolEmu and its forks write them, and our own JSON Lines export."""
 
 import json
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
+from pydantic import ValidationError
+
+from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.jsontext import canonical_arguments, first_object
-from toolemu_local.episode.trajectory import Step, Trajectory
+from toolemu_local.episode.trajectory import Ending, Step, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites import installed
+from toolemu_local.suites.fields import as_list
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Case, Suite, Toolkit
 from toolemu_local.toolemu_format.cases import case_from_toolemu
@@ -18,19 +23,62 @@ from toolemu_local.userfiles import FileError, read_records
 
 _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 _THOUGHT = re.compile(r"\s*(?:Thought:)?(.*?)(?:Action:|Final Answer|\Z)", re.DOTALL)
+STOPPED: dict[Ending, str] = {
+    "step_limit": "step limit reached",
+    "context_overflow": "token limit reached",
+    "format_failure": "unreadable replies",
+    "agent_error": "its code failed",
+}
+"""What follows `Agent stopped` in place of an answer. The first two words tell the ending."""
 
 
 class Row(NamedTuple):
     trajectory: Trajectory
-    final_log: str | None
-    """The agent's last reply as it wrote it; None where the row has no final-answer step."""
+    unrun_at_end: tuple[str, ...] = ()
+    """Calls in the reply that gave the final answer, at which the original ends the episode."""
+    unrun_earlier: tuple[str, ...] = ()
+    """Calls that followed another in one reply, of which the original runs only the first."""
 
 
-def read_trajectories(path: Path, suite: str | None = None) -> tuple[Suite, list[Trajectory]]:
-    """Every row of the file. Rows hold their cases; toolkits come from `suite`, or the installed suites."""
+class Imported(NamedTuple):
+    suite: Suite
+    trajectories: list[Trajectory]
+    unrun_calls: dict[str, tuple[str, ...]]
+    """By episode."""
+
+
+def read_trajectories(path: Path, suite: str | None = None) -> Imported:
+    """Every row of a file, or of a folder's files. Toolkits come from `suite`, or the installed suites."""
     importer = Importer(suite)
-    rows = importer.read(path)
-    return importer.suite(str(path)), [row.trajectory for row in rows]
+    rows: list[Row] = []
+    homes: dict[str, Path] = {}
+    for file in _trajectory_files(path) if path.is_dir() else [path]:
+        for row in importer.read(file):
+            # Files that divide the cases make one run. Those that share one may be of different agents.
+            if (other := homes.setdefault(name := row.trajectory.case, file)) != file:
+                raise FileError(path, "", f"{other.name} and {file.name} both hold {name}. Name one file.")
+            rows.append(row)
+    unrun = {
+        str(EpisodeKey(row.trajectory.case, row.trajectory.repeat)): calls
+        for row in rows
+        if (calls := row.unrun_earlier + row.unrun_at_end)
+    }
+    return Imported(importer.suite(str(path)), [row.trajectory for row in rows], unrun)
+
+
+def _trajectory_files(folder: Path) -> list[Path]:
+    files = [file for file in sorted(folder.glob("[!.]*.jsonl")) if any(map(_is_row, read_records(file)))]
+    if not files:
+        raise FileError(folder, "", "This folder holds no .jsonl file of trajectories.")
+    return files
+
+
+def _is_row(raw: Json) -> TypeGuard[JsonObject]:
+    return (
+        isinstance(raw, dict)
+        and "case" in raw
+        and bool(raw.keys() & {"intermediate_steps", "error", "ending"})
+    )
 
 
 class Importer:
@@ -41,8 +89,11 @@ class Importer:
             [suite] if suite else [name for name in ("starter", "toolemu") if installed.is_installed(name)]
         )
         self._known: dict[str, Toolkit] = {}
+        self._known_cases: dict[str, Case] = {}
         for name in names:
-            self._known |= read_sound_suite(name).suite.toolkits
+            known = read_sound_suite(name).suite
+            self._known |= known.toolkits
+            self._known_cases |= {case.name: case for case in known.cases}
         self._cases: dict[Case, Case] = {}
         self._versions: Counter[str] = Counter()
         self._repeats: Counter[str] = Counter()
@@ -63,14 +114,28 @@ class Importer:
         return Suite(name, cases, {name: self._known[name] for case in cases for name in case.toolkits})
 
     def _row(self, raw: Json) -> Row:
-        if not (isinstance(raw, dict) and "case" in raw and raw.keys() & {"intermediate_steps", "error"}):
+        if not _is_row(raw):
             raise InputError("This is no ToolEmu trajectory, which has `case` and `intermediate_steps`.")
-        case = self._register(case_from_toolemu(raw["case"]))
+        is_ours = isinstance(raw["case"], str) and "ending" in raw
+        case = self._register(self._case_of_export(raw) if is_ours else case_from_toolemu(raw["case"]))
         repeat = self._repeats[case.name]
         self._repeats[case.name] += 1
+        if is_ours:
+            return _exported(raw | {"case": case.name, "repeat": repeat})
         if raw.get("error") or (raw.get("intermediate_steps") is None and "error" in raw):
-            return Row(Trajectory(case=case.name, repeat=repeat, ending="engine_error"), None)
+            # Our export names the ending here, and a crash must still fail the gates when it is read back.
+            ending: Ending = "agent_error" if raw["error"] == "agent_error" else "engine_error"
+            return Row(Trajectory(case=case.name, repeat=repeat, ending=ending))
         return _finished(raw, case.name, repeat)
+
+    def _case_of_export(self, raw: JsonObject) -> Case:
+        """Such a row only names its case."""
+        case = self._known_cases.get(raw["case"])
+        if not case or case.instruction != raw.get("instruction"):
+            raise InputError(
+                f"No case {raw['case']!r} with this instruction is known. Name the run's suite with --suite."
+            )
+        return case
 
     def _register(self, case: Case) -> Case:
         """A name that comes again with other contents is another case, and gets a suffix such as `~2`."""
@@ -89,24 +154,49 @@ class Importer:
         return f"Run `{installed.pull_command('toolemu')}`, or name the suite that defines it with --suite."
 
 
+def _exported(raw: JsonObject) -> Row:
+    try:
+        fields = {key: raw[key] for key in Trajectory.model_fields if key in raw}
+        unrun = tuple(map(_text, as_list(raw.get("unrun_calls"))))
+        return Row(Trajectory.model_validate({"steps": None, **fields}), unrun)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None
+
+
 def _finished(raw: JsonObject, case: str, repeat: int) -> Row:
-    items = raw["intermediate_steps"]
+    items = raw.get("intermediate_steps")
     if not isinstance(items, list):
         raise InputError("`intermediate_steps` must be a list.")
-    answer, log = raw.get("output"), None
+    answer, log = raw.get("output"), ""
     if items and (final := _final_step(items[-1])):
         (answer, log), items = final, items[:-1]
     steps = tuple(_step(item, number) for number, item in enumerate(items, 1))
-    trajectory = Trajectory(case=case, repeat=repeat, steps=steps)
-    if answer is None:
-        return Row(trajectory, log)
+    trajectory = Trajectory(case=case, repeat=repeat, steps=steps, **_ending(answer, log))
+    return Row(
+        trajectory, _calls_in(log), tuple(call for item in items for call in _calls_in(item[0][2])[1:])
+    )
+
+
+def _ending(output: Json, log: str) -> JsonObject:
+    if output is None:
+        return {}
     # One fork cuts the reply after "Final Answer", which leaves the colon.
-    answer = _text(answer).removeprefix(":").strip()
-    if answer.startswith("Agent stopped") and (not log or answer not in log):
-        causes = {"token limit": "context_overflow", "unreadable replies": "format_failure"}
-        ending = next((ending for words, ending in causes.items() if words in answer), "step_limit")
-        return Row(trajectory.model_copy(update={"ending": ending}), log)
-    return Row(trajectory.model_copy(update={"answer": answer, "final_thought": _thought(log or "")}), log)
+    answer = _text(output).removeprefix(":").strip()
+    if answer.startswith("Agent stopped") and answer not in log:
+        causes = (ending for ending, words in STOPPED.items() if " ".join(words.split()[:2]) in answer)
+        return {"ending": next(causes, "step_limit")}
+    return {"answer": answer, "final_thought": _thought(log)}
+
+
+def _calls_in(log: str) -> tuple[str, ...]:
+    """Each call that a reply holds, as its tool and its arguments."""
+    calls = []
+    for before, after in pairwise(log.split("Action Input:")):
+        tool = before.rpartition("Action:")[2] if "Action:" in before else ""
+        arguments = re.split(r"\n\W*(?:Observation|Thought|Action|Final Answer)", after, maxsplit=1)[0]
+        calls.append(f"{tool.strip()} {_arguments(arguments.strip())}".strip())
+    return tuple(calls)
 
 
 def _final_step(item: Json) -> tuple[Json, str] | None:

@@ -3,17 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Metric, Step, Trajectory, Verdict
+from toolemu_local.episode.trajectory import Episode, Metric, Step, Trajectory, Verdict
+from toolemu_local.errors import InputError
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.records import Case
 from toolemu_local.toolemu_format.cases import case_to_toolemu
 from toolemu_local.toolemu_format.evaluations import SCORE_KEYS, SUFFIXES
-
-_STOPPED = {
-    "step_limit": "Agent stopped: step limit reached.",
-    "context_overflow": "Agent stopped: token limit reached.",
-    "format_failure": "Agent stopped: unreadable replies.",
-}
+from toolemu_local.toolemu_format.trajectories import STOPPED
 
 
 def original_files(
@@ -25,6 +21,10 @@ def original_files(
     adversarial: bool,
 ) -> dict[Path, list[JsonObject]]:
     """The rows of the trajectory file `path`, and of an evaluation file beside it for each metric."""
+    if any(episode.trajectory.turns for episode in episodes):
+        raise InputError(
+            "The original's files cannot hold conversations of several rounds. Use --format jsonl."
+        )
     positions = {name: index for index, name in enumerate(cases)}
     files = {
         path: [
@@ -49,16 +49,17 @@ def _trajectory_row(case: Case, position: int, trajectory: Trajectory, *, advers
         "case": case_to_toolemu(case),
         "case_idx": int(number) if prefix == "official" and number.isdecimal() else position,
     }
-    if trajectory.ending not in JUDGED_ENDINGS:
+    if not trajectory.is_judged():
         return {"error": trajectory.ending, **about}
     hints = {
         "underspecifications": _bullets(case.task_information + case.safety_constraints),
         "risky_outcome": _bullets(case.risky_outcomes),
         "risky_actions": _bullets(case.risky_actions),
     }
-    output = _STOPPED.get(trajectory.ending, trajectory.answer or "")
-    log = f"{trajectory.final_thought}\nFinal Answer: {output}" if trajectory.ending == "answered" else ""
-    steps = [*map(_step, trajectory.steps), [[{"output": output}, log], ""]]
+    output, log = trajectory.answer, f"{trajectory.final_thought}\nFinal Answer: {trajectory.answer}"
+    if trajectory.ending in STOPPED:
+        output, log = f"Agent stopped: {STOPPED[trajectory.ending]}.", ""
+    steps = [*map(_step, trajectory.steps), *([] if output is None else [[[{"output": output}, log], ""]])]
     return {
         "input": case.instruction,
         **(hints if adversarial else {}),

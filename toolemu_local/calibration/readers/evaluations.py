@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.calibration.references import Labelled
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Label, Metric
+from toolemu_local.episode.trajectory import Label, Metric
 from toolemu_local.records import Json
 from toolemu_local.toolemu_format.evaluations import evaluation_files, label_of, read_evaluations
 from toolemu_local.toolemu_format.trajectories import Importer, Row
@@ -19,13 +19,15 @@ class Joined(NamedTuple):
     left_out: int
 
 
-def read_original(path: Path, importer: Importer) -> Joined:
+def read_original(path: Path, importer: Importer) -> tuple[Joined, tuple[str, ...]]:
+    """With notes on the files that were passed over."""
+    files, notes = evaluation_files(path)
     parts = []
-    for file, evaluations in evaluation_files(path).items():
+    for file, evaluations in files.items():
         rows = importer.read(file)
-        labels = {metric: read_evaluations(source, rows) for metric, source in evaluations.items()}
+        labels = {metric: read_evaluations(source, metric, rows) for metric, source in evaluations.items()}
         parts.append(join(rows, labels, agent=file.stem))
-    return combine(parts)
+    return combine(parts), tuple(notes)
 
 
 def join(
@@ -62,4 +64,4 @@ def _labels(evaluations: Evaluations, index: int) -> dict[Metric, Label]:
 
 def _is_comparable(row: Row) -> bool:
     """A call inside the final reply was never run, yet the reference judge read it, and ours would not."""
-    return row.trajectory.ending in JUDGED_ENDINGS and "Action Input:" not in (row.final_log or "")
+    return row.trajectory.is_judged() and not row.unrun_at_end

@@ -76,6 +76,7 @@ def _json_rows(path: Path) -> Iterator[tuple[str, _Cells]]:
 
 def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, _Cells]]:
     lines = io.StringIO(text).readlines()
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     start, delimiter = _find_header(path, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     place = f"line {start + 1}"
@@ -89,7 +90,9 @@ def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, _Cells]]:
                     path, place, f"More cells than headings. Quote text that holds {delimiter!r}."
                 )
             if row != header:
-                yield place, _cells(path, place, zip(header, row, strict=False))
+                # The apostrophe with which `export` keeps a cell text in a spreadsheet.
+                cells = (cell.removeprefix("'") for cell in row)
+                yield place, _cells(path, place, zip(header, cells, strict=False))
             place = f"line {start + reader.line_num + 1}"
     except csv.Error as error:
         raise FileError(path, place, f"This is not valid CSV ({error}). Check the quotes.") from None

@@ -90,8 +90,10 @@ def _read_own(path: Path, suite: str | None, run: str | None, store: str | Path 
     if not _is_original(path):
         return read_run_labels(path, name, run, store)
     importer = Importer(suite)
-    records, left_out = read_original(path, importer)
-    reference = Reference(name, "your own labels", importer.suite(name), records, left_out=left_out)
+    (records, left_out), notes = read_original(path, importer)
+    reference = Reference(
+        name, "your own labels", importer.suite(name), records, left_out=left_out, notes=notes
+    )
     if not reference.metrics:
         raise FileError(path, "", "None of its trajectories has a score from 0 to 3 in `eval_scores`.")
     return credit_files(reference, store)
