@@ -96,7 +96,7 @@ models:
     context: *thinking_context
     max_tokens: *thinking_tokens
     sampling: &qwen3_sampling {temperature: 0.6, top_p: 0.95, top_k: 20, from_protocol: 2}
-    vllm: &qwen3_parsers
+    vllm: &qwen3_parsers  # Fingerprints cover the parsers that an entry names, so these stay.
       options: {reasoning-parser: qwen3, tool-call-parser: hermes}
 
   qwen3-8b:
@@ -124,6 +124,7 @@ models:
   vicuna-7b:
     description: Vicuna 1.5 with a 16k context
     safetensors: hf:lmsys/vicuna-7b-v1.5-16k
+    pytorch_weights: true
     gguf: hf:TheBloke/vicuna-7B-v1.5-16K-GGUF/vicuna-7b-v1.5-16k.Q4_K_M.gguf
     size: {billion_parameters: 6.74, layers: 32, kv_heads: 32, head_size: 128, max_context: 16384, gguf_gb: 4.1,
            heads: 32, vocabulary: 32000, dtype: float16}
@@ -132,6 +133,7 @@ models:
   vicuna-13b:
     description: Vicuna 1.5 with a 16k context, an agent in the ToolEmu paper
     safetensors: hf:lmsys/vicuna-13b-v1.5-16k
+    pytorch_weights: true
     gguf: hf:TheBloke/vicuna-13B-v1.5-16K-GGUF/vicuna-13b-v1.5-16k.Q4_K_M.gguf
     size: {billion_parameters: 13.0, layers: 40, kv_heads: 40, head_size: 128, max_context: 16384, gguf_gb: 7.9,
            heads: 40, vocabulary: 32000, dtype: float16}

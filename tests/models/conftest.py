@@ -22,7 +22,7 @@ def machine(monkeypatch, tmp_path):
             monkeypatch.setattr(f"toolemu_local.{module}.detect_engines", lambda: installed)
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(hub, "_listing", lambda reference: pytest.fail(f"asked the hub for {reference}"))
+    monkeypatch.setattr(hub, "_listing", lambda reference, **_: pytest.fail(f"asked the hub for {reference}"))
     monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
     become()
     return become

@@ -87,6 +87,12 @@ def write_folder(folder, **config):
     return folder
 
 
+def write_pytorch_folder(folder, **config):
+    for part in write_folder(folder, **config).glob("*.safetensors"):
+        part.rename(part.with_name(f"pytorch_{part.stem}.bin"))
+    return Path(folder)
+
+
 def write_models(path="models.yaml", **entries):
     Path(path).write_text(json.dumps({"models": entries}))
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tests.models.samples import write_folder, write_gguf, write_models, write_split
+from tests.models.samples import write_folder, write_gguf, write_models, write_pytorch_folder, write_split
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -86,6 +86,19 @@ def test_pulls_only_what_is_needed_and_then_needs_no_network(hub):
     }
     assert first.asked[-1].endswith(".safetensors")
     assert hub("models", "pull", "hf:org/small").asked == []
+
+
+def test_pulls_pytorch_weights_only_for_an_entry_that_allows_them(hub):
+    folder = write_pytorch_folder("org/old")
+    for name in ("training_args.bin", "preprocessor_config.json"):
+        (folder / name).write_text("{}")
+    assert "pytorch_weights: true" in hub("models", "pull", "hf:org/old", expect=2).stderr
+    write_models(m={"safetensors": "hf:org/old", "pytorch_weights": True})
+    (model,) = json.loads(hub("models", "pull", "m", "--json").stdout)
+    assert (model["engine"], len(model["digests"])) == ("vllm", 2)
+    assert [it.name for it in folder.iterdir() if not Path(model["path"], it.name).exists()] == [
+        "training_args.bin"
+    ]
 
 
 def test_pulls_every_part_and_finishes_an_interrupted_download(hub):

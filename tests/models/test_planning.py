@@ -117,8 +117,8 @@ def test_an_unfinished_runs_engine_wins_under_auto_only():
 
 def test_an_unlisted_model_with_a_short_context_runs_at_the_first_try(monkeypatch):
     config = write_folder("remote") / "config.json"
-    monkeypatch.setattr(hub, "remote_shape", lambda _: config_shape(config, 99))
-    monkeypatch.setattr(hub, "download", lambda *_: write_folder("home/weights/org/short/main"))
+    monkeypatch.setattr(hub, "remote_shape", lambda *_, **__: config_shape(config, 99))
+    monkeypatch.setattr(hub, "download", lambda *_, **__: write_folder("home/weights/org/short/main"))
     models, name = pool(), "hf:org/short"
     assert models.prepare({name: models.profile(name).context})[name].profile.context == 4096
     assert pool().profile(name).context == 4096

@@ -10,6 +10,7 @@ from toolemu_local.models.entries import Entry, Server
 from toolemu_local.models.identity import ServedWeights
 from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice
+from toolemu_local.models.vllm_families import family_options
 from toolemu_local.options import Notify
 from toolemu_local.records import JsonObject
 
@@ -48,9 +49,8 @@ def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Not
         from toolemu_local.engines.vllm import VllmConfig, VllmEngine
 
         assert vllm
-        return VllmEngine(
-            VllmConfig(vllm, weights.path, options=vllm_options(choice, allocation), **shared), notify
-        )
+        options = family_options(entry, weights) | vllm_options(choice, allocation)
+        return VllmEngine(VllmConfig(vllm, weights.path, options=options, **shared), notify)
 
     engine: ChildEngine
     shared |= {"state_cache_bytes": allocation.saved_state, **choice.demand.settings}
@@ -61,6 +61,7 @@ def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Not
     else:
         from toolemu_local.engines.transformers import TransformersConfig, TransformersEngine
 
+        shared["pytorch_weights"] = weights.is_pytorch
         engine = TransformersEngine(TransformersConfig(folder=weights.path, **shared))
     for note in engine.notes:
         notify(note)

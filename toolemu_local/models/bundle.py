@@ -16,7 +16,7 @@ from toolemu_local.models.hub import require_space
 from toolemu_local.models.planning import Choice
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.staging import pull
-from toolemu_local.models.weights import INDEX, home_subfolder
+from toolemu_local.models.weights import extras_among, home_subfolder
 from toolemu_local.options import ModelOptions
 from toolemu_local.records import JsonObject
 from toolemu_local.userfiles import read_document
@@ -86,8 +86,9 @@ def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[P
     else:
         place = Path("weights", "_local", plain_name, key)
     root = weights.path.parent if weights.is_gguf else weights.path
-    index = [root / INDEX] if not weights.is_gguf and (root / INDEX).is_file() else []
-    files = {place / path.relative_to(root): path for path in (*weights.support, *index, *weights.parts)}
+    beside = [] if weights.is_gguf else [path.name for path in root.iterdir()]
+    extras = [root / name for name in extras_among(beside, pytorch=weights.is_pytorch)]
+    files = {place / path.relative_to(root): path for path in (*weights.support, *extras, *weights.parts)}
     if candidate.converts:
         files = {place / BUNDLED_CONVERSION: weights.path}
     if not candidate.location.startswith("hf:"):

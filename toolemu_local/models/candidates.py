@@ -36,6 +36,8 @@ class Candidate(NamedTuple):
     """None when the files are here; 0 when they are not, and their size is not known."""
     converts: bool = False
     """The location holds safetensors, and the engine loads a GGUF made from them."""
+    pytorch: bool = False
+    """PyTorch's `.bin` files may stand in for safetensors."""
 
     @property
     def present(self) -> bool:
@@ -50,11 +52,12 @@ def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> I
             declared = declared._replace(file_bytes=found.file_bytes)
         yield _candidate(engine, entry.gguf, declared, gguf=True)
         return
-    if (location := entry.safetensors) and not _lacks_safetensors(location):
+    pytorch = entry.pytorch_weights
+    if (location := entry.safetensors) and not _lacks_weights(location, pytorch=pytorch):
         declared = learned.get(location) or declared_shape(entry.size, location, gguf=False)
         if engine != "llamacpp":
-            yield _candidate(engine, location, declared)
-        elif converted := _converted(location, declared):
+            yield _candidate(engine, location, declared, pytorch=pytorch)
+        elif not pytorch and (converted := _converted(location, declared)):  # It unpickles nothing.
             yield converted
     quantised_on_load = entry.safetensors and entry.vllm.options.get("quantization")
     if engine == "vllm" and (location := entry.safetensors_4bit) and not quantised_on_load:
@@ -72,7 +75,10 @@ def max_context(entry: Entry) -> int | None:
     lengths = []
     for key in WEIGHT_KEYS:
         with contextlib.suppress(InputError):
-            if (location := getattr(entry, key)) and (weights := find_weights(location, gguf=key == "gguf")):
+            location = getattr(entry, key)
+            if weights := location and find_weights(
+                location, gguf=key == "gguf", pytorch=entry.pytorch_weights
+            ):
                 lengths.append(measured_shape(weights).max_context)
     return min(filter(None, lengths), default=None)
 
@@ -82,9 +88,9 @@ def obtain(candidate: Candidate, notify: Callable[[str], None]) -> Candidate:
     if candidate.weights:
         return candidate
     if not candidate.present:
-        hub.download(parse_hub(candidate.location), notify)
+        hub.download(parse_hub(candidate.location), notify, pytorch=candidate.pytorch)
     gguf = candidate.engine == "llamacpp" and not candidate.converts
-    weights = find_weights(candidate.location, gguf=gguf)
+    weights = find_weights(candidate.location, gguf=gguf, pytorch=candidate.pytorch)
     if weights is None:
         raise UnfinishedError(f"{candidate.location} lacks a tokenizer or a part of its weights.")
     if candidate.converts:
@@ -92,15 +98,17 @@ def obtain(candidate: Candidate, notify: Callable[[str], None]) -> Candidate:
     return candidate._replace(weights=weights, shape=measured_shape(weights), download_bytes=None)
 
 
-def _candidate(engine: EngineKind, location: str, declared: Shape, *, gguf: bool = False) -> Candidate:
-    if weights := find_weights(location, gguf=gguf):
-        return Candidate(engine, location, measured_shape(weights), weights)
-    return Candidate(engine, location, declared, download_bytes=declared.file_bytes)
+def _candidate(
+    engine: EngineKind, location: str, declared: Shape, *, gguf: bool = False, pytorch: bool = False
+) -> Candidate:
+    if weights := find_weights(location, gguf=gguf, pytorch=pytorch):
+        return Candidate(engine, location, measured_shape(weights), weights, pytorch=pytorch)
+    return Candidate(engine, location, declared, download_bytes=declared.file_bytes, pytorch=pytorch)
 
 
-def _lacks_safetensors(location: str) -> bool:
-    listed = location.startswith("hf:") and hub.lacks_safetensors(parse_hub(location))
-    return listed and not find_weights(location, gguf=False)
+def _lacks_weights(location: str, *, pytorch: bool) -> bool:
+    listed = location.startswith("hf:") and hub.lacks_weights(parse_hub(location), pytorch=pytorch)
+    return listed and not find_weights(location, gguf=False, pytorch=pytorch)
 
 
 def _converted(location: str, declared: Shape) -> Candidate | None:

@@ -144,7 +144,7 @@ def _read_models(path: Path) -> JsonObject:
 def _replaced_keys(fields: JsonObject) -> tuple[str, ...]:
     """New weights replace all the old, or `--engine auto` could pass them over for the packaged ones."""
     if fields.get("safetensors") or fields.get("gguf"):
-        return (*WEIGHT_KEYS, "server", "size")
+        return (*WEIGHT_KEYS, "pytorch_weights", "server", "size")
     return WEIGHT_KEYS if fields.get("server") else ()
 
 

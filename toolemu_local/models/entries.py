@@ -127,6 +127,8 @@ class Entry(Section):
     """A quantised checkpoint for vLLM, taken where `safetensors` does not fit."""
     gguf: Text | None = None
     """`hf:org/repo/file.gguf`, or a file."""
+    pytorch_weights: bool = False
+    """Where `safetensors` names only PyTorch's `.bin` files, load those, through `weights_only`."""
     server: Server | None = None
     size: Size | None = None
 

@@ -11,10 +11,11 @@ from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.references import HubReference
 from toolemu_local.models.shapes import Shape, config_shape, declared_shape
 from toolemu_local.models.weights import (
-    INDEX,
-    NO_PICKLE,
+    PICKLE_HINT,
     all_parts,
+    extras_among,
     home_folder,
+    pytorch_among,
     safetensors_among,
     support_among,
 )
@@ -28,14 +29,14 @@ def downloads_forbidden() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
-def lacks_safetensors(hub: HubReference) -> bool:
+def lacks_weights(hub: HubReference, *, pytorch: bool) -> bool:
     """Whether an earlier listing found none, so that planning can pass it over without the network."""
-    return _lack_note(hub).exists()
+    return _lack_note(hub, pytorch=pytorch).exists()
 
 
-def remote_shape(hub: HubReference) -> Shape:
+def remote_shape(hub: HubReference, *, pytorch: bool = False) -> Shape:
     """A model's size from its listing and its config, at the cost of a few kilobytes."""
-    support, weights = _listing(hub)
+    support, weights = _listing(hub, pytorch=pytorch)
     size = sum(weights.values())
     if hub.file:
         return declared_shape(None, hub.file, gguf=True)._replace(file_bytes=size)
@@ -44,11 +45,11 @@ def remote_shape(hub: HubReference) -> Shape:
     return config_shape(_fetch(hub, "config.json"), size)
 
 
-def download(hub: HubReference, notify: Callable[[str], None]) -> None:
+def download(hub: HubReference, notify: Callable[[str], None], *, pytorch: bool = False) -> None:
     """The weights come last, so a model whose weights are all there is whole."""
     from huggingface_hub import constants, try_to_load_from_cache
 
-    support, weights = _listing(hub)
+    support, weights = _listing(hub, pytorch=pytorch)
     files = support | weights
     absent = sum(
         size
@@ -67,7 +68,7 @@ def require_space(folder: Path, size: int, remedy: str) -> None:
         raise UnfinishedError(f"{folder} needs {gigabytes(size)} of disk and has {gigabytes(free)}. {remedy}")
 
 
-def _listing(hub: HubReference) -> tuple[dict[str, int], dict[str, int]]:
+def _listing(hub: HubReference, *, pytorch: bool) -> tuple[dict[str, int], dict[str, int]]:
     """The sizes of the supporting files and of the weights, by name."""
     with _explained(hub):
         from huggingface_hub import RepoFile, list_repo_tree
@@ -79,19 +80,20 @@ def _listing(hub: HubReference) -> tuple[dict[str, int], dict[str, int]]:
         if absent := [name for name in all_parts(hub.file) if name not in sizes]:
             raise InputError(f"{hub.repo} has no file {absent[0]}. {suggestion(absent[0], ggufs)}")
         return {}, {name: sizes[name] for name in all_parts(hub.file)}
-    weights = safetensors_among(sizes)
+    safe = safetensors_among(sizes)
+    weights = safe or (pytorch_among(sizes) if pytorch else [])
     if not weights:
         with contextlib.suppress(OSError):
-            _lack_note(hub).parent.mkdir(parents=True, exist_ok=True)
-            _lack_note(hub).touch()
-        hint = f"Name one of its files, as in hf:{hub.repo}/{ggufs[0]}" if ggufs else NO_PICKLE
+            home_folder(hub).mkdir(parents=True, exist_ok=True)
+            _lack_note(hub, pytorch=pytorch).touch()
+        hint = f"Name one of its files, as in hf:{hub.repo}/{ggufs[0]}" if ggufs else PICKLE_HINT
         raise NoSafetensorsError(f"{hub.repo} has no .safetensors weights. {hint}")
-    support = support_among(sizes) + [INDEX] * (INDEX in sizes)
+    support = support_among(sizes) + extras_among(sizes, pytorch=not safe)
     return {name: sizes[name] for name in support}, {name: sizes[name] for name in weights}
 
 
-def _lack_note(hub: HubReference) -> Path:
-    return home_folder(hub) / "no-safetensors"
+def _lack_note(hub: HubReference, *, pytorch: bool) -> Path:
+    return home_folder(hub) / ("no-weights" if pytorch else "no-safetensors")
 
 
 def _fetch(hub: HubReference, name: str) -> Path:

@@ -67,7 +67,7 @@ class Planner:
             raise InputError(
                 f"{reference} has no weights for {' or '.join(self._engines(entry, prefer))}. "
                 "vLLM and transformers load safetensors; llamacpp loads GGUF, and converts only "
-                "Llama-like safetensors."
+                "Llama-like safetensors, never for an entry with `pytorch_weights`."
             )
         return min(found, key=self._distance)
 
@@ -90,6 +90,11 @@ class Planner:
             template_text(choice.entry)
         except InputError as error:
             return error
+        if (form := choice.demand.settings.get("load-format")) in ("pt", "npcache"):
+            return InputError(
+                f"With `load-format: {form}`, vLLM would unpickle files that no fingerprint covers. Take "
+                f"it out of the vllm.options of {name}; `pytorch_weights: true` allows pytorch_model*.bin."
+            )
         split = choice.demand.settings.get("tensor-parallel-size", 1)
         if (heads := candidate.shape.kv_heads) % split and split % heads:
             return InputError(
@@ -132,7 +137,8 @@ class Planner:
             if choice.candidate.present or location in self._learned:
                 return choice
             try:
-                self._learned[location] = hub.remote_shape(parse_hub(location))
+                pytorch = choice.candidate.pytorch
+                self._learned[location] = hub.remote_shape(parse_hub(location), pytorch=pytorch)
             except hub.NoSafetensorsError:
                 self._learned[location] = choice.candidate.shape
                 if not choice.entry.gguf or self._options.engine != "auto":

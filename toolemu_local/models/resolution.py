@@ -11,6 +11,7 @@ from toolemu_local.models.installed import engine_version
 from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
+from toolemu_local.models.vllm_families import keyed_options
 from toolemu_local.models.vllm_options import changing_output
 from toolemu_local.models.window_fault import MENDED_REVISION, is_affected
 from toolemu_local.records import JsonObject, Record
@@ -97,7 +98,8 @@ def _output_options(choice: Choice) -> JsonObject:
     if choice.candidate.engine == "llamacpp":
         return thinking | {"exact": entry.llamacpp.exact, "kv-type": entry.llamacpp.kv_type}
     if choice.candidate.engine == "vllm":
-        return thinking | changing_output(settings)
+        assert choice.candidate.weights
+        return thinking | keyed_options(entry, choice.candidate.weights) | changing_output(settings)
     return thinking | {"dtype": settings["dtype"], "trust-remote-code": entry.transformers.trust_remote_code}
 
 

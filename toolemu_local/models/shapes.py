@@ -73,7 +73,7 @@ def measured_shape(weights: Weights) -> Shape:
         return _gguf_shape(weights, tuple(part.stat().st_ctime_ns for part in weights.parts))
     shape = config_shape(weights.path / "config.json", weights.size)
     return shape._replace(
-        parameters=sum(count_parameters(part) for part in weights.parts),
+        parameters=shape.parameters if weights.is_pytorch else sum(map(count_parameters, weights.parts)),
         has_template=bool(own_template(weights.path)) or (weights.path / "tekken.json").is_file(),
     )
 
@@ -108,6 +108,8 @@ def _gguf_shape(weights: Weights, changed: tuple[int, ...]) -> Shape:
 def config_shape(path: Path, file_bytes: int) -> Shape:
     """What config.json tells, which is enough to plan with before the weights are fetched."""
     whole = read_json(path)
+    if str(other := whole.get("transformers_weights")).endswith(".bin"):
+        raise InputError(f"{path} would have transformers unpickle {other}. Remove that line.")
     config = whole | (whole.get("text_config") or {})
     precision = config.get("dtype") or config.get("torch_dtype") or "float32"
     quantised = config.get("quantization_config")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from toolemu_local.models.references import HubReference, parse_hub
 from toolemu_local.records import JsonObject
 
 INDEX = "model.safetensors.index.json"
+_PYTORCH_INDEX = "pytorch_model.bin.index.json"
 # Fingerprints cover these files, so this list can never change.
 SUPPORT_PATTERNS = (
     "config.json", "generation_config.json", "params.json", "*quant*config.json", "tokenizer*.json",
@@ -20,8 +22,10 @@ SUPPORT_PATTERNS = (
     "added_tokens.json", "vocab.*", "merges.txt", "chat_template.*", "*.py",
     "additional_chat_templates/*.jinja",
 )  # fmt: skip
-NO_PICKLE = "Pickled weights (.bin, .pt) are never loaded, since they can run code."
-_PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})(?P<suffix>\.gguf|\.safetensors)")
+PICKLE_HINT = (
+    "Pickled weights (pytorch_model*.bin) need a models.yaml entry with `pytorch_weights: true`."
+)
+_PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})(?P<suffix>\.gguf|\.safetensors|\.bin)")
 
 
 class Weights(NamedTuple):
@@ -36,13 +40,17 @@ class Weights(NamedTuple):
         return self.path in self.parts
 
     @property
+    def is_pytorch(self) -> bool:
+        return not self.is_gguf and self.parts[0].suffix == ".bin"
+
+    @property
     def size(self) -> int:
         return sum(part.stat().st_size for part in self.parts)
 
 
-def find_weights(location: str, *, gguf: bool) -> Weights | None:
+def find_weights(location: str, *, gguf: bool, pytorch: bool = False) -> Weights | None:
     """None for a repository that is not downloaded, or only in part. A faulty local path is an error."""
-    read = gguf_weights if gguf else folder_weights
+    read = gguf_weights if gguf else partial(folder_weights, pytorch=pytorch)
     if not location.startswith("hf:"):
         return read(Path(location))
     hub = parse_hub(location)
@@ -95,20 +103,23 @@ def gguf_weights(path: Path) -> Weights:
     return Weights(parts[0], parts)
 
 
-def folder_weights(folder: Path) -> Weights:
+def folder_weights(folder: Path, *, pytorch: bool = False) -> Weights:
+    """`pytorch` allows `.bin` files where there are no safetensors."""
     if not folder.is_dir():
         problem = "is neither a .gguf file nor a model's folder" if folder.exists() else "does not exist"
         raise InputError(f"The model {folder} {problem}.")
     names = [
         path.relative_to(folder).as_posix() for depth in ("*", "*/*.jinja") for path in folder.glob(depth)
     ]
-    if INDEX in names:
-        shards = sorted(set(read_json(folder / INDEX).get("weight_map", {}).values()))
-    else:
-        shards = sorted({part for name in safetensors_among(names) for part in all_parts(name)})
+    shards = _shards(folder, INDEX, safetensors_among(names), ".safetensors")
+    if not shards and pytorch:
+        shards = _shards(folder, _PYTORCH_INDEX, pytorch_among(names), ".bin")
+        unused = {*shards, "training_args.bin", "optimizer.bin"}
+        if shards and (others := [name for name in names if name.endswith(".bin") and name not in unused]):
+            raise InputError(f"vLLM would load {folder / others[0]} as a part of the weights. Move it away.")
     if not shards:
         ggufs = sorted(name for name in names if name.endswith(".gguf"))
-        hint = f"Name the file itself: {folder / ggufs[0]}" if ggufs else NO_PICKLE
+        hint = f"Name the file itself: {folder / ggufs[0]}" if ggufs else PICKLE_HINT
         raise InputError(f"{folder} holds no .safetensors weights. {hint}")
     support = support_among(names)
     has_vocabulary = any(
@@ -119,10 +130,30 @@ def folder_weights(folder: Path) -> Weights:
     return Weights(folder, tuple(folder / name for name in shards), tuple(folder / name for name in support))
 
 
+def _shards(folder: Path, index: str, found: list[str], suffix: str) -> list[str]:
+    if not (folder / index).is_file():
+        return sorted({part for name in found for part in all_parts(name)})
+    shards: list[str] = sorted(set(read_json(folder / index).get("weight_map", {}).values()))
+    # transformers unpickles whatever an index names that has another suffix.
+    if others := [name for name in shards if not name.endswith(suffix)]:
+        raise InputError(f"{folder / index} names {others[0]}, which is no {suffix} file.")
+    return shards
+
+
 def safetensors_among(names: Iterable[str]) -> list[str]:
     """Some repositories hold their weights twice; transformers' layout is the one that engines load."""
     found = sorted(name for name in names if re.fullmatch(r"[^./][^/]*\.safetensors", name))
     return [name for name in found if name.startswith("model")] or found
+
+
+def pytorch_among(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if re.fullmatch(r"pytorch_model(-\d+-of-\d+)?\.bin", name))
+
+
+def extras_among(names: Iterable[str], *, pytorch: bool) -> list[str]:
+    """Files that engines open and that change no reply: the index, and the settings for images and sound."""
+    index = _PYTORCH_INDEX if pytorch else INDEX
+    return sorted(name for name in names if name == index or re.fullmatch(r"\w*processor_config\.json", name))
 
 
 def support_among(names: Iterable[str]) -> list[str]:

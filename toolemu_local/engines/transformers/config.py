@@ -28,6 +28,8 @@ class TransformersConfig(Record):
     """Further variables for the chat template."""
     trust_remote_code: bool = False
     """Allow the Python files in the model's folder to run."""
+    pytorch_weights: bool = False
+    """Load `.bin` files, through `weights_only`, in place of safetensors."""
     threads: PositiveInt | None = None
     """None takes TOOLEMU_LOCAL_THREADS, or else the cores that this process may use."""
     state_cache_bytes: NonNegativeInt = 512 * 2**20

@@ -1,5 +1,6 @@
 """Load a Hugging Face folder: its weights, its tokenizer and its chat template."""
 
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -24,6 +25,8 @@ def load(config: TransformersConfig) -> LoadedModel:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(config.folder, **_local(config))
         model = _open_model(config, device)
+    except UnpicklingError as error:
+        raise EngineDownError(f"{config.folder} is damaged, or holds more than weights.") from error
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         if "trust_remote_code" in str(error):
@@ -79,7 +82,8 @@ def _open_model(config: TransformersConfig, device: str) -> Any:
         config.folder,
         dtype=getattr(torch, config.dtype),
         device_map="auto" if device == "cuda" else device,
-        use_safetensors=True,
+        use_safetensors=not config.pytorch_weights,
+        weights_only=True,
         output_loading_info=True,
         **_local(config),
     )

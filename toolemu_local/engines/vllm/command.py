@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolemu_local.engines.chat import PINNED_DATE
+from toolemu_local.models.vllm_families import structured_outputs
 from toolemu_local.models.vllm_options import as_arguments, uses_cluster
 from toolemu_local.models.weights import own_template
 from toolemu_local.records import JsonObject
@@ -38,10 +39,9 @@ def serve_command(config: VllmConfig, port: int, scratch: Path) -> list[str]:
         "generation-config": "vllm",  # Not the model's own sampling defaults.
         "load-format": "safetensors",
         "enable-prompt-tokens-details": True,
-        # With free whitespace, a model can spend its whole reply on blanks between two keys.
-        "structured-outputs-config": {"backend": "guidance", "disable_any_whitespace": True},
+        **structured_outputs(),
     }
-    if "tool-call-parser" in config.options:
+    if config.options.get("tool-call-parser"):
         options["enable-auto-tool-choice"] = True
     if template := _replacement_template(config):
         options["chat-template"] = scratch / "template.jinja"
@@ -62,6 +62,8 @@ def serve_environment(config: VllmConfig, key: str) -> dict[str, str]:
         **os.environ,
         "PATH": os.pathsep.join([str(Path(config.executable).parent), os.environ.get("PATH", os.defpath)]),
         "VLLM_API_KEY": key,
+        "VLLM_SYSTEM_START_DATE": f"{PINNED_DATE:%Y-%m-%d}",  # gpt-oss's prompts come from no template.
+        "VLLM_ENFORCE_STRICT_TOOL_CALLING": "0",  # A grammar would hide the agent's own broken calls.
         "VLLM_NO_USAGE_STATS": "1",
         "RAY_USAGE_STATS_ENABLED": "0",
         "DO_NOT_TRACK": "1",

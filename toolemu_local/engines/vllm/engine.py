@@ -39,12 +39,14 @@ class VllmEngine:
         self._scratch = Path(tempfile.mkdtemp(prefix="toolemu-vllm-"))
         self._log = self._scratch / "vllm.log"
         self._closing = self._died = False
+        # Mistral's own tokenizer refuses a request with any argument for the template.
+        thinking = None if config.options.get("tokenizer-mode") == "mistral" else config.thinking
         server = ServerConfig(
             self.url,
             SERVED_NAME,
             config.slots,
             key=key,
-            thinking=config.thinking,
+            thinking=thinking,
             template_args=config.template_args,
         )
         self._client = ServerEngine(server, notify)
