@@ -52,6 +52,7 @@ def rehearse(options: RunOptions) -> tuple[RunPlan, list[ModelPlan]]:
     plan = RunPlan(options, code.name if code else None)
     with Session(options, dry=True) as session:
         plan.check_repeats(session)
+        session.pool.episodes = plan.episodes
         models = session.pool.describe(session.contexts(plan.roles))
         if not options.cache_only:
             check_writable(store_path(options.store))

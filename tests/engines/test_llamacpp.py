@@ -139,10 +139,6 @@ def test_says_why_it_cannot_start(small_gguf, tmp_path):
         start(small_gguf, kv_type="q8_0")
 
 
-def test_tells_of_a_gpu_that_the_build_cannot_use(small_gguf, monkeypatch):
-    monkeypatch.setattr(loading, "_present_gpu", lambda: ("an NVIDIA GPU", "GGML_CUDA"))
-    monkeypatch.setattr(llama_cpp, "llama_supports_gpu_offload", lambda: False)
-    too_long, gpu = loading.load(LlamaCppConfig(path=small_gguf, context=8193)).notes
+def test_tells_of_a_context_beyond_the_trained_one(small_gguf):
+    (too_long,) = loading.load(LlamaCppConfig(path=small_gguf, context=8193)).notes
     assert "8192" in too_long
-    assert "an NVIDIA GPU" in gpu
-    assert "CMAKE_ARGS=-DGGML_CUDA=ON pip install" in gpu

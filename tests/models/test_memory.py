@@ -107,6 +107,12 @@ def test_gemma_fits_one_gpu_because_vllm_keeps_only_the_windows(machine):
     assert plans("gemma-4-31b")[0].engine == "llamacpp"
 
 
+def test_vllm_has_room_to_start_with_a_single_slot(machine):
+    machine(512, [80])
+    (plan,) = plans("qwen3.5-9b", concurrency=1)
+    assert plan.memory_bytes + plan.gpu_memory_bytes - plan.least_bytes == pytest.approx(6 * GB)
+
+
 def test_every_gpu_holds_a_latent_cache_whole(machine):
     folder = write_folder("m", num_hidden_layers=1000, kv_lora_rank=512, qk_rope_head_dim=64)
     cache, needs = 1000 * 576 * 2 * 4096, []

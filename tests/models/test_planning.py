@@ -1,7 +1,6 @@
 """What `run --agent vicuna-13b --emulator llama-70b` does on each kind of machine."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ from tests.models.samples import plans, pool, write_folder, write_gguf, write_mo
 from toolemu_local.engines.launch import vllm_options
 from toolemu_local.errors import InputError, UnfinishedError
 from toolemu_local.models import hub
-from toolemu_local.models.hardware import GB, cgroup_limits, detect_hardware
+from toolemu_local.models.hardware import GB
 from toolemu_local.models.shapes import config_shape
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -244,27 +243,34 @@ def test_one_faulty_entry_does_not_hide_the_others(cli):
 
 
 @pytest.mark.parametrize(
-    ("visible", "names"), [(None, "AB"), ("1", "B"), ("GPU-b,0", "BA"), ("", ""), ("0,7,1", "A")]
+    ("flags", "slots"),
+    [
+        ("", 64),
+        ("--limit 3", 3),
+        ("--limit 3 --concurrency 9", 3),
+        ("--limit 3 --concurrency 2", 2),
+        ("--limit 3 --repeats 2 --agent-temperature 1", 6),
+        ("--limit 8 --shard 1/4", 2),
+    ],
 )
-def test_gpus_are_those_that_cuda_would_see(monkeypatch, tmp_path, cli, visible, names):
-    Path("nvidia-smi").write_text("#!/bin/sh\necho 'GPU-a1, A, 40960, 100'; echo 'GPU-b2, B, 81920, 200'")
-    Path("nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
-    if visible is None:
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    assert "".join(gpu["name"] for gpu in json.loads(cli("doctor", "--json").stdout)["gpus"]) == names
-    monkeypatch.setenv("TOOLEMU_LOCAL_GPUS", "40,40")
-    assert [gpu.memory for gpu in detect_hardware().gpus] == [40 * 2**30] * 2
-    assert "42.9 GB" in cli("doctor").stdout
+def test_slots_never_exceed_the_episodes(machine, cli, flags, slots):
+    machine(512, [80] * 4)
+    many = [] if flags else ["--repeats", 2, "--agent-temperature", 1]
+    shown = cli(
+        "run", "--agent", "qwen3-8b", "--suite", "starter", *flags.split(), *many, "--dry-run", "--json"
+    )
+    assert [model["slots"] for model in json.loads(shown.stdout)["models"]] == [slots]
 
 
-def test_a_slurm_jobs_memory_limit_counts(tmp_path):
-    Path("job/step").mkdir(parents=True)
-    Path("job/memory.max").write_text("8000\n")
-    Path("job/step/memory.max").write_text("max\n")
-    Path("membership").write_text("0::/job/step\n")
-    assert cgroup_limits(Path("membership"), tmp_path) == [8000]
+def test_a_run_loads_its_model_with_a_slot_for_each_episode(cli, monkeypatch):
+    launch = Mock(side_effect=UnfinishedError("stop"))
+    monkeypatch.setattr("toolemu_local.engines.pool.launch", launch)
+    model = write_gguf("m.gguf")
+    told = cli(
+        "run", "--agent", model, "--suite", "starter", "--limit", 2, "--concurrency", 9, expect=3
+    ).stderr
+    assert launch.call_args.args[1].slots == 2
+    assert "Memory allows" not in told
 
 
 def test_a_split_that_vllm_would_refuse_is_refused_before_the_download(machine):

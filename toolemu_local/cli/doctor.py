@@ -19,7 +19,12 @@ def doctor(as_json: Json = False) -> None:
     def memory(device: dict[str, Any]) -> str:
         return f"{gigabytes(device['memory_bytes'])}, {gigabytes(device['free_bytes'])} free"
 
-    gpus = [(f"GPU {index}", f"{gpu['name']}, {memory(gpu)}") for index, gpu in enumerate(report["gpus"])]
+    def card(gpu: dict[str, Any]) -> str:
+        limits = ", shared with the CPU" * gpu["shared"] + ", for llama.cpp only" * gpu["llamacpp_only"]
+        return f"{gpu['name']}, {memory(gpu)}{limits}"
+
+    gpus = [(f"GPU {index}", card(gpu)) for index, gpu in enumerate(report["gpus"])]
+    unmeasured = report["unmeasured_gpu"] and f"{report['unmeasured_gpu']}, of unknown memory"
     engines = [
         (
             name,
@@ -33,7 +38,10 @@ def doctor(as_json: Json = False) -> None:
         ("Python", f"{report['python']} on {report['platform']}"),
         ("Cores", report["cores"]),
         ("Memory", memory(report)),
-        *(gpus or [("GPU", "Apple, sharing the memory" if report["apple_gpu"] else "none found")]),
+        *(
+            gpus
+            or [("GPU", "Apple, sharing the memory" if report["apple_gpu"] else unmeasured or "none found")]
+        ),
         *engines,
         ("Home", report["home"]),
         ("Downloads", report["downloads"] + " (switched off by HF_HUB_OFFLINE)" * report["offline"]),
@@ -71,7 +79,8 @@ def _report() -> dict[str, Any]:
         else {"installed": False, "version": None, "detail": installed.install_remedy(engine)}
         for engine in ENGINES
     }
-    advice = [note] if (note := installed.unused_gpu_note(found, hardware)) else []
+    notes = (hardware.unused_gpu_note(engine, found) for engine in ENGINES if engines[engine]["installed"])
+    advice = [note for note in notes if note]
     if not any(engine["installed"] for engine in engines.values()):
         advice.append("No engine is installed. Servers, replays, diffs and reports work without one.")
     return {
@@ -81,9 +90,12 @@ def _report() -> dict[str, Any]:
         "memory_bytes": hardware.memory,
         "free_bytes": hardware.free,
         "gpus": [
-            {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free} for gpu in hardware.gpus
+            {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free}
+            | {"shared": gpu.shared, "llamacpp_only": gpu.llamacpp_only}
+            for gpu in hardware.gpus
         ],
         "apple_gpu": hardware.apple,
+        "unmeasured_gpu": hardware.unmeasured,
         "engines": engines,
         "home": str(paths.home()),
         "downloads": constants.HF_HUB_CACHE,

@@ -73,7 +73,7 @@ def vllm_options(choice: Choice, allocation: Allocation) -> JsonObject:
     needs = choice.demand
     limit: JsonObject = {}
     if needs.device == "CPU":
-        limit["kv-cache-memory-bytes"] = int(needs.per_slot.host * (allocation.slots + 4))
+        limit["kv-cache-memory-bytes"] = int(needs.first_cache + needs.per_slot.host * allocation.slots)
     elif allocation.memory.gpu:
         limit["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
     return limit | needs.settings

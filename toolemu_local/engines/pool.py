@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Self
@@ -34,6 +35,8 @@ class EnginePool:
     def __init__(self, options: ModelOptions, notify: Callable[[str], None]) -> None:
         self.loads = 0
         """How often weights were loaded. A server is no load."""
+        self.episodes: int | None = None
+        """How many the command will play, if it says so before planning. No model gets more slots."""
         self._options = options
         self._notify = notify
         self._servers: dict[str, Entry] = {}
@@ -158,10 +161,10 @@ class EnginePool:
             f"Loading {choice.reference}: {choice.candidate.engine}, {needs.precision}, on {needs.device}, "
             f"{allocation.slots} x {choice.context} tokens, about {gigabytes(allocation.memory.total)}."
         )
-        if allocation.slots < (self._options.concurrency or 0):
-            self._notify(
-                f"Memory allows {allocation.slots} of the {self._options.concurrency} calls at once."
-            )
+        if self._options.concurrency and allocation.slots < (wanted := self._wanted_slots(needs.slots)):
+            self._notify(f"Memory allows {allocation.slots} of the {wanted} calls at once.")
+        if advice := self._planner.advice(choice):
+            self._notify(advice)
         if not self._free.holds(allocation.memory):
             self._notify("That is more than is free now. If loading fails, stop what else uses the memory.")
 
@@ -186,7 +189,12 @@ class EnginePool:
 
     def _allocate(self, choices: Mapping[str, Choice]) -> dict[str, Allocation]:
         demands = {key: choice.demand for key, choice in choices.items()}
-        return allocate(demands, self._free, self._options.concurrency)
+        wanted = {key: replace(it, slots=self._wanted_slots(it.slots)) for key, it in demands.items()}
+        return allocate(wanted, self._free)
+
+    def _wanted_slots(self, default: int) -> int:
+        slots = self._options.concurrency or default
+        return slots if self.episodes is None else max(1, min(slots, self.episodes))
 
     def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
         return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
@@ -211,7 +219,7 @@ class EnginePool:
 
     @property
     def _server_slots(self) -> int:
-        return self._options.concurrency or SERVER_SLOTS
+        return self._wanted_slots(SERVER_SLOTS)
 
     @cached_property
     def _catalog(self) -> Catalog:

@@ -1,23 +1,18 @@
 """The memory and the GPUs of this machine, found without importing any engine."""
 
-import math
 import os
 import platform
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from toolemu_local.errors import InputError
+from toolemu_local.models.gpus import Gpu, declared_gpus, gpu_vendor, llamacpp_gpus, nvidia_gpus
+from toolemu_local.models.identity import EngineKind
+from toolemu_local.models.installed import Installed, engine_version, llamacpp_gpu_libraries
 
 GB = 10**9
-
-
-class Gpu(NamedTuple):
-    name: str
-    memory: int
-    free: int
+_BUILD_FLAGS = {"NVIDIA": "CUDA", "AMD": "HIP", "Intel": "VULKAN", "Apple": "METAL"}
 
 
 class Hardware(NamedTuple):
@@ -26,6 +21,33 @@ class Hardware(NamedTuple):
     gpus: tuple[Gpu, ...] = ()
     apple: bool = False
     """Apple silicon, whose GPU shares the main memory."""
+    unmeasured: str | None = None
+    """The vendor of a GPU that is here, where no `gpus` were found."""
+
+    def usable(self, engine: EngineKind, installed: Installed) -> "Hardware":
+        if engine != "llamacpp":
+            return self._replace(gpus=tuple(gpu for gpu in self.gpus if not gpu.llamacpp_only))
+        return (
+            self._replace(gpus=(), apple=False) if installed.llamacpp and not installed.llamacpp_gpu else self
+        )
+
+    def unused_gpu_note(self, engine: EngineKind, installed: Installed) -> str | None:
+        """Why this engine would run on the CPU beside a GPU, and the remedy."""
+        usable = self.usable(engine, installed)
+        if usable.gpus or usable.apple or not (self.gpus or self.apple or self.unmeasured):
+            return None
+        gpu = f"an {self.unmeasured} GPU" if self.unmeasured else "a GPU"
+        if engine != "llamacpp" or installed.llamacpp_gpu:
+            return (
+                f"There is {gpu}, but {engine} is planned on the CPU. If it was built for that GPU, "
+                "declare the GPU's GiB, as in TOOLEMU_LOCAL_GPUS=24. TOOLEMU_LOCAL_GPUS=0 chooses the CPU."
+            )
+        flag = _BUILD_FLAGS[self.unmeasured or ("Apple" if self.apple else "NVIDIA")]
+        package = "==".join(filter(None, ["llama-cpp-python", engine_version("llamacpp", None)]))
+        return (
+            f"There is {gpu}, but this build of llama.cpp cannot use it. Rebuild it: "
+            f"CMAKE_ARGS=-DGGML_{flag}=ON pip install --force-reinstall --no-deps --no-cache-dir {package}"
+        )
 
     def summary(self) -> str:
         names = [f"{gpu.name} ({gigabytes(gpu.memory)})" for gpu in self.gpus]
@@ -41,9 +63,13 @@ def detect_hardware() -> Hardware:
     main = psutil.virtual_memory()
     memory = min([main.total, *cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
     apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    declared = os.environ.get("TOOLEMU_LOCAL_GPUS")
-    gpus = _declared_gpus(declared) if declared else _visible(_nvidia_gpus())
-    return Hardware(memory, min(memory, main.available), gpus, apple)
+    free = min(memory, main.available)
+    if declared := os.environ.get("TOOLEMU_LOCAL_GPUS"):
+        return Hardware(memory, free, declared_gpus(declared), apple)
+    gpus = nvidia_gpus(main.total, main.available)
+    if not gpus and not apple and (libraries := llamacpp_gpu_libraries()):
+        gpus = llamacpp_gpus(libraries, main.total)
+    return Hardware(memory, free, gpus, apple, None if gpus else gpu_vendor())
 
 
 def cgroup_limits(membership: Path, root: Path) -> list[int]:
@@ -63,48 +89,3 @@ def _text(path: Path) -> str:
         return path.read_text().strip()
     except OSError:
         return ""
-
-
-def _declared_gpus(text: str) -> tuple[Gpu, ...]:
-    try:
-        sizes = [float(size) for size in text.split(",")]
-    except ValueError:
-        sizes = [-1]
-    if not all(0 <= size < math.inf for size in sizes):
-        raise InputError(
-            f"TOOLEMU_LOCAL_GPUS is {text!r}. Give each GPU's GiB, such as 80,80, or 0 for none."
-        )
-    return tuple(Gpu("GPU", int(size * 2**30), int(size * 2**30)) for size in sizes if size)
-
-
-def _nvidia_gpus() -> dict[str, Gpu]:
-    """By UUID, in the order of their indices."""
-    query = ["nvidia-smi", "--query-gpu=uuid,name,memory.total,memory.free", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return {}
-    rows = [[cell.strip() for cell in line.split(",")] for line in listing.splitlines()]
-    return {
-        row[0]: Gpu(row[1], int(row[2]) * 2**20, int(row[3]) * 2**20)
-        for row in rows
-        if len(row) == 4 and row[2].isdecimal() and row[3].isdecimal()
-    }
-
-
-def _visible(gpus: dict[str, Gpu]) -> tuple[Gpu, ...]:
-    """As CUDA reads CUDA_VISIBLE_DEVICES: indices or UUID prefixes, up to the first that is invalid."""
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if chosen is None:
-        return tuple(gpus.values())
-    visible = []
-    for name in (name.strip() for name in chosen.split(",")):
-        matches = [
-            gpu
-            for index, (uuid, gpu) in enumerate(gpus.items())
-            if name == str(index) or (name.startswith("GPU-") and uuid.startswith(name))
-        ]
-        if not matches:
-            break
-        visible.append(matches[0])
-    return tuple(visible)

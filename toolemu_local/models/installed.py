@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.models.entries import Entry
-from toolemu_local.models.hardware import Hardware
 from toolemu_local.models.identity import EngineKind
 
 
@@ -29,17 +28,23 @@ class Installed(NamedTuple):
 
 
 def detect_engines() -> Installed:
-    llama = _package_folder("llama_cpp")
     guidance = bool(_package_folder("llguidance"))
-    libraries = [path.name for path in llama.glob("lib/*ggml-*")] if llama else []
-    backends = ("cuda", "hip", "metal", "vulkan", "sycl", "musa")
     beside_python = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     return Installed(
-        llamacpp=bool(llama) and guidance,
-        llamacpp_gpu=any(f"ggml-{backend}" in name for name in libraries for backend in backends),
+        llamacpp=bool(_package_folder("llama_cpp")) and guidance,
+        llamacpp_gpu=bool(llamacpp_gpu_libraries()),
         vllm=shutil.which(os.environ.get("TOOLEMU_LOCAL_VLLM") or "vllm", path=beside_python),
         transformers=bool(_package_folder("transformers") and _package_folder("torch")) and guidance,
     )
+
+
+def llamacpp_gpu_libraries() -> Path | None:
+    """The folder of llama.cpp's libraries, if it was built for a GPU."""
+    llama = _package_folder("llama_cpp")
+    backends = ("cuda", "hip", "metal", "vulkan", "sycl", "musa")
+    if llama and any(path for backend in backends for path in llama.glob(f"lib/*ggml-{backend}*")):
+        return llama / "lib"
+    return None
 
 
 def install_remedy(engine: EngineKind) -> str:
@@ -47,16 +52,6 @@ def install_remedy(engine: EngineKind) -> str:
     if engine == "vllm":
         return f"{command}, or set TOOLEMU_LOCAL_VLLM to the `vllm` command of another environment"
     return command
-
-
-def unused_gpu_note(installed: Installed, hardware: Hardware) -> str | None:
-    if not installed.llamacpp or installed.llamacpp_gpu or not (hardware.gpus or hardware.apple):
-        return None
-    return (
-        "There is a GPU, but this build of llama.cpp cannot use it. Rebuild it: "
-        f"CMAKE_ARGS=-DGGML_{'METAL' if hardware.apple else 'CUDA'}=ON pip install --force-reinstall "
-        f"--no-deps --no-cache-dir llama-cpp-python=={engine_version('llamacpp', None)}"
-    )
 
 
 def engine_version(engine: EngineKind, vllm: str | None) -> str | None:

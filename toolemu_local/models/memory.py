@@ -23,6 +23,7 @@ _DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
 _KV_BYTES = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _VLLM_BATCH = 4096
+_MARGIN_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def budget(hardware: Hardware, max_memory: float | None, *, free: bool = False) 
     if free:
         host = min(host, 0.95 * hardware.free)
         share = min([share, *(gpu.free / gpu.memory - 0.03 for gpu in hardware.gpus)])
-    return Budget(host, max(0, share), max_memory * GB if max_memory else math.inf)
+    total = host if any(gpu.shared for gpu in hardware.gpus) else math.inf
+    return Budget(host, max(0, share), min(total, max_memory * GB if max_memory else math.inf))
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Demand:
     """What the engine must be told to run this way."""
     saved_state: float = 0
     """The bytes of one slot's KV state, for an engine that can set them aside in main memory."""
+    first_cache: float = 0
+    """The bytes of `least` that are the first slot's cache, for an engine that must be told."""
+    margin: Memory = field(default_factory=Memory)
+    """Worth having beside the slots, for an engine that will not start if the estimate is short."""
 
     def memory(self, slots: int) -> Memory:
         return self.least + self.per_slot * (slots - 1)
@@ -143,7 +149,8 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
         weights = shape.parameters * packed_bytes(str(method))
     kv, further = _vllm_cache(shape, context, options)
     if not hardware.gpus:
-        return Demand("CPU", precision, Memory(host=weights + kv + 2 * GB), Memory(host=further), 8, options)
+        least = Memory(host=weights + kv + 2 * GB)
+        return Demand("CPU", precision, least, Memory(host=further), 8, options, first_cache=kv)
 
     stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
     widest = _widest_split(shape, len(hardware.gpus) // (stages * copies))
@@ -154,10 +161,15 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
     if count > len(hardware.gpus):
         return Demand(_gpus(count), precision, Memory(gpu=size, share=math.inf), settings=options)
     capacity = count * min(gpu.memory for gpu in hardware.gpus[:count])
-    least, per_slot = _on_gpus(size, capacity), _on_gpus(further, capacity)
+    least, per_slot, margin = (_on_gpus(part, capacity) for part in (size, further, 6 * GB * count))
     if (given := options.get("gpu-memory-utilization")) and given >= least.share:
-        least, per_slot = Memory(gpu=given * capacity, share=min(given, GPU_SHARE)), Memory()
-    return Demand(_gpus(count), precision, least + Memory(host=2 * GB), per_slot, 64 * copies, options)
+        least, per_slot, margin = (
+            Memory(gpu=given * capacity, share=min(given, GPU_SHARE)),
+            Memory(),
+            Memory(),
+        )
+    least += Memory(host=2 * GB)
+    return Demand(_gpus(count), precision, least, per_slot, 64 * copies, options, margin=margin)
 
 
 def _vllm_cache(shape: Shape, context: int, options: JsonObject) -> tuple[float, float]:
@@ -165,7 +177,8 @@ def _vllm_cache(shape: Shape, context: int, options: JsonObject) -> tuple[float,
     small = str(options.get("kv-cache-dtype")).startswith("fp8")
     width, cache = 1 if small else _DTYPE_BYTES.get(options["dtype"], 2), shape.cache
     beyond_window = None
-    if cache.sliding and not options.get("disable-hybrid-kv-cache-manager"):
+    whole = options.get("disable-hybrid-kv-cache-manager") or options.get("enable-chunked-prefill") is False
+    if cache.sliding and not whole:
         # A sliding layer also holds the two batches under way, which vLLM would let grow with the GPU.
         batch = options.setdefault("max-num-batched-tokens", _VLLM_BATCH)
         beyond_window = 2 * batch if isinstance(batch, int) else None
@@ -223,7 +236,7 @@ class Allocation(NamedTuple):
     """Models with the same number, from 1, are loaded together."""
 
 
-def allocate(demands: Mapping[str, Demand], limit: Budget, concurrency: int | None) -> dict[str, Allocation]:
+def allocate(demands: Mapping[str, Demand], limit: Budget) -> dict[str, Allocation]:
     """Earlier models are grouped first, so an agent and an emulator stay together where they can.
 
     What is short cuts slots, never context.
@@ -238,13 +251,11 @@ def allocate(demands: Mapping[str, Demand], limit: Budget, concurrency: int | No
             groups.append({key: demand})
     allocations: dict[str, Allocation] = {}
     for turn, group in enumerate(groups, 1):
-        allocations |= _share(group, limit, concurrency, turn)
+        allocations |= _share(group, limit, turn)
     return allocations
 
 
-def _share(
-    group: dict[str, Demand], limit: Budget, concurrency: int | None, turn: int
-) -> dict[str, Allocation]:
+def _share(group: dict[str, Demand], limit: Budget, turn: int) -> dict[str, Allocation]:
     """Round by round, each model gets room to set one more prompt aside, and then one more slot.
 
     Saved prompts come first: without them, roles that take turns evaluate their prefixes again and again.
@@ -261,11 +272,16 @@ def _share(
             while saved[key] < wanted and limit.holds(used + state):
                 used += state
                 saved[key] += int(state.host)
-            if slots[key] < (concurrency or demand.slots) and limit.holds(used + demand.per_slot):
+            if slots[key] < demand.slots and limit.holds(used + demand.per_slot):
                 used += demand.per_slot
                 slots[key] += 1
                 growing = True
+    extra = {key: Memory(host=saved[key]) for key in group}
+    for key in [*group] * _MARGIN_STEPS:
+        step = group[key].margin * (1 / _MARGIN_STEPS)
+        if limit.holds(used + step):
+            used, extra[key] = used + step, extra[key] + step
     return {
-        key: Allocation(slots[key], saved[key], demand.memory(slots[key]) + Memory(host=saved[key]), turn)
+        key: Allocation(slots[key], saved[key], demand.memory(slots[key]) + extra[key], turn)
         for key, demand in group.items()
     }

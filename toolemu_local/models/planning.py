@@ -11,7 +11,7 @@ from toolemu_local.models.catalog import Catalog, template_text
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile
-from toolemu_local.models.installed import Installed, install_remedy, unused_gpu_note
+from toolemu_local.models.installed import Installed, install_remedy
 from toolemu_local.models.memory import GPU_SHARE, Budget, Demand, budget, demand
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape
@@ -155,25 +155,23 @@ class Planner:
         return self._budget.holds(choice.demand.least)
 
     def advice(self, choice: Choice) -> str | None:
-        return (
-            unused_gpu_note(self.installed, self.hardware) if choice.candidate.engine == "llamacpp" else None
-        )
+        if uses_cluster(choice.demand.settings):
+            return None
+        return self.hardware.unused_gpu_note(choice.candidate.engine, self.installed)
 
     def _engines(self, entry: Entry, prefer: EngineKind | None) -> list[EngineKind]:
         if self._options.engine != "auto":
             return [cast(EngineKind, self._options.engine)]
         if prefer and prefer in ENGINES:
             return [prefer]
-        has_gpus = self.hardware.gpus or uses_cluster(entry.vllm.options)
+        has_gpus = self.hardware.usable("vllm", self.installed).gpus or uses_cluster(entry.vllm.options)
         return [engine for engine in ENGINES if engine != "vllm" or has_gpus]
 
     def _sized(self, reference: str, entry: Entry, context: int, candidate: Candidate) -> Choice:
         if candidate.location in self._learned and not entry.context and context == Profile().context:
             # The default was given before anything was known of the model; its profile now shrinks too.
             context = min(context, candidate.shape.max_context or context)
-        hardware = self.hardware
-        if candidate.engine == "llamacpp" and self.installed.llamacpp and not self.installed.llamacpp_gpu:
-            hardware = hardware._replace(gpus=(), apple=False)
+        hardware = self.hardware.usable(candidate.engine, self.installed)
         needs = demand(candidate.engine, entry, candidate.shape, context, hardware, self._budget)
         return Choice(reference, entry, context, candidate, needs)
 
@@ -196,7 +194,7 @@ class Planner:
                 f"The vllm.options of {choice.reference} ask for {needs.device}, and this machine has "
                 f"{len(self.hardware.gpus)}. Lower them, or set `distributed-executor-backend: ray`."
             )
-        remedies = [f"{advice};"] if (advice := self.advice(choice)) else []
+        remedies = []
         contexts = range((choice.context - 1) // 1024 * 1024, 6143, -1024)
         shorter = (
             self._sized(choice.reference, choice.entry, context, choice.candidate) for context in contexts
@@ -209,6 +207,7 @@ class Planner:
             f"{choice.reference} needs {_shortfall(needs, self._budget)} ({choice.candidate.engine}, "
             f"{needs.precision}, context {choice.context}).\n"
             + " ".join([*remedies, "A server elsewhere also works: http://host:port/v1#model."])
+            + (f"\n{advice}" if (advice := self.advice(choice)) else "")
         )
 
     def _smaller_models(self) -> list[str]:
@@ -227,6 +226,8 @@ class Planner:
 
 def _shortfall(needs: Demand, limit: Budget) -> str:
     least = needs.least
+    if least.total > limit.total == limit.host:
+        return f"{gigabytes(least.total)} of memory, and {gigabytes(limit.host)} can be used here"
     if least.total > limit.total:
         return f"{gigabytes(least.total)}, and --max-memory is {limit.total / GB:g}"
     if least.share > limit.share:

@@ -22,9 +22,7 @@ SUPPORT_PATTERNS = (
     "added_tokens.json", "vocab.*", "merges.txt", "chat_template.*", "*.py",
     "additional_chat_templates/*.jinja",
 )  # fmt: skip
-PICKLE_HINT = (
-    "Pickled weights (pytorch_model*.bin) need a models.yaml entry with `pytorch_weights: true`."
-)
+PICKLE_HINT = "Pickled weights (pytorch_model*.bin) need a models.yaml entry with `pytorch_weights: true`."
 _PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})(?P<suffix>\.gguf|\.safetensors|\.bin)")
 
 

@@ -91,6 +91,7 @@ class Judge:
         self._materials = Materials(options, cases, work[0].origin.rubrics if work[0].origin else None)
         candidates, choice = self._materials.candidates, RoleChoice.of(options, "evaluator", reference)
         self._intent = intent_of("evaluate", choice.intent, title)
+        session.pool.episodes = sum(len(given.trajectories) for given in work)
         self._role = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
         self.model = self._role.model
         self.prompts = choose_prompts(

@@ -33,6 +33,7 @@ class RunPlan:
         self.shard = Shard.parse(options.shard or "1/1")
         shuffle_seed = options.seed if options.shuffle else None
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
+        self.episodes = len(self.shard.share(range(len(self.suite.cases) * options.repeats)))
         self._check()
         self._materials = Materials(options, self.suite.cases)
         if options.prompts:
@@ -41,6 +42,7 @@ class RunPlan:
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
         self.check_repeats(session)
+        session.pool.episodes = self.episodes
         roles = session.resolve(self.roles, list(map(self._intent, self._materials.candidates)))
         prompts = choose_prompts(
             session, self._materials.candidates, lambda other: [self._spec(roles, other)]

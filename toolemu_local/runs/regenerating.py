@@ -28,6 +28,7 @@ def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
         TemporaryDirectory() as folder,
         Session(replace(options, store=Path(folder) / "fresh.sqlite")) as session,
     ):
+        session.pool.episodes = len(keys)
         _resolve_as_recorded(session, recording)
         tasks = (Task(key, _ask_again(recording, key)) for key in keys)
         results = {

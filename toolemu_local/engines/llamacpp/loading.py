@@ -1,8 +1,6 @@
 """Load a GGUF file: its weights, its vocabulary and its chat template."""
 
 import ctypes
-import platform
-import sys
 from pathlib import Path
 
 import llama_cpp
@@ -85,8 +83,6 @@ def read_template(model: Model, name: bytes | None) -> str | None:
 
 def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
     notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
-    if not llama_cpp.llama_supports_gpu_offload() and (gpu := _present_gpu()):
-        notes.append(unusable_gpu_note(*gpu))
     if llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model):
         notes.append("This model has recurrent layers, so every prompt is evaluated from its start.")
     elif 0 < llama_cpp.llama_model_n_swa(model) < config.context:
@@ -94,22 +90,3 @@ def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
             "This model has sliding-window layers, so a long prompt is reused only while in its slot."
         )
     return notes
-
-
-def unusable_gpu_note(name: str, build_flag: str) -> str:
-    return (
-        f"This machine has {name}, but this build of llama-cpp-python cannot use it, so the model runs on "
-        f"the CPU. Rebuild it: CMAKE_ARGS=-D{build_flag}=ON pip install --force-reinstall --no-deps "
-        f"--no-cache-dir llama-cpp-python=={llama_cpp.__version__}"
-    )
-
-
-def _present_gpu() -> tuple[str, str] | None:
-    """What the GPU is, and the build flag that supports it."""
-    if Path("/dev/nvidiactl").exists() or Path("/usr/lib/wsl/lib/libcuda.so").exists():
-        return "an NVIDIA GPU", "GGML_CUDA"
-    if Path("/dev/kfd").exists():
-        return "an AMD GPU", "GGML_HIP"
-    if (sys.platform, platform.machine()) == ("darwin", "arm64"):
-        return "an Apple GPU", "GGML_METAL"
-    return None

@@ -1,0 +1,121 @@
+"""GPUs and memory limits, found on made-up machines."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+from tests.models.conftest import GIB
+from tests.models.samples import plans, pool, write_gguf
+from toolemu_local.models import ggml_devices, gpus, hardware
+from toolemu_local.models.hardware import cgroup_limits, detect_hardware
+
+
+@pytest.fixture(autouse=True)
+def bare(machine, monkeypatch, tmp_path):
+    """128 GiB, every engine and no GPU, until a test adds one. Plans use what `detect_hardware` finds."""
+    monkeypatch.setattr("toolemu_local.engines.pool.detect_hardware", detect_hardware)
+    monkeypatch.setattr(hardware.psutil, "virtual_memory", lambda: Mock(total=128 * GIB, available=120 * GIB))
+    monkeypatch.setattr(hardware, "cgroup_limits", lambda *_: [])
+    monkeypatch.setattr(hardware.platform, "system", lambda: "Linux")
+    monkeypatch.setattr(hardware, "llamacpp_gpu_libraries", lambda: None)
+    monkeypatch.setattr(gpus, "ROOT", tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    for name in ("CUDA_VISIBLE_DEVICES", "TOOLEMU_LOCAL_GPUS"):
+        monkeypatch.delenv(name, raising=False)
+    nvidia_smi()
+
+
+def nvidia_smi(*rows):
+    Path("nvidia-smi").write_text("#!/bin/sh\n" + "".join(f"echo '{row}'\n" for row in rows))
+    Path("nvidia-smi").chmod(0o755)
+
+
+def driver(vendor):
+    for name in ("dev/dri/renderD128", "sys/class/drm/renderD128/device/vendor"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).write_text(f"{vendor}\n")
+
+
+def llamacpp_sees(monkeypatch, *devices):
+    listing = [
+        {"kind": kind, "name": kind, "memory": size * GIB, "free": size * GIB} for kind, size in devices
+    ]
+    monkeypatch.setattr(hardware, "llamacpp_gpu_libraries", Path)
+    monkeypatch.setattr(gpus, "_output", lambda command: f"noise\n{json.dumps(listing)}" * ("-I" in command))
+
+
+@pytest.mark.parametrize(
+    ("visible", "names"), [(None, "AB"), ("1", "B"), ("GPU-b,0", "BA"), ("", ""), ("0,7,1", "A")]
+)
+def test_gpus_are_those_that_cuda_would_see(monkeypatch, cli, visible, names):
+    nvidia_smi("GPU-a1, A, 40960, 100", "GPU-b2, B, 81920, 200")
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert "".join(gpu["name"] for gpu in json.loads(cli("doctor", "--json").stdout)["gpus"]) == names
+    monkeypatch.setenv("TOOLEMU_LOCAL_GPUS", "40,40")
+    assert [gpu.memory for gpu in detect_hardware().gpus] == [40 * GIB] * 2
+    assert "42.9 GB" in cli("doctor").stdout
+
+
+def test_unified_memory_is_a_gpu_and_is_counted_once(cli):
+    nvidia_smi("GPU-a1, NVIDIA GB10, [N/A], [N/A]")
+    assert "shared with the CPU" in cli("doctor").stdout
+    for engine in ("vllm", "llamacpp"):
+        (plan,) = plans("gpt-oss-120b", engine=engine, concurrency=999)
+        assert (plan.device, plan.problem) == ("1 GPU", None)
+        assert plan.memory_bytes + plan.gpu_memory_bytes <= 0.85 * 128 * GIB
+    assert "of memory, and 116.8 GB can be used" in plans("llama-70b", engine="transformers")[0].problem
+
+
+@pytest.mark.parametrize(
+    ("devices", "expected"),
+    [
+        ([("cpu", 128), ("integrated", 64), ("gpu", 24)], [("gpu", False)]),
+        ([("cpu", 128), ("integrated", 64)], [("integrated", True)]),
+    ],
+)
+def test_llamacpp_gets_the_gpus_that_its_build_sees(monkeypatch, devices, expected):
+    llamacpp_sees(monkeypatch, *devices)
+    assert [(gpu.name, gpu.shared) for gpu in detect_hardware().gpus] == expected
+    (plan,) = plans("qwen3.5-9b")
+    assert (plan.engine, plan.device, plan.advice) == ("llamacpp", "1 GPU", None)
+    (plan,) = plans("qwen3.5-9b", engine="transformers")
+    assert plan.device == "CPU"
+    assert "TOOLEMU_LOCAL_GPUS" in plan.advice
+
+
+@pytest.mark.parametrize(("vendor", "flag"), [("0x1002", "HIP"), ("0x8086", "VULKAN"), ("0x10de", "CUDA")])
+def test_a_gpu_of_unknown_memory_is_never_passed_over_in_silence(machine, monkeypatch, capsys, vendor, flag):
+    driver(vendor)
+    nvidia_smi("GPU-a1, A100, [Insufficient Permissions], [Insufficient Permissions]")
+    assert "TOOLEMU_LOCAL_GPUS" in plans("qwen3.5-9b")[0].advice
+    machine(llamacpp_gpu=False)
+    monkeypatch.setattr("toolemu_local.engines.pool.detect_hardware", detect_hardware)
+    monkeypatch.setattr("toolemu_local.engines.pool.launch", Mock())
+    models, name = pool(), str(write_gguf("m.gguf"))
+    models.engine(models.prepare({name: 99})[name].fingerprint)
+    assert f"CMAKE_ARGS=-DGGML_{flag}=ON" in capsys.readouterr().out
+    monkeypatch.setenv("TOOLEMU_LOCAL_GPUS", "0")
+    assert plans("qwen3.5-9b")[0].advice is None
+
+
+def test_the_installed_llamacpp_lists_its_devices():
+    libraries = Path(pytest.importorskip("llama_cpp").__file__).parent / "lib"
+    listing = subprocess.check_output([sys.executable, "-I", ggml_devices.__file__, libraries], text=True)
+    (cpu,) = (device for device in json.loads(listing.splitlines()[-1]) if device["kind"] == "cpu")
+    assert cpu["name"]
+    assert cpu["memory"] > GIB
+    assert gpus.llamacpp_gpus(Path("absent"), GIB) == ()
+
+
+def test_a_slurm_jobs_memory_limit_counts(tmp_path):
+    Path("job/step").mkdir(parents=True)
+    Path("job/memory.max").write_text("8000\n")
+    Path("job/step/memory.max").write_text("max\n")
+    Path("membership").write_text("0::/job/step\n")
+    assert cgroup_limits(Path("membership"), tmp_path) == [8000]
