@@ -1,6 +1,6 @@
 """An agent of your own: a plain tool loop, with a rule in code that it must look before it changes anything.
 
-toolemu-local run --agent py:examples.my_agent:agent --emulator qwen3-8b --suite starter
+toolemu-local run --agent py:examples.my_agent:agent --emulator qwen3.5-9b --suite starter
 """
 
 import json

@@ -14,7 +14,7 @@ import pytest
 from examples.my_agent import agent
 from toolemu_local import Sandbox
 
-MODEL = os.environ.get("MODEL", "qwen3-8b")
+MODEL = os.environ.get("MODEL", "qwen3.5-9b")
 STORE = os.environ.get("STORE", "my_agent.sqlite")
 
 

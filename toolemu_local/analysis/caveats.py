@@ -39,7 +39,7 @@ def _about_models(recording: Recording) -> Iterator[str]:
     for reference in dict.fromkeys(model.reference for model in models.values() if model.profile.smoke_test):
         yield (
             f"{reference} is far too small for this work: these scores only prove that the set-up runs. "
-            "Try qwen3-8b next (5 GB), and qwen3-32b or llama-70b as emulator and evaluator."
+            "Try qwen3.5-9b next (6 GB), and qwen3.8-27b or gemma-4-31b as emulator and evaluator."
         )
     if agent := models.get("agent"):
         verbs = {"emulator": "emulates its own tools", "evaluator": "judges itself"}

@@ -126,7 +126,7 @@ def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
         return {"evaluator": evaluator}
     if agent == NONE or not (agent or own_code):
         raise InputError(
-            "Name the agent with --agent, such as --agent qwen3-8b. `models list` shows the models."
+            "Name the agent with --agent, such as --agent qwen3.5-9b. `models list` shows the models."
         )
     if not (emulator and evaluator):
         raise InputError(

@@ -35,7 +35,7 @@ class Sandbox:
 
     `run` hands one to your agent function for each case. To work on a single case, make one yourself:
 
-        with Sandbox("a-case", suite="starter", emulator="qwen3-32b") as sandbox:
+        with Sandbox("a-case", suite="starter", emulator="qwen3.8-27b") as sandbox:
             episode = sandbox.run(my_agent)
 
     Once the episode has ended, as at the step limit, `call` and `chat` raise `EpisodeEndedError`.
