@@ -213,6 +213,7 @@ class EnginePool:
             engine="server",
             precision="unknown",
             device=stored_name(server.address),
+            verified=server.is_ollama,
             context=context,
             slots=self._server_slots,
         )

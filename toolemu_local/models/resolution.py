@@ -24,6 +24,8 @@ class ModelPlan(Record):
     device: str
     context: int
     slots: int
+    verified: bool = True
+    """False for a server that does not name its weights."""
     files: tuple[str, ...] = ()
     """Paths; for weights that are not here yet, where they come from."""
     cached: bool = True

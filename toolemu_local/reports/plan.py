@@ -34,7 +34,10 @@ def _rows(plan: ModelPlan) -> list[tuple[str, str]]:
     calls = f", {counted(plan.slots, 'call')} at once" if plan.slots else ""
     context = ("context", f"{plan.context} tokens{calls}")
     if plan.engine == "server":
-        return [("engine", f"the server at {plan.device} (unverified: its weights cannot be seen)"), context]
+        caveat = "not asked yet: the model may allow less context"
+        if not plan.verified:
+            caveat = "unverified: its weights cannot be seen"
+        return [("engine", f"the server at {plan.device} ({caveat})"), context]
     rows = [
         ("engine", f"{plan.engine}, {plan.precision}, on {plan.device}"),
         context,

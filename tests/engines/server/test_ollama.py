@@ -108,7 +108,7 @@ def test_a_name_is_enough_and_the_context_shrinks_to_the_models(ollama, suite):
 
 def test_dry_and_cache_only_runs_ask_nothing(ollama, server, suite, cli):
     command = ("run", "--agent", "ollama:m", "--suite", suite, "--limit", 1)
-    cli(*command, "--dry-run")
+    assert "unverified" not in cli(*command, "--dry-run").stdout
     assert server.visited == []
     cli(*command)
     server.visited.clear()
