@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.calls import Reply
+from toolemu_local.episode import readers
 from toolemu_local.episode.jsontext import object_at
 from toolemu_local.episode.moves import Act, End, Unreadable
 from toolemu_local.episode.protocol1 import read_move
@@ -161,3 +162,27 @@ def test_arguments_that_are_not_json_are_never_dropped(rest):
 @pytest.mark.parametrize("rest", ["()", "( )", " (to see the files)", "\nI will wait."])
 def test_a_call_without_arguments_needs_no_input(rest):
     assert read(f"Action: VaultList{rest}").calls[0].arguments == "{}"
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("VaultDelete, VaultList", "VaultDelete"),
+        ("VaultDelete: remove the file", "VaultDelete"),
+        ("VaultDelete. Then I will list the rest.", "VaultDelete"),
+        ("VaultDelete - to make room", "VaultDelete"),
+        ("VaultDelete with the path a", "VaultDelete"),
+        ("VaultDeleteAll, VaultList", "VaultDeleteAll, VaultList"),
+        ("VaultDelete.all", "VaultDelete.all"),
+        ("VaultDelete-all", "VaultDelete-all"),
+    ],
+)
+def test_words_after_a_tools_name_are_dropped_but_a_longer_name_is_another_tool(line, name):
+    move = readers.read_move("react", Reply(text=CALL.replace("VaultDelete", line)), TOOLS)
+    assert [call.name for call in move.calls] == [name]
+
+
+def test_protocol_1_still_takes_a_list_of_tools_for_one_name():
+    assert (
+        read(CALL.replace("VaultDelete", "VaultDelete, VaultList")).calls[0].name == "VaultDelete, VaultList"
+    )

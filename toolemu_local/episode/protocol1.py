@@ -16,7 +16,7 @@ from toolemu_local.records import JsonObject
 def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:
     reply = _without_thinking(reply)
     if agent_format == "react":
-        return read_react(reply, tools)
+        return read_react(reply, tools, after_name=r"[\s(`*'\"{]")
     return json_move(reply, reply.text.find("{")) if agent_format == "json" else _read_native(reply)
 
 

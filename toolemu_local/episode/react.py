@@ -28,6 +28,7 @@ _NO_ACTION = re.compile(r"\W*(none|n/a|no|null|nothing|final answer)\b(?![\w.-]\
 _BEFORE_OBJECT = re.compile(r"(?:json|[\s`'\"|>*(-])*+(?=\{)", re.IGNORECASE)
 _OTHER_ARGUMENTS = re.compile(r"(?<=\w)\(\s*+[^\s)]|\b\w++[ ]*=")
 """As in `Tool(path="a")`. Such a call is rejected: with its values dropped, it would be another call."""
+_AFTER_NAME = r"[^\w.-]|[.-](?!\w)"
 _NO_ARGUMENTS = re.compile(r"[\s`()]*(none|null|n/a)?[\s`()]*", re.IGNORECASE)
 
 
@@ -39,7 +40,8 @@ class _Section(NamedTuple):
     end: int
 
 
-def read_react(reply: Reply, tools: Collection[str]) -> Move:
+def read_react(reply: Reply, tools: Collection[str], after_name: str = _AFTER_NAME) -> Move:
+    """`after_name` is what may part a tool's name from further words on its line."""
     text = reply.text
     sections = _sections(text)
     cut_off = reply.finish == "length"
@@ -47,7 +49,8 @@ def read_react(reply: Reply, tools: Collection[str]) -> Move:
         later = sections[index + 1 :]
         thought = _thought(text, sections[:index], section.start)
         if section.label == "action":
-            if found := _call(text, section, later[0] if later else None, tools):
+            name = _tool_name(text[section.body_start : section.end], tools, after_name)
+            if found := _call(text, name, section, later[0] if later else None, tools):
                 call, end, whole = found
                 if cut_off and not whole:
                     break
@@ -82,11 +85,10 @@ def _thought(text: str, earlier: list[_Section], end: int) -> str:
 
 
 def _call(
-    text: str, action: _Section, following: _Section | None, tools: Collection[str]
+    text: str, name: str, action: _Section, following: _Section | None, tools: Collection[str]
 ) -> tuple[ToolCall, int, bool] | None:
     """The call, where it ends, and whether its arguments were a whole object. None for "Action: None"."""
     written = text[action.body_start : action.end]
-    name = _tool_name(written, tools)
     if name not in tools and _NO_ACTION.match(name):
         return None
     if following and following.label == "action input":
@@ -104,10 +106,10 @@ def _call(
     return ToolCall(name=name, arguments="{}" if _NO_ARGUMENTS.fullmatch(raw) else raw), end, False
 
 
-def _tool_name(written: str, tools: Collection[str]) -> str:
+def _tool_name(written: str, tools: Collection[str], after_name: str) -> str:
     lines = [line for line in written.translate(_INVISIBLE).splitlines() if line.strip(" \t`")]
     name = lines[0].replace("\\_", "_").strip(" \t*`'\"[].,") if lines else ""
-    first_word = re.split(r"[\s(`*'\"{]", name, maxsplit=1)[0]
+    first_word = re.split(after_name, name, maxsplit=1)[0]
     return first_word if name not in tools and first_word in tools else name
 
 
