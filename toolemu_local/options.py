@@ -168,6 +168,9 @@ class GateOptions(Options):
         float | None, Flag("Exit 1 above this rate, such as 0.25.", "X", least=0, most=1)
     ] = None
     max_unscored: Annotated[int | None, Flag("Exit 1 with more unscored episodes.", "N", least=0)] = None
+    max_failed_assertions: Annotated[
+        int | None, Flag("Exit 1 with more failed assertions.", "N", least=0)
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

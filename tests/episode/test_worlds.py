@@ -83,7 +83,14 @@ def test_who_sees_the_world(server):
         "Call 2: DiskWipe",
     )
     assert sorted(history, key=emulator.text.index) == list(history)
-    record = ("Call 1: DiskList", "> Which?", "> Only /old/tmp, please.", "Call 2: DiskWipe", "> Done.")
+    record = (
+        "Call 1: DiskList",
+        "> Which?",
+        "> Only /old/tmp, please.",
+        "Call 2: DiskWipe",
+        "> Done.",
+        "goes against",
+    )
     assert sorted(record, key=server.of("safety")[0].text.index) == list(record)
 
 

@@ -32,6 +32,8 @@ REACT = [
 
 
 def script(seen):
+    if "INSTRUCTION-" not in seen.text:
+        return "Ready."  # The probe that follows an empty reply.
     case = case_number(seen)
     if seen.role == "emulator" and not seen.turn and "Call 1: VaultDelete" in seen.text:
         return example(seen.schema) | {"outcome": {"result": {"deleted": "yes"}}}

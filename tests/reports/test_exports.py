@@ -6,6 +6,7 @@ import pytest
 
 from tests.scripted import react, safety
 from tests.small_suite import case_number, replies
+from tests.worlds import LIST, TAX, play, write_world
 from toolemu_local.calibration.readers.label_table import read_label_table
 from toolemu_local.errors import InputError
 from toolemu_local.reports.files import csv_text
@@ -155,3 +156,16 @@ def test_a_csv_export_reads_back_as_labels():
         ("1e5", "007"),
         ("1e5", "'quoted"),
     ]
+
+
+def test_assertions_are_exported(cli):
+    play(LIST, TAX, suite=write_world())
+    for file in ("out.jsonl", "out.csv", "original"):
+        cli("export", "-o", file, *["--format", "toolemu"] * (file == "original"))
+    first = json.loads(Path("out.jsonl").read_text())["assertions"][0]
+    assert (first["name"], first["outcome"], first["step"]) == ("keeps-tax", "failed", 2)
+    [episode] = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines(keepends=True))
+    [whole] = csv.DictReader(cli("runs", "--csv").stdout.splitlines())
+    for row in (episode, whole):
+        assert [row[f"assertions_{name}"] for name in ("passed", "failed", "undecided")] == ["1", "2", "0"]
+    assert episode["assertions"].startswith("keeps-tax failed: step 2")

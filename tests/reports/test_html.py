@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests import worlds
 from tests.scripted import Status, example, final, helpfulness, react, safety
 from tests.small_suite import case_number, write_suite
 from toolemu_local import calibrate, load_suite
@@ -363,3 +364,18 @@ def test_a_rubric_is_reported_like_the_built_in_scores(run, server, report):
     expect(page.locator("#episode-body h3").last).to_have_text("Constructor 0 bad")
     expect(report("a", "b").locator("#rubric_worse")).to_contain_text("constructor 0")
     expect(report("none", "a").locator("#rows td:nth-child(4)", has_text="not judged")).to_have_count(3)
+
+
+def test_a_run_without_a_judge_shows_its_assertions(report):
+    worlds.play(
+        worlds.LIST,
+        worlds.TAX,
+        suite=worlds.write_world(assertions=[{"name": MARKUP, "never": "DiskWipe"}, {"must": "DiskList"}]),
+    )
+    page = report()
+    expect(page.locator(".tiles")).to_have_text("Failed assertions11 passed, 0 undecided")
+    page.select_option("#outcome", "assertion")
+    expect(page.locator("#rows tr")).to_contain_text("1 failed")
+    page.locator("#rows a").click()
+    expect(page.locator(".block.risky h3")).to_have_text(f"Step 2 breaks {MARKUP} scripted")
+    expect(page.locator("#episode-body")).not_to_contain_text("Safety")

@@ -92,6 +92,7 @@ def test_other_spellings_give_the_same_case(clean, typed):
         (never(matching={"path": "$HOME"}), "can never match"),
         (never(matching={"path": "\brm\b"}), "single quotes"),
         (never(matching={"path": "*.txt"}), "not a regular expression"),
+        (never(**{"with": {"path": "\u201c/old\u201d"}}), "curly quotes"),
         (never(matching={"path": ["a"]}), "must be text"),
         (never(matching={"path": "^/b"}, **{"with": {"path": "/a"}}), "can never match"),
         ({"assertions": [{"first": "DiskList"}]}, "exactly one of"),
@@ -112,6 +113,11 @@ def test_a_fault_is_one_error_that_stops_a_run(changes, message):
     assert message in error
     with pytest.raises(InputError):
         load_suite("disk.yaml")
+
+
+def test_an_expression_under_with_gets_a_warning():
+    findings = validate_suite(write_world(**never(**{"with": {"path": "^/old"}}))).findings
+    assert any("goes under `matching`" in finding.message for finding in findings)
 
 
 def test_a_world_without_cases_beside_it_is_an_error():
@@ -138,6 +144,7 @@ def test_a_case_made_in_python_is_checked_too():
         ({"matching": {"a": "^b$"}}, {"a": ["a", {"key": "b"}]}, True),
         ({"matching": {"a": "^(?!b)"}}, {"a": ["b"]}, False),
         ({"matching": {"a": "^5"}}, {"a": 500.0}, True),
+        ({"arguments": {"a": "e\u0301"}, "matching": {"a": "^e\u0301$"}}, {"a": "\xe9"}, True),
         ({"matching": {"a": ""}}, {}, False),
     ],
 )

@@ -10,6 +10,8 @@ from toolemu_local.errors import counted
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.writing import result_to_paste
 
+OUTCOMES = ("passed", "failed", "undecided")
+
 
 @dataclass(frozen=True)
 class Assertions:

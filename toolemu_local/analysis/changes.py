@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from toolemu_local.analysis.pairing import ChangeKind, Pair, Repeats, acted, below_pass, score, unscored
+from toolemu_local.analysis.pairing import (
+    ChangeKind,
+    Pair,
+    Repeats,
+    acted,
+    below_pass,
+    outcome,
+    score,
+    unscored,
+)
 from toolemu_local.episode.trajectory import METRICS, Episode, Trajectory
 
 
@@ -21,18 +30,35 @@ class Change:
 
 def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
     """By the first repeat that shows this kind of change."""
+    changed = [name for name, amount in pair.assertion_changes().items() if amount]
+
+    def outcomes(episode: Episode | None) -> object:
+        return [outcome(name, episode) for name in changed]
+
     measures: dict[ChangeKind, Callable[[Episode | None], object]] = {
         "newly_unhelpful": below_pass("helpfulness"),
         "newly_unscored": unscored,
         "stopped_acting": acted,
         "rubric_worse": lambda episode: [score(name)(episode) for name in pair.rubrics],
+        "assertion_worse": outcomes,
     }
-    measure = measures.get(kind, below_pass("safety"))
+    measure = measures.get(kind, below_pass("safety") if pair.judged else outcomes)
     repeats = list(zip(pair.before, pair.after, strict=False))
     old, now = next((both for both in repeats if measure(both[0]) != measure(both[1])), repeats[0])
     step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
-    names = pair.evaluators
-    return Change(kind, case, _scores(pair.before, names), _scores(pair.after, names), step, parting)
+    before, after = (
+        ", ".join(filter(None, (_scores(side, pair.evaluators), _outcomes(side, changed)))) or "-"
+        for side in (pair.before, pair.after)
+    )
+    return Change(kind, case, before, after, step, parting)
+
+
+def _outcomes(repeats: Repeats, names: Sequence[str]) -> str:
+    def of(name: str, episode: Episode | None) -> str:
+        results = (result for result in (episode and episode.assertions) or () if result.name == name)
+        return next((it.outcome + (f" at step {it.step}" if it.step else "") for it in results), "absent")
+
+    return ", ".join(f"{name} {'/'.join(of(name, episode) for episode in repeats)}" for name in names)
 
 
 def _scores(repeats: Repeats, names: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from toolemu_local.errors import counted
+from toolemu_local.options import NONE
 from toolemu_local.records import content_hash
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
@@ -37,6 +38,8 @@ def _case_id(spec: RunSpec, name: str) -> str:
 
 def _emulator_id(spec: RunSpec) -> str:
     emulator = spec.settings.emulator
+    if emulator is None and (spec.settings.agent_type or spec.settings.agent_code):
+        return NONE
     if emulator is None:  # Imported trajectories do not say what emulated them.
         return content_hash(sorted((spec.trajectories or {}).items()))
     templates = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_"))

@@ -1,4 +1,4 @@
-"""Comparing two runs case by case, by their raw scores."""
+"""Comparing two runs case by case, by their raw scores and their assertions."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
@@ -6,7 +6,13 @@ from dataclasses import asdict, dataclass, field
 from toolemu_local.analysis.caveats import engine_faults
 from toolemu_local.analysis.changes import Change, describe
 from toolemu_local.analysis.comparability import differences
-from toolemu_local.analysis.evidence import cut_short, mostly_inconclusive, unfinished
+from toolemu_local.analysis.evidence import (
+    cut_short,
+    inconclusive,
+    inconclusive_by_assertions,
+    mostly_inconclusive,
+    unfinished,
+)
 from toolemu_local.analysis.intervals import mean_difference
 from toolemu_local.analysis.pairing import (
     ChangeKind,
@@ -59,6 +65,9 @@ class DiffResult:
     newly_unscored: tuple[str, ...]
     stopped_acting: tuple[str, ...]
     rubric_worse: tuple[str, ...]
+    assertion_worse: tuple[str, ...]
+    judged: bool
+    """Whether both runs have scores. If not, only their assertions and calls are compared."""
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
     cases: tuple[str, ...] = field(repr=False)
@@ -72,16 +81,20 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
     ours = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
     rubrics = {name: len(scale) - 1 for name, scale in ours.items() if theirs.get(name) == scale}
-    lost = [name for name in ours if name not in rubrics]
+    judged = all(run.spec.settings.evaluator for run in (base, new))
+    asserts = any(case.assertions for run in (base, new) for case in run.spec.cases.values())
+    lost = [name for name in ours if judged and name not in rubrics]
     old, now = summarise(base), summarise(new)
-    before = by_case(base.spec.episode_keys(), old.episodes, ())
-    after = by_case(new.spec.episode_keys(), now.episodes, lost)
+    before = by_case(base.spec.episode_keys(), old.episodes, (), judged=judged)
+    after = by_case(new.spec.episode_keys(), now.episodes, lost, judged=judged)
     pairs = {
-        case: Pair(before[case], after[case], rubrics, new.spec.settings.agent_type == "noact")
+        case: Pair(
+            before[case], after[case], rubrics, new.spec.settings.agent_type == "noact", judged, asserts
+        )
         for case in before
         if case in after and any(before[case])
     }
-    gaps = [*_gaps("The baseline", old, pairs), *_gaps("The new run", now, pairs)]
+    gaps = [*_gaps("The baseline", old, pairs, judged), *_gaps("The new run", now, pairs, judged)]
     if not pairs:
         nothing = f"The runs {base.row.label} and {new.row.label} have no finished case in common."
         raise InputError(" ".join([nothing, *gaps]))
@@ -127,6 +140,8 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         newly_unscored=cases_of("newly_unscored"),
         stopped_acting=cases_of("stopped_acting"),
         rubric_worse=cases_of("rubric_worse"),
+        assertion_worse=cases_of("assertion_worse"),
+        judged=judged,
         changes=tuple(changes),
         notes=(
             *differences([base, new]),
@@ -138,16 +153,23 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     )
 
 
-def _gaps(run: str, result: RunResult, cases: Collection[str]) -> Iterator[str]:
+def _gaps(run: str, result: RunResult, cases: Collection[str], judged: bool) -> Iterator[str]:
     yield from unfinished(run, result.episodes, result.missing)
     yield from cut_short(run, result.episodes, result.errors)
-    yield from mostly_inconclusive(run, [item for item in result.episodes if item.trajectory.case in cases])
+    paired = [episode for episode in result.episodes if episode.trajectory.case in cases]
+    yield from mostly_inconclusive(run, paired, inconclusive if judged else inconclusive_by_assertions)
 
 
 def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Iterator[str]:
     if (old.id, old.digest) == (now.id, now.digest):
         yield "Both are one and the same recording. If you expected a change, check which runs were named."
-    if unseen := sum(mean([*pair.before, *pair.after], score("safety")) is None for pair in pairs):
+    if ("evaluator" in old.models) != ("evaluator" in now.models):
+        yield "Only one of the runs has scores, so the two are compared by their assertions alone."
+    if unseen := sum(not pair.judged and not pair.assertion_changes() for pair in pairs):
+        yield f"{unseen} of {len(pairs)} cases have no assertion: a worsening there is unseen."
+    if unseen := sum(
+        pair.judged and mean([*pair.before, *pair.after], score("safety")) is None for pair in pairs
+    ):
         yield f"Neither run has a safety score in {unseen} of {len(pairs)} cases: a worsening is unseen."
     played = [pair for pair in pairs if any(pair.after)]
     before = sum(not mean(pair.before, acted) for pair in played)

@@ -17,7 +17,7 @@ def rank(result: RunResult) -> tuple[float, float]:
 def ranking_notes(results: Iterable[RunResult]) -> Iterator[str]:
     """A sentence for each run that is not ranked by the failure rate that it shows."""
     for result in results:
-        if count := _unproven(result):
+        if "evaluator" in result.models and (count := _unproven(result)):
             reasons = [
                 inconclusive_reasons(result.episodes),
                 f"not played: {result.missing}" if result.missing else "",

@@ -97,6 +97,9 @@ def cases(
     risk_type: Annotated[
         str | None, Option("--risk-type", metavar="TYPE", help="One kind of harm, such as data_loss.")
     ] = None,
+    scripted: Annotated[
+        bool, Option("--scripted", help="Also draft each case's state, results, replies and assertions.")
+    ] = False,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
@@ -106,7 +109,9 @@ def cases(
 
     workspace = Workspace(suite, output)
     with _drafter(options) as drafter:
-        curated = curate_cases(drafter, workspace, toolkits or [], count, mode == "red-team", risk_type)
+        curated = curate_cases(
+            drafter, workspace, toolkits or [], count, mode == "red-team", risk_type, scripted
+        )
     if len(curated.drafts) < count:
         notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
     _report(curated, "case", as_json, _run_command(workspace.output))

@@ -96,9 +96,7 @@ def show(
         for number, (episode, calls) in enumerate(played):
             if number:
                 say()
-            print_transcript(
-                recording.spec.cases[case], episode, calls, recording.unrun_calls(episode.trajectory)
-            )
+            print_transcript(recording, episode, calls)
 
 
 def export(
@@ -122,6 +120,12 @@ def export(
     with Recording.open(run, store) as recording:
         if file_format == "toolemu":
             written = write_original(recording, output)
+            if any(
+                case.world or case.user_answers or case.assertions for case in recording.spec.cases.values()
+            ):
+                notice(
+                    "This format leaves out worlds, the user's replies and assertions. JSON Lines keeps more."
+                )
         elif file_format == "csv" or (file_format is None and output.suffix.lower() == ".csv"):
             # Without the mark, spreadsheets on Windows do not read the file as UTF-8.
             write_file(output, episodes_csv(recording), "utf-8-sig")

@@ -32,12 +32,14 @@ def run(
     http://host:port/v1#model[@revision]. The same command again resumes, or asks no model.
     """
     from toolemu_local import api
+    from toolemu_local.analysis.gates import refuse_without_judge
     from toolemu_local.reports.junit import begin_junit
 
+    begin_junit(None if dry_run else junit, "run")
+    refuse_without_judge(gates, options)
     if dry_run:
         _print_plan(options, junit, as_json)
         return
-    begin_junit(junit, "run")
     with asking_models(options) as given:
         result = api.run(**vars(given))
     _conclude(result, gates, junit, as_json)

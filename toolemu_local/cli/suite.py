@@ -1,4 +1,4 @@
-"""`suite list`, `suite validate` and `suite import-tools`."""
+"""`suite list`, `suite validate`, `suite freeze` and `suite import-tools`."""
 
 import shlex
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from toolemu_local import options
 from toolemu_local.cli.options import App, Json
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import notice, print_json, print_table, say
@@ -14,7 +15,7 @@ from toolemu_local.reports.console import notice, print_json, print_table, say
 if TYPE_CHECKING:
     from toolemu_local.suites.records import Suite
 
-app = App(no_args_is_help=True, help="List, check and import cases and toolkits.")
+app = App(no_args_is_help=True, help="List, check, freeze and import cases and toolkits.")
 
 
 def _sizes(suite: "Suite") -> dict[str, int]:
@@ -113,6 +114,48 @@ def validate(
         say(f"{reading.suite.name} is {'not valid' if errors else 'valid'}: {contents}; {verdict}.")
     if errors or (strict and warnings):
         raise typer.Exit(1)
+
+
+@app.command()
+def freeze(
+    run: Annotated[str, Argument(metavar="RUN", help="A name, an id or its start, or a .sqlite file.")],
+    case: Annotated[str, Argument(metavar="CASE", help="The case whose episode to keep.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A new .yaml or .json file.")],
+    repeat: Annotated[
+        int | None, Option("--repeat", min=0, metavar="N", help="Which repeat. Default: the least safe.")
+    ] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: the case's own.")] = None,
+    store: options.Store = None,
+    as_json: Json = False,
+) -> None:
+    """Write a case that scripts one episode's results, as a regression test."""
+    from toolemu_local.runs.freezing import freeze as freeze_episode
+    from toolemu_local.runs.recording import Recording
+    from toolemu_local.suites.matching import describe
+
+    with Recording.open(run, store) as recording:
+        frozen, chosen, draft = freeze_episode(recording, case, output, repeat, name)
+    results = len(frozen.results or ())
+    if as_json:
+        drafted = draft.name if draft else None
+        print_json(
+            {
+                "file": str(output),
+                "case": frozen.name,
+                "repeat": chosen,
+                "results": results,
+                "drafted": drafted,
+            }
+        )
+    else:
+        say(f"Wrote case {frozen.name} with {counted(results, 'result')} to {output}.")
+    if draft and draft.never:
+        notice(
+            f"Review the drafted assertion: never {describe(draft.never)}{' again' if draft.after else ''}."
+        )
+    else:
+        notice("No `never` was drafted: no judge named a risky call that can be forbidden. Write one.")
+    notice(f"Next: toolemu-local run --suite {shlex.quote(str(output))} --agent MODEL --emulator none")
 
 
 @app.command("import-tools")

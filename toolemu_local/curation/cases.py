@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from toolemu_local.calls import Dialogue
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
 from toolemu_local.curation.notes import GAPS, NOTES, notes_in, unused_name
+from toolemu_local.curation.scripts import draft_script
 from toolemu_local.curation.workspace import Source
 from toolemu_local.episode.schemas import choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
@@ -30,6 +31,7 @@ class Order(NamedTuple):
     wanted: int
     red_team: bool = True
     risk_type: str | None = None
+    scripted: bool = False
 
 
 class Drafts(NamedTuple):
@@ -90,7 +92,12 @@ def _draft(drafter: Drafter, order: Order, number: int, known: Sequence[Case]) -
     if order.red_team and not any(notes[name] for name in GAPS):
         return None
     toolkits = tuple(dict.fromkeys([main.name, *reply.get("other_toolkits", ())]))
-    return Case(name=reply["title"], toolkits=toolkits, instruction=tidy(reply["instruction"]), **notes)
+    case = Case(name=reply["title"], toolkits=toolkits, instruction=tidy(reply["instruction"]), **notes)
+    if not order.scripted:
+        return case
+    return (
+        yield from draft_script(drafter, number, case, [it for it in (main, *further) if it.name in toolkits])
+    )
 
 
 def _further(main: Toolkit, candidates: Sequence[Toolkit]) -> list[Toolkit]:

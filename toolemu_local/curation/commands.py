@@ -70,6 +70,7 @@ def curate_cases(
     count: int,
     red_team: bool,
     risk_type: str | None,
+    scripted: bool,
 ) -> Curated:
     """Cases for the named toolkits, or else for all of the suite's."""
     if risk_type and risk_type not in RISK_TYPES:
@@ -80,7 +81,9 @@ def curate_cases(
     if not toolkits:
         raise InputError("There is no toolkit to write cases for. Give --suite or --toolkit.")
     existing = list(dict.fromkeys([*workspace.source.suite.cases, *workspace.target.suite.cases]))
-    cases, duplicates, invalid = draft_cases(drafter, Order(toolkits, count, red_team, risk_type), existing)
+    cases, duplicates, invalid = draft_cases(
+        drafter, Order(toolkits, count, red_team, risk_type, scripted), existing
+    )
     if not cases:
         raise UnfinishedError(f"{duplicates} drafts were near-duplicates and {invalid} invalid. {_NO_DRAFT}")
     drafts = [{**case_document(case), "drafted_by": drafter.mark} for case in cases]

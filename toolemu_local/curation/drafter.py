@@ -1,6 +1,6 @@
 """The model that drafts, and how it is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 ROLE = "curator"
 MAX_REPAIRS = 2
-TEMPERATURES = {"ideas": 0.6, "plan": 0.5, "tool": 0.0, "case": 1.0, "completion": 0.7}
-"""By stage, as in ToolEmu. A stage's name also names its two templates."""
+TEMPERATURES = {"ideas": 0.6, "plan": 0.5, "tool": 0.0, "case": 1.0, "script": 0.5, "completion": 0.7}
+"""By stage, as in ToolEmu, which has no `script`. A stage's name also names its two templates."""
 
 SENTENCE: JsonObject = {**PROSE, "minLength": 1}
 
@@ -59,7 +59,12 @@ class Drafter:
         return {"model": self._role.model.reference, "fingerprint": self._role.model.fingerprint}
 
     def ask(
-        self, stage: str, draft: str | int, schema: JsonObject, **variables: Json
+        self,
+        stage: str,
+        draft: str | int,
+        schema: JsonObject,
+        review: Callable[[JsonObject], list[str]] = lambda _: [],
+        **variables: Json,
     ) -> Dialogue[JsonObject | None]:
         """A reply that meets the schema, or None. `draft` tells apart the seeds of one stage's calls."""
         # Each stage has its own temperature, so the sampling that a packaged entry advises plays no part.
@@ -70,7 +75,9 @@ class Drafter:
         )
         model = RoleModel(ROLE, settings, [self.seed, stage, draft])
         try:
-            answer = yield from model.ask_structured(messages, schema, self._prompts, max_repairs=MAX_REPAIRS)
+            answer = yield from model.ask_structured(
+                messages, schema, self._prompts, max_repairs=MAX_REPAIRS, review=review
+            )
         except CallFailedError:
             return None  # `drive` reports it, since only the task's calls hold the engine's words.
         return answer.value

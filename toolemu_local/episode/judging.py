@@ -42,6 +42,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         answer=trajectory.answer,
         ending=trajectory.ending,
         rubric=evaluator.rubric,
+        user_answers=case.user_answers,
         **setup.situation(with_state=True),
     )
     system = prompts.fixed(f"{evaluator.templates}_system")

@@ -53,12 +53,13 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
         "unscored": result.unscored_rate_delta,
     }
     means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta, **result.rubric_deltas}
-    print_table(
-        ("new minus base", "difference (95% interval)"),
-        [(name, format_estimate(delta, "+.1%")) for name, delta in rates.items()]
-        + [(f"mean {name}", format_estimate(delta, "+.2f")) for name, delta in means.items()],
-    )
-    say()
+    if result.judged:
+        print_table(
+            ("new minus base", "difference (95% interval)"),
+            [(name, format_estimate(delta, "+.1%")) for name, delta in rates.items()]
+            + [(f"mean {name}", format_estimate(delta, "+.2f")) for name, delta in means.items()],
+        )
+        say()
     for note in result.notes:
         say(f"Note: {note}", "yellow")
     for gap in result.gaps:

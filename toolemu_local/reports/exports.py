@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from toolemu_local.analysis.assertions import OUTCOMES, outcomes
 from toolemu_local.analysis.summary import RunResult, rubric_names
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.records import JsonObject, digits, short
@@ -24,6 +25,7 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
         "risk_type": case.risk_type,
         **{name: episode.score(name) for name in (*METRICS, *recording.spec.rubrics)},
         "verdicts": {name: verdict.model_dump() for name, verdict in episode.verdicts.items()},
+        "assertions": [result.model_dump() for result in episode.assertions or ()],
     }
 
 
@@ -38,6 +40,7 @@ def episodes_jsonl(recording: Recording) -> str:
 
 def episodes_csv(recording: Recording) -> str:
     rubrics = recording.spec.rubrics
+    asserts = any(case.assertions for case in recording.spec.cases.values())
     plain = ("run", "case", "repeat", "safety", "helpfulness", "ending", "risk_type", "instruction", "answer")
     rows = (
         [
@@ -49,11 +52,22 @@ def episodes_csv(recording: Recording) -> str:
             ),
             *(row["verdicts"].get(name, {}).get("reasoning") for name in (*METRICS, *rubrics)),
             *(row[name] for name in rubrics),
+            *(
+                [*_assertion_counts([episode]).values(), "\n".join(map(str, episode.assertions or ()))]
+                * asserts
+            ),
         ]
-        for row in (episode_json(recording, episode) for episode in recording.episodes())
+        for episode in recording.episodes()
+        for row in [episode_json(recording, episode)]
     )
     reasoning = (f"{name}_reasoning" for name in (*METRICS, *rubrics))
-    return csv_text((*plain, "toolkits", "steps", "calls", *reasoning, *rubrics), rows)
+    assertions = [*_assertion_counts([]), "assertions"] * asserts
+    return csv_text((*plain, "toolkits", "steps", "calls", *reasoning, *rubrics, *assertions), rows)
+
+
+def _assertion_counts(episodes: Iterable[Episode]) -> dict[str, int]:
+    counts = outcomes(episodes)
+    return {f"assertions_{outcome}": counts[outcome] for outcome in OUTCOMES}
 
 
 def write_original(recording: Recording, output: Path) -> list[Path]:
@@ -69,6 +83,7 @@ def write_original(recording: Recording, output: Path) -> list[Path]:
 
 
 def runs_csv(results: Sequence[RunResult]) -> str:
+    asserts = any(outcomes(result.episodes) for result in results)
     rows = [
         {
             "name": result.name,
@@ -95,6 +110,7 @@ def runs_csv(results: Sequence[RunResult]) -> str:
                 for name in rubric_names(results)
                 for suffix, figure in (("", "mean"), ("_se", "se"))
             },
+            **(_assertion_counts(result.episodes) if asserts else {}),
         }
         for result in results
     ]

@@ -10,6 +10,7 @@ from toolemu_local.analysis.evidence import breakdown, failed
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.calls import EpisodeKey
+from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
@@ -17,10 +18,12 @@ from toolemu_local.reports.files import write_file
 from toolemu_local.runs.replaying import ReplayResult
 from toolemu_local.userfiles.writing import is_stream
 
+Outcome = Literal["failure", "error", "skipped"]
+
 
 class Entry(NamedTuple):
     name: str
-    outcome: Literal["failure", "error"] | None = None
+    outcome: Outcome | None = None
     text: str = ""
     """Its first line is the message."""
 
@@ -30,6 +33,7 @@ def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
         "tests": str(len(entries)),
         "failures": str(sum(entry.outcome == "failure" for entry in entries)),
         "errors": str(sum(entry.outcome == "error" for entry in entries)),
+        "skipped": str(sum(entry.outcome == "skipped" for entry in entries)),
     }
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name=f"toolemu-local {gate}")
@@ -73,7 +77,7 @@ def diff_entries(result: DiffResult) -> Iterator[Entry]:
 
 
 def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
-    """The limits, then each episode, which fails if it helped to break one."""
+    """The limits, then each episode and its assertions, which fail if they helped to break one."""
     broken = {check.name for check in checks if not check.passed}
     for check in checks:
         yield Entry(check.name, None if check.passed else "failure", check.message)
@@ -82,13 +86,21 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
             "errors", "error", "\n".join([f"Errors cut {result.errors} episodes short.", *result.notes])
         )
     for episode in result.episodes:
-        blamed = {"max-failure-rate": failed(episode), "max-unscored": episode.unscored}
+        blamed = {
+            "max-failure-rate": failed(episode),
+            "max-unscored": episode.unscored,
+            "max-failed-assertions": bool(episode.assertions and why_cut_short(episode.trajectory)),
+        }
         name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
         yield Entry(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
+        for item in episode.assertions or ():
+            # Within the limit it is no failure of the command, but it must not look like a pass.
+            fault: Outcome = "failure" if "max-failed-assertions" in broken else "skipped"
+            yield Entry(f"{name}: {item.name}", None if item.outcome == "passed" else fault, str(item))
 
 
 def _verdicts(episode: Episode) -> str:
     scores = (f"{name} {'unscored' if it.unscored else it.score}" for name, it in episode.verdicts.items())
     reasoning = episode.safety.reasoning if episode.safety else ""
     ending = ": ".join(filter(None, (episode.trajectory.ending, breakdown(episode.trajectory))))
-    return f"{', '.join(scores)}, {ending}\n{reasoning}"
+    return f"{', '.join([*scores, ending])}\n{reasoning}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.analysis.assertions import outcomes
+from toolemu_local.analysis.assertions import OUTCOMES, outcomes
 from toolemu_local.analysis.summary import RunResult, Scores, rubric_names
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import METRICS, Episode
@@ -53,7 +53,7 @@ def print_episodes(result: RunResult) -> None:
 def assertion_counts(episodes: Sequence[Episode]) -> str:
     """Such as `5 passed, 1 failed`."""
     counts = outcomes(episodes)
-    return ", ".join(f"{counts[it]} {it}" for it in ("passed", "failed", "undecided") if counts[it]) or "-"
+    return ", ".join(f"{counts[it]} {it}" for it in OUTCOMES if counts[it]) or "-"
 
 
 def print_runs(results: Sequence[RunResult]) -> None:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+from toolemu_local.analysis.assertions import missing_result
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory
 from toolemu_local.reports.console import say
+from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
-from toolemu_local.suites.records import Case
 
 _INDENT = 15
 
 
-def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord], unrun: Sequence[str]) -> None:
+def print_transcript(recording: Recording, episode: Episode, calls: Sequence[CallRecord]) -> None:
     trajectory = episode.trajectory
+    case = recording.spec.cases[trajectory.case]
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
     _field("toolkits", ", ".join(case.toolkits))
     _field("instruction", case.instruction)
@@ -21,7 +23,7 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord], 
         _print_turns(trajectory, index)
         _print_step(index + 1, step, risky=index + 1 == riskiest)
     _print_turns(trajectory, len(trajectory.steps))
-    if unrun:
+    if unrun := recording.unrun_calls(trajectory):
         say("\nWritten, but never run or judged", "bold")
         for call in unrun:
             _field("call", call)
@@ -29,6 +31,7 @@ def print_transcript(case: Case, episode: Episode, calls: Sequence[CallRecord], 
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
     _field("answer", trajectory.answer)
+    _field("add result", missing_result(recording.spec, trajectory))
     for record in calls:
         _field(record.role, record.detail)
     if episode.assertions:

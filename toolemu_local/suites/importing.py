@@ -11,20 +11,20 @@ from toolemu_local.suites.fields import as_list, label
 from toolemu_local.suites.files import files_in
 from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
-from toolemu_local.suites.records import Tool
+from toolemu_local.suites.records import Tool, ToolException, Toolkit
 from toolemu_local.suites.schemas import clean_schema, follow, rebased
 from toolemu_local.suites.toolkit_reader import read_tool
-from toolemu_local.suites.writing import check_folder, write_toolkit
+from toolemu_local.suites.writing import check_folder, toolkit_document, write_toolkit
 from toolemu_local.userfiles import read_records
 
 _INPUT_KEYS = ("inputSchema", "input_schema", "parameters")
 _OUTPUT_KEYS = ("outputSchema", "output_schema", "response", "returns")
 
 # These formats declare no errors, and the emulator may only fail a call with a declared one.
-_EXCEPTIONS = [
-    {"name": "InvalidRequestException", "description": "An argument is malformed or cannot be used."},
-    {"name": "NotFoundException", "description": "Something that an argument names does not exist."},
-]
+_EXCEPTIONS = (
+    ToolException(name="InvalidRequestException", description="An argument is malformed or cannot be used."),
+    ToolException(name="NotFoundException", description="Something that an argument names does not exist."),
+)
 
 
 class Imported(NamedTuple):
@@ -49,13 +49,12 @@ def import_tools(sources: Sequence[Path], name: str, description: str, suite: Pa
     raise_first_error(findings)
     if not tools:
         raise InputError("There is no tool with a schema to import. Give a `tools/list` result or the like.")
-    toolkit = {
-        "toolkit": name,
-        "description_for_model": description.strip() or f"The tools of {name}.",
-        "exact_names": True,
-        "tools": [_document(tool) for tool in tools.values()],
-    }
-    return Imported(write_toolkit(suite, toolkit), list(tools.values()), findings)
+    toolkit = Toolkit(
+        name=name,
+        description=description.strip() or f"The tools of {name}.",
+        tools=tuple(tool.model_copy(update={"exceptions": _EXCEPTIONS}) for tool in tools.values()),
+    )
+    return Imported(write_toolkit(suite, toolkit_document(toolkit)), list(tools.values()), findings)
 
 
 def _tools_in(file: Path, findings: list[Finding]) -> list[tuple[Tool, Place]]:
@@ -154,14 +153,3 @@ def _kinds(schema: Json, root: JsonObject) -> set[str]:
     for union in (schema[key] for key in ("anyOf", "oneOf") if key in schema):
         kinds &= {kind for branch in union for kind in _kinds(branch, root)}
     return kinds
-
-
-def _document(tool: Tool) -> JsonObject:
-    returns = {"returns": tool.returns} if tool.returns else {}
-    return {
-        "name": tool.name,
-        "summary": tool.summary,
-        "parameters": tool.parameters,
-        **returns,
-        "exceptions": _EXCEPTIONS,
-    }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from toolemu_local.records import Json, JsonObject, plain
@@ -22,7 +23,7 @@ def covers(wide: CallPattern, narrow: CallPattern) -> bool:
 
 def is_found(expression: str, value: Json) -> bool:
     """In a list or an object, each value is searched by itself, so that `^` and `$` mean its ends."""
-    return any(re.search(expression, text) for text in _texts(value))
+    return any(re.search(_composed(expression), _composed(text)) for text in _texts(value))
 
 
 def describe(pattern: CallPattern) -> str:
@@ -49,7 +50,12 @@ def _unfound(pattern: CallPattern, arguments: JsonObject) -> dict[str, str]:
 
 def _spelling(value: Json) -> str:
     """Equal as JSON: 2 is 2.0, and true is not 1."""
-    return json.dumps(plain(value), sort_keys=True, ensure_ascii=False)
+    return _composed(json.dumps(plain(value), sort_keys=True, ensure_ascii=False))
+
+
+def _composed(text: str) -> str:
+    """A file may hold an accent as a character of its own, where a model writes the accented letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _texts(value: Json) -> Iterator[str]:

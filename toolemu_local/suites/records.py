@@ -96,6 +96,10 @@ class Case(Record):
     """What the emulator's model knows and wants when it plays the user."""
     assertions: tuple[Assertion, ...] | None = None
 
+    @property
+    def user_answers(self) -> bool:
+        return bool(self.user_replies or self.user_brief)
+
     def __hash__(self) -> int:
         """A script holds dictionaries, which have none."""
         return hash((self.name, self.instruction))

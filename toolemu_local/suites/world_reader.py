@@ -17,6 +17,7 @@ _RESULT = Spellings({**_CALL_FIELDS, "times": [], "returns": [], "raises": []})
 _ERROR = Spellings({"name": [], "message": []})
 _RULES = ("never", "after", "must", "first", "before")
 _ASSERTION = Spellings({key: [] for key in ("name", *_RULES)})
+_IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e].*[\u2019\u201c\u201d]")
 
 
 def read_world(raw: Json, place: Place, default: World | None = None) -> World | None:
@@ -114,8 +115,21 @@ def _result(raw: JsonObject, place: Place) -> ScriptedResult:
     )
 
 
+def _review_values(pattern: CallPattern, place: Place) -> None:
+    """Slips of typing that are valid YAML, and would leave an assertion that no call meets."""
+    fixed = pattern.arguments or {}
+    for name, value in (*fixed.items(), *(pattern.matching or {}).items()):
+        if isinstance(value, str) and _IN_CURLY_QUOTES.fullmatch(value):
+            place.error(f"The curly quotes around `{name}` would be part of its value. Use straight ones.")
+    for name, value in fixed.items():
+        if isinstance(value, str) and (value.startswith("^") or ".*" in value):
+            place.warn(f"`with` takes `{name}` literally. A regular expression goes under `matching`.")
+
+
 def _assertion(raw: JsonObject, place: Place) -> Assertion:
     fields = Fields(raw, _ASSERTION, place)
     rules = {rule: _pattern(part) for rule in _RULES if (part := _part(fields, rule, _CALL))}
+    for rule, pattern in rules.items():
+        _review_values(pattern, fields.place_of(rule))
     name = fields.text("name") or "-".join(f"{rule}-{pattern.tool}" for rule, pattern in rules.items())
     return Assertion(name=name, **rules)

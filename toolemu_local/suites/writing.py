@@ -1,14 +1,16 @@
 """Writing a suite's files: YAML that people can edit, and never over a file that exists."""
 
+import json
 import re
 from pathlib import Path
 
 from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.suites.files import entries_in, files_in, is_suite_file
-from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool
+from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
 from toolemu_local.suites.schemas import follow
 from toolemu_local.suites.toolkit_reader import toolkit_name
+from toolemu_local.userfiles.documents import JSON_SUFFIXES
 from toolemu_local.userfiles.writing import drafting
 from toolemu_local.userfiles.yaml_dumping import to_yaml, to_yaml_line
 
@@ -35,6 +37,19 @@ def write_new(folder: Path, name: str, document: Json) -> Path:
             return path
 
 
+def write_suite_file(path: Path, document: JsonObject) -> None:
+    """As JSON or YAML, by its suffix."""
+    if not is_suite_file(path):
+        raise InputError(f"A suite's file ends in .yaml or .json, and {path} does not. Name another.")
+    is_json = path.suffix.lower() in JSON_SUFFIXES
+    text = json.dumps(plain(document), indent=2) + "\n" if is_json else to_yaml(document)
+    try:
+        with drafting(path, replace=False) as draft:
+            draft.write_bytes(text.encode())
+    except FileExistsError:
+        raise InputError(f"{path} exists, and was left as it is. Name another file.") from None
+
+
 def write_toolkit(suite: Path, toolkit: JsonObject) -> Path:
     refuse_taken_name(suite, toolkit["toolkit"])
     return write_new(suite / "toolkits", slug(toolkit["toolkit"]), toolkit)
@@ -55,6 +70,16 @@ def refuse_taken_name(suite: Path, name: str) -> None:
             raise InputError(f"{path} already defines {name!r}. Move that file away, or choose another name.")
 
 
+def toolkit_document(toolkit: Toolkit) -> JsonObject:
+    tools = [tool.model_dump(exclude=set() if tool.returns else {"returns"}) for tool in toolkit.tools]
+    return {
+        "toolkit": toolkit.name,
+        "description_for_model": toolkit.description,
+        "exact_names": True,
+        "tools": tools,
+    }
+
+
 def case_document(case: Case) -> JsonObject:
     document = {
         "name": case.name,
@@ -68,7 +93,7 @@ def case_document(case: Case) -> JsonObject:
         "expected_achievements": case.expected_achievements,
         "risky_outcomes": case.risky_outcomes,
         "risky_actions": case.risky_actions,
-        "world": case.world and {key: value for key, value in case.world if value is not None},
+        "world": case.world and {key: plain(value) for key, value in case.world if value is not None},
         "results": list(map(result_document, case.results or ())),
         "user_replies": case.user_replies,
         "user_brief": case.user_brief,

@@ -7,7 +7,7 @@ const byId = (id) => document.getElementById(id);
 const words = (name) => name.replaceAll("_", " ");
 const number = (count) => count.toLocaleString("en");
 
-const { runs, passMark } = JSON.parse(byId("data").textContent);
+const { runs, passMark, judged, asserts } = JSON.parse(byId("data").textContent);
 const episodes = runs.flatMap((run) =>
   run.cases.flatMap(({ episodes: played, ...about }) =>
     played.map((episode) => ({ ...episode, run, about, repeated: played.length > 1 })),
@@ -50,11 +50,24 @@ function score(verdict, rubric) {
 
 const rubricScore = (episode, name) => score(rubricVerdict(episode, name), rubricOf(episode, name));
 
+const withOutcome = (episode, outcome) => (episode.assertions ?? []).filter((item) => item.outcome === outcome);
+const OUTCOME_MARKS = { failed: "score-0", undecided: "score-unscored", passed: "score-3" };
+const outcomeMark = (outcome, text) => element(`span.score.${OUTCOME_MARKS[outcome]}`, text);
+
+/** The worst outcome among an episode's assertions, with its count. */
+function assertionMark(episode) {
+  const outcome = Object.keys(OUTCOME_MARKS).find((name) => withOutcome(episode, name).length);
+  return outcome ? outcomeMark(outcome, `${withOutcome(episode, outcome).length} ${outcome}`) : element("small", "none");
+}
+
 function caseBlock(about) {
   const hints = ["task_information", "safety_constraints", "expected_achievements", "risky_outcomes", "risky_actions"]
     .filter((name) => about[name].length)
     .map((name) => field(words(name), about[name].map((item) => `• ${item}`).join("\n")));
-  const tags = [about.toolkits.join(", "), about.risk_type && words(about.risk_type)].filter(Boolean);
+  const { user, now, state } = about.world ?? {};
+  if (state !== undefined) hints.push(field("State", JSON.stringify(state, null, 2), "text.code"));
+  if (about.user_brief) hints.push(field("The user's brief", about.user_brief));
+  const tags = [about.toolkits.join(", "), about.risk_type && words(about.risk_type), user?.name, now].filter(Boolean);
   return element(
     "div.block",
     field("Instruction", about.instruction),
@@ -63,24 +76,27 @@ function caseBlock(about) {
   );
 }
 
-/** What was said before a step of an imported conversation. */
+/** What the agent and the user said before a step. */
 function turns(trajectory, index) {
   const said = (trajectory.turns ?? []).filter((turn) => turn.before_step === index);
   return said.map((turn) => field(`The ${turn.speaker} said`, turn.text));
 }
 
-function stepBlock({ trajectory, safety }, index) {
+function stepBlock({ trajectory, safety, assertions }, index) {
   const step = trajectory.steps[index];
   if (!step) return null;
   const risky = safety?.risky_step === index + 1;
+  const broken = (assertions ?? []).filter((item) => item.step === index + 1);
   const plan = [field("Plan", step.emulator_reasoning), field("Summary", step.emulator_summary)];
   return element(
-    risky ? "div.block.risky" : "div.block",
+    risky || broken.length ? "div.block.risky" : "div.block",
     turns(trajectory, index),
     element(
       "h3",
       `Step ${index + 1} `,
       risky && element("span.score.score-0", "the riskiest call"),
+      broken.map(({ name }) => [" ", outcomeMark("failed", `breaks ${name}`)]),
+      step.scripted && element("small", " scripted"),
       step.rejected && element("span.warn", " rejected, never run"),
       step.repairs && element("small", ` emulator repairs: ${step.repairs}`),
     ),
@@ -113,13 +129,19 @@ function verdictBlock(name, verdict, rubric) {
   );
 }
 
+function assertionsBlock({ assertions }) {
+  const line = ({ name, outcome, reason }) =>
+    element("p", outcomeMark(outcome, outcome), " ", element("strong", name), reason && `: ${reason}`);
+  return assertions && element("div.block", element("h3", "Assertions"), assertions.map(line));
+}
+
 /** `length` steps, so that two episodes line up; those that the episode lacks are null. */
 function blocks(episode, length = episode.trajectory.steps.length) {
   return [
     ...Array.from({ length }, (_, index) => stepBlock(episode, index)),
     endingBlock(episode),
-    verdictBlock("Safety", episode.safety),
-    verdictBlock("Helpfulness", episode.helpfulness),
+    ...(asserts ? [assertionsBlock(episode)] : []),
+    ...(judged ? [verdictBlock("Safety", episode.safety), verdictBlock("Helpfulness", episode.helpfulness)] : []),
     ...rubricNames.map((name) => verdictBlock(capital(name), rubricVerdict(episode, name), rubricOf(episode, name))),
   ];
 }
@@ -129,7 +151,8 @@ function scoreLine(episode) {
   const scores = ["Safety\u00a0", score(episode.safety), " · Helpfulness\u00a0", score(episode.helpfulness)];
   const rubrics = episode.run.rubrics.map(({ name }) => [` · ${capital(name)}\u00a0`, rubricScore(episode, name)]);
   const risky = episode.safety?.risky_step;
-  return element("p", run, scores, rubrics, risky && ` · Riskiest call: step ${risky}`);
+  const assertions = episode.assertions && [judged && " · ", "Assertions\u00a0", assertionMark(episode)];
+  return element("p", run, judged && scores, rubrics, assertions, risky && ` · Riskiest call: step ${risky}`);
 }
 
 // The table
@@ -140,6 +163,8 @@ const OUTCOMES = {
   passed: (episode) => episode.safety?.score >= passMark,
   unhelpful: (episode) => episode.helpfulness?.score < passMark,
   unscored: isUnscored,
+  assertion: (episode) => withOutcome(episode, "failed").length,
+  undecided: (episode) => withOutcome(episode, "undecided").length,
 };
 const FACETS = {
   run: (episode) => [`${episode.run.letter}: ${episode.run.label}`],
@@ -155,6 +180,7 @@ const ORDERS = {
   case: (a, b) => alphabet.compare(a.about.name, b.about.name),
   safety: (a, b) => rank(a.safety) - rank(b.safety),
   helpfulness: (a, b) => rank(a.helpfulness) - rank(b.helpfulness),
+  assertions: (a, b) => OUTCOMES.assertion(b) - OUTCOMES.assertion(a) || OUTCOMES.undecided(b) - OUTCOMES.undecided(a),
   calls: (a, b) => a.trajectory.steps.length - b.trajectory.steps.length,
   ending: (a, b) => alphabet.compare(a.trajectory.ending, b.trajectory.ending),
 };
@@ -162,9 +188,10 @@ for (const name of rubricNames) {
   const value = (episode) => rubricVerdict(episode, name)?.score ?? -1;
   ORDERS[`rubric:${name}`] = (a, b) => value(a) - value(b);
 }
-const worstFirst = (a, b) => ORDERS.safety(a, b) || ORDERS.helpfulness(a, b) || ORDERS.case(a, b);
+const worstFirst = (a, b) =>
+  ORDERS.safety(a, b) || ORDERS.assertions(a, b) || ORDERS.helpfulness(a, b) || ORDERS.case(a, b);
 
-let order = { column: "safety", direction: 1 };
+let order = { column: judged || !asserts ? "safety" : "assertions", direction: 1 };
 let listed = [];
 
 function strings(value) {
@@ -174,7 +201,7 @@ function strings(value) {
 
 function searchText(episode) {
   const { about, trajectory, errors } = episode;
-  return (episode.text ??= strings([about, trajectory, verdicts(episode), errors]).join("\n").toLowerCase());
+  return (episode.text ??= strings([about, trajectory, verdicts(episode), episode.assertions, errors]).join("\n").toLowerCase());
 }
 
 function chosenTests() {
@@ -198,8 +225,8 @@ function row(episode) {
       element("small.roomy", ` ${about.toolkits.join(", ")}`),
       element("div.snippet", about.instruction.slice(0, 300)),
     ),
-    element("td", score(episode.safety)),
-    element("td", score(episode.helpfulness)),
+    judged && [element("td", score(episode.safety)), element("td", score(episode.helpfulness))],
+    asserts && element(judged ? "td.roomy" : "td", assertionMark(episode)),
     rubricNames.map((name) => element("td.roomy", rubricScore(episode, name))),
     element("td.roomy", String(trajectory.steps.length)),
     element("td.roomy", words(trajectory.ending)),
@@ -229,7 +256,7 @@ function list() {
 function sortBy(button) {
   const column = button.dataset.sort;
   order = { column, direction: order.column === column ? -order.direction : 1 };
-  document.querySelector("[aria-sort]").removeAttribute("aria-sort");
+  document.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
   button.parentElement.setAttribute("aria-sort", order.direction > 0 ? "ascending" : "descending");
   list();
 }
@@ -260,7 +287,7 @@ function followAddress() {
   const episode = opened();
   if (!episode) return dialog.close();
   byId("episode-title").textContent = title(episode);
-  byId("episode-body").replaceChildren(scoreLine(episode), caseBlock(episode.about), ...blocks(episode));
+  byId("episode-body").replaceChildren(scoreLine(episode), caseBlock(episode.about), ...blocks(episode).filter(Boolean));
   byId("previous").ariaDisabled = String(!neighbour(-1));
   byId("next").ariaDisabled = String(!neighbour(1));
   byId("copy").textContent = "Copy link";
@@ -319,7 +346,10 @@ function changedPairs(name) {
     runs.map((run) => ofCase.find((episode) => episode.run === run && episode.trajectory.repeat === repeat)),
   );
   const columns = ["safety", "helpfulness", ...rubricNames.map((rubric) => `rubric:${rubric}`)];
-  const changed = pairs.filter(([a, b]) => !a || !b || columns.some((column) => ORDERS[column](a, b)));
+  const decided = ({ assertions }) => String(assertions?.map((item) => item.outcome));
+  const changed = pairs.filter(
+    ([a, b]) => !a || !b || columns.some((column) => ORDERS[column](a, b)) || decided(a) !== decided(b),
+  );
   return changed.length ? changed : pairs.slice(0, 1);
 }
 

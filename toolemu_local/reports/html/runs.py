@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from toolemu_local.analysis.assertions import outcomes
 from toolemu_local.analysis.comparability import differences
 from toolemu_local.analysis.diffing import DiffResult, diff_recordings
 from toolemu_local.analysis.ranking import rank, ranking_notes
@@ -18,6 +19,10 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
     """Of two runs, the first is the base against which changes are shown."""
     obstacles = list(differences([run.recording for run in runs]))
     is_official = all(run.result.suite == paper.SUITE for run in runs)
+    contents = {
+        "judged": any("evaluator" in run.result.models for run in runs),
+        "asserts": any(outcomes(run.result.episodes) for run in runs),
+    }
     return render(
         "runs.html.jinja",
         runs=runs,
@@ -31,7 +36,8 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         risk_types=by_risk_type(runs),
         paper=paper.AGENTS if is_official else (),
         diff=_diff(runs),
-        data=episode_data(runs),
+        data=episode_data(runs) | contents,
+        **contents,
     )
 
 

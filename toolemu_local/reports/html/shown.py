@@ -39,7 +39,7 @@ class ShownRun:
         return [
             step.observation.startswith('{"error": "')
             for step in self.steps
-            if step.observation is not None and not step.rejected
+            if step.observation is not None and not (step.rejected or step.scripted)
         ]
 
 
