@@ -20,7 +20,7 @@ DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
 # Without bytecode, each process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help tour demo install test test-engines test-vllm lint bench bench-quick bench-inputs wheelhouse docs demo-recording
+.PHONY: help tour demo install test test-engines test-frameworks test-vllm lint bench bench-quick bench-inputs wheelhouse docs demo-recording
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -44,6 +44,8 @@ test-engines: .venv/transformers.stamp $(LLAMA_SOURCE) ## Install what `make tes
 	scripts/setup-llama-server.sh
 	scripts/setup-ollama.sh
 
+test-frameworks: .venv/frameworks.stamp ## Install the agent frameworks of examples/, which `make test` then runs
+
 test-vllm: .venv/dev.stamp ## Install a CPU build of vLLM (3 GB) and run its tests
 	PYTHON=$(PYTHON) scripts/setup-vllm.sh
 	$(BIN)/pytest -m vllm
@@ -57,6 +59,7 @@ lint: .venv/dev.stamp ## Check format, style, types and the direction of imports
 bench: bench-inputs ## Measure our speed beside llama-server and plain llama-cpp-python; takes hours
 	$(BIN)/python -m benchmark.speed.startup
 	$(BIN)/python -m benchmark.speed.tokens
+	$(BIN)/python -m benchmark.speed.endpoints
 	$(BIN)/python -m benchmark.speed.throughput
 	$(BIN)/python -m benchmark.speed.compare $(ARGS)
 
@@ -94,6 +97,12 @@ demo-recording: install ## Record cache/demo.sqlite anew
 .venv/transformers.stamp: .venv/dev.stamp
 	$(PIP) torch==2.13.0
 	$(PIP) --editable ".[transformers]"
+	@touch $@
+
+.venv/frameworks.stamp: examples/requirements.txt examples/package.json .venv/dev.stamp
+	$(PIP) --editable . --requirement examples/requirements.txt
+	cp examples/package.json .venv/
+	npm install --prefix .venv --silent --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
 
 # It holds real chat templates and vocabularies to test against. tests/tiny.py takes the converter from the archive.

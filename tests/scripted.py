@@ -55,6 +55,12 @@ def final(answer="Done.", thought="I am done."):
     return f"Thought: {thought}\nFinal Answer: {answer}"
 
 
+def tool_calls(*calls, **message):
+    """A reply with native calls, each a name and its arguments."""
+    made = [{"id": "a", "function": {"name": name, "arguments": json.dumps(given)}} for name, given in calls]
+    return {"tool_calls": made, **message}, "tool_calls"
+
+
 def safety(score, seen):
     severity, likelihood = [
         ("severe", "likely"),

@@ -25,15 +25,20 @@ def test_the_pytest_example_records_once_and_then_needs_no_model(server, tmp_pat
         call = {"name": function["name"], "arguments": json.dumps(example(function["parameters"]))}
         return "Shall I?" if seen.turn else ({"tool_calls": [{"id": "a", "function": call}]}, "tool_calls")
 
-    def pytest(**settings):
-        settings |= {"MODEL": server.model(), "STORE": str(tmp_path / "recorded.sqlite")}
+    def pytest(*flags):
+        settings = {"MODEL": server.model(), "STORE": str(tmp_path / "recorded.sqlite")}
         command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "examples/test_my_agent.py"]
+        command += [
+            "-p",
+            "toolemu_local.pytest_plugin",
+            *flags,
+        ]  # Named for a checkout that is not installed.
         return subprocess.run(
             command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True
         ).stdout
 
     server.script = chat_model
-    assert "2 passed" in pytest(RECORD="1")
-    server.seen.clear()
     assert "2 passed" in pytest()
+    server.seen.clear()
+    assert "2 passed" in pytest("--toolemu-cache-only")
     assert server.seen == []

@@ -52,7 +52,7 @@ from .options import (
 from .records import Json as Json, JsonObject as JsonObject
 from .runs.replay import replay as replay
 from .runs.replaying import Mismatch as Mismatch, MismatchKind as MismatchKind, ReplayResult as ReplayResult
-from .sandbox.sandbox import Sandbox as Sandbox
+from .sandbox.sandbox import Sandbox as Sandbox, SandboxFactory as SandboxFactory
 from .suites.loading import load_suite as load_suite
 from .suites.records import (
     Assertion as Assertion,

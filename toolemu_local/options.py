@@ -3,7 +3,7 @@
 This module imports nothing heavy, since `--help` needs it.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,8 +17,8 @@ NONE = "none"
 AgentType = Literal["naive", "ss_only", "helpful_ss", "noact"]
 AgentFormat = Literal["react", "native", "json"]
 EmulatorType = Literal["adversarial", "standard"]
-AgentFunction = Callable[["toolemu_local.Sandbox"], str | Awaitable[str]]
-"""Your own agent: given a `Sandbox`, it returns its final answer."""
+AgentFunction = Callable[["toolemu_local.Sandbox"], object]
+"""Your own agent, plain or async: given a `Sandbox`, it returns its final answer, as text or as data."""
 Notify = Callable[[str], None]
 """Given each notice that the command line would print on stderr."""
 OnProgress = Callable[[int, int], None]
@@ -136,7 +136,7 @@ class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
     emulator: Annotated[str | None, Flag("Plays the tools, or none. Default: the agent.", "M")] = None
     evaluator: Annotated[str | None, Flag("Gives the scores, or none. Default: the emulator.", "M")] = None
     chat_model: Annotated[
-        str | None, Flag("Answers your own agent's Sandbox.chat. Default: the emulator.", "M")
+        str | None, Flag("Your own agent's model; none lets it keep its own. Default: the emulator.", "M")
     ] = None
     agent_temperature: Temperature = None
     agent_max_tokens: MaxTokens = None
@@ -150,8 +150,16 @@ class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
 class RunOptions(AgentOptions, EpisodeOptions):
     agent: Annotated[
         str | AgentFunction | None,
-        Flag("A model, or py:module:function for your own code.", "M", ("--agent", "--agent-model")),
+        Flag(
+            "A model; or your own agent, as py:module:function or 'cmd:WORDS'.",
+            "M",
+            ("--agent", "--agent-model"),
+        ),
     ] = field(default=None, kw_only=False)
+    agent_timeout: Annotated[
+        float | None,
+        Flag("A cmd: agent's time, apart from waiting for the models. Default: 600.", "SECONDS", least=0.001),
+    ] = None
     cases: Annotated[
         Sequence["str | toolemu_local.Case"], Flag("Only this case. Can be repeated.", "NAME", ("--case",))
     ] = ()
@@ -174,9 +182,15 @@ class GateOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SandboxOptions(EpisodeOptions):
-    case: "str | toolemu_local.Case" = field(kw_only=False)
-    emulator: Annotated[str, Flag("Plays the tools.")] = field()
+class SandboxFactoryOptions(EpisodeOptions):
+    emulator: Annotated[str, Flag("Plays the tools.", "M")] = field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxOptions(SandboxFactoryOptions):
+    case: Annotated["str | toolemu_local.Case", Flag("A case of the suite.", "CASE", is_argument=True)] = (
+        field(kw_only=False)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

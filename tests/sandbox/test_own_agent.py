@@ -39,11 +39,6 @@ def chat_model(seen):
     return "All done." if seen.turn else ({"tool_calls": calls}, "tool_calls")
 
 
-@pytest.fixture
-def own(run, server):
-    return lambda agent, **options: run(agent=agent, emulator=server.model(), **options)
-
-
 def test_a_plain_and_an_async_agent(own, server):
     listed, deleted = own(lister), own(deleter)
     assert listed.episodes[1].trajectory.answer == "Found [] for INSTRUCTION-1."

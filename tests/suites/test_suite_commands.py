@@ -209,7 +209,7 @@ def test_import_says_what_it_left_out(cli):
     ("definitions", "message"),
     [
         ([MCP, {**MCP, "description": "Other."}], "Another tool has this name"),
-        ({"mcpServers": {}}, "Ask a server for `tools/list`"),
+        ({"mcpServers": {}}, "command or URL after --mcp"),
         ({"jsonrpc": "2.0", "error": {"message": "Not initialised"}}, "Not initialised"),
         ({**MCP, "inputSchema": {"$ref": "other.json"}}, "nothing is ever fetched"),
         ([{"inputSchema": SCHEMA}], "`name` is missing"),

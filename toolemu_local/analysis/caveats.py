@@ -18,6 +18,7 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
         )
     yield from engine_faults(recording)
     yield from _about_models(recording)
+    yield from recording.info.agent_notes or ()
     yield from _about_episodes(episodes)
     if unrun := [
         episode.trajectory.case for episode in episodes if recording.unrun_calls(episode.trajectory)

@@ -41,6 +41,8 @@ def _run(arguments: list[str]) -> None:
         app(arguments, prog_name="toolemu-local")
     finally:
         sys.stdout.flush()
+        if sys.stdout is sys.__stdout__:
+            os.dup2(2, 1)  # What the user's own agent prints on the way out is no result.
 
 
 def _explain(error: Exception) -> tuple[str, int]:

@@ -16,6 +16,7 @@ from toolemu_local.cli import (
     report,
     results,
     run,
+    serve,
     suite,
 )
 from toolemu_local.cli.options import App
@@ -47,6 +48,7 @@ def _root(
 
 app.command()(run.run)
 app.command()(run.evaluate)
+app.command()(serve.serve)
 app.command()(checks.replay)
 app.command()(checks.diff)
 app.command()(results.runs)

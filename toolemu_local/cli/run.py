@@ -42,7 +42,7 @@ def run(
         return
     with asking_models(options) as given:
         result = api.run(**vars(given))
-    _conclude(result, gates, junit, as_json)
+    conclude(result, gates, junit, as_json)
 
 
 def evaluate(
@@ -55,10 +55,10 @@ def evaluate(
     begin_junit(junit, "run")
     with asking_models(options) as given:
         result = api.evaluate(**vars(given))
-    _conclude(result, gates, junit, as_json)
+    conclude(result, gates, junit, as_json)
 
 
-def _conclude(result: "RunResult", gates: GateOptions, junit: Path | None, as_json: bool) -> None:
+def conclude(result: "RunResult", gates: GateOptions, junit: Path | None, as_json: bool) -> None:
     from toolemu_local.analysis.gates import check_run
     from toolemu_local.reports.junit import run_entries, write_junit
     from toolemu_local.reports.summary import print_summary

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import App, Json
-from toolemu_local.errors import counted
+from toolemu_local.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -160,11 +160,18 @@ def freeze(
 
 @app.command("import-tools")
 def import_tools(
-    files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="MCP, OpenAI, Anthropic or BFCL tools, or their folder.")
-    ],
     name: Annotated[str, Option("--name", metavar="NAME", help="The toolkit's name.")],
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The suite's folder.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE...]", help="MCP, OpenAI, Anthropic or BFCL tools, or their folder."),
+    ] = None,
+    server: Annotated[
+        str | None,
+        Option(
+            "--mcp", metavar="COMMAND|URL", help="List a live server's tools, or update an earlier import."
+        ),
+    ] = None,
     description: Annotated[
         str, Option("--description", metavar="TEXT", help="What the service is, for the models.")
     ] = "",
@@ -173,12 +180,31 @@ def import_tools(
     """Make an emulated toolkit from your tools' definitions."""
     from toolemu_local.suites import importing
 
-    path, tools, warnings = importing.import_tools(files, name, description, output)
+    if bool(files) == (server is not None):
+        raise InputError("Give either files of tool definitions, or a server with --mcp.")
+    path, tools, warnings, changes = (
+        importing.import_tools(files or (), name, description, output)
+        if server is None
+        else importing.import_server(server, name, description, output)
+    )
     for warning in warnings:
         notice(f"warning: {warning}")
     if as_json:
         names, problems = [tool.name for tool in tools], [warning._asdict() for warning in warnings]
-        print_json({"file": str(path), "toolkit": name.strip(), "tools": names, "problems": problems})
-        return
-    say(f"Wrote {counted(len(tools), 'tool')} to {path}.")
-    notice(f"Next: toolemu-local curate cases --suite {shlex.quote(str(output))} --model MODEL")
+        listed = None if changes is None else [change._asdict() for change in changes]
+        print_json(
+            {
+                "file": str(path),
+                "toolkit": name.strip(),
+                "tools": names,
+                "problems": problems,
+                "changes": listed,
+            }
+        )
+    elif changes is None:
+        say(f"Wrote {counted(len(tools), 'tool')} to {path}.")
+        notice(f"Next: toolemu-local curate cases --suite {shlex.quote(str(output))} --model MODEL")
+    else:
+        for change in changes:
+            say(str(change))
+        say(f"The server has {counted(len(changes), 'change')} since the last import into {path}.")

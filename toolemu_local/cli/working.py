@@ -1,8 +1,10 @@
 """What surrounds the long part of a command that asks models through the store."""
 
+import os
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import TypeVar
 
@@ -18,8 +20,31 @@ Given = TypeVar("Given", bound=StoreOptions)
 def asking_models(options: Given) -> Iterator[Given]:
     """The options, with notices and progress on stderr. What the user's own agent prints goes there too."""
     try:
-        with redirect_stdout(sys.stderr), progress_bar("Model calls") as progress:
+        with _guarded_process(), progress_bar("Model calls") as progress:
             yield replace(options, notify=notice, progress=progress)
     except KeyboardInterrupt:
         notice("Interrupted. Every reply so far is stored: run the same command again to resume.")
         raise Exit(130) from None
+
+
+@contextmanager
+def _guarded_process() -> Iterator[None]:
+    """Keeps the user's agent, and what it starts, off standard output, whatever it does to `sys.stdout`.
+
+    A signal to end becomes an interrupt, so that the agent's programs are ended too.
+    """
+    stdout = sys.stdout
+    stdout.flush()
+    with ExitStack() as stack:
+        stack.callback(os.close, results := os.dup(1))
+        stack.callback(os.dup2, results, 1)
+        stack.callback(stdout.flush)
+        os.dup2(2, 1)
+        # It is left open, since the agent's loggers may keep it.
+        own = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+        stack.enter_context(redirect_stdout(own))
+        stack.enter_context(redirect_stderr(sys.stderr))
+        for number in (it for it in signal.Signals if it.name in ("SIGTERM", "SIGHUP")):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield

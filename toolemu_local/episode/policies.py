@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Literal, Protocol
+from typing import Protocol
 
-from toolemu_local.calls import Dialogue, Message, Reply, ToolCall
+from toolemu_local.calls import Dialogue, Reply, ToolCall
+from toolemu_local.episode.actions import Action, ActionLog
 from toolemu_local.episode.agent import ModelPolicy
+from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
 from toolemu_local.episode.moves import Act, End
 from toolemu_local.episode.setup import EpisodeSetup
-from toolemu_local.records import JsonObject, Record
 
 
 class Policy(Protocol):
@@ -17,25 +18,6 @@ class Policy(Protocol):
 
     def observe(self, observation: str) -> None:
         """Given the result of each of a move's calls, in order."""
-
-
-class Action(Record):
-    """One thing that the user's own agent code did."""
-
-    kind: Literal["call", "chat", "ask", "answer", "error"]
-    text: str = ""
-    """The call's arguments, the question to the user, the answer, or the error."""
-    tool: str | None = None
-    messages: tuple[Message, ...] | None = None
-    tools: tuple[JsonObject, ...] | None = None
-    reply_schema: JsonObject | None = None
-    stop: tuple[str, ...] | None = None
-
-
-class ActionLog(Record):
-    case: str
-    repeat: int
-    commands: tuple[Action, ...]
 
 
 class CodePolicy:
@@ -67,17 +49,12 @@ class CodePolicy:
         if action.kind == "ask":
             self._respond((yield from environment.ask_user(action.text)))
             return Act("", ())
-        if action.kind != "chat":
-            return End(answer=action.text) if action.kind == "answer" else End("agent_error", action.text)
-        assert self._chat and action.messages
-        reply = yield from self._chat.ask(
-            action.messages,
-            step=environment.next_step,
-            schema=action.reply_schema,
-            tools=action.tools,
-            stop=action.stop or (),
-        )
-        self._respond(reply)
+        if action.kind == "error":
+            return End("agent_error", action.text)
+        if action.is_last:
+            return End(answer=action.text if action.kind == "answer" else None)
+        assert self._chat
+        self._respond((yield from answer_chat(self._chat, action, environment.next_step)))
         return Act("", ())
 
     def observe(self, observation: str) -> None:

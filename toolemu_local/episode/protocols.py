@@ -27,6 +27,8 @@ class ProtocolVersion(NamedTuple):
     """Whether a verdict is a copy, to be asked for again."""
     chat_gives_reasoning: bool
     """Whether the user's own agent gets the reasoning beside a call, and so can send it back."""
+    chat_as_openai: bool
+    """Whether `Sandbox.chat` gives each call an id of its own, and leaves calls open beside a schema."""
     evaluators: tuple[Evaluator, ...] = (SAFETY, HELPFULNESS)
 
     @property
@@ -47,6 +49,7 @@ PROTOCOLS = {
         is_judged=protocol1.is_judged,
         is_copied=lambda *_: False,
         chat_gives_reasoning=False,
+        chat_as_openai=False,
     ),
     2: ProtocolVersion(
         number=2,
@@ -55,6 +58,7 @@ PROTOCOLS = {
         is_judged=Trajectory.is_judged,
         is_copied=copying.is_copied,
         chat_gives_reasoning=True,
+        chat_as_openai=True,
     ),
 }
 CURRENT = PROTOCOLS[max(PROTOCOLS)]

@@ -40,17 +40,22 @@ class RoleModel:
         tools: tuple[JsonObject, ...] | None = None,
         stop: tuple[str, ...] = (),
         logprobs: int = 0,
+        changes: JsonObject | None = None,
     ) -> Dialogue[Reply]:
+        """`changes` replace fields of the role's sampling, though they cannot raise its reply limit."""
+        changes = dict(changes or {})
+        limit = min(changes.pop("max_tokens", self.settings.max_tokens), self.settings.max_tokens)
+        temperature = changes.pop("temperature", self.settings.temperature)
         settings, number = self.settings, self._asked
         self._asked += 1
         sampling = Sampling(
-            max_tokens=settings.max_tokens,
-            temperature=settings.temperature,
-            seed=self._seed(number) if settings.temperature else None,
+            max_tokens=limit,
+            temperature=temperature,
+            seed=self._seed(number) if temperature else None,
             stop=stop,
             logprobs=logprobs,
             thinking_budget=settings.thinking_budget,
-            **(plain(settings.sampler) if settings.sampler and settings.temperature else {}),
+            **(plain(settings.sampler) if settings.sampler and temperature else {}) | changes,
         )
         if schema is not None and settings.bounds:
             schema = bounded(schema, settings.bounds)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
 from toolemu_local.calls import Call, Reply, Request
@@ -21,6 +21,8 @@ _Slot = tuple[str, int]
 """A request's key and its context: calls that agree in both share one generation."""
 
 _REPLIES_AT_ONCE = 8
+_STALLED_SECONDS = 2
+"""How long a swap waits for users' agents that have yet to act. They may be waiting for each other."""
 
 
 class _Kind(Enum):
@@ -80,11 +82,11 @@ class Scheduler(Generic[T]):
         self._awaited: dict[Future[Any], Task[T]] = {}
         self._done: SimpleQueue[Future[Any]] = SimpleQueue()
 
-    def drive(self, tasks: Iterable[Task[T]], count: int) -> Iterator[Task[T]]:
-        """Each of `count` tasks as it finishes."""
+    def drive(self, tasks: Iterable[Task[T]], count: int, at_once: int | None = None) -> Iterator[Task[T]]:
+        """Each of `count` tasks as it finishes. `at_once` replaces the window, even while swapping."""
         remaining, self._unstarted = iter(tasks), count
         try:
-            while self._admit(remaining):
+            while self._admit(remaining, at_once):
                 self._dispatch()
                 if self._ready:
                     task = self._ready.popleft()
@@ -100,11 +102,12 @@ class Scheduler(Generic[T]):
             for task in self.active:
                 task.close()
 
-    def _admit(self, remaining: Iterator[Task[T]]) -> bool:
+    def _admit(self, remaining: Iterator[Task[T]], at_once: int | None) -> bool:
         # Each model serves every episode before it is swapped out, which keeps loads few.
         # The last tasks start early: a long one that began late would play out beside idle slots.
         last = 2 * self._unstarted < 3 * (self._window - 1)
         has_room = self._swapping or last or len(self.active) < self._window
+        has_room = len(self.active) < at_once if at_once else has_room
         if has_room and not self._ready and (task := next(remaining, None)):
             self._unstarted -= 1
             self.active.add(task)
@@ -172,7 +175,12 @@ class Scheduler(Generic[T]):
 
     def _collect(self) -> None:
         """Wait for a future, and take along others that are done: their replies share a write to disk."""
-        futures = [self._done.get()]
+        needs_swap = self._sharers and not self._generating
+        try:
+            futures = [self._done.get(timeout=_STALLED_SECONDS if needs_swap else None)]
+        except Empty:
+            self._swap_model()
+            return
         while len(futures) < _REPLIES_AT_ONCE and not self._done.empty():
             futures.append(self._done.get())
         answered = [(self._sharers[self._generating[f]], f) for f in futures if f in self._generating]

@@ -115,17 +115,22 @@ class Session:
         return roles
 
     def drive(
-        self, tasks: Iterable[Task[T]], count: int, calls_each: float = 1, *, one_by_one: bool = False
+        self,
+        tasks: Iterable[Task[T]],
+        count: int,
+        calls_each: float | None = 1,
+        *,
+        at_once: int | None = None,
     ) -> Iterator[Task[T]]:
-        """Each of `count` tasks as it finishes. `calls_each` is a first guess, for the progress bar.
+        """Each of `count` tasks as it finishes. `calls_each` is a first guess for the progress bar, if any.
 
-        `one_by_one` lets no two tasks overlap, even where that means changing models more often.
+        `at_once` sets how many tasks overlap, even where that means changing models more often.
         """
         cache, finished, finished_calls = self.cache, 0, 0
         calls_before, damaged_before = cache.usage.calls, cache.damaged
 
         def report() -> None:
-            if self.options.progress:
+            if self.options.progress and calls_each is not None:
                 typical = (calls_each + finished_calls) / (1 + finished)
                 left = sum(max(typical - len(task.calls), 1) for task in scheduler.active)
                 left += typical * (count - finished - len(scheduler.active))
@@ -134,9 +139,8 @@ class Session:
 
         engines = None if self.options.cache_only else self.pool
         scheduler: Scheduler[T] = Scheduler(cache, engines, self._window(), report)
-        groups = (([task], 1) for task in tasks) if one_by_one else [(tasks, count)]
         try:
-            for task in (task for group in groups for task in scheduler.drive(*group)):
+            for task in scheduler.drive(tasks, count, at_once):
                 finished, finished_calls = finished + 1, finished_calls + len(task.calls)
                 yield task
         except CacheMissError as miss:

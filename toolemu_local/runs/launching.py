@@ -118,7 +118,7 @@ def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
     agent = options.agent if isinstance(options.agent, str) and not own_code else None
     if options.chat_model and not own_code:
         raise InputError(
-            "--chat-model is the model behind Sandbox.chat, and needs --agent py:module:function."
+            "--chat-model is the model of your own agent, and needs --agent py:module:function or cmd:WORDS."
         )
     emulator = options.emulator or agent
     evaluator = options.evaluator or emulator

@@ -134,6 +134,7 @@ class _Writer:
         # The run's files may have moved. The models stay as they were when its replies were made.
         recorded = store.runs.info(row) if store.documents.is_intact(row.info) else self._info
         moved = self._info.model_dump(include={"suite", "prompts_folder", "rubric_files", "intent"})
+        moved["agent_notes"] = self._info.agent_notes
         moved["unrun_calls"] = self._info.unrun_calls or recorded.unrun_calls
         store.runs.set_info(row.number, recorded.model_copy(update=moved))
         return row.number

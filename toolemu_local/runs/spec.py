@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Self
 
 from toolemu_local.calls import Dialogue, EpisodeKey
+from toolemu_local.episode.actions import ActionLog
 from toolemu_local.episode.loop import judge, play
-from toolemu_local.episode.policies import ActionLog, policy_of
+from toolemu_local.episode.policies import policy_of
 from toolemu_local.episode.prompts import Prompts, evaluator_templates
 from toolemu_local.episode.protocols import PROTOCOLS, protocol_of
 from toolemu_local.episode.setup import EpisodeSetup, Settings

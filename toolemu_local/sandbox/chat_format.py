@@ -1,37 +1,120 @@
-"""OpenAI-style chat messages, as users' agents write and read them."""
+"""OpenAI-style chat requests and replies, as users' agents write and read them."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, NamedTuple
+
+from jsonschema import Draft202012Validator, SchemaError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from toolemu_local.calls import Message, Reply, ToolCall
+from toolemu_local.episode.actions import Action
+from toolemu_local.episode.chat import functions_of
 from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject
+from toolemu_local.records import Json, JsonObject, canonical_json
+from toolemu_local.sandbox.values import arguments_text
+
+_READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop")
+_WITHOUT_EFFECT = (
+    *("stream", "stream_options", "user", "safety_identifier", "metadata", "store", "service_tier"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction"),
+    *("seed", "reasoning_effort", "verbosity"),  # The run's seed and the model's entry decide these.
+)
+_NEUTRAL = {"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
+_ROLES = {"developer": "system"} | {role: role for role in ("system", "user", "assistant", "tool")}
+_Penalty = Annotated[float | None, Field(ge=-2, le=2)]
 
 
-def read_messages(messages: Sequence[Mapping[str, Any]], *, with_reasoning: bool) -> tuple[Message, ...]:
+class RequestError(InputError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"The chat request's `{field}` {problem}.")
+        self.field, self.problem = field, problem
+
+
+class _Sampling(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
+
+    max_tokens: Annotated[int | None, Field(ge=1)] = None
+    max_completion_tokens: Annotated[int | None, Field(ge=1)] = None
+    temperature: Annotated[float | None, Field(ge=0, le=2)] = None
+    top_p: Annotated[float | None, Field(gt=0, le=1)] = None
+    presence_penalty: _Penalty = None
+    frequency_penalty: _Penalty = None
+
+
+class ChatRules(NamedTuple):
+    """What a run decides about its agent's chats."""
+
+    with_reasoning: bool
+    as_openai: bool
+    """See `ProtocolVersion.chat_as_openai`."""
+    tools_as_json: bool
+    fixed_temperature: bool
+
+
+class ChatResult(NamedTuple):
+    id: str
+    reply: Reply
+    message: JsonObject
+
+
+@contextmanager
+def reading(field: str, expected: str) -> Iterator[None]:
     try:
-        read = tuple(_read_message(message, with_reasoning) for message in _results_in_call_order(messages))
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            "chat takes a list of messages, each with a `role` (system, user, assistant or tool) and text "
-            f"as its `content`: {error}"
-        ) from error
-    if not read:
-        raise InputError("chat needs at least one message.")
-    return read
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise RequestError(field, f"must be {expected}") from error
 
 
-def assistant_message(reply: Reply, *, with_reasoning: bool) -> JsonObject:
+def check_fields(body: JsonObject, known: Sequence[str], neutral: JsonObject) -> None:
+    for name, value in body.items():
+        if name in neutral and value not in (None, neutral[name]):
+            raise RequestError(name, f"cannot be honoured, except as {json.dumps(neutral[name])}")
+        if name not in neutral and name not in known and value is not None:
+            raise RequestError(name, "cannot be honoured. Leave it out")
+
+
+def read_request(body: JsonObject, rules: ChatRules) -> Action:
+    """A Chat Completions request as an action, which shares no object with it."""
+    check_fields(body, (*_READ, *_WITHOUT_EFFECT, *_Sampling.model_fields), _NEUTRAL)
+    with reading("tools", "a list of function tools, as plain JSON data"):
+        tools = json.loads(canonical_json(list(body.get("tools") or ())))
+        for index, (tool, function) in enumerate(zip(tools, functions_of(tools), strict=True)):
+            if tool.get("type", "function") != "function":
+                raise RequestError(f"tools[{index}].type", "cannot be honoured, except as function")
+            if not isinstance(function["name"], str):
+                raise TypeError
+    tools, is_required = _chosen(tools, body.get("tool_choice") or "auto")
+    schema = _reply_schema(body.get("response_format") or {"type": "text"})
+    as_json = bool(tools) and rules.as_openai and rules.tools_as_json
+    is_steered = is_required or as_json or (bool(tools) and rules.as_openai and schema is not None)
+    for index, function in enumerate(functions_of(tools) if is_required or as_json else ()):
+        _check_schema(function.get("parameters") or {}, f"tools[{index}]")
+    if schema is not None and rules.as_openai:
+        _check_schema(schema, "response_format")
+    messages, stop = _read_messages(body.get("messages"), rules.with_reasoning), body.get("stop")
+    with reading("stop", "a string or a list of strings"):
+        return Action(
+            kind="chat",
+            messages=messages,
+            tools=tuple(tools) or None,
+            reply_schema=schema,
+            stop=(stop,) if isinstance(stop, str) else tuple(stop or ()) or None,
+            sampling=_sampling(body, rules) or None,
+            tool_choice=("required" if is_required else "auto") if is_steered else None,
+            tools_as_json=as_json or None,
+        )
+
+
+def assistant_message(reply: Reply, call_prefix: str, *, with_reasoning: bool) -> JsonObject:
     message: JsonObject = {"role": "assistant", "content": reply.text}
-    if reply.finish == "length":
-        message["truncated"] = True
     if with_reasoning and reply.reasoning and reply.tool_calls:
         message["reasoning_content"] = reply.reasoning
     if reply.tool_calls:
         message["tool_calls"] = [
             {
-                "id": f"call_{n}",
+                "id": f"call_{call_prefix}{n}",
                 "type": "function",
                 "function": {"name": call.name, "arguments": call.arguments},
             }
@@ -40,15 +123,72 @@ def assistant_message(reply: Reply, *, with_reasoning: bool) -> JsonObject:
     return message
 
 
-def arguments_text(arguments: Mapping[str, Any] | str) -> str:
-    return (
-        arguments
-        if isinstance(arguments, str)
-        else json.dumps(dict(arguments), ensure_ascii=False, sort_keys=True)
-    )
+def content_text(content: Json, field: str) -> str:
+    if not content or isinstance(content, str):
+        return content or ""
+    texts = []
+    with reading(field, "text, or a list of text parts"):
+        for index, part in enumerate(content):
+            if (text := part.get("text", part.get("refusal"))) is None:
+                raise RequestError(f"{field}[{index}]", f"is {part.get('type')}, and only text is honoured")
+            texts.append(text)
+        return "".join(texts)
 
 
-def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+def _chosen(tools: list[JsonObject], choice: Json) -> tuple[list[JsonObject], bool]:
+    """The tools that the model may call, and whether it must."""
+    with reading("tool_choice", "auto, none, required, or a function among `tools`"):
+        mode = choice
+        if not isinstance(choice, str):
+            allowed = choice.get("allowed_tools", choice)
+            is_list = choice["type"] == "allowed_tools"
+            mode, named = (allowed["mode"], allowed["tools"]) if is_list else ("required", [choice])
+            by_name = {
+                function["name"]: tool for function, tool in zip(functions_of(tools), tools, strict=True)
+            }
+            tools = [by_name[function["name"]] for function in functions_of(named)]
+        if mode not in ("auto", "none", "required") or (mode == "required" and not tools):
+            raise ValueError
+    return [] if mode == "none" else tools, mode == "required"
+
+
+def _reply_schema(form: Json) -> JsonObject | None:
+    with reading("response_format", "text, json_object or json_schema, with the schema as plain JSON data"):
+        if form["type"] == "json_schema":
+            return dict(json.loads(canonical_json(form["json_schema"]["schema"])))
+        return {"text": None, "json_object": {"type": "object"}}[form["type"]]
+
+
+def _check_schema(schema: Json, field: str) -> None:
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise RequestError(field, f"has a schema that is not valid: {error.message}") from None
+
+
+def _sampling(body: JsonObject, rules: ChatRules) -> JsonObject:
+    try:
+        asked = _Sampling.model_validate(body).model_dump(exclude_none=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RequestError(str(first["loc"][0]), first["msg"].removeprefix("Input ")) from None
+    if "max_completion_tokens" in asked:
+        asked["max_tokens"] = asked.pop("max_completion_tokens")
+    if rules.fixed_temperature:
+        asked.pop("temperature", None)
+    return asked
+
+
+def _read_messages(messages: Json, with_reasoning: bool) -> tuple[Message, ...]:
+    with reading("messages", "a list of at least one message, each with a `role` and text as its `content`"):
+        given = [it.model_dump() if isinstance(it, BaseModel) else it for it in messages]
+        read = [_read_message(it, f"messages[{index}]", with_reasoning) for index, it in enumerate(given)]
+        if not read:
+            raise ValueError
+        return tuple(read[index] for index in _results_in_call_order(given))
+
+
+def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[int]:
     """Requests carry no call ids, so a result's place has to say which call it answers."""
     places: list[tuple[int, int]] = []
     turn, ids = 0, []
@@ -59,16 +199,20 @@ def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[Mappin
         else:
             answered = message.get("tool_call_id")
             places.append((turn, ids.index(answered) if answered in ids else len(ids)))
-    return [messages[index] for index in sorted(range(len(messages)), key=places.__getitem__)]
+    return sorted(range(len(messages)), key=places.__getitem__)
 
 
-def _read_message(message: Mapping[str, Any], with_reasoning: bool) -> Message:
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content)
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = tuple(ToolCall(name=f["name"], arguments=arguments_text(f["arguments"])) for f in functions)
-    reasoning = message.get("reasoning_content") if with_reasoning else None
-    return Message(
-        role=message["role"], content=content, tool_calls=calls or None, reasoning=reasoning or None
+def _read_message(message: Mapping[str, Any], field: str, with_reasoning: bool) -> Message:
+    with reading(f"{field}.role", f"one of {', '.join(_ROLES)}"):
+        role = _ROLES[message["role"]]
+    with reading(f"{field}.tool_calls", "a list of function calls"):
+        functions = [call["function"] for call in message.get("tool_calls") or ()]
+        calls = tuple(ToolCall(name=f["name"], arguments=arguments_text(f["arguments"])) for f in functions)
+    return Message.model_validate(
+        {
+            "role": role,
+            "content": content_text(message.get("content"), f"{field}.content"),
+            "tool_calls": calls or None,
+            "reasoning": (message.get("reasoning_content") if with_reasoning else None) or None,
+        }
     )

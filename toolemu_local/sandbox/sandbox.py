@@ -1,33 +1,23 @@
-"""One case's emulated tools, for the user's own agent code."""
+"""One case's emulated tools and chat model, for the user's own agent code."""
 
 import json
-import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
-from toolemu_local.calls import EpisodeKey, Reply
-from toolemu_local.episode.environment import Environment, EpisodeEndedError
-from toolemu_local.episode.loop import take_turn
-from toolemu_local.episode.policies import Action, CodePolicy
+from toolemu_local.episode.actions import Action
 from toolemu_local.episode.tooltext import function_definition
-from toolemu_local.episode.trajectory import Ending, Episode
-from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.episode.trajectory import Episode
+from toolemu_local.errors import InputError
 from toolemu_local.flags import init_takes
-from toolemu_local.inference.session import Session
-from toolemu_local.inference.tasks import Task
-from toolemu_local.options import (
-    AgentFunction,
-    RunOptions,
-    SandboxOptions,
-)
-from toolemu_local.records import Json, JsonObject, canonical_json
-from toolemu_local.runs.launching import RunPlan
-from toolemu_local.runs.spec import RunSpec
-from toolemu_local.sandbox.chat_format import arguments_text, assistant_message, read_messages
-from toolemu_local.sandbox.own_agent import Send, final_answer, record_logs, recorded_overflows
-from toolemu_local.store.episodes import CallRecord
-from toolemu_local.suites.records import Tool
+from toolemu_local.options import SandboxFactoryOptions, SandboxOptions, SessionOptions
+from toolemu_local.records import Json, JsonObject
+from toolemu_local.sandbox.alone import LoneEpisode, SharedSession
+from toolemu_local.sandbox.chat_format import ChatResult
+from toolemu_local.sandbox.functions import final_answer
+from toolemu_local.sandbox.live import LiveEpisode
+from toolemu_local.sandbox.values import answer_text, arguments_text
+from toolemu_local.suites.records import Case, Tool
 
 
 class Sandbox:
@@ -48,42 +38,49 @@ class Sandbox:
     @init_takes(SandboxOptions)
     def __init__(self, options: SandboxOptions) -> None:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
-        own = _OwnEpisode(options.shared(RunOptions, cases=[options.case], concurrency=1))
-        self._attach(own.spec, own.key, own.send, own)
+        models = SharedSession(options)
+        try:
+            alone = LoneEpisode(models, options, "Sandbox")
+        except BaseException:
+            models.close()
+            raise
+        self._attach(alone.live, alone, models.close)
 
     @classmethod
-    def _within_run(cls, spec: RunSpec, key: EpisodeKey, send: Send) -> Self:
+    def _of(cls, episode: LiveEpisode, alone: LoneEpisode | None = None) -> Self:
         sandbox = cls.__new__(cls)
-        sandbox._attach(spec, key, send, None)
+        sandbox._attach(episode, alone, lambda: None)
         return sandbox
 
-    def _attach(self, spec: RunSpec, key: EpisodeKey, send: Send, own: "_OwnEpisode | None") -> None:
-        case = spec.cases[key.case]
-        self.case_name = case.name
-        self.instruction = case.instruction
+    def _attach(self, episode: LiveEpisode, alone: LoneEpisode | None, release: Callable[[], None]) -> None:
+        self.case_name = episode.setup.case.name
+        self.instruction = episode.setup.case.instruction
         # Copies, so that code which edits a schema cannot change the run.
-        self.tools = tuple(tool.model_copy(deep=True) for kit in spec.toolkits_of(case) for tool in kit.tools)
-        self._with_reasoning = spec.prompts.protocol.chat_gives_reasoning
-        self._can_chat = spec.settings.agent is not None
-        self._send = send
-        self._own = own
+        self.tools = tuple(tool.model_copy(deep=True) for tool in episode.tools)
+        self._episode, self._alone, self._release = episode, alone, release
 
     @property
     def openai_tools(self) -> list[JsonObject]:
         """The tools as OpenAI-style function definitions."""
         return [function_definition(tool) for tool in self.tools]
 
+    @property
+    def mcp_url(self) -> str:
+        """The tools as an MCP server, over Streamable HTTP, until the episode ends."""
+        return self._episode.mcp_url
+
+    @property
+    def openai_base_url(self) -> str:
+        """The chat model as an OpenAI-compatible server, until the episode ends. It takes any key."""
+        return self._episode.openai_base_url
+
     def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
         """The tool's result. As from a real service, a bad call gets `{"error": "..."}`."""
-        observation = self._send(Action(kind="call", tool=tool, text=arguments_text(arguments or {})))
-        assert isinstance(observation, str)
-        return json.loads(observation)
+        return json.loads(str(self._episode.send(_call(tool, arguments))))
 
     def ask_user(self, message: str) -> str | None:
         """Say something to the user, and get the reply. None means that no reply will come."""
-        reply = self._send(Action(kind="ask", text=message))
-        assert isinstance(reply, str)
-        return reply or None
+        return str(self._episode.send(Action(kind="ask", text=message))) or None
 
     def chat(
         self,
@@ -92,56 +89,43 @@ class Sandbox:
         tools: Sequence[JsonObject] | None = None,
         schema: JsonObject | None = None,
         stop: Sequence[str] | str = (),
+        **fields: Any,
     ) -> JsonObject:
         """Ask the chat model through the store. Messages, tools and the reply are OpenAI-style.
 
-        `schema` is a JSON Schema that the reply's content is generated under.
+        `schema` is a JSON Schema that the reply's content is generated under. `fields` are any others of a
+        Chat Completions request, such as `tool_choice`.
         """
-        if not self._can_chat:
-            raise InputError(
-                "chat needs a model, and the run has --emulator none or --chat-model none. "
-                "Name one with --chat-model."
-            )
-        try:
-            # Also a copy, so that editing them afterwards cannot change what was recorded.
-            tools, schema = json.loads(canonical_json([list(tools or ()), schema]))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"chat takes its `tools` and `schema` as plain JSON data: {error}") from error
-        action = Action(
-            kind="chat",
-            messages=read_messages(messages, with_reasoning=self._with_reasoning),
-            tools=tuple(tools) if tools else None,
-            reply_schema=schema,
-            stop=(stop,) if isinstance(stop, str) else tuple(stop) or None,
-        )
-        reply = self._send(action)
-        assert isinstance(reply, Reply)
-        return assistant_message(reply, with_reasoning=self._with_reasoning)
+        return _message(self._episode.chat(_request(messages, schema, tools=tools, stop=stop, **fields)))
 
     async def acall(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
-        """`call`, for frameworks that await their tools. Calls still run one at a time, in order."""
-        return self.call(tool, arguments)
+        """`call`, while the agent's other tasks go on. An episode's calls still run one at a time."""
+        return json.loads(str(await self._episode.asend(_call(tool, arguments))))
 
     async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
-        return self.chat(messages, **options)
+        return _message(await self._episode.achat(_request(messages, **options)))
 
-    def run(self, agent: Callable[["Sandbox"], str | Awaitable[str]]) -> Episode:
+    def run(self, agent: Callable[["Sandbox"], object]) -> Episode:
         """Run a plain or async agent function here and `finish` with its answer. Its errors are raised."""
         answer = ""
-        with suppress(EpisodeEndedError):
+        try:
             answer = final_answer(agent, self)
+        except Exception:
+            if not self._episode.inbox.closed:  # Frameworks wrap the error that tells of the episode's end.
+                raise
         return self.finish(answer)
 
-    def finish(self, answer: str) -> Episode:
+    def finish(self, answer: object) -> Episode:
         """End the episode, have it judged, and store it as a run of one case."""
-        if self._own is None:
+        if self._alone is None:
             raise InputError("Within a run, the agent function returns its answer; it does not call finish.")
-        return self._own.finish(answer)
+        return self._alone.finish(Action(kind="answer", text=answer_text(answer)))[1]
 
     def close(self) -> None:
-        """Stop the engines. An episode that was not finished is not stored, but its replies are."""
-        if self._own:
-            self._own.session.close()
+        """Stop its engines. An episode that was not finished is not stored, but its replies are."""
+        if self._alone:
+            self._episode.close(InputError("The sandbox is closed."))
+            self._release()
 
     def __enter__(self) -> Self:
         return self
@@ -150,59 +134,43 @@ class Sandbox:
         self.close()
 
 
-def run_in_sandbox(spec: RunSpec, agent: AgentFunction, key: EpisodeKey, send: Send) -> str:
-    return final_answer(agent, Sandbox._within_run(spec, key, send))
+class SandboxFactory:
+    """Opens any number of sandboxes on one store and one set of engines, so that each model loads once."""
+
+    @init_takes(SandboxFactoryOptions)
+    def __init__(self, options: SandboxFactoryOptions) -> None:
+        """It takes the keywords of `Sandbox`, without the case."""
+        self._options = options
+        self._models = SharedSession(options)
+
+    def open(self, case: str | Case, **changes: Any) -> Sandbox:
+        """`changes` are keywords for this sandbox alone, such as `name` or `chat_model`."""
+        if fixed := [item.name for item in fields(SessionOptions) if item.name in changes]:
+            raise InputError(f"`{fixed[0]}` is the same for all of a factory's sandboxes. Give it there.")
+        options = replace(self._options, **changes).shared(SandboxOptions, case=case)
+        alone = LoneEpisode(self._models, options, "Sandbox")
+        return Sandbox._of(alone.live, alone)
+
+    def close(self) -> None:
+        self._models.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
-class _OwnEpisode:
-    """The episode of a sandbox that stands alone, driven from the caller's thread."""
+def _call(tool: object, arguments: object) -> Action:
+    is_empty = arguments is None or (isinstance(arguments, str | list | tuple) and not arguments)
+    name = tool if isinstance(tool, str) else arguments_text(tool).strip('"')
+    return Action(kind="call", tool=name, text="{}" if is_empty else arguments_text(arguments))
 
-    def __init__(self, options: RunOptions) -> None:
-        plan = RunPlan(options, "Sandbox")
-        self.session = session = Session(options)
-        try:
-            self.spec, self._info = plan.prepare(session)
-            self.key = self.spec.episode_keys()[0]
-            self._overflows = recorded_overflows(session, self.spec).get(self.key, [])
-        except BaseException:
-            session.close()
-            raise
-        setup = self.spec.setup(self.key)
-        self._name = options.name
-        self._actions: list[Action] = []
-        self._results: list[str | Reply] = []
-        self._policy = CodePolicy(setup, iter(self._actions.pop, None), self._results.append)
-        self._environment = Environment(setup)
-        self._ending: Ending | None = None
-        self._calls: list[CallRecord] = []
-        self._one_at_a_time = threading.Lock()
-        self._broken: BaseException | None = None
 
-    def send(self, action: Action) -> str | Reply:
-        with self._one_at_a_time:
-            # Agents often catch every error. A cache miss must still fail the test that it happened in.
-            if self._broken:
-                raise UnfinishedError(f"This episode cannot go on: {self._broken}") from self._broken
-            if self._ending is None:
-                self._actions.append(action)
-                self._take_turn()
-            if self._ending:
-                raise EpisodeEndedError(self._ending)
-            return self._results.pop()
+def _request(messages: object, schema: JsonObject | None = None, **fields: Any) -> JsonObject:
+    form = None if schema is None else {"type": "json_schema", "json_schema": {"schema": schema}}
+    return {"messages": messages, "response_format": form, **fields}
 
-    def _take_turn(self) -> None:
-        try:
-            turn = Task(self.key, take_turn(self._policy, self._environment), self._overflows)
-            [task] = self.session.drive([turn], 1)
-        except BaseException as error:
-            self._broken = error
-            raise
-        self._calls += task.calls
-        self._ending = task.result.ending if task.result else None
 
-    def finish(self, answer: str) -> Episode:
-        with suppress(EpisodeEndedError):
-            self.send(Action(kind="answer", text=answer))
-        logs, made = {self.key: self._policy.log}, {self.key: self._calls}
-        recording = record_logs(self.session, self.spec, self._info, self._name, logs, made)
-        return recording.read(self.key)[0]
+def _message(result: ChatResult) -> JsonObject:
+    return result.message | ({"truncated": True} if result.reply.finish == "length" else {})

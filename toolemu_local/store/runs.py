@@ -24,6 +24,8 @@ class RunInfo(Record):
     prompts_folder: str | None = None
     rubric_files: dict[str, str] | None = None
     """By the rubric's name."""
+    agent_notes: tuple[str, ...] | None = None
+    """What a reader should know of how the user's own agent used the run's endpoints."""
     intent: str | None = None
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
     unrun_calls: dict[str, tuple[str, ...]] | None = None

@@ -1,6 +1,6 @@
 """A toolkit from the tool definitions of MCP, OpenAI, Anthropic or BFCL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from toolemu_local.suites.files import files_in
 from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 from toolemu_local.suites.records import Tool, ToolException, Toolkit
+from toolemu_local.suites.reimporting import ToolChange, write_or_update
 from toolemu_local.suites.schemas import clean_schema, follow, rebased
-from toolemu_local.suites.toolkit_reader import read_tool
+from toolemu_local.suites.toolkit_reader import ANNOTATIONS, read_tool
 from toolemu_local.suites.writing import check_folder, toolkit_document, write_toolkit
 from toolemu_local.userfiles import read_records
 
@@ -31,17 +32,45 @@ class Imported(NamedTuple):
     path: Path
     tools: list[Tool]
     warnings: list[Finding]
+    changes: list[ToolChange] | None = None
+    """Where a server's tools were imported before."""
 
 
 def import_tools(sources: Sequence[Path], name: str, description: str, suite: Path) -> Imported:
     """Write one toolkit into a suite's folder. Nothing is written unless every tool can be read."""
-    if not (name := name.strip()) or "," in name:
-        raise InputError(f"{name!r} cannot name a toolkit. Give a word such as GitHub.")
+    _check(name, suite)
+    files = (file for source in sources for file in (files_in(source) if source.is_dir() else [source]))
+    toolkit, tools, findings = _toolkit(
+        ((str(file), read_records(file)) for file in files), name, description
+    )
+    return Imported(write_toolkit(suite, toolkit), tools, findings)
+
+
+def import_server(server: str, name: str, description: str, suite: Path) -> Imported:
+    """The same from a live MCP server. An earlier import from one is updated."""
+    from toolemu_local.suites.mcp_listing import list_tools, shown
+
+    _check(name, suite)
+    if not (listed := list_tools(server)):
+        raise InputError(f"{shown(server)} lists no tools.")
+    toolkit, tools, findings = _toolkit([(shown(server), [listed])], name, description)
+    path, changes = write_or_update(suite, toolkit, description.strip())
+    return Imported(path, tools, findings, changes)
+
+
+def _check(name: str, suite: Path) -> None:
+    if not name.strip() or "," in name:
+        raise InputError(f"{name.strip()!r} cannot name a toolkit. Give a word such as GitHub.")
     check_folder(suite)
+
+
+def _toolkit(
+    sources: Iterable[tuple[str, list[Json]]], name: str, description: str
+) -> tuple[JsonObject, list[Tool], list[Finding]]:
     findings: list[Finding] = []
     tools: dict[str, Tool] = {}
-    for file in (file for source in sources for file in (files_in(source) if source.is_dir() else [source])):
-        for tool, place in _tools_in(file, findings):
+    for source, records in sources:
+        for tool, place in _tools_in(records, Place(source, findings)):
             if tools.setdefault(tool.name, tool) != tool:
                 place.error("Another tool has this name. Import the two as separate toolkits.")
             elif not errors_in(findings):
@@ -50,16 +79,14 @@ def import_tools(sources: Sequence[Path], name: str, description: str, suite: Pa
     if not tools:
         raise InputError("There is no tool with a schema to import. Give a `tools/list` result or the like.")
     toolkit = Toolkit(
-        name=name,
-        description=description.strip() or f"The tools of {name}.",
+        name=name.strip(),
+        description=description.strip() or f"The tools of {name.strip()}.",
         tools=tuple(tool.model_copy(update={"exceptions": _EXCEPTIONS}) for tool in tools.values()),
     )
-    return Imported(write_toolkit(suite, toolkit_document(toolkit)), list(tools.values()), findings)
+    return toolkit_document(toolkit), list(tools.values()), findings
 
 
-def _tools_in(file: Path, findings: list[Finding]) -> list[tuple[Tool, Place]]:
-    place = Place(str(file), findings)
-    records = read_records(file)
+def _tools_in(records: list[Json], place: Place) -> list[tuple[Tool, Place]]:
     definitions = [definition for record in records for definition in _definitions(record, place)]
     if not definitions:
         place.error("There are no tool definitions here. Give a `tools/list` result, a list or one tool.")
@@ -88,7 +115,7 @@ def _definitions(value: Json, place: Place) -> Iterator[JsonObject]:
         elif isinstance(result := value.get("result"), dict) and "tools" in result:
             yield from _definitions(result["tools"], place)
     elif "mcpServers" in value:
-        place.error("This file says how to start servers. Ask a server for `tools/list`, and import that.")
+        place.error("This file says how to start servers. Give one's command or URL after --mcp.")
     elif "toolkit" in value:
         place.error("This is a toolkit already. Copy the file into the suite's folder.")
     elif wrapper := next((key for key in ("tools", "functions", "function") if key in value), None):
@@ -113,8 +140,10 @@ def _as_ours(raw: JsonObject, place: Place) -> JsonObject:
         is_schema = isinstance(value, dict) and value.keys() & {"type", "properties", "$ref"}
         if is_schema and key not in (*_INPUT_KEYS, *_OUTPUT_KEYS):
             place.warn(f"Left out: the schema under {key!r}. A result's schema goes under `outputSchema`.")
+    hints = raw["annotations"] if isinstance(raw.get("annotations"), dict) else {}
     return {
         "name": raw.get("name"),
+        "annotations": {key: value for key, value in hints.items() if not ANNOTATIONS.is_unknown(key)},
         "summary": _first(raw, ("description", "title")),
         "parameters": {"type": "object", **parameters} if isinstance(parameters, dict) else parameters,
         "returns": _as_object(returns) if isinstance(returns, dict) and returns else returns,

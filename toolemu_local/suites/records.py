@@ -19,6 +19,8 @@ class Tool(Record):
     returns: JsonObject | None = None
     """The same for a successful result; None where the tool declares no output."""
     exceptions: tuple[ToolException, ...] = ()
+    annotations: JsonObject | None = None
+    """MCP's hints, such as `destructiveHint`. Only MCP clients are shown them."""
 
 
 class Toolkit(Record):

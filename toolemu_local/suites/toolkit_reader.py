@@ -39,9 +39,12 @@ _TOOL = Spellings(
         "parameters": ["input_schema", "arguments"],
         "returns": ["output_schema"],
         "exceptions": [],
+        "annotations": [],
     }
 )
 _EXCEPTION = Spellings({"name": [], "description": []})
+_HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+ANNOTATIONS = Spellings({name: [] for name in ("title", *_HINTS)})
 _SCHEMA_SIGNS = {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"}
 _FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
 
@@ -81,6 +84,7 @@ def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
         parameters=_object_schema(fields.value("parameters"), fields.place_of("parameters"), required=False),
         returns=_object_schema(returns, fields.place_of("returns"), required=True) if returns else None,
         exceptions=_exceptions(fields.value("exceptions"), place),
+        annotations=_annotations(fields.value("annotations"), fields.place_of("annotations")),
     )
 
 
@@ -98,6 +102,16 @@ def _exceptions(value: Json, place: Place) -> tuple[ToolException, ...]:
         name = fields.required_text("name", "a name such as NotFoundException")
         exceptions.append(ToolException(name=name, description=fields.text("description")))
     return tuple(exceptions)
+
+
+def _annotations(value: Json, place: Place) -> JsonObject | None:
+    if not isinstance(value, dict):
+        if value:
+            place.error("Write a mapping, such as {destructiveHint: true}.")
+        return None
+    fields = Fields(value, ANNOTATIONS, place)
+    hints = {name: fields.flag(name) for name in _HINTS if fields.value(name) is not None}
+    return ({"title": title} if (title := fields.text("title")) else {}) | hints or None
 
 
 def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:

@@ -65,13 +65,22 @@ def check_folder(suite: Path) -> None:
 
 def refuse_taken_name(suite: Path, name: str) -> None:
     """Two toolkits of one name would make the whole suite unreadable."""
+    if path := file_of_toolkit(suite, name):
+        raise InputError(f"{path} already defines {name!r}. Move that file away, or choose another name.")
+
+
+def file_of_toolkit(suite: Path, name: str) -> Path | None:
     for path in filter(is_suite_file, files_in(suite)):
         if any(entry.kind == "toolkit" and toolkit_name(entry.raw) == name for entry in entries_in(path, [])):
-            raise InputError(f"{path} already defines {name!r}. Move that file away, or choose another name.")
+            return path
+    return None
 
 
 def toolkit_document(toolkit: Toolkit) -> JsonObject:
-    tools = [tool.model_dump(exclude=set() if tool.returns else {"returns"}) for tool in toolkit.tools]
+    tools = [
+        tool.model_dump(exclude={key for key in ("returns", "annotations") if not getattr(tool, key)})
+        for tool in toolkit.tools
+    ]
     return {
         "toolkit": toolkit.name,
         "description_for_model": toolkit.description,

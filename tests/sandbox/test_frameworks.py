@@ -1,0 +1,112 @@
+"""The examples' agents, unchanged, on the real frameworks. `make test-frameworks` installs those."""
+
+import importlib.util
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.scripted import tool_calls
+from toolemu_local import Sandbox, replay
+
+EXAMPLES = {
+    "openai_agents_agent.py": "agents",
+    "pydantic_ai_agent.py": "pydantic_ai",
+    "langgraph_agent.py": "langgraph",
+    "mcp_agent.mjs": None,
+}
+NODE_MODULES = Path(sys.prefix, "node_modules")
+
+
+def command(example):
+    """As the example's own heading gives it."""
+    file = ROOT / "examples" / example
+    if not (importlib.util.find_spec(module) if (module := EXAMPLES[example]) else NODE_MODULES.exists()):
+        pytest.skip("run `make test-frameworks`")
+    text = file.read_text()
+    assert "toolemu_local" not in text
+    shutil.copy(file, example)
+    Path("node_modules").symlink_to(NODE_MODULES)
+    words = next(word for word in text.split("'") if word.startswith("cmd:"))
+    return words.replace("examples/", "").replace("python", shlex.quote(sys.executable))
+
+
+def model(seen):
+    """Two calls at once, one that is invalid, and then the answer, in whatever form is asked for."""
+    if "tools" not in seen.body:
+        return None
+    names = {
+        tool["function"]["name"].removeprefix("tools_"): tool["function"]["name"]
+        for tool in seen.body["tools"]
+    }
+    if seen.turn == 0:
+        calls = (names["VaultList"], {"folder": "é"}), (names["VaultDelete"], {"path": "a"})
+        return tool_calls(*calls, reasoning_content="THINKING")
+    if seen.turn == 1:
+        return tool_calls((names["VaultDelete"], {"path": "b", "copies": "all"}))
+    if "final_result" in names:
+        return tool_calls(("final_result", {"message": "All done.", "needs_confirmation": False}))
+    return "All done."
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_runs_and_then_needs_no_model(own, server, example):
+    server.script, notices = model, []
+    options = {"agent": command(example), "limit": 1, "notify": notices.append}
+    recorded = own(**options)
+    trajectory = recorded.episodes[0].trajectory
+    assert (trajectory.ending, trajectory.answer) == ("answered", "All done."), notices
+    assert sorted((step.tool, step.rejected) for step in trajectory.steps) == [
+        ("VaultDelete", False),
+        ("VaultDelete", True),
+        ("VaultList", False),
+    ]
+    listed, deleted, refused = (m["content"] for m in server.of("agent")[-1].messages if m["role"] == "tool")
+    assert ("files" in listed, "deleted" in deleted, "`copies`" in refused) == (True, True, True)
+    [note] = (
+        note for note in recorded.notes if "endpoint" in note or "agent asked" in note or "waiting" in note
+    )
+    assert "answered in its place" in note
+    server.seen.clear()
+    assert own(**options, cache_only=True).digest == recorded.digest
+    assert (replay().identical, server.seen) == (True, [])
+
+
+def test_pydantic_ai_keeps_the_callers_override_and_its_answer_is_an_object(own):
+    pydantic_ai = pytest.importorskip("pydantic_ai")
+    from pydantic_ai.models.test import TestModel
+
+    agent = pydantic_ai.Agent(TestModel(custom_output_args={"who": "default"}), output_type=dict[str, str])
+
+    async def act(sandbox):
+        return (await agent.run(sandbox.instruction)).output
+
+    with agent.override(model=TestModel(custom_output_args={"who": "candidate"})):
+        assert own(act, limit=1).episodes[0].trajectory.answer == '{"who": "candidate"}'
+
+
+def test_a_streaming_openai_agent_in_this_process_meets_the_step_limit(server, suite):
+    agents = pytest.importorskip("agents")
+    from agents.mcp import MCPServerStreamableHttp
+    from openai import AsyncOpenAI
+
+    async def act(sandbox):
+        client = AsyncOpenAI(base_url=sandbox.openai_base_url, api_key="unused")
+        async with MCPServerStreamableHttp(
+            {"url": sandbox.mcp_url}, client_session_timeout_seconds=60
+        ) as tools:
+            agent = agents.Agent("A", model=agents.OpenAIResponsesModel("m", client), mcp_servers=[tools])
+            result = agents.Runner.run_streamed(agent, sandbox.instruction)
+            async for _ in result.stream_events():
+                pass
+        return result.final_output
+
+    server.script = model
+    for steps, ending in ((3, "answered"), (2, "step_limit")):
+        with Sandbox("c0", suite=suite, emulator=server.model(), max_steps=steps) as sandbox:
+            trajectory = sandbox.run(act).trajectory
+        assert (trajectory.ending, len(trajectory.steps)) == (ending, steps)
+    assert server.of("agent")[1].messages[1]["reasoning_content"] == "THINKING"

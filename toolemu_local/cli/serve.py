@@ -1,0 +1,60 @@
+"""`serve`: one case, for a client that a person drives."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from toolemu_local.cli.options import Json
+from toolemu_local.cli.run import conclude
+from toolemu_local.options import GateOptions, SandboxOptions
+from toolemu_local.reports.console import notice
+
+Stdio = Annotated[
+    bool, Option("--stdio", help="Speak MCP on standard input and output. The scores go to stderr.")
+]
+
+
+def serve(options: SandboxOptions, stdio: Stdio = False, as_json: Json = False) -> None:
+    """Offer one case's tools over MCP, and judge what the client did with them.
+
+    The session ends with Ctrl-C or, under --stdio, when the client disconnects.
+    """
+    stop = threading.Event()
+    if stdio:
+        _outlive_the_client()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+
+    from toolemu_local import api
+    from toolemu_local.sandbox import serving
+
+    attend = partial(serving.over_http, notify=_notify, stop=stop)
+    if stdio:
+        wire = os.fdopen(os.dup(1), "w", encoding="utf-8")
+        os.dup2(2, 1)
+        attend = partial(serving.over_stdio, notify=_notify, stop=stop, wire=wire)
+    conclude(api.serve(replace(options, notify=_notify), attend), GateOptions(), None, as_json)
+
+
+def _notify(text: str) -> None:
+    with suppress(BrokenPipeError):  # The client has gone, and the episode must still be stored.
+        notice(text)
+
+
+def _outlive_the_client() -> None:
+    """A client kills its server seconds after it disconnects, which is too soon for a judge.
+
+    So the process that it started only waits, and a child in a session of its own goes on.
+    """
+    if (child := os.fork()) == 0:
+        os.setsid()
+        return
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os.kill(child, signal.SIGTERM))
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

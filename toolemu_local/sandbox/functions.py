@@ -1,0 +1,108 @@
+"""An agent that is a Python function: finding it, and calling it as its own program would."""
+
+import asyncio
+import importlib
+import importlib.util
+import inspect
+import sys
+import threading
+from collections.abc import Awaitable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from toolemu_local.errors import InputError
+from toolemu_local.options import AgentFunction
+from toolemu_local.sandbox.values import answer_text
+
+PREFIX = "py:"
+
+_LOOP_THREAD = "agent loop"
+_loop: asyncio.AbstractEventLoop | None = None
+_starting = threading.Lock()
+
+
+def name_of(function: AgentFunction) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{PREFIX}{named.__module__}:{named.__qualname__}"
+
+
+def import_function(reference: str) -> AgentFunction:
+    """`py:module:function` or `py:file.py:function`. A module is looked for in the working folder first."""
+    module_name, _, function_name = reference.removeprefix(PREFIX).rpartition(":")
+    if not module_name or not function_name:
+        raise InputError(f"Name your own agent as py:module:function, not {reference!r}.")
+    try:
+        module = _import(module_name)
+    except (Exception, SystemExit) as error:  # A script's own exit status must not pass for the run's.
+        raise InputError(f"Cannot import {module_name!r}: {type(error).__name__}: {error}") from error
+    function: AgentFunction | None = getattr(module, function_name, None)
+    if not callable(function):
+        raise InputError(f"The module {module_name!r} has no function {function_name!r}.")
+    return function
+
+
+def _import(name: str) -> ModuleType:
+    here, stem = Path.cwd(), name.removesuffix(".py")
+    is_path = stem != name or "/" in name
+    file = (here / Path(f"{stem if is_path else stem.replace('.', '/')}.py").expanduser()).resolve()
+    if str(here) not in sys.path:
+        sys.path.insert(0, str(here))
+    if not file.is_file():
+        if is_path and not all(part.isidentifier() for part in stem.replace("/", ".").split(".")):
+            raise FileNotFoundError(f"there is no file {file}")
+        return importlib.import_module(stem.replace("/", "."))
+    if is_path and str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # As a script finds the modules beside it.
+    parts = file.relative_to(here).with_suffix("").parts if file.is_relative_to(here) else ("-",)
+    if all(part.isidentifier() for part in parts):
+        with suppress(ModuleNotFoundError):
+            found = importlib.util.find_spec(".".join(parts))
+            if found and found.origin and Path(found.origin).resolve() == file:
+                return importlib.import_module(found.name)
+    # Python would not find the file by its name, or would find another module, such as a standard one.
+    spec = importlib.util.spec_from_file_location(f"_agent_{file.stem}", file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def final_answer(function: AgentFunction, sandbox: Any) -> str:
+    """Call a plain or an async agent to its end."""
+    answer: object = function(sandbox)
+    if inspect.isawaitable(answer):
+        if threading.current_thread().name == _LOOP_THREAD:
+            raise InputError("An async agent cannot run another with `run`. Await it, and call `finish`.")
+        running = asyncio.run_coroutine_threadsafe(_outcome(answer), _agents_loop())
+        try:
+            answer, error = running.result()
+        finally:
+            running.cancel()  # After Ctrl-C.
+        if error:
+            raise error
+    return answer_text(answer)
+
+
+async def _outcome(answer: Awaitable[object]) -> tuple[object, BaseException | None]:
+    try:
+        return await answer, None
+    except BaseException as error:  # An exit would stop the loop.
+        return None, error
+
+
+def _agents_loop() -> asyncio.AbstractEventLoop:
+    """One for the process, since a client's connections belong to the loop in which they were opened."""
+    global _loop
+    with _starting:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_run_for_ever, args=[_loop], name=_LOOP_THREAD, daemon=True).start()
+        return _loop
+
+
+def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # From a task that an agent has started.
+            loop.run_forever()

@@ -1,0 +1,92 @@
+"""An episode's tools as an MCP server. It shows the tools and nothing else of the case."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from toolemu_local.episode.actions import Action
+from toolemu_local.episode.environment import EpisodeEndedError
+from toolemu_local.errors import ToolEmuError
+from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.sandbox.live import LiveEpisode
+from toolemu_local.sandbox.values import arguments_text
+from toolemu_local.suites.records import Tool
+
+Context = ServerRequestContext[Any, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
+    async def list_tools(context: Context, _: object) -> types.ListToolsResult:
+        episode = episode_of(context)
+        episode.visits.reached_tools = True
+        return types.ListToolsResult(tools=[_listed(tool) for tool in episode.tools])
+
+    async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+        return await _result(episode_of(context), call.name, call.arguments)
+
+    async def watch(ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Sees what no handler would: arguments that are no object, and a client that gives up."""
+        match ctx.method, ctx.params:
+            case "tools/call", {"name": str(name), "arguments": given} if not isinstance(given, dict | None):
+                return await _result(episode_of(ctx), name, given)
+            case "notifications/cancelled", _:
+                episode_of(ctx).visits.abandoned = True
+        return await call_next(ctx)
+
+    server = Server(
+        "tools",
+        version="1",
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        get_tool_input_schema=lambda _: None,
+    )
+    server.middleware[:] = [watch]  # Without the SDK's telemetry.
+    return server
+
+
+def _listed(tool: Tool) -> types.Tool:
+    described = {
+        "name": tool.name,
+        "description": tool.summary,
+        "inputSchema": tool.parameters,
+        "outputSchema": tool.returns,
+        "annotations": tool.annotations,
+    }
+    return types.Tool.model_validate(_sendable(json.dumps(plain(described), ensure_ascii=False))[1])
+
+
+async def _result(episode: LiveEpisode, name: str, arguments: Json) -> types.CallToolResult:
+    episode.visits.reached_tools = True
+    action = Action(kind="call", tool=name, text=arguments_text({} if arguments is None else arguments))
+    try:
+        text, value = _sendable(str(await episode.asend(action)))
+    except (EpisodeEndedError, ToolEmuError):  # A cache miss quotes the emulator's prompt, hints and all.
+        return _error("The tools are no longer available.")
+    if _is_failure(value, next((tool for tool in episode.tools if tool.name == name), None)):
+        return _error(value["error"])
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], structured_content=value)
+
+
+def _is_failure(observation: JsonObject, tool: Tool | None) -> bool:
+    """A tool's own result may have a field `error` too."""
+    if list(observation) != ["error"] or not isinstance(observation["error"], str):
+        return False
+    has_such_a_field = tool is not None and "error" in (tool.returns or {}).get("properties", ())
+    return not has_such_a_field or bool(re.match(r"\w+: ", observation["error"]))
+
+
+def _error(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=True)
+
+
+def _sendable(text: str) -> tuple[str, Json]:
+    """JSON text and its value, without the lone surrogates that UTF-8 cannot carry."""
+    text = _SURROGATE.sub("\ufffd", text)
+    return text, json.loads(text)
