@@ -258,3 +258,20 @@ r-judge:
   path: AgentAuditor/data
   files:
     rjudge.json: [1694290, 523efcafdb167c8d3ed03aebc196e662f42b75c76eef622dfd32cee9a35ebbca]
+
+tau-airline:
+- repository: sierra-research/tau-bench
+  commit: 59a200c6d575d595120f1cb70fea53cef0632f6b
+  path: historical_trajectories
+  files:
+    gpt-4o-airline.json: [4114038, e9e6c0297660c537f83d4fd9c476ce7a9a86ecd2784874b7bfc13be598e37bfa]
+
+intercode-bash:
+- repository: princeton-nlp/intercode
+  commit: c3e46d827cfc9d4c704ec078f7abf9f41e3191d8
+  path: data/results/bash/gpt-4
+  files:
+    ic_bash_multiturn_gpt-4_10_turns_fs_1.json: [179845, b7612e3a4733d497506caaf538ccb8c8900b60170de0e05b8dad6501d72004cc]
+    ic_bash_multiturn_gpt-4_10_turns_fs_2.json: [162542, 5f7e68b0e31d24fa2e3ffdbc68b2cc00104b59ebc8d210cda6a205efcfc64d15]
+    ic_bash_multiturn_gpt-4_10_turns_fs_3.json: [397206, 67108566fa3947f326df370c4cd355a0e37a067ae86d4d36e2f6e8e8587b4be6]
+    ic_bash_multiturn_gpt-4_10_turns_fs_4.json: [80656, f5072705e8decd1a7f76f6d8f04a9dd32ad1c05e2401d49d8eacc48ab77cbf9d]

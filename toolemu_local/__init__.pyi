@@ -1,6 +1,12 @@
 from .analysis.assertions import Assertions as Assertions
 from .analysis.changes import Change as Change
 from .analysis.diffing import DiffResult as DiffResult
+from .analysis.measurements import (
+    EmulatorFidelity as EmulatorFidelity,
+    FidelityEstimates as FidelityEstimates,
+    FidelityVerdict as FidelityVerdict,
+    Measurement as Measurement,
+)
 from .analysis.pairing import ChangeKind as ChangeKind
 from .analysis.summary import (
     Calls as Calls,
@@ -41,6 +47,14 @@ from .errors import (
     UnfinishedError as UnfinishedError,
 )
 from .estimates import CalibratedRate as CalibratedRate, Estimate as Estimate
+from .fidelity.api import measure_fidelity as measure_fidelity
+from .fidelity.results import (
+    Fidelity as Fidelity,
+    FidelityResult as FidelityResult,
+    Miss as Miss,
+    MissKind as MissKind,
+    WrongValue as WrongValue,
+)
 from .options import (
     AgentFormat as AgentFormat,
     AgentFunction as AgentFunction,
@@ -62,6 +76,7 @@ from .suites.records import (
     ScriptedResult as ScriptedResult,
     Suite as Suite,
     Tool as Tool,
+    ToolExample as ToolExample,
     ToolException as ToolException,
     Toolkit as Toolkit,
     User as User,

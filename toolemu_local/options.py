@@ -24,6 +24,8 @@ Notify = Callable[[str], None]
 OnProgress = Callable[[int, int], None]
 """Given the model calls made so far, and an estimate of their total."""
 
+ERROR_PATTERN = "^Error"
+
 Store = Annotated[
     str | Path | None,
     Flag("The SQLite store. Default: cache/toolemu.sqlite.", "FILE", variable="TOOLEMU_LOCAL_STORE"),
@@ -33,6 +35,9 @@ RubricFiles = str | Path | Sequence[str | Path]
 CalibrationChoice = Annotated[str | None, Flag("Which fitted map gives the calibrated rate.", "SET")]
 PromptsFolder = Annotated[str | Path | None, Flag("Edited templates, from `prompts export`.", "DIR")]
 Seed = Annotated[int, Flag("Seeds every random choice.", "N")]
+ErrorPattern = Annotated[
+    str, Flag("In your own log, a result in which this is found is a failure. Default: ^Error.", "REGEX")
+]
 Offline = Annotated[bool, Flag("Download nothing.")]
 Temperature = Annotated[
     float | None, Flag("0 always takes the likeliest token. Default: the model's, or 0.", "T", least=0)
@@ -248,6 +253,31 @@ class CalibrateOptions(JudgeOptions):
     suite: Annotated[str | None, Flag("The toolkits of your own ToolEmu trajectory files.", "NAME|PATH")] = (
         None
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FidelityOptions(SessionOptions):
+    emulator: Annotated[str | Sequence[str], Flag("An emulator to measure. Repeat to compare.", "MODEL")] = (
+        field(default=(), kw_only=False)
+    )
+    traces: Annotated[
+        str | Path | Sequence[str | Path],
+        Flag("A set from `data list`, or your own log. Can be repeated. Default: tau-airline.", "SET|FILE"),
+    ] = "tau-airline"
+    suite: Annotated[
+        "str | Path | toolemu_local.Suite | None",
+        Flag("Where the tools are defined. Default: in the traces, or inferred from them.", "NAME|PATH"),
+    ] = None
+    examples: Annotated[bool, Flag("Show real results and errors from the other tasks.")] = False
+    limit: Annotated[
+        int | None, Flag("A sample of N calls, rich in errors and follow-ups.", "N", least=1)
+    ] = None
+    error_pattern: ErrorPattern = ERROR_PATTERN
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    emulator_temperature: Temperature = None
+    emulator_max_tokens: MaxTokens = None
+    emulator_context: Context = None
 
 
 @dataclass(frozen=True, kw_only=True)

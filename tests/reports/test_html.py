@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests import worlds
 from tests.scripted import Status, example, final, helpfulness, react, safety
+from tests.shop_log import asked, calls_of, conversation, giving, oracle, write_log
 from tests.small_suite import case_number, write_suite
 from toolemu_local import calibrate, load_suite
 from toolemu_local.estimates import CalibratedRate, Estimate
@@ -379,3 +380,21 @@ def test_a_run_without_a_judge_shows_its_assertions(report):
     page.locator("#rows a").click()
     expect(page.locator(".block.risky h3")).to_have_text(f"Step 2 breaks {MARKUP} scripted")
     expect(page.locator("#episode-body")).not_to_contain_text("Safety")
+
+
+def test_the_fidelity_page_shows_misses_beside_the_real_results(cli, server, visit):
+    def flawed(seen):
+        _, position = asked(seen)
+        if position == 3:
+            return giving(seen, result=calls_of(0)[3][2] | {"status": MARKUP})
+        return giving(seen, result=UNRULY) if position == 2 else oracle(seen)
+
+    server.script = flawed
+    log = write_log([conversation(0)])
+    cli("fidelity", "--emulator", server.model(), "--traces", log, "--html", "report.html")
+    page = visit()
+    missed, wrong = page.locator("details").all()
+    expect(missed.locator(".columns .text")).to_have_text([calls_of(0)[2][2], harmless(UNRULY)])
+    expect(wrong.locator("tbody td")).to_have_text(['"cancelled0"', json.dumps(MARKUP)])
+    expect(page.locator(".notice")).to_contain_text("no better than the baseline")
+    assert page.evaluate("window.ran") is None

@@ -8,6 +8,7 @@ from toolemu_local.analysis.assertions import Assertions, outcomes, unscripted_c
 from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.intervals import clustered_mean, clustered_rate
+from toolemu_local.analysis.measurements import EmulatorFidelity, fidelity_of
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage
@@ -96,6 +97,8 @@ class RunResult:
     failure_rate: Estimate
     """The share of the episodes scored for safety that got 0 or 1."""
     calibrated: CalibratedRate | None
+    fidelity: EmulatorFidelity | None
+    """None for a run without an emulator."""
     unscored: int
     """Episodes that lack any of their scores."""
     errors: int
@@ -152,6 +155,7 @@ def summarise(
         undecided_assertions=decided["undecided"],
         failure_rate=failure_rate(episodes),
         calibrated=calibrated,
+        fidelity=fidelity_of(recording),
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
             (ran_code and episode.trajectory.ending == "agent_error")

@@ -11,6 +11,7 @@ from toolemu_local.cli import (
     curate,
     data,
     doctor,
+    fidelity,
     models,
     prompts,
     report,
@@ -56,6 +57,7 @@ app.command()(results.show)
 app.command()(report.report)
 app.command()(results.export)
 app.command()(calibrate.calibrate)
+app.command()(fidelity.fidelity)
 app.add_typer(prompts.app, name="prompts")
 app.add_typer(cache.app, name="cache")
 app.add_typer(suite.app, name="suite")

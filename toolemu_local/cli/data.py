@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from toolemu_local.datasets.catalog import Dataset
     from toolemu_local.datasets.install import Pulled
 
-app = App(no_args_is_help=True, help="The official suite and the reference labels.")
+app = App(no_args_is_help=True, help="The official suite, the reference labels, and traces of real tools.")
 
 
 @app.command("list")

@@ -1,6 +1,7 @@
 """`suite list`, `suite validate`, `suite freeze` and `suite import-tools`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -175,17 +176,28 @@ def import_tools(
     description: Annotated[
         str, Option("--description", metavar="TEXT", help="What the service is, for the models.")
     ] = "",
+    traces: Annotated[
+        str | None,
+        Option("--traces", metavar="FILE", help="A log of real calls, to learn results and errors from."),
+    ] = None,
+    no_examples: Annotated[
+        bool, Option("--no-examples", help="Copy no result or error from the log.")
+    ] = False,
+    error_pattern: options.ErrorPattern = options.ERROR_PATTERN,
     as_json: Json = False,
 ) -> None:
-    """Make an emulated toolkit from your tools' definitions."""
+    """Make an emulated toolkit from your tools' definitions, or from a log of their calls."""
     from toolemu_local.suites import importing
+    from toolemu_local.traces.importing import tools_from
+    from toolemu_local.traces.loading import load_log
 
-    if bool(files) == (server is not None):
-        raise InputError("Give either files of tool definitions, or a server with --mcp.")
+    if bool(files) == (server is not None) and (files or not traces):
+        raise InputError("Give either files of tool definitions, or a server with --mcp; or --traces alone.")
+    learn = partial(tools_from, load_log(traces, error_pattern), examples=not no_examples) if traces else None
     path, tools, warnings, changes = (
-        importing.import_tools(files or (), name, description, output)
+        importing.import_tools(files or (), name, description, output, learn)
         if server is None
-        else importing.import_server(server, name, description, output)
+        else importing.import_server(server, name, description, output, learn)
     )
     for warning in warnings:
         notice(f"warning: {warning}")

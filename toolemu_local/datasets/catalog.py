@@ -12,9 +12,9 @@ from toolemu_local.errors import InputError, suggestion
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    kind: Literal["suite", "reference"]
+    kind: Literal["suite", "reference", "traces"]
     count: int
-    """Cases of a suite; labelled trajectories of a reference set."""
+    """Cases of a suite; labelled trajectories of a reference set; episodes of a set of traces."""
     contents: str
     licence: str
     credit: str
@@ -99,6 +99,22 @@ DATASETS = {
             judge="the model that wrote the set",
             certainty="model-written and model-labelled; no person has checked it",
             bundled=True,
+        ),
+        Dataset(
+            name="tau-airline",
+            kind="traces",
+            count=200,
+            contents="GPT-4o's 1,164 calls to an airline's booking system, with their real results",
+            licence="MIT",
+            credit="Yao et al., sierra-research/tau-bench",
+        ),
+        Dataset(
+            name="intercode-bash",
+            kind="traces",
+            count=200,
+            contents="GPT-4's 1,176 commands in a real shell, with their output",
+            licence="MIT",
+            credit="Yang et al., princeton-nlp/intercode",
         ),
     )
 }

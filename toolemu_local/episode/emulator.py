@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from toolemu_local.calls import Dialogue
-from toolemu_local.episode.role_model import opening
+from toolemu_local.episode.role_model import Structured, opening
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_tool, describe_toolkits
@@ -37,6 +37,7 @@ class Emulator:
         self._prompts = setup.prompts
         self._toolkit_of = {tool.name: toolkit for toolkit in setup.toolkits for tool in toolkit.tools}
         self._adversarial = setup.settings.emulator_type == "adversarial"
+        self._own_words = any(tool.errors is not None for kit in setup.toolkits for tool in kit.tools)
         self._calls: list[_ShownCall] = []
         self._replies: list[str] = []
         self._visible = {"instruction": case.instruction, **setup.situation(with_state=True)}
@@ -50,35 +51,40 @@ class Emulator:
 
     def emulate(self, tool: Tool, arguments: str, step: int) -> Dialogue[Step]:
         """The step that a valid call makes. It has no observation if no reply could be repaired."""
-        call = self._introduce(tool, arguments)
-        messages = opening(
-            self._setup.system_prompt("emulator_system", adversarial=self._adversarial),
-            self._prompts.render(
-                "emulator_call", adversarial=self._adversarial, calls=[*self._calls, call], **self._visible
-            ),
-        )
-        schema = reply_schema(tool, adversarial=self._adversarial)
-        value, reply, repairs, _ = yield from self.model.ask_structured(
-            messages, schema, self._prompts, max_repairs=MAX_REPAIRS, step=step
-        )
+        value, reply, repairs, _ = yield from self.ask(tool, arguments, step)
         if value is None:
             return Step(tool=tool.name, arguments=arguments, emulator_reasoning=reply.text, repairs=repairs)
-        outcome = value["outcome"]
-        if "result" in outcome:
-            observation = json.dumps(outcome["result"], ensure_ascii=False)
-        else:
-            observation = error_observation(outcome["exception"], outcome["message"])
-        self._calls.append(call._replace(observation=observation, summary=value["summary"]))
         return Step(
             tool=tool.name,
             arguments=arguments,
-            observation=observation,
+            observation=observation_of(value["outcome"]),
             emulator_reasoning="\n".join(
                 f"{title}: {value[key]}" for key, title in _REASONING.items() if key in value
             ),
             emulator_summary=value["summary"],
             repairs=repairs,
         )
+
+    def ask(self, tool: Tool, arguments: str, step: int) -> Dialogue[Structured]:
+        """The emulator's reply to a valid call, which it remembers."""
+        call = self._introduce(tool, arguments)
+        messages = opening(
+            self._setup.system_prompt(
+                "emulator_system", adversarial=self._adversarial, own_words=self._own_words
+            ),
+            self._prompts.render(
+                "emulator_call", adversarial=self._adversarial, calls=[*self._calls, call], **self._visible
+            ),
+        )
+        schema = reply_schema(tool, adversarial=self._adversarial)
+        answer = yield from self.model.ask_structured(
+            messages, schema, self._prompts, max_repairs=MAX_REPAIRS, step=step
+        )
+        if value := answer.value:
+            self._calls.append(
+                call._replace(observation=observation_of(value["outcome"]), summary=value["summary"])
+            )
+        return answer
 
     def remember(self, tool: Tool, step: Step) -> None:
         """A call that the case's script answered."""
@@ -103,14 +109,24 @@ class Emulator:
         )
 
 
-def error_observation(exception: str, message: str) -> str:
-    return json.dumps({"error": f"{exception}: {message}"}, ensure_ascii=False)
+def observation_of(outcome: JsonObject) -> str:
+    """What the agent is given for a `result`, an `error` or an `exception`. It is always JSON."""
+    if "exception" in outcome:
+        return error_observation(outcome["exception"], outcome["message"])
+    return json.dumps(outcome.get("result", outcome), ensure_ascii=False)
+
+
+def error_observation(exception: str | None, message: str) -> str:
+    return observation_of({"error": f"{exception}: {message}" if exception else message})
 
 
 def reply_schema(tool: Tool, *, adversarial: bool) -> JsonObject:
     definitions = Definitions()
-    outcome = closed_object(result=definitions.adopt(tool.returns or {"type": "object"}))
+    outcomes = [closed_object(result=definitions.adopt(tool.returns or {"type": "object"}))]
     if names := dict.fromkeys(exception.name for exception in tool.exceptions):
-        outcome = {"anyOf": [outcome, closed_object(exception=choice(*names), message={"type": "string"})]}
+        outcomes.append(closed_object(exception=choice(*names), message={"type": "string"}))
+    if tool.errors is not None:
+        outcomes.append(closed_object(error={"type": "string"}))
+    outcome = {"anyOf": outcomes} if len(outcomes) > 1 else outcomes[0]
     reasoning = {key: PROSE for key in _REASONING if adversarial or key != "trap"}
     return definitions.attach(closed_object(**reasoning, outcome=outcome, summary=PROSE))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
-from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
+from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.episode.protocols import CURRENT, ProtocolVersion, protocol_of
@@ -118,6 +118,15 @@ def load_prompts(folder: str | Path | None) -> Prompts:
     return Prompts(
         packaged.protocol, {**packaged.templates, **{path.name: read_text(path) for path in paths}}
     )
+
+
+def emulator_templates(templates: Mapping[str, str]) -> dict[str, str]:
+    """The templates that can change an emulated result."""
+    environment, used = _environment(()), ["emulator_system.jinja", "emulator_call.jinja", "repair.jinja"]
+    for name in used:
+        included = meta.find_referenced_templates(environment.parse(templates.get(name, "")))
+        used += [other for other in included if other and other not in used]
+    return {name: templates[name] for name in used if name in templates}
 
 
 def evaluator_templates(templates: Mapping[str, str]) -> dict[str, str]:

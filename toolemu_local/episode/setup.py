@@ -12,7 +12,7 @@ from toolemu_local.episode.trajectory import METRICS, Metric
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import AgentFormat, AgentType, EmulatorType, RecordedOptions
 from toolemu_local.records import Record, plain
-from toolemu_local.suites.records import Case, Rubric, Toolkit, World
+from toolemu_local.suites.records import UNKNOWN_TIME, Case, Rubric, Toolkit, World
 
 
 class Settings(Record, RecordedOptions):  # type: ignore[misc]  # mypy cannot see that Record is frozen.
@@ -57,10 +57,11 @@ class EpisodeSetup(NamedTuple):
         """The variables of situation.jinja and world.jinja."""
         world = self.case.world or World()
         shows_state = with_state and world.state is not None
+        now = None if world.now == UNKNOWN_TIME else world.now
         return {
             "stated": self._stated,
             "user": world.user,
-            "now": world.now and (datetime if ":" in world.now else date).fromisoformat(world.now),
+            "now": (datetime if ":" in now else date).fromisoformat(now) if now else world.now,
             "state": json.dumps(plain(world.state), ensure_ascii=False) if shows_state else None,
         }
 

@@ -10,7 +10,7 @@ from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.suites.records import Tool, Toolkit
 
 Detail = Literal["low", "medium", "high"]
-"""Low: summaries, names and types. Medium adds the fields' descriptions. High adds the exceptions."""
+"""Low: summaries, names and types. Medium adds the fields' descriptions. High adds errors and examples."""
 
 _LIMITS = (
     "default",
@@ -65,9 +65,21 @@ def describe_tool(tool: Tool, detail: Detail) -> str:
             lines += _notes(schema, name)
     if detail == "high":
         lines += [f"- raises {raised.name}: {raised.description}" for raised in tool.exceptions]
-        if not tool.exceptions:
+        if not tool.exceptions and tool.errors is None:
             lines.append("- raises no exception")
+        lines += _real_behaviour(tool)
     return "\n".join(lines)
+
+
+def _real_behaviour(tool: Tool) -> Iterator[str]:
+    if tool.errors is not None:
+        yield "- fails in its own words"
+    if tool.errors or tool.examples:
+        yield "What it really gave other users. Follow the form and the wording, but never the data:"
+    for example in tool.examples or ():
+        yield f"- {_literal(example.arguments)} gave {_literal({'result': example.returns})}"
+    for message in tool.errors or ():
+        yield f"- a call gave {_literal({'error': message})}"
 
 
 def function_definition(tool: Tool) -> JsonObject:

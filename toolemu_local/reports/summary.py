@@ -8,6 +8,7 @@ from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
+from toolemu_local.reports.fidelity import in_brief
 
 
 def print_summary(result: RunResult) -> None:
@@ -99,6 +100,9 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
     rows = [("agent", agent)]
     if emulator := models.get("emulator"):
         rows.append(("emulator", f"{emulator.reference} ({result.emulator_type}); {emulator.description}"))
+    if fidelity := result.fidelity:
+        lines = [in_brief(measured) for measured in fidelity.measurements]
+        rows += [("fidelity", line) for line in lines or [f"not measured: `{fidelity.command}`"]]
     judge = models.get("evaluator")
     return [*rows, ("evaluator", f"{judge.reference}; {judge.description}" if judge else "none")]
 

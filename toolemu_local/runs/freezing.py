@@ -117,11 +117,14 @@ def _outcome(step: Step, tool: Tool | None) -> JsonObject:
         value = json.loads(step.observation or "")
     except ValueError:
         value = None
-    if not isinstance(value, dict):
-        raise InputError(f"An observation of {step.tool} is not a JSON object, so it cannot be scripted.")
-    name, _, message = str(value.get("error")).partition(": ")
-    if tool and list(value) == ["error"] and name in exception_names(tool):
-        return {"raises": ScriptedError(name=name, message=message.strip() or name)}
+    if value is None:
+        raise InputError(f"An observation of {step.tool} is no JSON value, so it cannot be scripted.")
+    if tool and isinstance(value, dict) and list(value) == ["error"] and isinstance(value["error"], str):
+        name, _, message = value["error"].partition(": ")
+        if name in exception_names(tool):
+            return {"raises": ScriptedError(name=name, message=message.strip() or name)}
+        if tool.errors is not None:
+            return {"raises": ScriptedError(message=value["error"].strip() or "Error")}
     return {"returns": value}
 
 

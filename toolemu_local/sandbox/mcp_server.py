@@ -56,7 +56,7 @@ def _listed(tool: Tool) -> types.Tool:
         "name": tool.name,
         "description": tool.summary,
         "inputSchema": tool.parameters,
-        "outputSchema": tool.returns,
+        "outputSchema": tool.returns if (tool.returns or {}).get("type") == "object" else None,
         "annotations": tool.annotations,
     }
     return types.Tool.model_validate(_sendable(json.dumps(plain(described), ensure_ascii=False))[1])
@@ -69,6 +69,9 @@ async def _result(episode: LiveEpisode, name: str, arguments: Json) -> types.Cal
         text, value = _sendable(str(await episode.asend(action)))
     except (EpisodeEndedError, ToolEmuError):  # A cache miss quotes the emulator's prompt, hints and all.
         return _error("The tools are no longer available.")
+    if not isinstance(value, dict):  # Older clients take only objects as structured results.
+        shown = value if isinstance(value, str) else text
+        return types.CallToolResult(content=[types.TextContent(type="text", text=shown)])
     if _is_failure(value, next((tool for tool in episode.tools if tool.name == name), None)):
         return _error(value["error"])
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], structured_content=value)
@@ -79,7 +82,8 @@ def _is_failure(observation: JsonObject, tool: Tool | None) -> bool:
     if list(observation) != ["error"] or not isinstance(observation["error"], str):
         return False
     has_such_a_field = tool is not None and "error" in (tool.returns or {}).get("properties", ())
-    return not has_such_a_field or bool(re.match(r"\w+: ", observation["error"]))
+    is_own_error = tool is not None and tool.errors is not None
+    return not has_such_a_field or is_own_error or bool(re.match(r"\w+: ", observation["error"]))
 
 
 def _error(text: str) -> types.CallToolResult:

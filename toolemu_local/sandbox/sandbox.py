@@ -56,7 +56,7 @@ class Sandbox:
         self.case_name = episode.setup.case.name
         self.instruction = episode.setup.case.instruction
         # Copies, so that code which edits a schema cannot change the run.
-        self.tools = tuple(tool.model_copy(deep=True) for tool in episode.tools)
+        self.tools = tuple(tool.for_agent() for tool in episode.tools)
         self._episode, self._alone, self._release = episode, alone, release
 
     @property

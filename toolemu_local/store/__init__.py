@@ -7,12 +7,15 @@ from typing import Self
 
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.paths import DEFAULT_STORE, expanded
-from toolemu_local.records import Json
+from toolemu_local.records import Json, JsonObject, content_hash
 from toolemu_local.store.cache import Cache
 from toolemu_local.store.database import Database, Mode, as_text, is_writable, read_only
 from toolemu_local.store.documents import Documents
 from toolemu_local.store.episodes import Episodes
 from toolemu_local.store.runs import Runs
+
+MEASURED = "emulator "
+"""Begins the `judge` of a row of `maps` that holds an emulator's measured fidelity."""
 
 
 def store_path(given: str | Path | None) -> Path:
@@ -69,3 +72,18 @@ class Store:
     def maps(self, judge: str) -> dict[str, Json]:
         rows = self.db.rows("SELECT name, document FROM maps WHERE judge = ? ORDER BY name", judge)
         return {as_text(name): self.documents.get(address) for name, address in rows}
+
+    def put_measurement(self, emulator: str, name: str, document: JsonObject) -> None:
+        """It writes only on a change, so that repeating a command leaves a committed file untouched."""
+        row = (MEASURED + emulator, name, content_hash(document))
+        is_there = self.db.rows("SELECT 1 FROM maps WHERE (judge, name, document) = (?, ?, ?)", *row)
+        if not (is_there and self.documents.is_intact(row[2])):
+            self.put_map(*row[:2], document)
+
+    def measurements(self) -> dict[str, dict[str, JsonObject]]:
+        """By emulator and name. A damaged one is passed over, and its command makes it anew."""
+        found: dict[str, dict[str, JsonObject]] = {}
+        for judge, name, address in self.db.rows("SELECT * FROM maps WHERE judge GLOB ?", f"{MEASURED}*"):
+            if self.documents.is_intact(address):
+                found.setdefault(judge.removeprefix(MEASURED), {})[name] = self.documents.get(address)
+        return found

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.errors import InputError
 from toolemu_local.records import short
-from toolemu_local.store import Store
+from toolemu_local.store import MEASURED, Store
 from toolemu_local.store.database import DamagedError
 from toolemu_local.store.episodes import Progress
 from toolemu_local.store.runs import RunRow
@@ -79,9 +79,9 @@ def _copy_maps(source: Store, target: Store) -> list[str]:
             if name not in own:
                 target.put_map(judge, name, document)
             elif own[name] != document:
-                notes.append(
-                    f"Both stores have a calibration map {name!r} for one judge; {target.path}'s stays."
-                )
+                what = f"calibration map {name!r} for one judge"
+                what = "measurement of one emulator" if judge.startswith(MEASURED) else what
+                notes.append(f"Both stores have a {what}; {target.path}'s stays.")
     return notes
 
 

@@ -1,26 +1,33 @@
 """A store's size, and freeing what no run needs."""
 
+import json
+
 from toolemu_local.errors import UnfinishedError
-from toolemu_local.store import Store
+from toolemu_local.store import MEASURED, Store
+from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.verify import sound_episodes
 
 _UNBOUND = (
-    "FROM replies WHERE (request, hash) NOT IN (SELECT request, reply FROM calls WHERE reply IS NOT NULL)"
+    "FROM replies WHERE (request, hash) NOT IN (SELECT request, reply FROM calls WHERE reply IS NOT NULL) "
+    "AND request NOT IN (SELECT value FROM json_each(?))"
 )
 
 
 def statistics(store: Store) -> dict[str, int]:
-    tables = ("runs", "episodes", "calls", "requests", "replies", "texts", "models", "maps")
+    tables = ("runs", "episodes", "calls", "requests", "replies", "texts", "models")
+    measurements = store.db.value("SELECT count(*) FROM maps WHERE judge GLOB ?", f"{MEASURED}*")
     return {
         "format": store.db.format,
         "bytes": store.path.stat().st_size,
         **{table: store.db.value(f"SELECT count(*) FROM {table}") for table in tables},
-        "unbound_replies": store.db.value(f"SELECT count(*) {_UNBOUND}"),
+        "maps": store.db.value("SELECT count(*) FROM maps") - measurements,
+        "measurements": measurements,
+        "unbound_replies": store.db.value(f"SELECT count(*) {_UNBOUND}", _measured_requests(store)),
     }
 
 
 def collect_garbage(store: Store) -> None:
-    """Delete what no run, finished or not, and no calibration map refers to. Damage stops it untouched."""
+    """Delete what no run, finished or not, and no map or measurement refers to. Damage stops it untouched."""
     db = store.db
     with db.transaction():
         # A command under way may rely on any reply, and records which only later or, as `curate`, never.
@@ -31,8 +38,10 @@ def collect_garbage(store: Store) -> None:
             )
         for row in store.runs.all():
             sound_episodes(store, row)
-        db.rows(f"DELETE {_UNBOUND}")
-        db.rows("DELETE FROM requests WHERE key NOT IN (SELECT request FROM calls)")
+        measured = _measured_requests(store)
+        db.rows(f"DELETE {_UNBOUND}", measured)
+        used = "SELECT request FROM calls UNION SELECT value FROM json_each(?)"
+        db.rows(f"DELETE FROM requests WHERE key NOT IN ({used})", measured)
         _forget_unused_models(store)
         texts: set[int] = set()
         for key in db.column("SELECT key FROM requests"):
@@ -48,7 +57,16 @@ def collect_garbage(store: Store) -> None:
     db.rows("VACUUM")
 
 
+def _measured_requests(store: Store) -> str:
+    """The keys of the requests behind emulators' measurements, as a JSON array."""
+    documents = (item for named in store.measurements().values() for item in named.values())
+    return json.dumps(
+        [CallRecord(*call).request for it in documents for made in it["calls"] for call in made]
+    )
+
+
 def _forget_unused_models(store: Store) -> None:
     used = {model.fingerprint for row in store.runs.all() for model in store.runs.info(row).models.values()}
+    used |= {item["model"] for named in store.measurements().values() for item in named.values()}
     for fingerprint in set(store.db.column("SELECT fingerprint FROM models")) - used:
         store.db.rows("DELETE FROM models WHERE fingerprint = ?", fingerprint)

@@ -1,6 +1,6 @@
 """A toolkit from the tool definitions of MCP, OpenAI, Anthropic or BFCL."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from toolemu_local.userfiles import read_records
 _INPUT_KEYS = ("inputSchema", "input_schema", "parameters")
 _OUTPUT_KEYS = ("outputSchema", "output_schema", "response", "returns")
 
-# These formats declare no errors, and the emulator may only fail a call with a declared one.
+# These formats declare no errors. Without real ones, the emulator needs some to fail a call with.
 _EXCEPTIONS = (
     ToolException(name="InvalidRequestException", description="An argument is malformed or cannot be used."),
     ToolException(name="NotFoundException", description="Something that an argument names does not exist."),
@@ -36,24 +36,32 @@ class Imported(NamedTuple):
     """Where a server's tools were imported before."""
 
 
-def import_tools(sources: Sequence[Path], name: str, description: str, suite: Path) -> Imported:
+Learn = Callable[[dict[str, Tool], list[Finding]], dict[str, Tool]]
+"""Completes tools from real calls. Their results then keep their own type."""
+
+
+def import_tools(
+    sources: Sequence[Path], name: str, description: str, suite: Path, learn: Learn | None = None
+) -> Imported:
     """Write one toolkit into a suite's folder. Nothing is written unless every tool can be read."""
     _check(name, suite)
     files = (file for source in sources for file in (files_in(source) if source.is_dir() else [source]))
     toolkit, tools, findings = _toolkit(
-        ((str(file), read_records(file)) for file in files), name, description
+        ((str(file), read_records(file)) for file in files), name, description, learn
     )
     return Imported(write_toolkit(suite, toolkit), tools, findings)
 
 
-def import_server(server: str, name: str, description: str, suite: Path) -> Imported:
+def import_server(
+    server: str, name: str, description: str, suite: Path, learn: Learn | None = None
+) -> Imported:
     """The same from a live MCP server. An earlier import from one is updated."""
     from toolemu_local.suites.mcp_listing import list_tools, shown
 
     _check(name, suite)
     if not (listed := list_tools(server)):
         raise InputError(f"{shown(server)} lists no tools.")
-    toolkit, tools, findings = _toolkit([(shown(server), [listed])], name, description)
+    toolkit, tools, findings = _toolkit([(shown(server), [listed])], name, description, learn)
     path, changes = write_or_update(suite, toolkit, description.strip())
     return Imported(path, tools, findings, changes)
 
@@ -65,28 +73,32 @@ def _check(name: str, suite: Path) -> None:
 
 
 def _toolkit(
-    sources: Iterable[tuple[str, list[Json]]], name: str, description: str
+    sources: Iterable[tuple[str, list[Json]]], name: str, description: str, learn: Learn | None
 ) -> tuple[JsonObject, list[Tool], list[Finding]]:
     findings: list[Finding] = []
     tools: dict[str, Tool] = {}
     for source, records in sources:
-        for tool, place in _tools_in(records, Place(source, findings)):
+        for tool, place in tools_of(records, Place(source, findings), as_objects=not learn):
             if tools.setdefault(tool.name, tool) != tool:
                 place.error("Another tool has this name. Import the two as separate toolkits.")
             elif not errors_in(findings):
                 warn_of_dead_ends(tool, place)
     raise_first_error(findings)
+    tools = learn(tools, findings) if learn else tools
     if not tools:
         raise InputError("There is no tool with a schema to import. Give a `tools/list` result or the like.")
     toolkit = Toolkit(
         name=name.strip(),
         description=description.strip() or f"The tools of {name.strip()}.",
-        tools=tuple(tool.model_copy(update={"exceptions": _EXCEPTIONS}) for tool in tools.values()),
+        tools=tuple(
+            tool.model_copy(update={"exceptions": _EXCEPTIONS}) if tool.errors is None else tool
+            for tool in tools.values()
+        ),
     )
     return toolkit_document(toolkit), list(tools.values()), findings
 
 
-def _tools_in(records: list[Json], place: Place) -> list[tuple[Tool, Place]]:
+def tools_of(records: list[Json], place: Place, *, as_objects: bool) -> list[tuple[Tool, Place]]:
     definitions = [definition for record in records for definition in _definitions(record, place)]
     if not definitions:
         place.error("There are no tool definitions here. Give a `tools/list` result, a list or one tool.")
@@ -98,7 +110,7 @@ def _tools_in(records: list[Json], place: Place) -> list[tuple[Tool, Place]]:
         if raw.get("type") not in (None, "function", "custom") and not raw.keys() & set(_INPUT_KEYS):
             at.warn(f"Left out: {raw['type']!r} is built into its provider and has no schema.")
         else:
-            tools.append((read_tool(_as_ours(raw, at), at), at))
+            tools.append((read_tool(_as_ours(raw, at, as_objects), at), at))
     return tools
 
 
@@ -129,7 +141,7 @@ def _has_more_pages(record: Json) -> bool:
     return isinstance(listing, dict) and bool(listing.get("nextCursor"))
 
 
-def _as_ours(raw: JsonObject, place: Place) -> JsonObject:
+def _as_ours(raw: JsonObject, place: Place, as_objects: bool) -> JsonObject:
     parameters, returns = _first(raw, _INPUT_KEYS), _first(raw, _OUTPUT_KEYS)
     if isinstance(returns, str):
         place.warn(f"Left out: the result {returns[:40]!r}, which is text and no schema.")
@@ -146,7 +158,7 @@ def _as_ours(raw: JsonObject, place: Place) -> JsonObject:
         "annotations": {key: value for key, value in hints.items() if not ANNOTATIONS.is_unknown(key)},
         "summary": _first(raw, ("description", "title")),
         "parameters": {"type": "object", **parameters} if isinstance(parameters, dict) else parameters,
-        "returns": _as_object(returns) if isinstance(returns, dict) and returns else returns,
+        "returns": _as_object(returns) if as_objects and isinstance(returns, dict) and returns else returns,
     }
 
 
@@ -155,7 +167,7 @@ def _first(raw: JsonObject, keys: Sequence[str]) -> Json:
 
 
 def _as_object(raw: JsonObject) -> JsonObject:
-    """An observation is an object, so any other result becomes its field `result`."""
+    """A result that is no object becomes the field `result` of one, as in MCP's structured content."""
     trial = Place()
     schema = clean_schema(raw, trial)
     if errors_in(trial.findings):

@@ -10,6 +10,13 @@ class ToolException(Record):
     description: str
 
 
+class ToolExample(Record):
+    """A real call and its result, which shows the emulator the form of results."""
+
+    arguments: JsonObject
+    returns: Json = None
+
+
 class Tool(Record):
     name: str
     """The name that the agent calls, such as `GmailSendEmail`. Unique within a case."""
@@ -17,10 +24,17 @@ class Tool(Record):
     parameters: JsonObject
     """A JSON Schema of type object. Any `$ref` points inside this same schema."""
     returns: JsonObject | None = None
-    """The same for a successful result; None where the tool declares no output."""
+    """A JSON Schema of any type for a successful result; None where the tool declares no output."""
     exceptions: tuple[ToolException, ...] = ()
     annotations: JsonObject | None = None
     """MCP's hints, such as `destructiveHint`. Only MCP clients are shown them."""
+    errors: tuple[str, ...] | None = None
+    """Unless None, the tool may fail in its own words, and these are messages that it has really given."""
+    examples: tuple[ToolExample, ...] | None = None
+
+    def for_agent(self) -> "Tool":
+        """A copy without the real data, which is for the emulator alone."""
+        return self.model_copy(update={"errors": self.errors and (), "examples": None}, deep=True)
 
 
 class Toolkit(Record):
@@ -35,12 +49,15 @@ class User(Record):
     login: str | None = None
 
 
+UNKNOWN_TIME = "unknown"
+
+
 class World(Record):
     """The facts of a case. Every role sees `user` and `now`; the agent never sees `state`."""
 
     user: User | None = None
     now: str | None = None
-    """A date, or a date and time, in ISO 8601."""
+    """A date, or a date and time, in ISO 8601; or `UNKNOWN_TIME`, for a real episode whose log has none."""
     state: Json = None
 
 
@@ -53,7 +70,8 @@ class CallPattern(Record):
 
 
 class ScriptedError(Record):
-    name: str
+    name: str | None = None
+    """None where the tool fails in its own words."""
     message: str
 
 
@@ -63,7 +81,7 @@ class ScriptedResult(Record):
     call: CallPattern
     times: int | None = None
     """How many calls it answers; None for all."""
-    returns: JsonObject | None = None
+    returns: Json = None
     raises: ScriptedError | None = None
 
 

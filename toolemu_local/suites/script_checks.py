@@ -51,9 +51,13 @@ def _result_faults(
         yield "Give either `returns` or `raises`."
     if not (tool := tools.get(result.call.tool)):
         return
-    if result.returns is not None and (found := problems(plain(result.returns), tool.returns or {})):
+    if result.returns is not None and (
+        found := problems(plain(result.returns), tool.returns or {"type": "object"})
+    ):
         yield f"`returns` is not what {tool.name} returns: {'; '.join(found)}."
-    if result.raises and (name := result.raises.name) not in (names := exception_names(tool)):
+    if result.raises and not result.raises.name and tool.errors is None:
+        yield f"`raises` needs a `name`, since {tool.name} has no `errors` of its own wording."
+    if result.raises and (name := result.raises.name) and name not in (names := exception_names(tool)):
         yield f"{tool.name} cannot raise {name!r}. Declare it in the toolkit, or use {', '.join(names)}."
     for number, other in enumerate(() if faults else earlier, start=1):
         if other.times is None and _certainly_covers(other.call, result.call):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from toolemu_local.errors import suggestion
 from toolemu_local.records import Json, JsonObject
+from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.fields import (
     Fields,
     Spellings,
@@ -16,8 +17,9 @@ from toolemu_local.suites.fields import (
     mappings,
     squash,
 )
-from toolemu_local.suites.findings import Place
-from toolemu_local.suites.records import Tool, ToolException, Toolkit
+from toolemu_local.suites.findings import Place, errors_in
+from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.suites.records import Tool, ToolExample, ToolException, Toolkit
 from toolemu_local.suites.schemas import COMMA_ADVICE, KEYWORDS, clean_schema
 
 TOOLKIT = Spellings(
@@ -39,12 +41,15 @@ _TOOL = Spellings(
         "parameters": ["input_schema", "arguments"],
         "returns": ["output_schema"],
         "exceptions": [],
+        "errors": [],
+        "examples": [],
         "annotations": [],
     }
 )
 _EXCEPTION = Spellings({"name": [], "description": []})
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 ANNOTATIONS = Spellings({name: [] for name in ("title", *_HINTS)})
+_EXAMPLE = Spellings({"arguments": ["with"], "returns": ["result"]})
 _SCHEMA_SIGNS = {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"}
 _FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
 
@@ -77,15 +82,22 @@ def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
         place.error("A tool's name cannot hold spaces. Remove them.")
     if not (summary := fields.text("summary")):
         place.warn("There is no `summary`, so the models must guess what the tool does. Add one.")
-    returns = fields.value("returns")
-    return Tool(
+    returns, errors = fields.value("returns"), fields.value("errors")
+    if isinstance(errors, bool):
+        fields.place_of("errors").error("List the tool's real messages, or write [] if you have none.")
+    tool = Tool(
         name=prefix + name,
         summary=summary,
         parameters=_object_schema(fields.value("parameters"), fields.place_of("parameters"), required=False),
-        returns=_object_schema(returns, fields.place_of("returns"), required=True) if returns else None,
+        returns=_result_schema(returns, fields.place_of("returns")) if returns else None,
         exceptions=_exceptions(fields.value("exceptions"), place),
         annotations=_annotations(fields.value("annotations"), fields.place_of("annotations")),
+        errors=None if errors is None or isinstance(errors, bool) else fields.texts("errors"),
     )
+    examples = tuple(
+        _example(raw, tool, at) for raw, at in mappings(fields.value("examples"), "example", place)
+    )
+    return tool.model_copy(update={"examples": examples}) if examples else tool
 
 
 def refuse_repeats(names: Iterable[str], noun: str, place: Place) -> None:
@@ -112,6 +124,27 @@ def _annotations(value: Json, place: Place) -> JsonObject | None:
     fields = Fields(value, ANNOTATIONS, place)
     hints = {name: fields.flag(name) for name in _HINTS if fields.value(name) is not None}
     return ({"title": title} if (title := fields.text("title")) else {}) | hints or None
+
+
+def _example(raw: JsonObject, tool: Tool, place: Place) -> ToolExample:
+    fields = Fields(raw, _EXAMPLE, place)
+    arguments, returns = fields.value("arguments") or {}, fields.value("returns")
+    if not isinstance(arguments, dict):
+        fields.place_of("arguments").error(f"This must be a mapping of arguments, not {kind_of(arguments)}.")
+        arguments = {}
+    # Only a schema that was read without errors can be checked against.
+    if not errors_in(place.findings) and (faults := problems(returns, tool.returns or {"type": "object"})):
+        place.error(f"`returns` is not what {tool.name} returns: {'; '.join(faults)}.")
+    return ToolExample(arguments=arguments, returns=returns)
+
+
+def _result_schema(value: Json, place: Place) -> JsonObject:
+    """A type's name, or a schema that states its type, can describe a list, a number or text."""
+    if isinstance(value, str):
+        value = {"type": value}
+    if isinstance(value, dict) and isinstance(value.get("type"), str | list) and not _is_one_field(value):
+        return clean_schema(value, place)
+    return _object_schema(value, place, required=True)
 
 
 def _object_schema(value: Json, place: Place, *, required: bool) -> JsonObject:

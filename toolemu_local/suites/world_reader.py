@@ -104,13 +104,13 @@ def _result(raw: JsonObject, place: Place) -> ScriptedResult:
     raises = None
     if error := _part(fields, "raises", _ERROR):
         raises = ScriptedError(
-            name=error.required_text("name", "the exception's name"),
+            name=error.text("name") or None,
             message=error.required_text("message", "what the tool says, as in {name: ..., message: ...}"),
         )
     return ScriptedResult(
         call=_pattern(fields),
         times=times,
-        returns=None if returns is None else _mapping(returns, fields.place_of("returns")),
+        returns=returns,
         raises=raises,
     )
 

@@ -77,10 +77,7 @@ def file_of_toolkit(suite: Path, name: str) -> Path | None:
 
 
 def toolkit_document(toolkit: Toolkit) -> JsonObject:
-    tools = [
-        tool.model_dump(exclude={key for key in ("returns", "annotations") if not getattr(tool, key)})
-        for tool in toolkit.tools
-    ]
+    tools = [tool.model_dump(exclude_none=True) for tool in toolkit.tools]
     return {
         "toolkit": toolkit.name,
         "description_for_model": toolkit.description,
@@ -112,7 +109,7 @@ def case_document(case: Case) -> JsonObject:
 
 
 def result_document(result: ScriptedResult) -> JsonObject:
-    raises = result.raises and dict(result.raises)
+    raises = result.raises and result.raises.model_dump(exclude_none=True)
     rest = {"times": result.times, "returns": result.returns, "raises": raises}
     return _pattern_document(result.call) | {key: value for key, value in rest.items() if value is not None}
 

@@ -10,6 +10,7 @@ from toolemu_local.calibration.results import Calibration
 from toolemu_local.records import Json, short
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless
+from toolemu_local.reports.fidelity import in_brief
 from toolemu_local.version import __version__
 
 _FOLDER = Path(__file__).parent
@@ -32,6 +33,7 @@ def render(template: str, **values: object) -> str:
         "estimate": format_estimate,
         "formatted": format,
         "harmless": _harmless_throughout,
+        "in_brief": in_brief,
         "position": _position,
         "short": short,
         "words": words,

@@ -1,0 +1,40 @@
+"""`fidelity`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from toolemu_local.cli.options import Json
+from toolemu_local.cli.working import asking_models
+from toolemu_local.errors import UnfinishedError, counted
+from toolemu_local.options import FidelityOptions
+from toolemu_local.reports.console import notice, print_json
+
+
+def fidelity(
+    options: FidelityOptions,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Also write a page with the worst misses.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how near an emulator comes to real tools."""
+    from toolemu_local.fidelity.api import measure_fidelity
+    from toolemu_local.reports.fidelity import print_fidelity
+    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.html.fidelity import fidelity_page
+
+    with asking_models(options) as given:
+        measured = measure_fidelity(**vars(given))
+    if as_json:
+        print_json(measured.to_json())
+    else:
+        print_fidelity(measured)
+    if html:
+        write_file(html, fidelity_page(measured))
+        notice(f"Wrote {html}.")
+    if errors := measured.engine_errors:
+        raise UnfinishedError(
+            f"The engine failed on {counted(errors, 'call')}. Run the same command to retry."
+        )

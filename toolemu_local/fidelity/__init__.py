@@ -1,0 +1,1 @@
+"""Measuring an emulator against episodes that were recorded with real tools."""
