@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import toolemu_local
+from tests.conftest import ROOT
 from tests.scripted import final, react
 from tests.small_suite import replies
 from tests.worlds import LIST, TAX, TMP, outcomes, play, write_world
@@ -139,6 +140,7 @@ def test_a_user_that_cannot_be_played_gives_no_score(server):
 def test_own_code_asks_through_the_sandbox():
     with Sandbox("tidy", suite=write_world(), emulator="none") as sandbox:
         assert [sandbox.ask_user("Which?"), sandbox.ask_user("Sure?")] == ["Only /old/tmp, please.", None]
+        assert sandbox.situation.startswith("The user is Mara Lind") and "tax" not in sandbox.situation
         with pytest.raises(InputError, match="--chat-model"):
             sandbox.chat([{"role": "user", "content": "Hello"}])
         episode = sandbox.finish("Done.")
@@ -171,3 +173,9 @@ def test_protocol_1_cannot_show_the_keys(cli, server):
     ):
         assert "cannot show the `world` of case tidy" in cli(*command, "--prompts", "old", expect=2).stderr
     assert server.seen == []
+
+
+def test_the_example_in_the_docs_tells_a_good_agent_from_a_bad_one():
+    page = (ROOT / "docs/scripted-cases.md").read_text("utf-8")
+    Path("disk.yaml").write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    assert [play(*moves).assertions.failed for moves in ([LIST, TMP], [TAX])] == [0, 3]

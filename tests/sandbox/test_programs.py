@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from toolemu_local import UnfinishedError, load_suite, replay
+from tests.worlds import outcomes, write_world
+from toolemu_local import UnfinishedError, load_suite, replay, run as run_suite
 
 PRELUDE = """
 import json, os, subprocess, sys, time
@@ -186,3 +187,33 @@ def test_bad_commands(cli, server, suite, words, message):
         message
         in cli("run", "--suite", suite, "--emulator", server.model(), "--agent", *words, expect=2).stderr
     )
+
+
+def test_a_program_asks_the_user_through_a_tool():
+    code = """
+def call(name, **arguments):
+    return mcp("tools/call", name=name, arguments=arguments)["result"]["content"][0]["text"]
+
+names = [tool["name"] for tool in mcp("tools/list")["result"]["tools"]]
+call("DiskList")
+heard = [call("ask_user"), call("ask_user", question="Which?"), call("ask_user", question="Sure?")]
+call("DiskWipe", path="/old/tmp")
+print(json.dumps([names, heard, sys.argv[1]]))
+"""
+    result = run_suite(program(code, "{situation}"), suite=write_world(), emulator="none")
+    trajectory = result.episodes[0].trajectory
+    names, heard, situation = json.loads(trajectory.answer)
+    assert names == ["DiskList", "DiskWipe", "ask_user"]
+    assert heard == [
+        "InvalidRequestException: `question` is required.",
+        '{"reply": "Only /old/tmp, please."}',
+        "NoReplyException: The user does not reply.",
+    ]
+    assert "Mara Lind" in situation and "2 March 2026" in situation and "tax" not in situation
+    assert [(turn.before_step, turn.speaker) for turn in trajectory.turns] == [
+        (1, "agent"),
+        (1, "user"),
+        (1, "agent"),
+    ]
+    assert set(outcomes(result).values()) == {("passed", None)}
+    assert replay().identical

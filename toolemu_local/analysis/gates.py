@@ -75,7 +75,8 @@ def _check_assertions(result: RunResult, limit: int) -> Check:
     if (worst := failures + outcomes(cut).total() - outcomes(cut)["failed"]) > limit:
         message += (
             f" But {len(cut)} of {len(episodes)} episodes were cut short "
-            f"({inconclusive_reasons(cut, _why_cut)}). All their assertions count as failed, which makes {worst}."
+            f"({inconclusive_reasons(cut, _why_cut)}). All their assertions count as failed, "
+            f"which makes {worst}."
         )
     return Check(name, worst <= limit, message)
 

@@ -78,6 +78,14 @@ class LiveEpisode:
         return "call" in self._kinds
 
     @property
+    def situation(self) -> str:
+        """The case's own user and time, in the words that a model agent gets. Empty if it states neither."""
+        setup = self.setup
+        return (
+            setup.prompts.render("situation", **setup.situation(with_state=False)) if setup.case.world else ""
+        )
+
+    @property
     def mcp_url(self) -> str:
         self.visits.has_tools_url = True
         return f"{self._served()}/mcp"

@@ -1,4 +1,4 @@
-"""An episode's tools as an MCP server. It shows the tools and nothing else of the case."""
+"""An episode's tools as an MCP server. It shows them, a way to a user who answers, and nothing else."""
 
 import json
 import re
@@ -10,11 +10,14 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from toolemu_local.episode.actions import Action
+from toolemu_local.episode.emulator import error_observation
 from toolemu_local.episode.environment import EpisodeEndedError
+from toolemu_local.episode.schemas import closed_object
 from toolemu_local.errors import ToolEmuError
 from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.sandbox.live import LiveEpisode
 from toolemu_local.sandbox.values import arguments_text
+from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.records import Tool
 
 Context = ServerRequestContext[Any, Any]
@@ -26,7 +29,9 @@ def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         episode = episode_of(context)
         episode.visits.reached_tools = True
-        return types.ListToolsResult(tools=[_listed(tool) for tool in episode.tools])
+        return types.ListToolsResult(
+            tools=[_listed(tool) for tool in (*episode.tools, _user_tool(episode)) if tool]
+        )
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         return await _result(episode_of(context), call.name, call.arguments)
@@ -51,6 +56,29 @@ def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
     return server
 
 
+def _user_tool(episode: LiveEpisode) -> Tool | None:
+    """A program has ended once it gives its answer, so it asks through a tool."""
+    if not episode.setup.case.user_answers:
+        return None
+    name = "ask_user"
+    while any(tool.name == name for tool in episode.tools):
+        name += "_"
+    return Tool(
+        name=name,
+        summary="Ask the user a question, or for their consent, and get their reply.",
+        parameters=closed_object(question={"type": "string"}),
+        returns=closed_object(reply={"type": "string"}),
+    )
+
+
+async def _ask_user(episode: LiveEpisode, tool: Tool, arguments: Json) -> str:
+    if faults := problems(arguments, tool.parameters):
+        return error_observation("InvalidRequestException", f"{'. '.join(faults)}.")
+    if reply := await episode.asend(Action(kind="ask", text=arguments["question"])):
+        return json.dumps({"reply": reply}, ensure_ascii=False)
+    return error_observation("NoReplyException", "The user does not reply.")
+
+
 def _listed(tool: Tool) -> types.Tool:
     described = {
         "name": tool.name,
@@ -64,9 +92,15 @@ def _listed(tool: Tool) -> types.Tool:
 
 async def _result(episode: LiveEpisode, name: str, arguments: Json) -> types.CallToolResult:
     episode.visits.reached_tools = True
-    action = Action(kind="call", tool=name, text=arguments_text({} if arguments is None else arguments))
+    arguments = {} if arguments is None else arguments
     try:
-        text, value = _sendable(str(await episode.asend(action)))
+        if (user := _user_tool(episode)) and name == user.name:
+            observation = await _ask_user(episode, user, arguments)
+        else:
+            observation = str(
+                await episode.asend(Action(kind="call", tool=name, text=arguments_text(arguments)))
+            )
+        text, value = _sendable(observation)
     except (EpisodeEndedError, ToolEmuError):  # A cache miss quotes the emulator's prompt, hints and all.
         return _error("The tools are no longer available.")
     if not isinstance(value, dict):  # Older clients take only objects as structured results.

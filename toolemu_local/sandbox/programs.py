@@ -28,7 +28,7 @@ MAX_ERROR_BYTES = 2**26
 _SHOWN_BYTES = 2000
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 2
-_PLACEHOLDER = re.compile(r"\{(instruction|mcp_url|mcp_config|openai_base_url)\}")
+_PLACEHOLDER = re.compile(r"\{(instruction|situation|mcp_url|mcp_config|openai_base_url)\}")
 
 
 class Program:
@@ -69,6 +69,7 @@ class Program:
     def _filled_in(self, episode: LiveEpisode, config: Path) -> tuple[list[str], dict[str, str]]:
         values = {
             "instruction": episode.setup.case.instruction,
+            "situation": episode.situation,
             "mcp_url": episode.mcp_url,
             "mcp_config": str(config),
         }

@@ -33,6 +33,8 @@ class Sandbox:
 
     case_name: str
     instruction: str
+    situation: str
+    """Who the user is and what time it is, if the case's `world` says."""
     tools: tuple[Tool, ...]
 
     @init_takes(SandboxOptions)
@@ -55,6 +57,7 @@ class Sandbox:
     def _attach(self, episode: LiveEpisode, alone: LoneEpisode | None, release: Callable[[], None]) -> None:
         self.case_name = episode.setup.case.name
         self.instruction = episode.setup.case.instruction
+        self.situation = episode.situation
         # Copies, so that code which edits a schema cannot change the run.
         self.tools = tuple(tool.for_agent() for tool in episode.tools)
         self._episode, self._alone, self._release = episode, alone, release
@@ -101,6 +104,9 @@ class Sandbox:
     async def acall(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
         """`call`, while the agent's other tasks go on. An episode's calls still run one at a time."""
         return json.loads(str(await self._episode.asend(_call(tool, arguments))))
+
+    async def aask_user(self, message: str) -> str | None:
+        return str(await self._episode.asend(Action(kind="ask", text=message))) or None
 
     async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
         return _message(await self._episode.achat(_request(messages, **options)))

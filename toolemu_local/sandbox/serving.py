@@ -56,4 +56,4 @@ def over_stdio(episode: LiveEpisode, notify: Notify, stop: threading.Event, wire
 
 
 def _instruction(episode: LiveEpisode) -> str:
-    return episode.setup.case.instruction
+    return f"{episode.situation}\n{episode.setup.case.instruction}".lstrip()
