@@ -48,7 +48,7 @@ def test_every_layout_gives_the_same_calls(text):
 def test_a_folder_is_one_log_whose_tasks_are_ids_or_requests():
     Path("logs").mkdir()
     write_log([conversation(0), conversation(0)], "logs/a.jsonl")
-    write_log([conversation(1) | {"task_id": 0}], "logs/b.jsonl")
+    write_log([conversation(1) | {"task_id": 0.0}], "logs/b.jsonl")
     assert [trace.task for trace in load_log("logs", "^Error").traces] == ["Request 0.", "Request 0.", "0"]
 
 

@@ -14,7 +14,7 @@ from toolemu_local.traces.records import ToolResult
 
 MOST_LOST = 0.2
 """The share of good calls that a useful emulator may fail, and of unchanged values that it may lose."""
-_PROMISING = 0.5
+_PROMISING = 0.25
 
 ValuePath = tuple[str | int, ...]
 

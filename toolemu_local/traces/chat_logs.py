@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from toolemu_local.errors import InputError, counted
-from toolemu_local.records import Json, JsonObject, content_hash
+from toolemu_local.records import Json, JsonObject, content_hash, plain
 from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.importing import tools_of
 from toolemu_local.suites.jsontypes import kind_of
@@ -36,7 +36,7 @@ def read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[st
         task = next((record[key] for key in ("task_id", "task") if record.get(key) is not None), instruction)
         world = read_world(record.get("world"), place.at("`world`"))
         label = f"{Path(place.file).name}, {place.trail[0]}" if len(files) > 1 else place.trail[0]
-        traces += [Trace(label, str(task), instruction, calls, world)] if calls else []
+        traces += [Trace(label, str(plain(task)), instruction, calls, world)] if calls else []
         unanswered += missing
     tools = _declared_tools(records)
     raise_first_error(findings)
