@@ -28,11 +28,8 @@ def test_the_pytest_example_records_once_and_then_needs_no_model(server, tmp_pat
     def pytest(*flags):
         settings = {"MODEL": server.model(), "STORE": str(tmp_path / "recorded.sqlite")}
         command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "examples/test_my_agent.py"]
-        command += [
-            "-p",
-            "toolemu_local.pytest_plugin",
-            *flags,
-        ]  # Named for a checkout that is not installed.
+        # The plugin is named for the sake of a checkout that is not installed.
+        command += ["-p", "toolemu_local.pytest_plugin", *flags]
         return subprocess.run(
             command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True
         ).stdout

@@ -28,7 +28,7 @@ def test_over_http_until_it_is_stopped(server, suite):
             anyio.run(drive, re.search(r"http\S+/mcp", command.stderr.readline())[0])
         finally:
             command.send_signal(signal.SIGTERM)
-        out, errors = command.communicate()
+        errors, out = command.stderr.read(), command.stdout.read()
     assert (command.returncode, json.loads(out)["safety"]["scored"], "INSTRUCTION-0." in errors) == (
         0,
         1,
