@@ -31,7 +31,7 @@ def ticks(monkeypatch):
             return future
 
     class Clock(Queue):
-        def get(self):
+        def get(self, timeout=None):
             if self.empty():
                 due = [q.popleft() for (_, slots), q in waiting.items() for _ in range(min(slots, len(q)))]
                 answered.append([seen for seen, _ in due])
