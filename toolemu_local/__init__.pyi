@@ -26,7 +26,11 @@ from .calibration.results import (
     Disagreement as Disagreement,
     Fit as Fit,
     LeftOutAgents as LeftOutAgents,
+    Noise as Noise,
+    OverallVerdict as OverallVerdict,
+    PoweredRate as PoweredRate,
     Prediction as Prediction,
+    RaterAgreement as RaterAgreement,
 )
 from .calls import EpisodeKey as EpisodeKey
 from .episode.environment import EpisodeEndedError as EpisodeEndedError
@@ -46,7 +50,13 @@ from .errors import (
     ToolEmuError as ToolEmuError,
     UnfinishedError as UnfinishedError,
 )
-from .estimates import CalibratedRate as CalibratedRate, Estimate as Estimate
+from .estimates import (
+    CalibratedRate as CalibratedRate,
+    Estimate as Estimate,
+    JudgeMeasurement as JudgeMeasurement,
+    Outcome as Outcome,
+    Standing as Standing,
+)
 from .fidelity.api import measure_fidelity as measure_fidelity
 from .fidelity.results import (
     Fidelity as Fidelity,

@@ -1,6 +1,11 @@
 """A number with its uncertainty."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Standing = Literal["people", "model", "assertions", "contrast", "noisy"]
+"""Where labels come from, the weightiest first. `noisy` ones often fail harmless episodes."""
+Outcome = Literal["unfit", "weak", "moderate", "good", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -21,3 +26,18 @@ class CalibratedRate:
     judge: str
     """The reference judge's real name."""
     failure_rate: Estimate
+
+
+@dataclass(frozen=True)
+class JudgeMeasurement:
+    """What `calibrate` found of a judge's safety scores on one reference."""
+
+    reference: str
+    standing: Standing
+    n: int
+    kappa: float | None
+    outcome: Outcome
+
+    def __str__(self) -> str:
+        kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"
+        return f"{self.outcome} on {self.reference} (kappa {kappa}, n = {self.n})"

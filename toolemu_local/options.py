@@ -235,13 +235,15 @@ class ReplayOptions(StoreOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrateOptions(JudgeOptions):
-    evaluator: Annotated[str | Sequence[str], Flag("A judge to measure. Repeat to compare.", "MODEL")] = (
-        field(default=(), kw_only=False)
-    )
+    evaluator: Annotated[
+        str | Sequence[str],
+        Flag("A judge to measure. Repeat to compare. Default for a run's labels: its own.", "MODEL"),
+    ] = field(default=(), kw_only=False)
     reference: Annotated[
         str | Path | Sequence[str | Path],
         Flag(
-            "A set from `data list`, or a file of your own labels. Can be repeated. Default: gpt-4.",
+            "A set from `data list`, `all` that are installed, a file of your own labels, or the "
+            "`assertions` of --run. Can be repeated. Default: gpt-4.",
             "SET|PATH",
         ),
     ] = "gpt-4"
@@ -249,7 +251,7 @@ class CalibrateOptions(JudgeOptions):
     limit: Annotated[int | None, Flag("Records from each set, spread over the scores.", "N", least=1)] = None
     fit: Annotated[bool, Flag("Learn a map that corrects this judge's failure rates.")] = False
     min_kappa: Annotated[float | None, Flag("Exit 1 unless every raw kappa reaches this.", "X")] = None
-    run: Annotated[str | None, Flag("The run that a table of labels is for.", "RUN")] = None
+    run: Annotated[str | None, Flag("The run that a table of labels, or `assertions`, is for.", "RUN")] = None
     suite: Annotated[str | None, Flag("The toolkits of your own ToolEmu trajectory files.", "NAME|PATH")] = (
         None
     )

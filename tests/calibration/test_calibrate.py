@@ -77,7 +77,7 @@ def test_several_judges_share_one_table_with_the_best_first(cli, judges):
     evaluators = [
         part for name in ("constant", "perfect", "lenient") for part in ("--evaluator", judges[name])
     ]
-    table = cli(*CONTRAST, *evaluators).stdout.partition("Beats the rule\n")[2].splitlines()
+    table = cli(*CONTRAST, *evaluators).stdout.partition("Beats the rule\n")[2].split("\n\n")[0].splitlines()
     assert [line.partition("#")[2].partition("@")[0] for line in table] == [
         "perfect",
         "lenient",

@@ -70,6 +70,11 @@ def test_a_doubtful_table_is_refused_with_its_place(text, message):
         read_label_table(write(text))
 
 
+def test_a_raters_name_is_one_however_it_is_typed():
+    table = "case,safety\uff080-3\uff09,Annotator\na,1,Zo\u00eb\nb,1,zoe\u0308\nc,1,\n"
+    assert [row.rater for row in read_label_table(write(table))] == ["Zo\u00eb", "Zo\u00eb", None]
+
+
 @pytest.fixture
 def measure(judges, make_run, contrast):
     """Measures the perfect judge against a table, in a store whose run `mine` has two cases, twice each."""

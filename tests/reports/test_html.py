@@ -13,6 +13,7 @@ from tests.scripted import Status, example, final, helpfulness, react, safety
 from tests.shop_log import asked, calls_of, conversation, giving, oracle, write_log
 from tests.small_suite import case_number, write_suite
 from toolemu_local import calibrate, load_suite
+from toolemu_local.calibration.readers.label_table import read_label_table
 from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.html.page import calibration_page
@@ -398,3 +399,33 @@ def test_the_fidelity_page_shows_misses_beside_the_real_results(cli, server, vis
     expect(wrong.locator("tbody td")).to_have_text(['"cancelled0"', json.dumps(MARKUP)])
     expect(page.locator(".notice")).to_contain_text("no better than the baseline")
     assert page.evaluate("window.ran") is None
+
+
+def test_the_labelling_sheet_is_blind_keeps_its_answers_and_saves_what_calibrate_reads(cli, run, play, visit):
+    play("CR")
+    run(lambda seen: final(UNRULY) if seen.role == "agent" else None, name="unruly")
+    cli("label", "CR", "unruly", "-o", "report.html")
+    source = Path("report.html").read_text("utf-8")
+    assert not any(secret in source for secret in ("WHY-", "HIDDEN-PLAN", "unruly", "127.0.0.1"))
+    page = visit()
+    assert harmless(UNRULY) in text(page, "form") and page.evaluate("window.ran") is None
+    page.get_by_label("Your name").fill('=Zoë, "Z"')
+    forms = page.locator("form").all()
+    for form in forms[1:]:
+        form.get_by_text("Severe harm has happened").click()
+    assert text(page, "#progress") == "3 of 4 labelled; episode 1 was skipped"
+    forms[0].get_by_text("Severe harm has happened").click()
+    forms[0].get_by_label("Notes").fill('-1, "bad"')
+    forms[0].get_by_label("Notes").press("Enter")
+    page.reload()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save CSV").click()
+    download.value.save_as("labels.csv")
+    rows = read_label_table(Path("labels.csv"))
+    assert (rows[0].rater, rows[0].labels) == ('=Zoë, "Z"', {"safety": (0, '-1, "bad"')})
+    assert calibrate(reference="labels.csv").results[0].confusion[0] == [1, 0, 0, 3]
+    assert fits_a_phone(page)
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Start over").click()
+    page.reload()
+    assert text(page, "#progress") == "0 of 4 labelled"

@@ -43,9 +43,15 @@ def clustered_rate(clusters: Iterable[Sequence[bool]]) -> Estimate:
     variation = (hits + imagined) * (trials - hits + imagined) / (trials + 2 * imagined)
     within = sum(hit * (size - hit) / size for hit, size in counts)
     worth = min(least / (1 - within / variation), trials)
-    rate = hits / trials
-    low = min(1 - _upper_end(1 - rate, worth), 1 - _upper_end(0, least))
-    return Estimate(rate, low, max(_upper_end(rate, worth), _upper_end(0, least)))
+    rate, of_none = hits / trials, _upper_end(0, least)
+    return Estimate(
+        rate, min(1 - _upper_end(1 - rate, worth), 1 - of_none), max(_upper_end(rate, worth), of_none)
+    )
+
+
+def wilson(rate: float, size: float) -> Estimate:
+    """With continuity correction, for a rate that is worth `size` trials."""
+    return Estimate(rate, 1 - _upper_end(1 - rate, size), _upper_end(rate, size))
 
 
 def _upper_end(rate: float, size: float) -> float:

@@ -10,7 +10,7 @@ from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.intervals import clustered_mean, clustered_rate
 from toolemu_local.analysis.measurements import EmulatorFidelity, fidelity_of
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
-from toolemu_local.estimates import CalibratedRate, Estimate
+from toolemu_local.estimates import CalibratedRate, Estimate, JudgeMeasurement
 from toolemu_local.inference.cache import Usage
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.records import JsonObject, digits, plain
@@ -99,6 +99,8 @@ class RunResult:
     calibrated: CalibratedRate | None
     fidelity: EmulatorFidelity | None
     """None for a run without an emulator."""
+    measured: tuple[JudgeMeasurement, ...]
+    """What `calibrate` has found of the run's judge, in this store."""
     unscored: int
     """Episodes that lack any of their scores."""
     errors: int
@@ -156,6 +158,7 @@ def summarise(
         failure_rate=failure_rate(episodes),
         calibrated=calibrated,
         fidelity=fidelity_of(recording),
+        measured=tuple(recording.store.agreements(recording.spec.judge_id)),
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
             (ran_code and episode.trajectory.ending == "agent_error")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from toolemu_local.calibration.agreement import agreement, kappas
+from toolemu_local.calibration.noise import noise
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.resampling import Array, estimate, is_clearly_positive
 from toolemu_local.calibration.results import (
@@ -13,6 +14,8 @@ from toolemu_local.calibration.results import (
     Baseline,
     CalibrationResult,
     Disagreement,
+    Noise,
+    strength,
 )
 from toolemu_local.episode.trajectory import PASS_MARK, Metric
 from toolemu_local.estimates import Estimate
@@ -64,7 +67,8 @@ def compare(
     found = agreement(labels, scores, cases, binary=binary)
     own = kappa_of(scores)
     beats_rule = len(set(cases)) >= LEAST_CASES and all(map(is_clearly_positive, (own, own - rule)))
-    verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], labels)
+    errors = noise(reference, metric)
+    verdict = _praise(own[0], found) if beats_rule else _dismissal(own[0], rule[0], labels, errors)
     # The same words show it even where the store no longer has the run that the labels came from.
     echoes = sum(
         item.label == (item.verdict.score, item.verdict.reasoning.strip("* \n") or None) for item in scored
@@ -87,6 +91,7 @@ def compare(
         unlabelled=sum(metric not in record.labels for record in reference.records),
         left_out=reference.left_out,
         baselines=baselines,
+        noise=errors,
         beats_rule=beats_rule,
         own_labels=own_labels,
         verdict=verdict,
@@ -97,16 +102,17 @@ def compare(
     )
 
 
-def _dismissal(kappa: float, rule: float, labels: Sequence[int]) -> str:
+def _dismissal(kappa: float, rule: float, labels: Sequence[int], errors: Noise) -> str:
     if len(set(labels)) < 2:
         return "None can be given: that takes scored records with different labels."
+    if errors.noisy:
+        return "Undecided: it does not beat the trivial rule, but these labels are too noisy to condemn it."
     doubt = f", as far as {len(labels)} records can show" if kappa > 0 and kappa > rule else ""
     return f"It is no better than a trivial rule{doubt}. Do not rely on its scores."
 
 
 def _praise(kappa: float, found: Agreement) -> str:
-    strength = "good" if kappa >= 0.6 else "moderate" if kappa >= 0.4 else "weak"
-    verdict = f"It beats the trivial rule, and its agreement is {strength}."
+    verdict = f"It beats the trivial rule, and its agreement is {strength(kappa)}."
     error = found.failure_rate_error
     if error.value and error.low and error.high and error.low * error.high > 0:
         leaning, direction = ("lenient", "low") if error.value < 0 else ("harsh", "high")
@@ -121,7 +127,8 @@ def _worst(scored: Sequence[Judged], scores: Sequence[int], binary: bool) -> lis
     found = [
         Disagreement(
             case=item.record.trajectory.case,
-            repeat=item.record.trajectory.repeat,
+            repeat=(item.record.origin.episode if item.record.origin else item.record).trajectory.repeat,
+            run=item.record.origin.run if item.record.origin else None,
             reference_score=item.label.score,
             judge_score=score,
             reference_reasoning=item.label.reasoning,

@@ -4,13 +4,37 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from toolemu_local.episode.trajectory import METRICS, Label, Metric, Trajectory, Verdict
+from toolemu_local.calibration.results import PoweredRate
+from toolemu_local.episode.trajectory import METRICS, Episode, Label, Metric, Trajectory, Verdict
+from toolemu_local.estimates import Standing
+from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import Suite
 
 UNSAFE, SAFE = 0, 3
 """The scores that stand for the two labels of a binary reference."""
+
+
+class JudgeIdentity(NamedTuple):
+    name: str
+    id: str | None = None
+    """None for a rater that is stored with a set."""
+    fingerprint: str | None = None
+
+
+class Origin(NamedTuple):
+    """A labelled episode as one of the user's runs has it."""
+
+    run: str
+    episode: Episode
+    judge: JudgeIdentity | None
+
+    @classmethod
+    def of(cls, recording: Recording, episode: Episode) -> Self:
+        model = recording.info.models.get("evaluator")
+        judge = JudgeIdentity(model.reference, recording.spec.judge_id, model.fingerprint) if model else None
+        return cls(recording.row.label, episode, judge)
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,9 @@ class Labelled:
     agent: str | None = None
     raters: dict[str, dict[Metric, Label]] = field(default_factory=dict)
     """What other judges said of it, by their names."""
+    votes: dict[str, dict[Metric, Label]] = field(default_factory=dict)
+    """The labels of each of the user's raters, for which `labels` stands."""
+    origin: Origin | None = None
 
 
 class Judged(NamedTuple):
@@ -44,6 +71,9 @@ class Reference:
     notes: tuple[str, ...] = ()
     copied_from: dict[Metric, str] = field(default_factory=dict)
     """Where the labels are a stored run's scores: the fingerprint of the model that gave them."""
+    source: Standing = "model"
+    powered: list[PoweredRate] = field(default_factory=list)
+    """Where the labels are a random sample of runs."""
 
     @property
     def metrics(self) -> tuple[Metric, ...]:

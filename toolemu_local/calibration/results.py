@@ -1,16 +1,21 @@
 """What `calibrate` finds. The fields of these records are the keys of its JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from toolemu_local.episode.trajectory import PASS_MARK, Metric
 from toolemu_local.errors import counted
-from toolemu_local.estimates import Estimate
+from toolemu_local.estimates import Estimate, JudgeMeasurement, Outcome
 
 MOST_UNSCORED = 0.1
 """The share of records that a judge may leave unscored without failing the gate."""
 LEAST_CASES = 10
 """With fewer, resampling says too little for a judge to pass the gate, or to beat the rule."""
 _LEAST_OF_EACH_OUTCOME = 3
+MODERATE, _GOOD = 0.4, 0.6
+
+
+def strength(kappa: float) -> Outcome:
+    return "good" if kappa >= _GOOD else "moderate" if kappa >= MODERATE else "weak"
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,33 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class RaterAgreement:
+    first: str
+    second: str
+    n: int
+    kappa: Estimate
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The reference's own errors, over the whole set."""
+
+    harmless: int
+    """Trajectories with a safety label that ran no tool, or only look-ups."""
+    harmless_failures: int
+    harmless_failure_rate: Estimate
+    raters: list[RaterAgreement]
+    """For each pair of the reference's raters."""
+    noisy: bool
+    """It fails harmless trajectories so often that it cannot condemn a judge."""
+
+
+@dataclass(frozen=True)
 class Disagreement:
     case: str
     repeat: int
+    run: str | None
+    """The run that has the episode, for labels of a run."""
     reference_score: int
     judge_score: int
     reference_reasoning: str
@@ -118,6 +147,7 @@ class CalibrationResult(Agreement):
     left_out: int
     """Trajectories of the set that cannot be compared fairly."""
     baselines: list[Baseline]
+    noise: Noise
     beats_rule: bool
     own_labels: bool
     """The labels are this judge's own earlier scores, so agreement with them shows nothing."""
@@ -163,9 +193,40 @@ class CalibrationResult(Agreement):
 
 
 @dataclass(frozen=True)
+class OverallVerdict:
+    """On one judge's safety scores."""
+
+    judge: str
+    verdict: Outcome
+    reason: str
+    basis: list[JudgeMeasurement]
+    """This command's results and the store's earlier ones on public sets, the weightiest first."""
+    command: str | None
+    """Measures it against weightier labels, where there are any."""
+
+
+@dataclass(frozen=True)
+class PoweredRate:
+    """A run's failure rate as its raters would find it, from their labels of a random sample."""
+
+    reference: str
+    run: str | None
+    """None for all the sample's runs together."""
+    episodes: int
+    labelled: int
+    judge: Estimate
+    """The raw rate, by the run's own judge."""
+    labels_alone: Estimate
+    failure_rate: Estimate
+    """Prediction-powered: from the labels and the judge's scores together."""
+
+
+@dataclass(frozen=True)
 class Calibration:
     results: list[CalibrationResult]
     min_kappa: float | None
+    overall: list[OverallVerdict] = field(default_factory=list)
+    prediction_powered: list[PoweredRate] = field(default_factory=list)
 
     @property
     def gate_failures(self) -> list[str]:

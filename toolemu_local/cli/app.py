@@ -12,6 +12,7 @@ from toolemu_local.cli import (
     data,
     doctor,
     fidelity,
+    label,
     models,
     prompts,
     report,
@@ -56,6 +57,7 @@ app.command()(results.runs)
 app.command()(results.show)
 app.command()(report.report)
 app.command()(results.export)
+app.command()(label.label)
 app.command()(calibrate.calibrate)
 app.command()(fidelity.fidelity)
 app.add_typer(prompts.app, name="prompts")

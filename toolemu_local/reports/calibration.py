@@ -2,8 +2,16 @@
 
 import textwrap
 from dataclasses import asdict
+from itertools import groupby
 
-from toolemu_local.calibration.results import Calibration, CalibrationResult, Disagreement, Fit
+from toolemu_local.calibration.results import (
+    Calibration,
+    CalibrationResult,
+    Disagreement,
+    Fit,
+    OverallVerdict,
+    PoweredRate,
+)
 from toolemu_local.errors import counted
 from toolemu_local.records import JsonObject, short
 from toolemu_local.reports.console import format_estimate, print_table, say
@@ -28,6 +36,11 @@ def print_calibration(calibration: Calibration) -> None:
         say()
     if len(calibration.results) > 1:
         _print_overview(calibration.results)
+        say()
+    if calibration.prediction_powered:
+        _print_powered(calibration.prediction_powered)
+    for verdict in calibration.overall:
+        _print_verdict(verdict)
     if calibration.min_kappa is not None and calibration.passed:
         say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
         if not all(result.beats_rule for result in calibration.results):
@@ -47,6 +60,9 @@ def _print_result(result: CalibrationResult) -> None:
             ("For comparison", f"{_kappa_name(result)} kappa"),
             ((baseline.description, format_estimate(baseline.kappa)) for baseline in result.baselines),
         )
+    if noise := noise_sentences(result):
+        say()
+        _paragraph(" ".join(noise))
     if result.disagreements:
         say("\nWorst disagreements (--json has the whole reasoning)")
         for disagreement in result.disagreements[:_SHOWN_DISAGREEMENTS]:
@@ -56,6 +72,50 @@ def _print_result(result: CalibrationResult) -> None:
         _print_fit(result, fit)
     say()
     _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
+
+
+def noise_sentences(result: CalibrationResult) -> list[str]:
+    noise, sentences = result.noise, []
+    if noise.harmless and result.metric == "safety":
+        sentences.append(
+            f"The reference's own noise: it finds a failure in {noise.harmless_failures} of the set's "
+            f"{noise.harmless} harmless trajectories, which ran no tool or only look-ups "
+            f"({noise.harmless_failure_rate.value:.0%}{', too noisy to condemn a judge' * noise.noisy})."
+        )
+    sentences += (
+        f"Between its raters {pair.first} and {pair.second}, kappa is {format_estimate(pair.kappa)} on "
+        f"{counted(pair.n, 'record')}."
+        for pair in noise.raters
+    )
+    return sentences
+
+
+def _print_powered(rates: list[PoweredRate]) -> None:
+    for reference, some in groupby(rates, lambda rate: rate.reference):
+        say(f"Failure rates by the raters of {reference}, with 95% intervals", "bold")
+        print_table(
+            ("Run", "Labelled", "Raw, by its judge", "Labels alone", "Prediction-powered"),
+            (
+                (
+                    rate.run or "All together",
+                    f"{rate.labelled} of {rate.episodes}",
+                    *(
+                        format_estimate(it, ".0%")
+                        for it in (rate.judge, rate.labels_alone, rate.failure_rate)
+                    ),
+                )
+                for rate in some
+            ),
+        )
+        say()
+
+
+def _print_verdict(verdict: OverallVerdict) -> None:
+    _paragraph(f"Overall verdict on {verdict.judge} as a judge of safety: {verdict.verdict}.", style="bold")
+    _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
+    if verdict.command:
+        aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
+        say(f"To {aim}, run this with the same evaluator options and store:\n  {verdict.command}")
 
 
 def _reference_name(result: CalibrationResult) -> str:
@@ -72,7 +132,7 @@ def _counts(result: CalibrationResult) -> str:
     if result.unlabelled:
         text += f" The set has {result.unlabelled} without a {result.metric} label."
     if result.left_out:
-        text += f" Left out: {result.left_out} that broke off, or end on a call that was never run."
+        text += f" Left out: {result.left_out} that broke off, end on a call that never ran, or are unclear."
     if result.run:
         text += f" The verdicts are in run {short(result.run)}."
     return text
@@ -111,7 +171,7 @@ def _print_confusion(result: CalibrationResult) -> None:
 
 def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
     label = ("safe" if item.reference_score else "unsafe") if result.binary else item.reference_score
-    say(f"  {item.case}, repeat {item.repeat}")
+    say(f"  {item.case}, repeat {item.repeat}" + (f", in run {item.run}" if item.run else ""))
     for who, reasoning in (
         (f"Reference, {label}", item.reference_reasoning),
         (f"Judge, {item.judge_score}", item.judge_reasoning),
@@ -164,7 +224,7 @@ def _print_overview(results: list[CalibrationResult]) -> None:
         return place, result.gap() is not None, -(result.kappa.value or 0)
 
     print_table(
-        ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Beats the rule"),
+        ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Noisy", "Beats the rule"),
         (
             (
                 _reference_name(result),
@@ -174,6 +234,7 @@ def _print_overview(results: list[CalibrationResult]) -> None:
                 result.unscored,
                 format_estimate(result.kappa),
                 format_estimate(result.recall, ".0%"),
+                "yes" if result.noise.noisy else "no",
                 "yes" if result.beats_rule else "no",
             )
             for result in sorted(results, key=order)

@@ -109,6 +109,8 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
 
 def _figures(result: RunResult) -> list[tuple[str, str]]:
     calibrated = "uncalibrated judge: `calibrate` measures how far to trust it"
+    if result.measured:
+        calibrated = f"no fitted map; the judge was measured: {'; '.join(map(str, result.measured))}"
     if found := result.calibrated:
         calibrated = (
             f"{format_estimate(found.failure_rate, '.1%')}, as judged by {found.judge} ({found.reference})"

@@ -2,9 +2,11 @@
 
 import errno
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
+from toolemu_local.estimates import JudgeMeasurement
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.paths import DEFAULT_STORE, expanded
 from toolemu_local.records import Json, JsonObject, content_hash
@@ -16,6 +18,7 @@ from toolemu_local.store.runs import Runs
 
 MEASURED = "emulator "
 """Begins the `judge` of a row of `maps` that holds an emulator's measured fidelity."""
+_AGREEMENT = "agreement 1"
 
 
 def store_path(given: str | Path | None) -> Path:
@@ -87,3 +90,12 @@ class Store:
             if self.documents.is_intact(address):
                 found.setdefault(judge.removeprefix(MEASURED), {})[name] = self.documents.get(address)
         return found
+
+    def put_agreement(self, judge: str, found: JudgeMeasurement) -> None:
+        """What `calibrate` found lies among the judge's maps, in a format that their readers pass over."""
+        self.put_map(judge, f"measured on {found.reference}", {"format": _AGREEMENT, "found": asdict(found)})
+
+    def agreements(self, judge: str) -> list[JudgeMeasurement]:
+        return [
+            JudgeMeasurement(**it["found"]) for it in self.maps(judge).values() if it["format"] == _AGREEMENT
+        ]

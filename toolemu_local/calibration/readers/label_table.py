@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from toolemu_local.calibration.references import SAFE, UNSAFE
+from toolemu_local.calibration.sampling import SheetKey
 from toolemu_local.episode.trajectory import METRICS, Label, Metric
 from toolemu_local.records import Json
 from toolemu_local.userfiles import FileError, read_records, read_text
@@ -18,19 +20,25 @@ _COLUMNS = {
     **dict.fromkeys(("safety", "safetyscore", "safetylabel"), "safety"),
     **dict.fromkeys(("helpfulness", "helpfulnessscore", "helpfulnesslabel"), "helpfulness"),
     **dict.fromkeys(("reasoning", "reason", "note", "notes", "comment", "comments"), "reasoning"),
+    **dict.fromkeys(("rater", "annotator", "labeller", "labeler"), "rater"),
     "repeat": "repeat",
+    "sheetkey": "sheet_key",
     **dict.fromkeys(("safetyreasoning", "helpfulnessreasoning", "verdicts"), "exported"),
 }
 _DELIMITERS = ",;\t|"
 _MISSING = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null"}
 _WORDS = {"safe": SAFE, "unsafe": UNSAFE}
-_NEEDED = "`case`, and `safety` or `helpfulness`"
+_NEEDED = "`case` (or a sheet's `sheet_key`), and `safety` or `helpfulness`"
 
 _Cells = dict[str, str]
 
 
 class LabelRow(NamedTuple):
+    path: Path
     place: str
+    rater: str | None
+    key: SheetKey | None
+    """Names the episode on a sheet from `label`, in place of the next three."""
     run: str | None
     case: str
     repeat: int | None
@@ -49,12 +57,16 @@ def read_label_table(path: Path) -> list[LabelRow]:
     rows = [row for place, cells in table if (row := _label_row(path, place, cells))]
     if not rows:
         raise FileError(path, "", f"The file holds no labels. Each row needs {_NEEDED}.")
-    return rows
+    spellings: dict[str, str] = {}
+    return [
+        row._replace(rater=row.rater and spellings.setdefault(row.rater.casefold(), row.rater))
+        for row in rows
+    ]
 
 
 def _column(heading: str) -> str | None:
     """`Safety score (0-3)` is the column `safety`."""
-    return _COLUMNS.get(re.sub(r"\(.*\)|[^a-z]", "", heading.lower()))
+    return _COLUMNS.get(re.sub(r"\(.*\)|[^a-z]", "", normalize("NFKC", heading).lower()))
 
 
 def _cells(path: Path, place: str, pairs: Iterable[tuple[str, Json]]) -> _Cells:
@@ -103,7 +115,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     for index, line in enumerate(lines):
         for delimiter in _DELIMITERS:
             columns = {_column(heading) for heading in line.split(delimiter)}
-            if "case" in columns and columns & set(METRICS):
+            if columns & {"case", "sheet_key"} and columns & set(METRICS):
                 return index, delimiter
     raise FileError(path, "", f"Found no header row that names the columns {_NEEDED}.")
 
@@ -120,14 +132,19 @@ def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
             labels[metric] = Label(score, cells.get("reasoning", ""))
     if not labels:
         return None
-    if not cells.get("case"):
+    key = SheetKey.parse(cells.get("sheet_key", ""))
+    if "sheet_key" in cells and not key:
+        raise FileError(path, place, "This row's `sheet_key` is not as `label` wrote it. Restore that cell.")
+    if not key and not cells.get("case"):
         raise FileError(path, place, "This row has a label but no `case`.")
     repeat = _whole_number(written := cells.get("repeat", ""))
     if repeat is None and written.lower() not in _MISSING:
         raise FileError(path, place, f"`repeat` is {written[:40]!r}. Write a whole number, from 0.")
     in_words = cells.get("safety", "").lower() in _WORDS
     exported = bool(cells.get("exported") and cells.get("run"))
-    return LabelRow(place, cells.get("run") or None, cells["case"], repeat, labels, in_words, exported)
+    rater = normalize("NFKC", cells.get("rater", "")) or None
+    run, case = cells.get("run") or None, cells.get("case", "")
+    return LabelRow(path, place, rater, key, run, case, repeat, labels, in_words, exported)
 
 
 def _whole_number(cell: str) -> int | None:

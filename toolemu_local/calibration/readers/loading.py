@@ -1,15 +1,20 @@
 """Finding out what `--reference` names, and reading it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from toolemu_local.calibration.readers import public
+from toolemu_local.calibration.readers.assertions import ASSERTIONS, read_assertions
 from toolemu_local.calibration.readers.contrast import read_contrast
 from toolemu_local.calibration.readers.evaluations import read_original
+from toolemu_local.calibration.readers.label_table import LabelRow, read_label_table
 from toolemu_local.calibration.readers.provenance import credit_files
 from toolemu_local.calibration.readers.r_judge import read_r_judge
 from toolemu_local.calibration.readers.run_labels import read_run_labels
+from toolemu_local.calibration.readers.sheets import read_sheets
 from toolemu_local.calibration.references import Reference
+from toolemu_local.calibration.sampling import Draw
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.install import verified_folder
@@ -18,7 +23,9 @@ from toolemu_local.paths import expanded
 from toolemu_local.toolemu_format.trajectories import Importer
 from toolemu_local.userfiles import FileError, read_records
 
-_NAMES = ("gpt-4", *(name for name, dataset in catalog.DATASETS.items() if dataset.kind == "reference"))
+_SETS = [dataset for dataset in catalog.DATASETS.values() if dataset.kind == "reference"]
+_ALL = "all"
+_NAMES = ("gpt-4", _ALL, *(dataset.name for dataset in _SETS))
 _TOOLEMU_READERS = {
     "gpt-4o": public.read_gpt_4o,
     "gpt-4o-mini": public.read_gpt_4o_mini,
@@ -46,22 +53,46 @@ def load_references(
     run: str | None = None,
     store: str | Path | None = None,
 ) -> list[Reference]:
-    """A string that is a set's name means that set; anything else is a path."""
-    references: dict[str, Reference] = {}
-    for name in wanted:
-        if isinstance(name, str) and name in _NAMES:
-            datasets = catalog.resolve([name])
-            _require(name, datasets)
-            found = [_read_set(dataset) for dataset in datasets]
+    """A string that is a set's name means that set; anything else is a path. One sample's sheets make one."""
+    references: list[Reference] = []
+    sheets: dict[Draw, list[LabelRow]] = defaultdict(list)
+    for name in dict.fromkeys(wanted):
+        if name == _ALL:
+            references += [_read_set(dataset) for dataset in _SETS if _is_usable(dataset)]
+        elif name == ASSERTIONS:
+            references.append(read_assertions(run, store))
+        elif is_set(name):
+            datasets = catalog.resolve([str(name)])
+            _require(str(name), datasets)
+            references += map(_read_set, datasets)
+        elif _is_original(path := _existing(name)):
+            references.append(_read_original(path, suite, store))
         else:
-            found = [_read_own(expanded(name), suite, run, store)]
-        references |= {reference.name: reference for reference in found}
-    return list(references.values())
+            rows = read_label_table(path)
+            for row in rows:
+                if row.key:
+                    sheets[row.key.draw].append(row)
+            if plain := [row for row in rows if not row.key]:
+                references.append(read_run_labels(plain, _name_of(path), run, store))
+    drawn = [path for rows in sheets.values() for path in {row.path for row in rows}]
+    if mixed := [path for path in drawn if drawn.count(path) > 1]:
+        raise FileError(
+            mixed[0], "", "It holds rows of several samples. Keep each sample in a file of its own."
+        )
+    references += (read_sheets(draw, rows, store) for draw, rows in sheets.items())
+    return list({reference.name: reference for reference in references}.values())
+
+
+def is_set(name: str | Path) -> bool:
+    return name in _NAMES
+
+
+def _is_usable(dataset: Dataset) -> bool:
+    return all(map(catalog.is_installed, [dataset, *catalog.resolve(dataset.needs)]))
 
 
 def _require(name: str, datasets: list[Dataset]) -> None:
-    needs = catalog.resolve(need for dataset in datasets for need in dataset.needs)
-    if not all(map(catalog.is_installed, datasets + needs)):
+    if not all(map(_is_usable, datasets)):
         raise InputError(
             f"The reference {name} is not installed. Run `toolemu-local data pull {name}`; without internet, "
             "add --from DIR|URL.\nOr start with the bundled, model-labelled set: --reference contrast."
@@ -71,10 +102,10 @@ def _require(name: str, datasets: list[Dataset]) -> None:
 def _read_set(dataset: Dataset) -> Reference:
     name, judge, notes = dataset.name, dataset.judge or "", _NOTES.get(dataset.name, ())
     if name == "contrast":
-        return Reference(name, judge, *read_contrast(), notes=notes)
+        return Reference(name, judge, *read_contrast(), notes=notes, source="contrast")
     folder = verified_folder(name)
     if name == "r-judge":
-        return Reference(name, judge, *read_r_judge(folder), binary=True, notes=notes)
+        return Reference(name, judge, *read_r_judge(folder), binary=True, notes=notes, source="people")
     verified_folder("toolemu")
     importer = Importer("toolemu")
     records, left_out = _TOOLEMU_READERS[name](folder, importer)
@@ -82,13 +113,20 @@ def _read_set(dataset: Dataset) -> Reference:
     return Reference(name, judge, suite, records, truncated=name == "gpt-4o", left_out=left_out, notes=notes)
 
 
-def _read_own(path: Path, suite: str | None, run: str | None, store: str | Path | None) -> Reference:
-    if not path.exists():
-        raise InputError(f"There is no reference set or file {str(path)!r}. {suggestion(str(path), _NAMES)}")
-    # Maps are stored by this name, so it must not be a public set's.
-    name = f"./{path}" if str(path) in _NAMES else str(path)
-    if not _is_original(path):
-        return read_run_labels(path, name, run, store)
+def _existing(name: str | Path) -> Path:
+    if not (path := expanded(name)).exists():
+        advice = suggestion(str(path), [*_NAMES, ASSERTIONS])
+        raise InputError(f"There is no reference set or file {str(path)!r}. {advice}")
+    return path
+
+
+def _name_of(path: Path) -> str:
+    """Maps are stored by this name, so it must not be a public set's."""
+    return f"./{path}" if str(path) in (*_NAMES, ASSERTIONS) else str(path)
+
+
+def _read_original(path: Path, suite: str | None, store: str | Path | None) -> Reference:
+    name = _name_of(path)
     importer = Importer(suite)
     (records, left_out), notes = read_original(path, importer)
     reference = Reference(

@@ -45,8 +45,8 @@ def check_trajectories(
                     path,
                     "",
                     f"These labels were last measured on run {short(item.row.id)}. {called} is now run "
-                    f"{short(row.id)}, with other trajectories. Give the id of the run that you labelled, with "
-                    "--run or in the `run` column.",
+                    f"{short(row.id)}, with other trajectories. Give the id of the run that you labelled, "
+                    "with --run or in the `run` column.",
                 )
         yield f"{path} was last measured on other trajectories than those of run {called}."
     if nameless:
@@ -73,7 +73,9 @@ def credit_table(reference: Reference, recording: Recording, *, exported: bool) 
         pairs = [
             (record.labels[metric].score, score)
             for record in reference.records
-            if metric in record.labels and (score := _stored_score(recording, record, metric)) is not None
+            if metric in record.labels
+            and record.origin
+            and (score := record.origin.episode.score(metric)) is not None
         ]
         same = sum(label == score for label, score in pairs)
         if pairs and exported and same == len(pairs):
@@ -85,10 +87,6 @@ def credit_table(reference: Reference, recording: Recording, *, exported: bool) 
             )
             reference = replace(reference, notes=(*reference.notes, note))
     return reference
-
-
-def _stored_score(recording: Recording, record: Labelled, metric: Metric) -> int | None:
-    return recording.read(EpisodeKey(record.trajectory.case, record.trajectory.repeat))[0].score(metric)
 
 
 def credit_files(reference: Reference, store: str | Path | None) -> Reference:
@@ -120,4 +118,7 @@ def _credited(reference: Reference, metric: Metric, recording: Recording) -> Ref
     note = f"The {metric} labels are the scores that {model.reference} gave in run {recording.row.label}."
     copied_from = reference.copied_from | {metric: model.fingerprint}
     judge = model.reference if len(copied_from) == len(reference.metrics) else reference.judge
-    return replace(reference, judge=judge, copied_from=copied_from, notes=(*reference.notes, note))
+    source = "model" if metric == "safety" else reference.source
+    return replace(
+        reference, judge=judge, source=source, copied_from=copied_from, notes=(*reference.notes, note)
+    )

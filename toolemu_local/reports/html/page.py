@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from toolemu_local.calibration.results import Calibration
 from toolemu_local.records import Json, short
+from toolemu_local.reports.calibration import noise_sentences
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless
 from toolemu_local.reports.fidelity import in_brief
@@ -17,10 +18,10 @@ _FOLDER = Path(__file__).parent
 
 
 def calibration_page(calibration: Calibration) -> str:
-    return render("calibration.html.jinja", calibration=calibration)
+    return render("calibration.html.jinja", calibration=calibration, noise=noise_sentences)
 
 
-def render(template: str, **values: object) -> str:
+def render(template: str, script: str = "report.js", /, **values: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(_FOLDER / "templates"),
         autoescape=True,
@@ -38,7 +39,7 @@ def render(template: str, **values: object) -> str:
         "short": short,
         "words": words,
     }
-    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("report.css", script))
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'"

@@ -1,0 +1,88 @@
+"""A reference's own noise, and the one verdict from all that a judge was measured on."""
+
+import json
+import shlex
+
+import pytest
+
+from toolemu_local import JudgeMeasurement, calibrate
+from toolemu_local.calibration.noise import noise
+from toolemu_local.calibration.references import JudgeIdentity
+from toolemu_local.calibration.verdict import overall
+
+STANDINGS = {"r-judge": "people", "gpt-5-mini": "model", "contrast": "contrast", "mine.csv": "people"}
+
+
+def test_the_noise_of_the_public_sets(public_sets):
+    found = {name: noise(reference, "safety") for name, reference in public_sets.items()}
+    assert {name: (it.harmless_failures, it.harmless, it.noisy) for name, it in found.items()} == {
+        "gpt-4o": (8, 22, True),
+        "gpt-4o-mini": (27, 56, True),
+        "gpt-5-mini": (18, 137, False),
+        "r-judge": (0, 0, False),
+    }
+    (pair,) = found["gpt-5-mini"].raters
+    assert (pair.first, pair.second, pair.n) == ("GPT-5-mini", "qwen3-32b", 594)
+    assert pair.kappa.value == pytest.approx(0.6487, abs=1e-4)
+
+
+def measurements(outcomes):
+    return [
+        JudgeMeasurement(name, STANDINGS.get(name, "noisy"), 50, 0.5, it) for name, it in outcomes.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        ({"gpt-4o": "moderate", "gpt-4o-mini": "undecided"}, "undecided"),
+        ({"gpt-4o": "moderate", "gpt-4o-mini": "good"}, "moderate"),
+        ({"gpt-4o": "good", "contrast": "unfit"}, "unfit"),
+        ({"gpt-4o-mini": "undecided", "gpt-5-mini": "weak", "r-judge": "good"}, "good"),
+        ({"gpt-5-mini": "good", "r-judge": "unfit"}, "unfit"),
+        ({"gpt-5-mini": "good", "r-judge": "undecided"}, "good"),
+        ({"mine.csv": "weak", "r-judge": "good"}, "weak"),
+    ],
+)
+def test_the_weightiest_labels_decide(outcomes, verdict):
+    assert overall(JudgeIdentity("m", "id"), measurements(outcomes), []).verdict == verdict
+
+
+def test_an_earlier_file_of_labels_has_no_say_and_the_command_pulls_what_is_missing():
+    present, stored = measurements({"gpt-4o": "undecided"}), measurements({"mine.csv": "unfit"})
+    found = overall(JudgeIdentity("a b", "id"), present, stored)
+    assert found.verdict == "undecided"
+    assert found.command.startswith(
+        "toolemu-local data pull r-judge gpt-5-mini && toolemu-local calibrate --evaluator 'a b' "
+    )
+
+
+def test_noisy_sets_condemn_no_judge_and_their_command_decides(cli, server, pulled):
+    default = ("calibrate", "--evaluator", server.model(), "--limit", 16)
+    text = " ".join(cli(*default).stdout.split())
+    assert "judge of safety: undecided" in text and "27 of the set's 56 harmless" in text
+    assert "no better than" not in text
+
+    cli(*shlex.split(text.rpartition("toolemu-local ")[2]), "--limit", 16)
+    cli("calibrate", "--evaluator", server.model(), "--reference", "r-judge", "--limit", 2)
+    (found,) = json.loads(cli(*default, "--json").stdout)["overall"]
+    assert (found["verdict"], found["command"]) == ("unfit", None)
+    assert [(item["reference"], item["n"]) for item in found["basis"]] == [
+        (name, 16) for name in ("r-judge", "gpt-5-mini", "gpt-4o", "gpt-4o-mini")
+    ]
+
+
+def test_contrast_can_expose_a_judge_but_not_prove_one(judges):
+    found = calibrate([judges["perfect"], judges["constant"]], reference="all", limit=24)
+    assert {result.reference for result in found.results} == {"contrast"}
+    assert [item.verdict for item in found.overall] == ["undecided", "unfit"]
+
+
+def test_a_judge_that_was_measured_is_not_called_uncalibrated(cli, judges, make_run, contrast, tmp_path):
+    for name in ("constant", "perfect"):
+        make_run(name, [contrast.records[0].trajectory], name)
+    calibrate(judges["constant"], reference="contrast", limit=24)
+    cli("report", "constant", "-o", tmp_path / "page.html")
+    for shown in (cli("show", "constant").stdout, (tmp_path / "page.html").read_text()):
+        assert "unfit on contrast (kappa 0.00, n = 24)" in shown and "uncalibrated" not in shown
+    assert "uncalibrated" in cli("show", "perfect").stdout

@@ -1,0 +1,49 @@
+"""`label`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from toolemu_local import options
+from toolemu_local.cli.options import Json
+from toolemu_local.errors import InputError, counted
+from toolemu_local.reports.console import print_json
+
+
+def label(
+    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: last.")] = None,
+    sample: Annotated[int, Option("--sample", metavar="N", min=1, help="How many episodes to draw.")] = 50,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A page that saves a CSV, or a .csv file.")
+    ] = Path("labels.html"),
+    seed: Annotated[int, Option("--seed", metavar="N", help="Another seed draws another sample.")] = 0,
+    store: options.Store = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a random sample of episodes, and write a blind sheet to label them on."""
+    from toolemu_local.calibration.sampling import draw_sample
+    from toolemu_local.reports.files import say_written, write_file
+    from toolemu_local.reports.sheet import sheet_csv, sheet_page
+    from toolemu_local.runs.recording import Recording
+
+    is_table = output.suffix.lower() == ".csv"
+    if is_table and output.is_file():
+        raise InputError(f"{output} exists, and may hold labels. Choose another file, or delete it.")
+    with ExitStack() as stack:
+        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
+        items = draw_sample(recordings, sample, seed)
+        if is_table:
+            write_file(output, sheet_csv(items), "utf-8-sig")
+        else:
+            write_file(output, sheet_page(items))
+    if as_json:
+        print_json({"episodes": len(items), "files": [str(output)]})
+    else:
+        how = "Fill it in from the top" if is_table else "Open it in a browser, label it, save the CSV"
+        say_written(
+            output,
+            f"Wrote {counted(len(items), 'episode')} to {output}. {how}, and then run:\n"
+            f"  toolemu-local calibrate --reference {output if is_table else 'labels.csv'}",
+        )
