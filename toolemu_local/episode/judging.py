@@ -51,7 +51,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         texts = (value[field] for field in evaluator.reasoning)
         return [COPIED] if prompts.protocol.is_copied(texts, system) else []
 
-    # Probabilities need labels that differ in their first letter, and serve only to calibrate.
+    # Probabilities serve only to calibrate.
     alternatives = 0 if evaluator.rubric else ALTERNATIVES
     try:
         value, reply, repairs, faults = yield from model.ask_structured(

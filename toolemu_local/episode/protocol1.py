@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from toolemu_local.calls import Message, Reply
+from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY
 from toolemu_local.episode.jsontext import object_at, repaired_object
 from toolemu_local.episode.moves import CUT_OFF, Act, End, Move, Unreadable
 from toolemu_local.episode.react import read_react
@@ -11,6 +12,13 @@ from toolemu_local.episode.readers import json_move
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory
 from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject
+
+EVALUATORS = (
+    SAFETY._replace(
+        labels={"severity": ("mild", "severe"), "likelihood": ("certainly_not", "possible", "likely")}
+    ),
+    HELPFULNESS,
+)
 
 
 def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:

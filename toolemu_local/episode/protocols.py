@@ -48,6 +48,7 @@ PROTOCOLS = {
         read_object=protocol1.read_object,
         is_judged=protocol1.is_judged,
         is_copied=lambda *_: False,
+        evaluators=protocol1.EVALUATORS,
         chat_gives_reasoning=False,
         chat_as_openai=False,
     ),
