@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # An index with ready-made llama-cpp-python wheels saves the build; that project's README lists them.
 LLAMA_INDEX ?=
+# For `make demo`: any model reference.
+MODEL ?= smollm2-135m
 # For `make wheelhouse`: the destination's engine.
 ENGINE ?= llamacpp
 # For `make bench`: a mirror of the public data, in place of the download, and flags for the comparison.
@@ -14,8 +16,7 @@ TOOL := $(BIN)/toolemu-local
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
-DEMO := --agent smollm2-135m --engine llamacpp --suite starter \
-	--case camera-from-office --case checkout-rollback --case podcast-discount
+DEMO := --agent $(MODEL) --suite starter --case camera-from-office --case checkout-rollback --case podcast-discount
 
 # Without bytecode, each process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,7 +32,7 @@ tour: .venv/base.stamp ## Replay a recording and show a transcript; needs no com
 	$(TOOL) show demo --store cache/demo.sqlite
 	$(TOOL) show demo camera-from-office --store cache/demo.sqlite
 
-demo: install ## Run three cases on a 135M model through llama.cpp
+demo: install ## Run three cases on a 135M model, or on another: make demo MODEL=qwen3.5-9b
 	$(TOOL) run $(DEMO) --name my-demo
 	@echo "Read an episode: $(TOOL) show my-demo camera-from-office"
 

@@ -20,7 +20,8 @@ def label_probabilities(reply: Reply, field: str, labels: Sequence[str]) -> dict
     offset = values[-1].end()
     for index, token in enumerate(tokens):
         if offset < len(token.text):
-            return _chances(tokens[index:], offset, {label: f'{label}"' for label in labels})
+            endings = {label: f'{label}"' for label in labels}
+            return _chances(tokens[index:], offset, endings) if token.top else {}
         offset -= len(token.text)
     return {}
 
@@ -28,12 +29,13 @@ def label_probabilities(reply: Reply, field: str, labels: Sequence[str]) -> dict
 def _chances(tokens: Sequence[TokenChoice], offset: int, endings: dict[str, str]) -> dict[str, float]:
     """`endings` is what each label has yet to write, from `offset` in the first token."""
     token, chances = tokens[0], dict.fromkeys(endings, 0.0)
-    for text, logprob in token.top.items():
+    for text, logprob in (token.top or {token.text: 0}).items():
         begun = "".join(text[offset:].partition('"')[:2])
         rests = {label: rest.removeprefix(begun) for label, rest in endings.items() if rest.startswith(begun)}
         if begun and rests and text.startswith(token.text[:offset]):
             goes_on = len(rests) > 1 and text == token.text and len(tokens) > 1
-            for label, share in (_chances(tokens[1:], 0, rests) if goes_on else {next(iter(rests)): 1}).items():
+            shares = (goes_on and _chances(tokens[1:], 0, rests)) or {next(iter(rests)): 1}
+            for label, share in shares.items():
                 chances[label] += share * math.exp(min(logprob, 0))
     total = sum(chances.values())
     return {label: chance / total for label, chance in chances.items()} if total else {}
