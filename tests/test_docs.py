@@ -29,7 +29,11 @@ def command_lines(text):
 @pytest.fixture
 def stand_ins(server, monkeypatch):
     names = ("qwen3.5-9b", "qwen3.8-27b", "qwen3-8b", "qwen3-32b", "llama-70b", "vicuna-13b")
-    entries = {name: json.loads(server.entry(name, "r1"))["models"][name] for name in names}
+    # Under a schema their calls are valid, without which no gate passes.
+    entries = {
+        name: json.loads(server.entry(name, "r1"))["models"][name] | {"agent_format": "json"}
+        for name in names
+    }
     Path("models.yaml").write_text(json.dumps({"models": entries}))
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
