@@ -61,6 +61,7 @@ bench: bench-inputs ## Measure our speed beside llama-server and plain llama-cpp
 	$(BIN)/python -m benchmark.speed.startup
 	$(BIN)/python -m benchmark.speed.tokens
 	$(BIN)/python -m benchmark.speed.endpoints
+	$(BIN)/python -m benchmark.speed.checkpoints
 	$(BIN)/python -m benchmark.speed.throughput
 	$(BIN)/python -m benchmark.speed.compare $(ARGS)
 

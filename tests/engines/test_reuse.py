@@ -2,33 +2,47 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.engines.inprocess.backend import SavedState
-from toolemu_local.engines.inprocess.prompts import Prompt
 from toolemu_local.engines.inprocess.reuse import PrefixCache
 
-FIXED = 1600
+FIXED, TOOLS = 1600, 1200
+CHECKPOINTS = st.sampled_from([None, 16, 32]), st.integers(0, 100)
+
+
+def prompt_of(tokens, fixed, sections=()):
+    return SimpleNamespace(tokens=np.array(tokens), fixed=min(fixed, len(tokens)), sections=sections)
 
 
 class TokenBackend:
-    def __init__(self, slots, alignment=16, steps_back=True):
-        self.slots, self.alignment, self.steps_back = slots, alignment, steps_back
+    """With a `checkpoint_unit`, it has layers that cannot step back, as large as `checkpoint_size` tokens."""
+
+    def __init__(self, slots, alignment=16, checkpoint_unit=None, checkpoint_size=0):
+        self.slots, self.alignment, self.checkpoint_unit = slots, alignment, checkpoint_unit
+        self.checkpoint_size = checkpoint_size
         self.held = [[] for _ in range(slots)]
 
     def extend(self, slot, position, tokens):
         assert position == len(self.held[slot])
         self.held[slot] += tokens
 
-    def truncate(self, slot, length):
-        del self.held[slot][length if self.steps_back else 0 :]
+    def truncate(self, slot, length, checkpoint=None):
+        assert not checkpoint or checkpoint.data == self.held[slot][:length]
+        possible = checkpoint or not self.checkpoint_unit or length == len(self.held[slot])
+        del self.held[slot][length if possible else 0 :]
         return len(self.held[slot])
 
+    def checkpoint(self, slot):
+        assert len(self.held[slot]) % self.checkpoint_unit == 0
+        return SavedState(list(self.held[slot]), self.checkpoint_size)
+
     def save(self, slot):
-        return SavedState(list(self.held[slot]), len(self.held[slot]))
+        return SavedState(list(self.held[slot]), len(self.held[slot]) + self.checkpoint_size)
 
     def load(self, slot, state):
         self.held[slot] = list(state.data)
@@ -42,7 +56,7 @@ def workload(episodes=24, at_once=4):
         return list(itertools.islice(fresh, length))
 
     rules = [text(FIXED) for _ in range(4)]
-    tools = [[text(1200) for _ in rules] for _ in range(episodes // 3)]
+    tools = [[text(TOOLS) for _ in rules] for _ in range(episodes // 3)]
 
     def episode(number):
         agent, emulator, *judges = [a + b + text(150) for a, b in zip(rules, tools[number // 3], strict=True)]
@@ -73,12 +87,12 @@ def reuse_counts(prompts, backend, budget, fixed=FIXED):
     for tokens in prompts:
         if len(busy) == backend.slots:
             del busy[next(iter(busy))]
-        slot, reused, held = cache.place(Prompt(np.array(tokens), min(fixed, len(tokens)), "no", None), busy)
+        slot, reused, held = cache.place(prompt_of(tokens, fixed, [fixed + TOOLS]), busy)
         backend.extend(slot, held, [*tokens[held:], -1])
         assert slot not in busy
         assert reused <= held < len(tokens)
         assert held % backend.alignment == reused % backend.alignment == 0
-        assert sum(saved.size for saved in cache._saved) <= budget
+        assert cache.size <= budget
         busy[slot] = [*tokens, -1]
         assert all(backend.held[slot] == expected for slot, expected in busy.items())
         counts.append(reused)
@@ -92,6 +106,16 @@ def test_evaluates_little_more_than_the_trie(slots, at_once, budget):
     assert evaluated <= 1.1 * len(set(itertools.chain(*prompts)))
 
 
+@pytest.mark.parametrize(("slots", "at_once", "budget"), [(1, 1, 32_000), (1, 4, 80_000), (4, 4, 80_000)])
+def test_checkpoints_cost_little_more_than_stepping_back(slots, at_once, budget):
+    prompts = workload(at_once=at_once)
+    plain, checkpointed = (
+        sum(map(len, prompts)) - sum(reuse_counts(prompts, backend, budget))
+        for backend in (TokenBackend(slots), TokenBackend(slots, checkpoint_unit=64, checkpoint_size=1500))
+    )
+    assert checkpointed <= 1.3 * plain
+
+
 @pytest.mark.parametrize("slots", [1, 4])
 def test_families_keep_their_prefixes_when_there_is_room_for_nothing_else(slots):
     counts = reuse_counts(workload(), TokenBackend(slots), budget=3 * FIXED)
@@ -100,7 +124,7 @@ def test_families_keep_their_prefixes_when_there_is_room_for_nothing_else(slots)
 
 @given(
     st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=5), max_size=25),
-    st.builds(TokenBackend, st.integers(1, 3), st.sampled_from([1, 16]), st.booleans()),
+    st.builds(TokenBackend, st.integers(1, 3), st.sampled_from([1, 16]), *CHECKPOINTS),
     st.integers(0, 600),
     st.integers(0, 90),
 )

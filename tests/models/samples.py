@@ -25,9 +25,9 @@ BRIEF = {
 }
 
 
-def write_short_prompts():
+def write_short_prompts(**others):
     Path("prompts").mkdir()
-    for name, text in SHORT_PROMPTS.items():
+    for name, text in (SHORT_PROMPTS | others).items():
         Path(f"prompts/{name}.jinja").write_text(text)
 
 

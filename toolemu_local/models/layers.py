@@ -37,8 +37,9 @@ class Cache(NamedTuple):
     """How many there are of each kind."""
 
     @property
-    def sliding(self) -> bool:
-        return any(layer.window for layer in self.layers)
+    def window(self) -> int:
+        """Zero where no layer slides."""
+        return max((layer.window for layer in self.layers), default=0)
 
     @property
     def latent(self) -> bool:
@@ -51,6 +52,11 @@ class Cache(NamedTuple):
             kept = layer.window + beyond_window if layer.window and beyond_window is not None else context
             total += count * (width * (layer.keys + layer.values) * min(kept, context) + 4 * layer.state)
         return total
+
+    def checkpoint_size(self, width: float, context: int) -> float:
+        """The bytes of the layers that cannot step back."""
+        layers = {layer: count for layer, count in self.layers.items() if layer.window or layer.state}
+        return Cache(layers).size(width, context, 0)
 
     def padded(self) -> "Cache":
         """With all values as wide as the widest, as llama.cpp stores them without flash attention."""

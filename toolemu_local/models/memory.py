@@ -22,6 +22,8 @@ MOST_SAVED_STATE = 16 * 2**30
 _DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
 _KV_BYTES = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
+_CHECKPOINTS = 4
+"""For each saved prompt of a sliding-window or hybrid model."""
 _VLLM_BATCH = 4096
 _MARGIN_STEPS = 8
 
@@ -76,7 +78,7 @@ class Demand:
     settings: JsonObject = field(default_factory=dict)
     """What the engine must be told to run this way."""
     saved_state: float = 0
-    """The bytes of one slot's KV state, for an engine that can set them aside in main memory."""
+    """The bytes of one slot's KV state and checkpoints, for an engine that can set them aside in main memory."""
     first_cache: float = 0
     """The bytes of `least` that are the first slot's cache, for an engine that must be told."""
     margin: Memory = field(default_factory=Memory)
@@ -98,19 +100,26 @@ def demand(
 
 def llamacpp_buffers(entry: Entry, shape: Shape, context: int, *, on_gpu: bool) -> tuple[float, float]:
     """What llama.cpp allocates beside the weights: each slot's cache, and the scratch that they share."""
-    batch, cells = 512 if on_gpu else 256, -(-context // 256) * 256
+    batch, cells = 512 if on_gpu else 256, _padded(context)
     flash = on_gpu or not entry.llamacpp.exact
-    cache = (shape.cache if flash else shape.cache.padded()).size(_KV_BYTES[entry.llamacpp.kv_type], cells)
+    width, window = _KV_BYTES[entry.llamacpp.kv_type], shape.cache.window
+    sliding_cells = min(cells, _padded(window + batch)) if flash else cells
+    cache = (shape.cache if flash else shape.cache.padded()).size(width, cells, sliding_cells - window)
     # For each token of a batch: a mask for each kind of layer, and then the logits or the attention scores.
-    masks = (2 if flash else 4) * cells * (2 if shape.cache.sliding else 1)
+    masks = (2 if flash else 4) * (cells + (sliding_cells if window else 0))
     widest = 4 * max(shape.vocabulary, 0 if flash else shape.heads * cells)
     return cache, batch * (masks + widest) + 0.01 * shape.file_bytes
+
+
+def _padded(cells: int) -> int:
+    return -(-cells // 256) * 256
 
 
 def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> Demand:
     """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
     kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=True)
-    saved = shape.cache.size(_KV_BYTES[entry.llamacpp.kv_type], context, 0)
+    width = _KV_BYTES[entry.llamacpp.kv_type]
+    saved = shape.cache.size(width, context, 0) + _CHECKPOINTS * shape.cache.checkpoint_size(width, context)
     process = Memory(host=0.25 * GB)
     capacity = sum(gpu.memory for gpu in hardware.gpus)
     scratch_on_gpus = (scratch + 0.5 * GB) * len(hardware.gpus)
@@ -178,7 +187,7 @@ def _vllm_cache(shape: Shape, context: int, options: JsonObject) -> tuple[float,
     width, cache = 1 if small else _DTYPE_BYTES.get(options["dtype"], 2), shape.cache
     beyond_window = None
     whole = options.get("disable-hybrid-kv-cache-manager") or options.get("enable-chunked-prefill") is False
-    if cache.sliding and not whole:
+    if cache.window and not whole:
         # A sliding layer also holds the two batches under way, which vLLM would let grow with the GPU.
         batch = options.setdefault("max-num-batched-tokens", _VLLM_BATCH)
         beyond_window = 2 * batch if isinstance(batch, int) else None
@@ -199,16 +208,17 @@ def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) 
     settings = entry.transformers.model_dump() | {"device": device, "dtype": dtype}
     precision = f"{shape.quantization} ({dtype})" if shape.quantization else dtype
     kv = shape.cache.size(_DTYPE_BYTES[dtype], context)
+    saved = kv + _CHECKPOINTS * shape.cache.checkpoint_size(0, context)  # Only recurrent layers need any.
     # It has no kernels of its own for MXFP4, nor for FP8 without CUDA, and unpacks such weights.
     if shape.quantization == "mxfp4" or (shape.quantization == "fp8" and device != "cuda"):
         shape = shape._replace(quantization=None)
     model = 1.1 * _weight_bytes(shape, dtype) + kv
     if device != "cuda":
         name = "Apple GPU" if hardware.apple else "CPU"
-        return Demand(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, kv)
+        return Demand(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, saved)
     capacity = sum(gpu.memory for gpu in hardware.gpus)
     least = Memory(host=GB) + _on_gpus(model + GB * len(hardware.gpus), capacity)
-    return Demand(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, kv)
+    return Demand(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, saved)
 
 
 def _weight_bytes(shape: Shape, dtype: str) -> float:

@@ -30,6 +30,8 @@ class Backend(Protocol):
     context: int
     alignment: int
     """Prompts are evaluated, and reused, in multiples of this many tokens."""
+    checkpoint_unit: int | None
+    """Checkpoints lie at multiples of this. None for a model that can step back without them."""
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
         """Append tokens to one slot; the logits after the last."""
@@ -37,8 +39,14 @@ class Backend(Protocol):
     def step(self, steps: Sequence[Step]) -> list[Logits]:
         """Append one token to each of several slots, given in rising order."""
 
-    def truncate(self, slot: int, length: int) -> int:
-        """Keep the first tokens; how many are left. A model that cannot step back is left with none."""
+    def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
+        """Keep the first tokens; how many are left.
+
+        A model that needs checkpoints is left with none, unless it is given one of just those tokens.
+        """
+
+    def checkpoint(self, slot: int) -> SavedState:
+        """The state of only those layers that cannot step back."""
 
     def save(self, slot: int) -> SavedState: ...
 

@@ -1,6 +1,7 @@
 """Turn a request into tokens."""
 
 import json
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ from toolemu_local.records import Json, JsonObject
 
 Tokens = NDArray[np.int32]
 
+_HEADING = re.compile(rb"\n+# ")
+_OPENING_BYTES = 32
+"""A message is found by its start alone, since a tokenizer may normalise other parts of it."""
+
 
 class Prompt(NamedTuple):
     tokens: Tokens
@@ -22,6 +27,8 @@ class Prompt(NamedTuple):
     """How many tokens lead up to the end of the system message, which other prompts share."""
     thinking: Thinking
     format: ModelFormat
+    sections: tuple[int, ...] = ()
+    """How many lead up to the first user message and to each heading in it, where other prompts may part."""
 
 
 def common_length(first: Tokens, second: Tokens) -> int:
@@ -71,7 +78,17 @@ class Prompter:
         text = template.render(messages, self._protect(request.tools))
         tokens = self._encode(text)
         fixed = common_length(tokens, self._opening(template, messages[0], bool(request.tools)))
-        return Prompt(tokens, fixed, template.thinking_after(text), template.format)
+        sections = self._sections(tokens, request)
+        return Prompt(tokens, fixed, template.thinking_after(text), template.format, sections)
+
+    def _sections(self, tokens: Tokens, request: Request) -> tuple[int, ...]:
+        task = next((message.content for message in request.messages if message.role == "user"), "")
+        written = task.strip().encode(errors="replace")
+        pieces = [self.vocabulary.pieces[token] for token in tokens.tolist()]
+        spelled = b"".join(pieces)
+        start = max(0, spelled.find(written[:_OPENING_BYTES]))
+        offsets = [start, *(found.start() for found in _HEADING.finditer(spelled, start, start + len(written)))]
+        return tuple(np.searchsorted(np.cumsum(list(map(len, pieces))), offsets, "right").tolist())
 
     def _opening(self, template: ChatTemplate, first: Message, has_tools: bool) -> Tokens:
         """The tokens of some other prompt with the same system message."""

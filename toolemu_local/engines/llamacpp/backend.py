@@ -6,6 +6,9 @@ therefore lets a token meet the same kernels whatever else is going on:
 - Prompts go through in multiples of `_ALIGNMENT` rows, which always take the many-row kernels.
 - The rest of a prompt, and runs of forced tokens, go through alone and are never reused.
 - Generated tokens share a batch only up to a width that keeps their kernels, confirmed at start-up.
+
+Attention also adds up its cells in the order in which they lie. A restored sliding window lies at the start
+of its cache, so it is only ever moved by a multiple of `_LANES` cells, and that cache never wraps round.
 """
 
 import ctypes
@@ -20,6 +23,9 @@ from toolemu_local.engines.llamacpp.log import logged_cause
 from toolemu_local.engines.protocol import EngineDownError
 
 _ALIGNMENT = 16
+_LANES = 64
+"""The most numbers that a CPU kernel adds up side by side."""
+_WHOLE_STATE = 0
 _KV_PADDING = 256
 _CPU_BATCH = 256
 _GPU_BATCH = 512
@@ -37,6 +43,7 @@ class LlamaCppBackend:
         self.slots = config.slots
         self.context = config.context
         self.alignment = _ALIGNMENT if exact else 1
+        self.checkpoint_unit = _checkpoint_unit(model, config.context, exact=exact)
         self._batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
         self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
         self._memory = llama_cpp.llama_get_memory(self._context)
@@ -56,24 +63,39 @@ class LlamaCppBackend:
         groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
         return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
 
-    def truncate(self, slot: int, length: int) -> int:
-        # Recurrent layers cannot step back, and sliding-window layers may have lost the start, or all.
-        stepped_back = llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
-        if not stepped_back or llama_cpp.llama_memory_seq_pos_min(self._memory, slot) != 0:
+    def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
+        if checkpoint:
+            self._write(slot, checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        # A sliding window agrees to step back even where it has lost the cells that it would then need.
+        possible = not self.checkpoint_unit or self._length(slot) == length
+        if not (possible and llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)):
             llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
-        return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
+        return self._length(slot)
+
+    def checkpoint(self, slot: int) -> SavedState:
+        return self._read(slot, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
 
     def save(self, slot: int) -> SavedState:
-        size = llama_cpp.llama_state_seq_get_size(self._context, slot)
+        return self._read(slot, _WHOLE_STATE)
+
+    def load(self, slot: int, state: SavedState) -> None:
+        llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        self._write(slot, state, _WHOLE_STATE)
+
+    def _length(self, slot: int) -> int:
+        """Where there are layers that cannot step back, llama.cpp counts only what those hold."""
+        return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
+
+    def _read(self, slot: int, flags: int) -> SavedState:
+        size = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags)
         data = (ctypes.c_uint8 * size).from_buffer(np.empty(size, dtype=np.uint8))
-        if llama_cpp.llama_state_seq_get_data(self._context, data, size, slot) != size:
+        if llama_cpp.llama_state_seq_get_data_ext(self._context, data, size, slot, flags) != size:
             raise EngineDownError(f"llama.cpp could not save a prompt's state: {logged_cause()}")
         return SavedState(data, size)
 
-    def load(self, slot: int, state: SavedState) -> None:
+    def _write(self, slot: int, state: SavedState, flags: int) -> None:
         assert isinstance(state.data, ctypes.Array)
-        self.truncate(slot, 0)
-        if not llama_cpp.llama_state_seq_set_data(self._context, state.data, state.size, slot):
+        if not llama_cpp.llama_state_seq_set_data_ext(self._context, state.data, state.size, slot, flags):
             raise EngineDownError(f"llama.cpp could not restore a prompt's state: {logged_cause()}")
 
     def _decode(self, steps: Sequence[Step], *, outputs: int) -> list[Logits]:
@@ -113,6 +135,16 @@ class LlamaCppBackend:
         return seen
 
 
+def _checkpoint_unit(model: llama_cpp.llama_model_p, context: int, *, exact: bool) -> int | None:
+    """The whole context, for a window that no checkpoint would restore exactly: nothing is then reused."""
+    window = llama_cpp.llama_model_n_swa(model)
+    if not (window or llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)):
+        return None
+    if not exact:
+        return 1
+    return context if window % _LANES and window < context else _LANES
+
+
 def _is_q8_0(model: llama_cpp.llama_model_p) -> bool:
     value = ctypes.create_string_buffer(16)
     llama_cpp.llama_model_meta_val_str(model, b"general.file_type", value, len(value))
@@ -129,7 +161,7 @@ def _create_context(
     settings.n_threads = settings.n_threads_batch = config.threads or 1
     # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
     settings.kv_unified = on_gpu
-    settings.swa_full = True
+    settings.swa_full = exact
     settings.type_k = settings.type_v = _KV_TYPES[config.kv_type]
     settings.flash_attn_type = (
         llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO

@@ -27,7 +27,8 @@ def load(config: LlamaCppConfig) -> LoadedModel:
         read_vocabulary(model), *templates, thinking=config.thinking, arguments=config.template_args
     )
     on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
-    return LoadedModel(LlamaCppBackend(model, config, on_gpu=on_gpu), prompter, _notes(model, config))
+    backend = LlamaCppBackend(model, config, on_gpu=on_gpu)
+    return LoadedModel(backend, prompter, _notes(model, config, backend))
 
 
 def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> Model:
@@ -81,12 +82,11 @@ def read_template(model: Model, name: bytes | None) -> str | None:
     return source.decode() if source else None
 
 
-def _notes(model: Model, config: LlamaCppConfig) -> list[str]:
+def _notes(model: Model, config: LlamaCppConfig, backend: LlamaCppBackend) -> list[str]:
     notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
-    if llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model):
-        notes.append("This model has recurrent layers, so every prompt is evaluated from its start.")
-    elif 0 < llama_cpp.llama_model_n_swa(model) < config.context:
+    if backend.checkpoint_unit == config.context:
         notes.append(
-            "This model has sliding-window layers, so a long prompt is reused only while in its slot."
+            f"Exact mode cannot reuse prompts with a sliding window of {llama_cpp.llama_model_n_swa(model)} "
+            "tokens. For speed, set `exact: false`."
         )
     return notes

@@ -1,77 +1,57 @@
-"""A transformers model whose KV cache has slots.
-
-Each slot keeps its own tensors. A batch is put together one layer at a time, padded on the left, which
-is the layout that every model's masks and sliding windows expect.
-"""
+"""A transformers model whose cache has slots."""
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
-from transformers import Cache, DynamicLayer
+from transformers import Cache
 
 from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.engines.transformers.layers import AttentionLayer, RecurrentLayer, RecurrentStates, Slot
 
 _PREFILL_BATCH = 512
-
-_KeysAndValues = tuple[torch.Tensor, ...]
-
-
-@dataclass
-class _Slot:
-    length: int = 0
-    layers: dict["_SlotLayer", _KeysAndValues] = field(default_factory=dict)
+_RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
+_OTHER_LAYERS = {"full_attention", "sliding_attention", "chunked_attention", "moe", "mlp"}
 
 
-class _SlotLayer(DynamicLayer):  # type: ignore[misc]
-    """One layer's view of the slots that are in the current batch."""
-
-    def __init__(self, batch: list[_Slot]) -> None:
-        super().__init__()
-        self._batch = batch
-
-    def get_seq_length(self) -> int:
-        return max(slot.length for slot in self._batch)
-
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        for slot, keys, values in zip(self._batch, key_states.split(1), value_states.split(1), strict=True):
-            before = slot.layers.get(self, (keys, values))
-            slot.layers[self] = tuple(
-                torch.cat([old[:, :, : slot.length].to(new.device), new], dim=2)
-                for old, new in zip(before, (keys, values), strict=True)
-            )
-        all_keys, all_values = zip(*(slot.layers[self] for slot in self._batch), strict=True)
-        return _stack(all_keys), _stack(all_values)
-
-
-def _stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:
-    if len(rows) == 1:
-        return rows[0]
-    _, heads, longest, size = max(rows, key=lambda row: row.shape[2]).shape
-    batch = rows[0].new_zeros(len(rows), heads, longest, size)
-    for index, row in enumerate(rows):
-        batch[index, :, longest - row.shape[2] :] = row[0]
-    return batch
+def layer_types(config: Any) -> list[str]:
+    """Empty for a model that names none, and so has only attention. Refuses those that cannot be run."""
+    types = list(getattr(config.get_text_config(), "layer_types", None) or ())
+    if unknown := set(types) - _RECURRENT_LAYERS - _OTHER_LAYERS:
+        raise EngineDownError(
+            f"The transformers engine cannot run {min(unknown)} layers. Use another --engine."
+        )
+    return types
 
 
 class TransformersBackend:
+    """Sliding-window layers keep all their keys and values here, so only recurrent ones need checkpoints."""
+
     alignment = 1
 
     def __init__(self, model: Any, slots: int, context: int) -> None:
         self.slots = slots
         self.context = context
         self._model = model
-        self._slots = [_Slot() for _ in range(slots)]
-        self._batch: list[_Slot] = []
+        self._slots = [Slot() for _ in range(slots)]
+        self._batch: list[Slot] = []
+        states = getattr(model.config.get_text_config(), "number_of_conv_states", 1)
+        layers = [
+            RecurrentLayer(self._batch, states) if kind in _RECURRENT_LAYERS else AttentionLayer(self._batch)
+            for kind in layer_types(model.config)
+        ]
+        self._recurrent = [layer for layer in layers if isinstance(layer, RecurrentLayer)]
+        self.checkpoint_unit = 1 if self._recurrent else None
+        if self._recurrent:
+            cache = Cache(layers=layers)
+        else:
+            cache = Cache(layer_class_to_replicate=partial(AttentionLayer, self._batch))
         # The argument has two names, and a model silently ignores the one that it does not know.
         name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
-        self._cache = {name: Cache(layer_class_to_replicate=partial(_SlotLayer, self._batch))}
+        self._cache = {name: cache}
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
         for start in range(0, len(tokens), _PREFILL_BATCH):
@@ -79,24 +59,40 @@ class TransformersBackend:
         return logits[0]
 
     def step(self, steps: Sequence[Step]) -> list[Logits]:
+        if self._recurrent and not all(step.position for step in steps):  # An empty slot has no state yet.
+            return [self.extend(step.slot, step.position, [step.token]) for step in steps]
         return self._forward([step.slot for step in steps], [[step.token] for step in steps])
 
-    def truncate(self, slot: int, length: int) -> int:
-        self._slots[slot].length = min(length, self._slots[slot].length)
-        return self._slots[slot].length
+    def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
+        held = self._slots[slot]
+        if checkpoint:
+            assert isinstance(checkpoint.data, dict)
+            held.recurrent = dict(checkpoint.data)
+        elif self._recurrent and length < held.length:
+            held.recurrent, length = {}, 0
+        held.length = min(length, held.length)
+        return held.length
+
+    def checkpoint(self, slot: int) -> SavedState:
+        states = self._copy_recurrent(slot)
+        return SavedState(states, sum(tensor.nbytes for tensor in states.values()))
 
     def save(self, slot: int) -> SavedState:
-        held = self._slots[slot]
+        held, recurrent = self._slots[slot], self._copy_recurrent(slot)
         layers = {
             layer: tuple(tensor[:, :, : held.length].to("cpu", copy=True) for tensor in tensors)
-            for layer, tensors in held.layers.items()
+            for layer, tensors in held.keys_and_values.items()
         }
-        size = sum(tensor.nbytes for tensors in layers.values() for tensor in tensors)
-        return SavedState(_Slot(held.length, layers), size)
+        size = sum(tensor.nbytes for tensors in (*layers.values(), recurrent.values()) for tensor in tensors)
+        return SavedState(Slot(held.length, layers, recurrent), size)
 
     def load(self, slot: int, state: SavedState) -> None:
-        assert isinstance(state.data, _Slot)
-        self._slots[slot] = _Slot(state.data.length, dict(state.data.layers))
+        saved = state.data
+        assert isinstance(saved, Slot)
+        self._slots[slot] = Slot(saved.length, dict(saved.keys_and_values), dict(saved.recurrent))
+
+    def _copy_recurrent(self, slot: int) -> RecurrentStates:
+        return {key: tensor.to("cpu", copy=True) for key, tensor in self._slots[slot].recurrent.items()}
 
     def _forward(self, slots: Sequence[int], tokens: Sequence[Sequence[int]]) -> list[Logits]:
         """Append equally many tokens to each slot; the logits after each slot's last."""
@@ -105,6 +101,8 @@ class TransformersBackend:
         longest = max(slot.length for slot in self._batch)
         lengths = torch.tensor([[slot.length] for slot in self._batch], device=device)
         with torch.inference_mode():
+            for layer in self._recurrent:
+                layer.gather()
             output = self._model(
                 input_ids=torch.tensor(tokens, device=device),
                 position_ids=lengths + torch.arange(count, device=device),
@@ -113,7 +111,9 @@ class TransformersBackend:
                 logits_to_keep=1,
                 **self._cache,
             )
-        if not self._batch[0].layers:
+            for layer in self._recurrent:
+                layer.scatter()
+        if not (self._batch[0].recurrent if self._recurrent else self._batch[0].keys_and_values):
             raise EngineDownError("This model keeps no ordinary KV cache. Use another --engine.")
         for slot in self._batch:
             slot.length += count

@@ -11,10 +11,8 @@ from toolemu_local.engines.inprocess.backend import LoadedModel, context_notes
 from toolemu_local.engines.inprocess.prompts import Prompter
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.transformers.backend import TransformersBackend
+from toolemu_local.engines.transformers.backend import TransformersBackend, layer_types
 from toolemu_local.engines.transformers.config import TransformersConfig
-
-_ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 
 
 def load(config: TransformersConfig) -> LoadedModel:
@@ -23,6 +21,8 @@ def load(config: TransformersConfig) -> LoadedModel:
     torch.set_num_threads(config.threads or 1)
     device = _choose_device(config.device)
     try:
+        # A model that cannot be run is refused before its weights are read.
+        layer_types(transformers.AutoConfig.from_pretrained(config.folder, **_local(config)))
         tokenizer = transformers.AutoTokenizer.from_pretrained(config.folder, **_local(config))
         model = _open_model(config, device)
     except UnpicklingError as error:
@@ -33,10 +33,6 @@ def load(config: TransformersConfig) -> LoadedModel:
             cause = "it has code of its own. To run that, set `trust_remote_code: true` in models.yaml."
         raise EngineDownError(f"transformers cannot load {config.folder}: {cause}") from error
     text_config = model.config.get_text_config()
-    if others := set(getattr(text_config, "layer_types", None) or ()) - _ATTENTION_LAYERS:
-        raise EngineDownError(
-            f"The transformers engine cannot run {min(others)} layers. Use another --engine."
-        )
     templates = config.chat_template or tokenizer.chat_template
     if not isinstance(templates, dict):
         templates = {"default": templates}
