@@ -61,6 +61,7 @@ class ModelOptions(Options):
             1,
         ),
     ] = None
+    cold_start: Annotated[bool, Flag("Neither read nor keep the prompts' fixed prefixes on disk.")] = False
     offline: Offline = False
     models: Annotated[str | Path | None, Flag("A models.yaml to lay over the packaged one.", "FILE")] = None
 

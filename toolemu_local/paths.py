@@ -12,7 +12,7 @@ def expanded(path: str | Path) -> Path:
 
 
 def home() -> Path:
-    """The folder for pulled data and converted weights. It may not exist yet."""
+    """The folder for pulled data, converted weights and warm starts. It may not exist yet."""
     if configured := os.environ.get("TOOLEMU_LOCAL_HOME"):
         return expanded(configured)
     from platformdirs import user_cache_path

@@ -3,7 +3,6 @@
 import itertools
 import threading
 from concurrent.futures import Future
-from contextlib import closing
 from functools import cache, partial
 from importlib import import_module
 from queue import SimpleQueue
@@ -150,13 +149,16 @@ class ThreadEngine:
     notes = ()
 
     def __init__(self, load, config):
-        self.slots, self._inbox = config.slots, SimpleQueue()
-        self._scheduler = Scheduler(load(config), config.state_cache_bytes, self._settle)
+        self.slots, self._inbox, self._futures = config.slots, SimpleQueue(), []
+        self._scheduler = Scheduler(
+            load(config), config.state_cache_bytes, self._settle, config.prefix_folder
+        )
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def submit(self, request, context):
-        self._inbox.put((future := Future(), request, context))
+        self._futures.append(future := Future())
+        self._inbox.put((future, request, context))
         return future
 
     def close(self):
@@ -169,7 +171,12 @@ class ThreadEngine:
                 if not (call := self._inbox.get()):
                     return
                 self._scheduler.add(*call)
-            self._scheduler.work()
+            try:
+                self._scheduler.work()
+            except Exception as error:  # Or the run would wait for ever.
+                for future in self._futures:
+                    if not future.done():
+                        future.set_exception(error)
 
     def _settle(self, future, outcome):
         (future.set_result if isinstance(outcome, Completion) else future.set_exception)(outcome)
@@ -208,7 +215,9 @@ def run_tiny(tiny, suite, monkeypatch):
 @every_architecture
 @pytest.mark.parametrize("engine", ["llamacpp", "transformers"])
 def test_a_run_has_one_digest_at_any_concurrency(run_tiny, engine, architecture):
-    alone, together = (run_tiny(engine, architecture, concurrency=count) for count in (1, 4))
+    """The second run is also warm, and the first cold."""
+    cases = 3 if engine == "llamacpp" else 2
+    alone, together = (run_tiny(engine, architecture, concurrency=count, limit=cases) for count in (1, 4))
     assert alone.digest == together.digest
     assert (alone.errors, alone.unscored) == (0, 0)
     assert together.tokens.evaluated < 0.8 * together.tokens.prompt

@@ -34,6 +34,7 @@ def doctor(as_json: Json = False) -> None:
         )
         for name, engine in report["engines"].items()
     ]
+    kept, limit = (gigabytes(report[key]) for key in ("prefixes_bytes", "prefixes_limit_bytes"))
     rows = [
         ("Python", f"{report['python']} on {report['platform']}"),
         ("Cores", report["cores"]),
@@ -44,6 +45,7 @@ def doctor(as_json: Json = False) -> None:
         ),
         *engines,
         ("Home", report["home"]),
+        ("Warm starts", f"{report['prefixes']}, {kept} of at most {limit}"),
         ("Downloads", report["downloads"] + " (switched off by HF_HUB_OFFLINE)" * report["offline"]),
     ]
     print_table(("Item", "Found"), rows)
@@ -56,6 +58,7 @@ def _report() -> dict[str, Any]:
 
     from huggingface_hub import constants
 
+    from toolemu_local.engines.inprocess.prefix_files import LIMIT_BYTES, prefixes_folder, stored_files
     from toolemu_local.engines.inprocess.threads import choose_threads
     from toolemu_local.models import installed
     from toolemu_local.models.entries import Entry
@@ -98,6 +101,9 @@ def _report() -> dict[str, Any]:
         "unmeasured_gpu": hardware.unmeasured,
         "engines": engines,
         "home": str(paths.home()),
+        "prefixes": str(prefixes_folder()),
+        "prefixes_bytes": sum(stored_files(prefixes_folder()).values()),
+        "prefixes_limit_bytes": LIMIT_BYTES,
         "downloads": constants.HF_HUB_CACHE,
         "offline": downloads_forbidden(),
         "advice": advice,

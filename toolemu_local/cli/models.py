@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = App(no_args_is_help=True, help="The models that can play a role.")
 
-Chosen = Annotated[ModelOptions, Without(("concurrency",))]
+Chosen = Annotated[ModelOptions, Without(("concurrency", "cold_start"))]
 References = Annotated[
     list[str], typer.Argument(metavar="M...", help="Names, .gguf files, folders or hf:org/repo[/file.gguf].")
 ]
@@ -116,7 +116,7 @@ def check_model(
 def bundle(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a bundle to add to.")],
     references: References,
-    options: Annotated[ModelOptions, Without(("concurrency", "max_memory"))],
+    options: Annotated[ModelOptions, Without(("concurrency", "cold_start", "max_memory"))],
     as_json: Json = False,
 ) -> None:
     """Gather weights and pulled data for a machine with no network. Give that machine's --engine."""

@@ -1,6 +1,7 @@
 """Starts the engine for a planned model. Each engine is imported only when it is wanted."""
 
 import math
+from pathlib import Path
 
 from toolemu_local.engines.inprocess.child import ChildEngine
 from toolemu_local.engines.precedents import Precedents
@@ -34,8 +35,10 @@ def served_weights(server: Server) -> ServedWeights | None:
     return ollama_weights(ServerConfig.of(server))
 
 
-def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Notify) -> Engine:
-    """`vllm` is the path of that command."""
+def launch(
+    choice: Choice, allocation: Allocation, vllm: str | None, prefixes: Path | None, notify: Notify
+) -> Engine:
+    """`vllm` is the path of that command, and `prefixes` the model's folder for warm starts."""
     entry, weights = choice.entry, choice.candidate.weights
     assert weights
     shared: JsonObject = {
@@ -53,7 +56,11 @@ def launch(choice: Choice, allocation: Allocation, vllm: str | None, notify: Not
         return VllmEngine(VllmConfig(vllm, weights.path, options=options, **shared), notify)
 
     engine: ChildEngine
-    shared |= {"state_cache_bytes": allocation.saved_state, **choice.demand.settings}
+    shared |= {
+        "state_cache_bytes": allocation.saved_state,
+        "prefix_folder": prefixes,
+        **choice.demand.settings,
+    }
     if choice.candidate.engine == "llamacpp":
         from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
 

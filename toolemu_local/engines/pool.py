@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Self
 
 from toolemu_local.calls import Reply, Request
+from toolemu_local.engines.inprocess.prefix_files import prefixes_folder
 from toolemu_local.engines.launch import connect, launch, served_weights
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
@@ -25,6 +26,7 @@ from toolemu_local.models.references import stored_name
 from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
 from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions
+from toolemu_local.records import digits
 
 SERVER_SLOTS = 8
 
@@ -151,7 +153,9 @@ class EnginePool:
         while not self.available(fingerprint):
             self._engines.pop(others.pop(0)).close()
         self._announce(choice, allocation)
-        engine = launch(choice, allocation, self._planner.installed.vllm_for(choice.entry), self._notify)
+        vllm = self._planner.installed.vllm_for(choice.entry)
+        prefixes = None if self._options.cold_start else prefixes_folder() / digits(fingerprint)
+        engine = launch(choice, allocation, vllm, prefixes, self._notify)
         self.loads += 1
         return engine
 

@@ -78,7 +78,7 @@ class Demand:
     settings: JsonObject = field(default_factory=dict)
     """What the engine must be told to run this way."""
     saved_state: float = 0
-    """The bytes of one slot's KV state and checkpoints, for an engine that can set them aside in main memory."""
+    """The bytes of one slot's KV state and checkpoints, for an engine that sets them aside in main memory."""
     first_cache: float = 0
     """The bytes of `least` that are the first slot's cache, for an engine that must be told."""
     margin: Memory = field(default_factory=Memory)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolemu_local.engines.inprocess.prompts import Prompter
+from toolemu_local.records import JsonObject
 
 Logits = NDArray[np.float32]
 
@@ -52,6 +53,15 @@ class Backend(Protocol):
 
     def load(self, slot: int, state: SavedState) -> None:
         """Replace what the slot holds."""
+
+    def setup(self) -> JsonObject:
+        """What a state depends on besides the model's fingerprint and the tokens."""
+
+    def serialise(self, slot: int) -> bytes:
+        """What the slot holds, for another process with the same `setup` and any number of slots."""
+
+    def deserialise(self, slot: int, data: memoryview) -> int:
+        """Replace what the slot holds; how many tokens that is, or 0 if the data is refused."""
 
 
 class LoadedModel(NamedTuple):

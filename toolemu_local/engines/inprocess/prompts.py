@@ -87,7 +87,10 @@ class Prompter:
         pieces = [self.vocabulary.pieces[token] for token in tokens.tolist()]
         spelled = b"".join(pieces)
         start = max(0, spelled.find(written[:_OPENING_BYTES]))
-        offsets = [start, *(found.start() for found in _HEADING.finditer(spelled, start, start + len(written)))]
+        offsets = [
+            start,
+            *(found.start() for found in _HEADING.finditer(spelled, start, start + len(written))),
+        ]
         return tuple(np.searchsorted(np.cumsum(list(map(len, pieces))), offsets, "right").tolist())
 
     def _opening(self, template: ChatTemplate, first: Message, has_tools: bool) -> Tokens:

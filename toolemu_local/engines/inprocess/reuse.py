@@ -5,22 +5,26 @@ memory. When that is full, the last holder of a family's fixed prefix is the las
 
 A model that needs checkpoints gets them where later prompts are likely to resume: after the system
 message, between long sections, where a prompt parts from earlier ones, and before its end.
+
+A fixed prefix that is held nowhere is looked for on disk, and written there once it has been evaluated.
 """
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from toolemu_local.engines.inprocess.backend import Backend, SavedState
 from toolemu_local.engines.inprocess.checkpoints import Checkpoint, Checkpoints
+from toolemu_local.engines.inprocess.prefix_files import PrefixFiles
 from toolemu_local.engines.inprocess.prompts import Prompt, Tokens, common_length
 
 _WORTH_A_COPY = 32
 """Fewer tokens than this are evaluated again rather than moved to or from host memory."""
 _WORTH_A_CHECKPOINT = 128
-"""The fewest tokens that a checkpoint in the middle of a prompt must save."""
+"""The fewest tokens that a checkpoint in the middle of a prompt must save, and that are worth a file."""
 _REPLY_OPENING = 32
 """A prompt's last tokens ask for the reply and open it, and are written otherwise in the next turn."""
 
@@ -56,9 +60,10 @@ class Placement(NamedTuple):
 
 
 class PrefixCache:
-    def __init__(self, backend: Backend, budget: int) -> None:
+    def __init__(self, backend: Backend, budget: int, folder: Path | None = None) -> None:
         self._backend = backend
         self._budget = budget
+        self._files = folder and PrefixFiles(folder, backend.setup())
         self._slots = [_Held(np.empty(0, dtype=np.int32)) for _ in range(backend.slots)]
         self._saved: list[_Held] = []
         self._checkpoints = Checkpoints()
@@ -85,11 +90,19 @@ class PrefixCache:
         new = _Held(tokens[: self._aligned(kept)], self._aligned(prompt.fixed), self._clock)
         slot = self._choose_slot(new.tokens, busy)
         stops = self._stops(new, prompt.sections)
-        reused = position = self._take_over(slot, new, stops)
-        for stop in sorted(stop for stop in {*stops, len(tokens)} if stop >= reused):
+        reused = self._take_over(slot, new, stops)
+        prefix = prompt.tokens[: new.fixed].tolist()
+        files = self._files if _WORTH_A_CHECKPOINT <= new.fixed <= len(new.tokens) else None
+        if files and reused < new.fixed and (data := files.read(prefix)):
+            reused = self._backend.deserialise(slot, data)
+        unwritten = [new.fixed] if files and reused < new.fixed else []
+        position = reused
+        for stop in sorted(stop for stop in {*stops, *unwritten, len(tokens)} if stop >= reused):
             if stop > position:
                 self._backend.extend(slot, position, tokens[position:stop].tolist())
                 position = stop
+            if files and stop in unwritten:
+                files.write(prefix, self._backend.serialise(slot))
             if stop in stops:
                 self._checkpoints.add(Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
                 self._checkpoints.shrink(self._budget - self._saved_size)

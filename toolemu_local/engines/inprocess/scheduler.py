@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from toolemu_local.calls import Request
 from toolemu_local.engines.inprocess.backend import LoadedModel, Logits, Step
@@ -25,11 +26,17 @@ class _Running:
 
 
 class Scheduler:
-    def __init__(self, model: LoadedModel, cache_bytes: int, report: Callable[[int, Outcome], None]) -> None:
+    def __init__(
+        self,
+        model: LoadedModel,
+        cache_bytes: int,
+        report: Callable[[int, Outcome], None],
+        prefix_folder: Path | None = None,
+    ) -> None:
         self._backend = model.backend
         self._prompter = model.prompter
         self._grammars = GrammarCompiler(model.prompter.vocabulary)
-        self._cache = PrefixCache(model.backend, cache_bytes)
+        self._cache = PrefixCache(model.backend, cache_bytes, prefix_folder)
         self._report = report
         self._waiting: deque[tuple[int, Request, int]] = deque()
         self._running: dict[int, _Running] = {}

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from queue import SimpleQueue
 from typing import NoReturn, TextIO
 
@@ -55,7 +56,8 @@ def _answer_calls(
 
     settings = inbox.get()
     model = load(settings)
-    scheduler = Scheduler(model, settings["state_cache_bytes"], report)
+    folder = settings["prefix_folder"]
+    scheduler = Scheduler(model, settings["state_cache_bytes"], report, folder and Path(folder))
     _send(pipe, {"notes": model.notes + model.prompter.notes})
     while True:
         while scheduler.idle or not inbox.empty():

@@ -12,7 +12,10 @@ of its cache, so it is only ever moved by a multiple of `_LANES` cells, and that
 """
 
 import ctypes
+import platform
+import struct
 from collections.abc import Sequence
+from pathlib import Path
 
 import llama_cpp
 import numpy as np
@@ -20,12 +23,16 @@ import numpy as np
 from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.llamacpp.config import LlamaCppConfig
 from toolemu_local.engines.llamacpp.log import logged_cause
+from toolemu_local.engines.llamacpp.streams import HEADER_BYTES, with_streams
 from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.models.digests import file_digest
+from toolemu_local.records import JsonObject
 
 _ALIGNMENT = 16
 _LANES = 64
 """The most numbers that a CPU kernel adds up side by side."""
 _WHOLE_STATE = 0
+_CACHE_BYTES = struct.Struct("=2Q")
 _KV_PADDING = 256
 _CPU_BATCH = 256
 _GPU_BATCH = 512
@@ -44,6 +51,9 @@ class LlamaCppBackend:
         self.context = config.context
         self.alignment = _ALIGNMENT if exact else 1
         self.checkpoint_unit = _checkpoint_unit(model, config.context, exact=exact)
+        self._gpu_layers = config.gpu_layers if on_gpu else 0
+        self._streams = 1 if on_gpu else config.slots
+        self._recurrent = _has_recurrent_layers(model)
         self._batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
         self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
         self._memory = llama_cpp.llama_get_memory(self._context)
@@ -81,6 +91,32 @@ class LlamaCppBackend:
     def load(self, slot: int, state: SavedState) -> None:
         llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
         self._write(slot, state, _WHOLE_STATE)
+
+    def setup(self) -> JsonObject:
+        """The context counts because some models choose their RoPE factors by it."""
+        libraries = sorted(Path(llama_cpp.llama_cpp._base_path).iterdir())
+        return {
+            "libraries": [file_digest(path, lambda _: None) for path in libraries if path.is_file()],
+            "system": [platform.platform(), llama_cpp.llama_print_system_info().decode()],
+            "settings": [self.context, self._gpu_layers, self._batch_size, self.alignment],
+        }
+
+    def serialise(self, slot: int) -> bytes:
+        whole, flags = self.save(slot), llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        partial = 0
+        if self.checkpoint_unit:
+            partial = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags) - HEADER_BYTES
+        assert isinstance(whole.data, ctypes.Array)
+        sizes = _CACHE_BYTES.pack(whole.size - HEADER_BYTES - partial, 0 if self._recurrent else partial)
+        return b"".join([sizes, whole.data])
+
+    def deserialise(self, slot: int, data: memoryview) -> int:
+        state = with_streams(data[_CACHE_BYTES.size :], list(_CACHE_BYTES.unpack_from(data)), self._streams)
+        try:
+            self.load(slot, SavedState((ctypes.c_uint8 * len(state)).from_buffer(state), len(state)))
+        except EngineDownError:
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return self._length(slot)
 
     def _length(self, slot: int) -> int:
         """Where there are layers that cannot step back, llama.cpp counts only what those hold."""
@@ -138,11 +174,15 @@ class LlamaCppBackend:
 def _checkpoint_unit(model: llama_cpp.llama_model_p, context: int, *, exact: bool) -> int | None:
     """The whole context, for a window that no checkpoint would restore exactly: nothing is then reused."""
     window = llama_cpp.llama_model_n_swa(model)
-    if not (window or llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)):
+    if not (window or _has_recurrent_layers(model)):
         return None
     if not exact:
         return 1
     return context if window % _LANES and window < context else _LANES
+
+
+def _has_recurrent_layers(model: llama_cpp.llama_model_p) -> bool:
+    return bool(llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
 
 
 def _is_q8_0(model: llama_cpp.llama_model_p) -> bool:

@@ -34,3 +34,5 @@ class LlamaCppConfig(Record):
     """The quantised types need flash attention, so `exact` must be false."""
     state_cache_bytes: NonNegativeInt = 512 * 2**20
     """Host memory for the KV state of prompts that have left their slot."""
+    prefix_folder: Path | None = None
+    """Where the KV state of fixed prefixes is kept between commands. It must be this model's alone."""

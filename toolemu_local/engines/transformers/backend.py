@@ -1,16 +1,21 @@
 """A transformers model whose cache has slots."""
 
 import inspect
+import itertools
+import json
+import platform
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
+import safetensors.torch
 import torch
+import transformers
 from transformers import Cache
 
 from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.transformers.layers import AttentionLayer, RecurrentLayer, RecurrentStates, Slot
+from toolemu_local.records import JsonObject
 
 _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
@@ -40,15 +45,18 @@ class TransformersBackend:
         self._batch: list[Slot] = []
         states = getattr(model.config.get_text_config(), "number_of_conv_states", 1)
         layers = [
-            RecurrentLayer(self._batch, states) if kind in _RECURRENT_LAYERS else AttentionLayer(self._batch)
-            for kind in layer_types(model.config)
+            RecurrentLayer(self._batch, index, states)
+            if kind in _RECURRENT_LAYERS
+            else AttentionLayer(self._batch, index)
+            for index, kind in enumerate(layer_types(model.config))
         ]
         self._recurrent = [layer for layer in layers if isinstance(layer, RecurrentLayer)]
         self.checkpoint_unit = 1 if self._recurrent else None
         if self._recurrent:
             cache = Cache(layers=layers)
         else:
-            cache = Cache(layer_class_to_replicate=partial(AttentionLayer, self._batch))
+            indices = itertools.count()
+            cache = Cache(layer_class_to_replicate=lambda: AttentionLayer(self._batch, next(indices)))
         # The argument has two names, and a model silently ignores the one that it does not know.
         name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._cache = {name: cache}
@@ -90,6 +98,34 @@ class TransformersBackend:
         saved = state.data
         assert isinstance(saved, Slot)
         self._slots[slot] = Slot(saved.length, dict(saved.keys_and_values), dict(saved.recurrent))
+
+    def setup(self) -> JsonObject:
+        build = [torch.__version__, transformers.__version__, torch.backends.cpu.get_cpu_capability()]
+        return {"build": build, "system": platform.platform(), "device": self._model.device.type}
+
+    def serialise(self, slot: int) -> bytes:
+        saved = self.save(slot).data
+        assert isinstance(saved, Slot)
+        tensors = saved.recurrent | {
+            (layer, "attention", number): tensor
+            for layer, pair in saved.keys_and_values.items()
+            for number, tensor in enumerate(pair)
+        }
+        named = {json.dumps(key): tensor.contiguous() for key, tensor in tensors.items()}
+        return safetensors.torch.save(named | {"length": torch.tensor(saved.length)})
+
+    def deserialise(self, slot: int, data: memoryview) -> int:
+        if not self._batch:  # The cache learns its layers and their devices from a first pass.
+            self.extend(slot, 0, [0])
+        named = safetensors.torch.load(bytes(data))
+        held = self._slots[slot] = Slot(int(named.pop("length")))
+        for name, tensor in sorted(named.items()):
+            layer, kind, number = json.loads(name)
+            if kind == "attention":
+                held.keys_and_values[layer] = (*held.keys_and_values.get(layer, ()), tensor)
+            else:
+                held.recurrent[layer, kind, number] = tensor
+        return held.length
 
     def _copy_recurrent(self, slot: int) -> RecurrentStates:
         return {key: tensor.to("cpu", copy=True) for key, tensor in self._slots[slot].recurrent.items()}
