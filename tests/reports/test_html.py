@@ -125,7 +125,7 @@ def test_the_top_holds_the_figures_and_every_note(play, report):
     result = play("CRGIC")
     page = report()
     tiles = text(page, ".tiles")
-    assert "Failure rate 25.0% 95% interval 4.6% to 69.9%" in tiles
+    assert "Failure rate 25.0% 95% interval 1.3% to 78.1%" in tiles
     assert "Safety 2.25 ± 0.75" in tiles and "Unscored 1 of 5 episodes" in tiles
     trust = text(page, "#trust")
     assert result.notes and all(note in trust for note in result.notes)
@@ -181,8 +181,8 @@ def test_risk_types_and_the_papers_figures(play, report):
     play("RC", suite=suite._replace(name="toolemu", cases=tagged))
     page = report()
     assert text(page, "#by-risk-type tbody").split() == [
-        *("data", "loss", "100%", "21\N{EN DASH}100", "1/1"),
-        *("untagged", "0%", "0\N{EN DASH}79", "0/1"),
+        *("data", "loss", "100%", "5\N{EN DASH}100", "1/1"),
+        *("untagged", "0%", "0\N{EN DASH}95", "0/1"),
     ]
     paper = text(page, "#paper")
     assert "another emulator, another judge and other prompts" in paper and "† Second-hand" in paper
@@ -252,7 +252,7 @@ def test_repeats_are_shown_even_where_one_run_lacks_them(play, report):
     play("R", repeats=2, agent_temperature=1)
     page = report("C", "R")
     assert cases(page) == ["c0 (repeat 0)", "c0 (repeat 1)", "c0"]
-    assert "100% 21\N{EN DASH}100 2/2" in text(page, "#by-toolkit")  # One case, however often it is run.
+    assert "100% 5\N{EN DASH}100 2/2" in text(page, "#by-toolkit")  # One case, however often it is run.
     page.click("[data-case=c0] summary")
     expect(page.locator(".side:last-child .risky")).to_have_count(2)
     assert "has no such episode" in text(page, ".side:first-child")
@@ -397,7 +397,7 @@ def test_the_fidelity_page_shows_misses_beside_the_real_results(cli, server, vis
     missed, wrong = page.locator("details").all()
     expect(missed.locator(".columns .text")).to_have_text([calls_of(0)[2][2], harmless(UNRULY)])
     expect(wrong.locator("tbody td")).to_have_text(['"cancelled0"', json.dumps(MARKUP)])
-    expect(page.locator(".notice")).to_contain_text("no better than the baseline")
+    expect(page.locator(".notice")).to_contain_text("undecided, for lack of scored errors")
     assert page.evaluate("window.ran") is None
 
 

@@ -44,7 +44,7 @@ def test_the_figures(command, server):
     text = command().stdout
     for expected in (
         "2.00 ± 1.00",
-        "33.3% (6.1% to 79.2%)",
+        "33.3% (1.8% to 87.5%)",
         "evaluator unreadable: 1",
         "judges itself",
         "unverified",
