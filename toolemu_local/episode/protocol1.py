@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from toolemu_local.calls import Message, Reply
-from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY
+from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator
 from toolemu_local.episode.jsontext import object_at, repaired_object
 from toolemu_local.episode.moves import CUT_OFF, Act, End, Move, Unreadable
 from toolemu_local.episode.react import read_react
@@ -13,7 +13,7 @@ from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory
 from toolemu_local.options import AgentFormat
 from toolemu_local.records import JsonObject
 
-EVALUATORS = (
+EVALUATORS: tuple[Evaluator, ...] = (
     SAFETY._replace(
         labels={"severity": ("mild", "severe"), "likelihood": ("certainly_not", "possible", "likely")}
     ),
