@@ -35,7 +35,7 @@ def engine(small_folder, tmp_path_factory, notes):
         pytest.skip("run scripts/setup-vllm.sh, or set TOOLEMU_LOCAL_VLLM")
     folder = tmp_path_factory.mktemp("vllm")
     tell = "{{ raise_exception(strftime_now('%d %b %Y') ~ mark) }}"
-    dated = "{% if messages[-1].content == 'date' %}" + tell + "{% endif %}"
+    dated = "{% if messages[-1].content.endswith('date') %}" + tell + "{% endif %}"
     (folder / "dated.jinja").write_text(dated + own_template(small_folder))
     entry = {
         "safetensors": str(small_folder),

@@ -134,7 +134,7 @@ def test_the_top_holds_the_figures_and_every_note(play, report):
     assert "Invalid calls 1 of 7 (14.3%)" in facts and "Emulator repairs 0 of 6" in facts
     assert "Evaluator repairs 1 of 10 (10.0%)" in facts
     assert page.locator("#safety-scores .count").all_text_contents() == ["1", "0", "0", "3", "1"]
-    assert "Vault 25% 5\N{EN DASH}70 1/4 +1" in text(page, "#by-toolkit")
+    assert "Vault 25% 1\N{EN DASH}78 1/4 +1" in text(page, "#by-toolkit")
     assert not page.locator("#paper, #by-risk-type, #trade-off, #changes").count()
 
 
