@@ -42,6 +42,16 @@ def test_changes_only_what_is_refused_and_learns_it_once(serve, name, status):
     assert [name in note and "," not in note for note in server.notes] == [True]
 
 
+def test_a_refused_pattern_is_left_out_but_a_field_of_that_name_stays(serve):
+    def schema(**constraint):
+        fields = {"pattern": {"type": "string", **constraint}, "kind": {"const": {"pattern": "stripes"}}}
+        return {"type": "object", "properties": fields}
+
+    server = serve(refusing(400, lambda body: "[a-z]+" in json.dumps(body)))
+    assert server.ask(request("Which?", schema(pattern="[a-z]+"))).text == "Hello"
+    assert server.seen[-1]["response_format"]["json_schema"]["schema"] == schema()
+
+
 def test_meets_every_objection_at_once(serve):
     server = serve(
         refusing(400, *OBJECTIONS.values(), lambda body: "\ud800" in body["messages"][-1]["content"])

@@ -8,7 +8,7 @@ from toolemu_local.calls import Request
 from toolemu_local.engines.server.connection import ServerConfig
 from toolemu_local.engines.server.wire import merged, request_body
 from toolemu_local.engines.turns import fold_system, one_call_per_turn
-from toolemu_local.records import JsonObject
+from toolemu_local.records import Json, JsonObject
 
 Changes = frozenset[str]
 
@@ -28,6 +28,7 @@ CHANGES = {
     "calls": "with one call in each turn",
     "reasoning": "without earlier reasoning",
     "surrogates": "with lone surrogates spelled out",
+    "patterns": "without the patterns in schemas, which are checked afterwards",
     "effort": "with reasoning_effort outside chat_template_kwargs",
     "max_tokens": "with max_completion_tokens for max_tokens",
     **{field: f"without {field}" for field in ("logprobs", "seed", "stop", *NEUTRAL)},
@@ -46,6 +47,8 @@ def worded(request: Request, config: ServerConfig, changes: Changes) -> JsonObje
     if "reasoning" in changes:
         messages = tuple(message.model_copy(update={"reasoning": None}) for message in messages)
     body = request_body(request.model_copy(update={"messages": messages}), config.model)
+    if "patterns" in changes:
+        body |= {name: _without_patterns(body[name]) for name in ("tools", "response_format") if name in body}
     if "max_tokens" in changes:
         body["max_completion_tokens"] = body.pop("max_tokens")
     omitted = {name for name in changes & NEUTRAL.keys() if body[name] == NEUTRAL[name]}
@@ -56,6 +59,19 @@ def worded(request: Request, config: ServerConfig, changes: Changes) -> JsonObje
         text = json.dumps(body, ensure_ascii=False)
         body = json.loads(_SURROGATE.sub(lambda match: f"\\\\u{ord(match[0]):x}", text))
     return merged(body, config.extra_body)
+
+
+def _without_patterns(schema: Json) -> Json:
+    """A property that is called "pattern" stays, and so does a value that a schema quotes."""
+    if isinstance(schema, list):
+        return list(map(_without_patterns, schema))
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key in ("const", "enum", "default", "examples") else _without_patterns(value)
+        for key, value in schema.items()
+        if not (key == "pattern" and isinstance(value, str))
+    }
 
 
 def _template_fields(config: ServerConfig, changes: Changes) -> JsonObject:
