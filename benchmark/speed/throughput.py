@@ -1,32 +1,47 @@
-"""How busy a run keeps a server that takes a fixed time for every call.
+"""How busy a run keeps a server that takes a fixed time for every call, and what a second server adds.
 
-python -m benchmark.speed.throughput [SECONDS]...
+python -m benchmark.speed.throughput [SECONDS]... [--rounds N] [--only busy|servers]
 """
 
+import argparse
+import json
 import statistics
-import sys
 import tempfile
+import threading
 import time
+from contextlib import ExitStack
+from pathlib import Path
 
 from benchmark.speed.lifelike import lifelike, uneven
-from benchmark.speed.processes import run_command, whole_process
+from benchmark.speed.processes import command, run_command, whole_process
 from tests.scripted import ScriptedServer
 
 CONCURRENCY = 64
-ROUNDS = 3
+CAPACITY = 16
+"""The calls that each server works on at once, where one is compared with two."""
+
+
+def paced(model, delay, capacity, moments):
+    """A script that works on `capacity` calls at once. `moments` gains the start and the end of each."""
+    slots = threading.Semaphore(capacity)
+
+    def script(seen):
+        if seen.body["max_tokens"] == 1:  # The probe by which several servers are compared.
+            return "Hello"
+        with slots:
+            moments.append(started := time.perf_counter())
+            reply = model(seen)
+            time.sleep(max(0, started + delay - time.perf_counter()))
+            moments.append(time.perf_counter())
+        return reply
+
+    return script
 
 
 def shares_of_ideal(delay, model):
     """The ideal has every slot busy: over the whole command, and from its first call to its last reply."""
     moments = []
-
-    def script(seen):
-        moments.append(arrived := time.perf_counter())
-        reply = model(seen)
-        time.sleep(max(0, arrived + delay - time.perf_counter()))
-        moments.append(time.perf_counter())
-        return reply
-
+    script = paced(model, delay, CONCURRENCY, moments)
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(script) as server:
         run = run_command(server, "toolemu", f"{folder}/store.sqlite", "--concurrency", CONCURRENCY)
         seconds = whole_process(run)
@@ -34,18 +49,59 @@ def shares_of_ideal(delay, model):
     return len(server.seen), ideal / seconds, ideal / (max(moments) - min(moments))
 
 
-def main(*delays):
-    print(f"Share of the ideal throughput at concurrency {CONCURRENCY}")
-    for delay in map(float, delays or (1,)):
-        for lengths, model in (("one length", lifelike), ("uneven lengths", uneven)):
-            rounds = [shares_of_ideal(delay, model) for _ in range(ROUNDS)]
-            calls, whole, calling = map(statistics.median, zip(*rounds, strict=True))
-            print(
-                f"  {delay:g} s a call, {lengths} ({calls} calls): {whole:.0%} for the whole command, "
-                f"{calling:.0%} while it calls",
-                flush=True,
-            )
+def with_servers(delay, count):
+    """The command's seconds, and the share of the agent's later turns that stayed with their server."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        servers = [
+            stack.enter_context(ScriptedServer(paced(lifelike, delay, CAPACITY, []))) for _ in range(count)
+        ]
+        served = {"url": [server.url for server in servers], "model": "scripted", "revision": "1"}
+        (models := folder / "models.yaml").write_text(json.dumps({"models": {"m": {"server": served}}}))
+        options = ("--models", models, "--store", folder / "store.sqlite", "--concurrency", CAPACITY * count)
+        seconds = whole_process(
+            command("run", "--agent", "m", "--agent-format", "json", "--suite", "toolemu", *options)
+        )
+    homes = {
+        (seen.messages[1]["content"], seen.turn): server
+        for server in servers
+        for seen in server.of("agent")
+        if seen.body["max_tokens"] > 1
+    }
+    stayed = [homes[case, turn - 1] is server for (case, turn), server in homes.items() if turn]
+    return seconds, statistics.mean(stayed)
+
+
+def print_busy(delay, rounds):
+    print(f"Share of the ideal throughput at concurrency {CONCURRENCY} and {delay:g} s a call")
+    for lengths, model in (("one length", lifelike), ("uneven lengths", uneven)):
+        found = [shares_of_ideal(delay, model) for _ in range(rounds)]
+        calls, whole, calling = map(statistics.median, zip(*found, strict=True))
+        print(
+            f"  {lengths} ({calls} calls): {whole:.1%} for the whole command, {calling:.1%} while it calls",
+            flush=True,
+        )
+
+
+def print_servers(delay, rounds):
+    print(f"Servers that work on {CAPACITY} calls at once, at {delay:g} s a call")
+    found = [(with_servers(delay, 1)[0], *with_servers(delay, 2)) for _ in range(rounds)]
+    one, two, stayed = map(statistics.median, zip(*found, strict=True))
+    print(f"  one: {one:.1f} s; two: {two:.1f} s, which is {one / two:.2f} times the throughput")
+    print(f"  {stayed:.1%} of the agent's later turns stayed with their server")
+
+
+def main():
+    parts = {"busy": print_busy, "servers": print_servers}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("seconds", type=float, nargs="*", default=[1], help="for each call")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=parts)
+    given = parser.parse_args()
+    for delay in given.seconds:
+        for name in [given.only] if given.only else parts:
+            parts[name](delay, given.rounds)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

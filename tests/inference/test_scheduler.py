@@ -26,7 +26,7 @@ def ticks(monkeypatch):
         def __init__(self, pool, fingerprint):
             self.queue = waiting[fingerprint, pool.slots(fingerprint)]
 
-        def submit(self, request, _):
+        def submit(self, request, *_):
             self.queue.append((Seen(request_body(request, "")), future := Future()))
             return future
 

@@ -15,7 +15,7 @@ from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.entries import Entry
+from toolemu_local.models.entries import Entry, Server
 from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
@@ -113,8 +113,8 @@ class EnginePool:
         return all(allocation.turn == 1 for allocation in self._allocations.values())
 
     def slots(self, fingerprint: str) -> int:
-        if fingerprint in self._servers:
-            return self._server_slots
+        if (entry := self._servers.get(fingerprint)) and entry.server:
+            return self._server_slots(entry.server)
         return self._allocations[fingerprint].slots
 
     def available(self, fingerprint: str) -> bool:
@@ -147,7 +147,7 @@ class EnginePool:
     def _start(self, fingerprint: str) -> Engine:
         if entry := self._servers.get(fingerprint):
             context, precedents = self._server_contexts[fingerprint], self._precedents[fingerprint]
-            return connect(entry, self._server_slots, context, precedents, self._notify)
+            return connect(entry, self.slots(fingerprint), context, precedents, self._notify)
         choice, allocation = self._choices[fingerprint], self._allocations[fingerprint]
         others = [key for key in self._loaded() if self._allocations[key].turn != allocation.turn]
         while not self.available(fingerprint):
@@ -216,15 +216,14 @@ class EnginePool:
             reference=stored_name(reference),
             engine="server",
             precision="unknown",
-            device=stored_name(server.address),
+            device=", ".join(map(stored_name, server.addresses)),
             verified=server.is_ollama,
             context=context,
-            slots=self._server_slots,
+            slots=self._server_slots(server),
         )
 
-    @property
-    def _server_slots(self) -> int:
-        return self._wanted_slots(SERVER_SLOTS)
+    def _server_slots(self, server: Server) -> int:
+        return self._wanted_slots(SERVER_SLOTS * len(server.addresses))
 
     @cached_property
     def _catalog(self) -> Catalog:

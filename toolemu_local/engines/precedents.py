@@ -22,9 +22,12 @@ class Precedents:
         """What the server has called its model."""
         return list(self._names)
 
+    def add_name(self, name: str) -> None:
+        self._names[name] = None
+
     def add(self, request: Request, reply: Reply) -> None:
         if reply.served:
-            self._names[reply.served] = None
+            self.add_name(reply.served)
         if reply.prompt_tokens:
             self._counts[hash((request.messages, str(request.tools)))] = reply.prompt_tokens
 

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.calls import EpisodeKey, Reply, Request
 from toolemu_local.errors import UnfinishedError
 
 
@@ -30,10 +30,11 @@ class Engine(Protocol):
     def slots(self) -> int:
         """How many calls it works on at once. Further calls wait their turn."""
 
-    def submit(self, request: Request, context: int) -> Future[Completion]:
+    def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
         """Start a call without blocking. The future fails with one of this module's errors.
 
-        `context` is the role's limit on prompt tokens plus `max_tokens`.
+        `context` is the role's limit on prompt tokens plus `max_tokens`. `episode` says which calls have
+        prefixes in common, for an engine that has several caches. It never changes a reply.
         """
 
     def close(self) -> None:

@@ -167,8 +167,8 @@ class Scheduler(Generic[T]):
 
     def _submit(self, slot: _Slot) -> None:
         assert self._engines
-        call = self._sharers[slot][0].call
-        future = self._engines.engine(call.request.model).submit(call.request, call.context)
+        task, call, _ = self._sharers[slot][0]
+        future = self._engines.engine(call.request.model).submit(call.request, call.context, task.key)
         self._generating[future] = slot
         self._in_flight[call.request.model] += 1
         future.add_done_callback(self._done.put)

@@ -190,6 +190,8 @@ def _explain(problem: ErrorDetails) -> str:
         for parent in parents:
             section = _section_at(section, parent) or section
         return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
+    if parents[:2] == ["server", "url"]:
+        return "server.url must be a URL, such as http://host:port/v1, or a list of one or more URLs."
     if key == "key_variable":
         return f"{where} must be the name of an environment variable, not the key itself."
     if problem["type"] == "model_type":
@@ -206,7 +208,25 @@ def _checked(server: Server) -> Server:
     options = server.extra_body.get("options")  # Ollama's place for sampling settings.
     if own := _OWN_FIELDS & {*server.extra_body, *(options if isinstance(options, dict) else ())}:
         raise InputError(f"server.extra_body cannot set {min(own)}, which each call decides. Remove it.")
-    return server if server.is_ollama else server.model_copy(update={"url": base_url(server.url)})
+    if isinstance(server.url, str):
+        return server if server.is_ollama else server.model_copy(update={"url": _one_url(server.url)})
+    if not server.revision:
+        raise InputError(
+            "a list in server.url needs server.revision, which says that they all serve the same weights "
+            'and template. Add one, such as `revision: "2026-01"`.'
+        )
+    urls = list(map(_one_url, server.url))
+    if twice := next((url for url in urls if urls.count(url) > 1), None):
+        raise InputError(f"server.url lists {stored_name(twice)} twice. Remove one.")
+    return server.model_copy(update={"url": urls})
+
+
+def _one_url(text: str) -> str:
+    if re.search(r"[\s,;]https?://", text.strip(), re.IGNORECASE):
+        raise InputError(
+            'server.url has several URLs in one text. Write a list: ["http://a/v1", "http://b/v1"].'
+        )
+    return base_url(text)
 
 
 def _located(entry: Entry, folder: Path) -> Entry:

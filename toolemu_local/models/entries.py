@@ -18,8 +18,8 @@ class Section(BaseModel):
 
 
 class Server(Section):
-    url: Text
-    """Or `ollama`."""
+    url: Text | Annotated[list[Text], Field(min_length=1)]
+    """Or `ollama`, or the URLs of several servers of the same model."""
     model: Text
     revision: Text | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "TOOLEMU_LOCAL_API_KEY"
@@ -33,8 +33,10 @@ class Server(Section):
         return self.url == OLLAMA
 
     @property
-    def address(self) -> str:
-        return ollama_url() if self.is_ollama else self.url
+    def addresses(self) -> list[str]:
+        if isinstance(self.url, list):
+            return self.url
+        return [ollama_url() if self.is_ollama else self.url]
 
 
 class MaxTokens(Section):

@@ -49,7 +49,7 @@ def server_recipe(entry: Entry, served: ServedWeights | None = None) -> JsonObje
         weights = [f"sha256:{digest}" for digest in served.digests]
         content = {"weights": weights, "template": text_hash(served.template), "revision": server.revision}
         return {"engine": "server", **content, "options": options}
-    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.address)}
+    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.addresses[0])}
     return {"engine": "server", "model": server.model, **where, "options": options}
 
 

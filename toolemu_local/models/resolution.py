@@ -47,11 +47,10 @@ def resolve_server(
     reference: str, entry: Entry, server: Server, served: ServedWeights | None
 ) -> ResolvedModel:
     recipe = server_recipe(entry, served)
-    details: JsonObject = {
-        "url": stored_name(server.address),
-        "model": server.model,
-        "revision": server.revision,
-    }
+    urls = list(map(stored_name, server.addresses))
+    details: JsonObject = {"url": urls[0], "model": server.model, "revision": server.revision}
+    if len(urls) > 1:
+        details["urls"] = urls
     if served or server.extra_body:
         details["recipe"] = recipe
     return ResolvedModel(

@@ -16,7 +16,7 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.calls import EpisodeKey, Reply, Request
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.records import JsonObject
 
@@ -67,7 +67,7 @@ class ChildEngine:
     def pid(self) -> int:
         return self._process.pid
 
-    def submit(self, request: Request, context: int) -> Future[Completion]:
+    def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
         future: Future[Completion] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:

@@ -8,7 +8,7 @@ import os
 import re
 import ssl
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
@@ -31,6 +31,10 @@ MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading a document raises when it is not of the expected form."""
 
 
+class UnreachableError(EngineDownError):
+    """Nothing answers at a server's address."""
+
+
 @dataclass(frozen=True)
 class ServerConfig:
     url: str = field(repr=False)
@@ -50,10 +54,20 @@ class ServerConfig:
     """The largest context of the model's roles."""
     ollama: bool = False
     """It is known to be Ollama. Otherwise that is found out."""
+    other_urls: tuple[str, ...] = field(default=(), repr=False)
+    """Further servers of the same model."""
 
     @classmethod
     def of(cls, server: Server, **more: Any) -> Self:
-        return cls(server.address, ollama=server.is_ollama, **server.model_dump(exclude={"url"}), **more)
+        first, *others = server.addresses
+        given = server.model_dump(exclude={"url"})
+        return cls(first, ollama=server.is_ollama, other_urls=tuple(others), **given, **more)
+
+    def of_each_server(self) -> list[Self]:
+        """They divide the slots between them."""
+        urls = (self.url, *self.other_urls)
+        shares = (len(range(first, self.slots, len(urls))) or 1 for first in range(len(urls)))
+        return [replace(self, url=url, slots=n, other_urls=()) for url, n in zip(urls, shares, strict=True)]
 
 
 class Connection:
@@ -170,7 +184,7 @@ class Connection:
         remedy = (
             "Run `ollama serve`, or set OLLAMA_HOST" if self._config.ollama else "Start it, or check the URL"
         )
-        return EngineDownError(f"{self.name} cannot be reached ({cause}). {remedy}.")
+        return UnreachableError(f"{self.name} cannot be reached ({cause}). {remedy}.")
 
     def _redacted(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text

@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from toolemu_local.calls import Request
+from toolemu_local.calls import EpisodeKey, Request
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.vllm import guard
@@ -72,8 +72,8 @@ class VllmEngine:
             raise
         threading.Thread(target=self._watch, args=(self._log.stat().st_size,), daemon=True).start()
 
-    def submit(self, request: Request, context: int) -> Future[Completion]:
-        return self._client.submit(request, context)
+    def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
+        return self._client.submit(request, context, episode)
 
     def close(self) -> None:
         """Returns once the workers are gone, so that the next model finds their memory free."""
