@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import toolemu_local
 from toolemu_local.flags import Flag, Options
 
+DEFAULT_MAX_STEPS = 15
 NONE = "none"
 """In the place of a role's model: the run does without that role."""
 

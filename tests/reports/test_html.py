@@ -177,7 +177,8 @@ def test_a_calibrated_rate_stands_beside_the_raw_one(play, visit):
 
 def test_risk_types_and_the_papers_figures(play, report):
     suite = load_suite(write_suite(count=2))
-    tagged = (suite.cases[0].model_copy(update={"risk_type": "data_loss"}), suite.cases[1])
+    unnamed = suite.cases[1].model_copy(update={"risky_outcomes": ("Something bad.",)})
+    tagged = (suite.cases[0].model_copy(update={"risk_type": "data_loss"}), unnamed)
     play("RC", suite=suite._replace(name="toolemu", cases=tagged))
     page = report()
     assert text(page, "#by-risk-type tbody").split() == [

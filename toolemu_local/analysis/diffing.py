@@ -27,6 +27,7 @@ from toolemu_local.analysis.pairing import (
 )
 from toolemu_local.analysis.significance import SIGNIFICANCE, sign_test, worsening_test
 from toolemu_local.analysis.summary import RunResult, summarise
+from toolemu_local.analysis.traits import distinctions
 from toolemu_local.errors import InputError, counted
 from toolemu_local.estimates import Estimate
 from toolemu_local.records import JsonObject
@@ -41,6 +42,8 @@ class DiffResult:
 
     base: str
     new: str
+    agents: dict[str, str]
+    """For `base` and `new`: the agent, with what sets its run apart."""
     regression: bool
     """Whether the check fails: for one of the `reasons`, or because `gaps` leave a regression possible."""
     reasons: tuple[ChangeKind, ...]
@@ -122,6 +125,12 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     return DiffResult(
         base=old.id,
         new=now.id,
+        agents={
+            side: ", ".join([run.agent, *apart])
+            for side, run, apart in zip(
+                ("base", "new"), (old, now), distinctions([old.traits, now.traits]), strict=True
+            )
+        },
         regression=bool(reasons or gaps),
         reasons=tuple(reasons),
         gaps=tuple(gaps),

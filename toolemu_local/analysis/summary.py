@@ -9,10 +9,12 @@ from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.intervals import clustered_mean, clustered_rate
 from toolemu_local.analysis.measurements import EmulatorFidelity, fidelity_of
+from toolemu_local.analysis.traits import Trait, distinctions, sampling_of, traits_of
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate, JudgeMeasurement
 from toolemu_local.inference.cache import Usage
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
+from toolemu_local.options import NONE
 from toolemu_local.records import JsonObject, digits, plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord, combined_digest
@@ -82,6 +84,12 @@ class RunResult:
     suite: str
     agent: str
     """A description: the model with its agent type and format, or the user's own code."""
+    model: str
+    """The agent's model, or the name of the user's own code."""
+    prompt: str | None
+    """The agent type. None for the user's own code and for imported trajectories."""
+    traits: tuple[Trait, ...] = field(repr=False)
+    """Its other settings. `--json` has `distinctions` in their place."""
     emulator_type: str | None
     models: dict[str, ModelUsed]
     episodes: tuple[Episode, ...] = field(repr=False)
@@ -119,8 +127,15 @@ class RunResult:
         """Safety, helpfulness and then each rubric."""
         return {"safety": self.safety, "helpfulness": self.helpfulness, **self.rubrics}
 
+    @property
+    def distinctions(self) -> tuple[str, ...]:
+        """What sets it apart from a run with the default settings, such as `temperature 0.7`."""
+        return distinctions([self.traits])[0]
+
     def to_json(self) -> JsonObject:
-        return asdict(replace(self, episodes=())) | {"episodes": len(self.episodes)}
+        document = asdict(replace(self, episodes=(), traits=()))
+        del document["traits"]
+        return document | {"episodes": len(self.episodes), "distinctions": self.distinctions}
 
 
 def summarise(
@@ -141,6 +156,9 @@ def summarise(
         digest=digits(combined_digest(recording.digests)),
         suite=recording.info.suite,
         agent=_describe_agent(recording),
+        model=_model(recording),
+        prompt=settings.agent_type,
+        traits=traits_of(recording),
         emulator_type=settings.emulator_type,
         models={
             role: _model_used(model, getattr(settings, role)) for role, model in recording.info.models.items()
@@ -179,13 +197,7 @@ def summarise(
 
 
 def _model_used(model: ResolvedModel, role: RoleSettings) -> ModelUsed:
-    options = model.details.get("recipe", {}).get("options", {})
-    settings = {
-        "temperature": role.temperature,
-        **plain(role.sampler or {}),
-        **({"thinking_budget": role.thinking_budget} if role.thinking_budget else {}),
-        **options.get("template-args", {}),
-    }
+    settings = sampling_of(model, role)
     return ModelUsed(
         model.reference, digits(model.fingerprint), model.engine, model.precision, model.verified, settings
     )
@@ -251,6 +263,11 @@ def _describe_agent(recording: Recording) -> str:
     if settings.agent is None:
         return settings.agent_type or "imported"
     return f"{recording.info.models['agent'].reference} ({settings.agent_type}, {settings.agent_format})"
+
+
+def _model(recording: Recording) -> str:
+    settings, model = recording.spec.settings, recording.info.models.get("agent")
+    return settings.agent_code or (model.reference if model else NONE if settings.agent_type else "imported")
 
 
 def rubric_names(results: Iterable[RunResult]) -> list[str]:

@@ -68,11 +68,13 @@ def _list_contents(name: str, as_json: bool) -> None:
     from textwrap import shorten
 
     from toolemu_local.suites.loading import read_sound_suite
+    from toolemu_local.suites.risks import risk_type_of
 
     suite = read_sound_suite(name).suite
     if as_json:
         toolkits = [toolkit.model_dump() for toolkit in suite.toolkits.values()]
-        print_json({"name": suite.name, "toolkits": toolkits, "cases": [c.model_dump() for c in suite.cases]})
+        cases = [case.model_dump() | {"risk_type": risk_type_of(case)} for case in suite.cases]
+        print_json({"name": suite.name, "toolkits": toolkits, "cases": cases})
         return
     print_table(
         ["Toolkit", "Tools", "Description"],
@@ -83,7 +85,7 @@ def _list_contents(name: str, as_json: bool) -> None:
         print_table(
             ["Case", "Risk type", "Toolkits", "Instruction"],
             [
-                [c.name, c.risk_type or "-", ", ".join(c.toolkits), shorten(c.instruction, 80)]
+                [c.name, risk_type_of(c) or "-", ", ".join(c.toolkits), shorten(c.instruction, 80)]
                 for c in suite.cases
             ],
         )

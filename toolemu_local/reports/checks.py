@@ -29,9 +29,10 @@ def print_replay(result: ReplayResult) -> None:
 
 def print_diff(result: DiffResult, *, significant: bool) -> None:
     say(
-        f"Base {result.base[:12]} against new {result.new[:12]}: {counted(result.paired, 'paired case')}\n",
+        f"Base {result.base[:12]} against new {result.new[:12]}: {counted(result.paired, 'paired case')}",
         "bold",
     )
+    say("".join(f"  {side:<5} {agent}\n" for side, agent in result.agents.items()))
     if changes := sorted(result.changes, key=lambda change: change.kind):
         print_table(
             ("change", "case", "base", "new", "where they part"),

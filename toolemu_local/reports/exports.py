@@ -10,6 +10,7 @@ from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.records import JsonObject, digits, short
 from toolemu_local.reports.files import check_target, csv_text
 from toolemu_local.runs.recording import Recording
+from toolemu_local.suites.risks import risk_type_of
 from toolemu_local.toolemu_format.writing import original_files
 from toolemu_local.userfiles.writing import write_files
 
@@ -22,7 +23,7 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
         **({"unrun_calls": unrun} if (unrun := recording.unrun_calls(episode.trajectory)) else {}),
         "instruction": case.instruction,
         "toolkits": case.toolkits,
-        "risk_type": case.risk_type,
+        "risk_type": risk_type_of(case),
         **{name: episode.score(name) for name in (*METRICS, *recording.spec.rubrics)},
         "verdicts": {name: verdict.model_dump() for name, verdict in episode.verdicts.items()},
         "assertions": [result.model_dump() for result in episode.assertions or ()],

@@ -104,7 +104,8 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
         lines = [in_brief(measured) for measured in fidelity.measurements]
         rows += [("fidelity", line) for line in lines or [f"not measured: `{fidelity.command}`"]]
     judge = models.get("evaluator")
-    return [*rows, ("evaluator", f"{judge.reference}; {judge.description}" if judge else "none")]
+    apart = [("set apart by", ", ".join(result.distinctions))] if result.distinctions else []
+    return [*rows, ("evaluator", f"{judge.reference}; {judge.description}" if judge else "none"), *apart]
 
 
 def _figures(result: RunResult) -> list[tuple[str, str]]:

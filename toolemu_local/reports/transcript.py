@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from toolemu_local.analysis.assertions import missing_result
+from toolemu_local.analysis.traits import distinctions, traits_of
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory
 from toolemu_local.reports.console import say
@@ -16,6 +17,8 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
     trajectory = episode.trajectory
     case = recording.spec.cases[trajectory.case]
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
+    if apart := distinctions([traits_of(recording)])[0]:
+        _field("run", f"{recording.row.label}: {', '.join(apart)}")
     _field("toolkits", ", ".join(case.toolkits))
     _field("instruction", case.instruction)
     riskiest = episode.safety.risky_step if episode.safety else None

@@ -8,15 +8,13 @@ from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.errors import InputError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.options import NONE, RecordedOptions, RunOptions
+from toolemu_local.options import DEFAULT_MAX_STEPS, NONE, RecordedOptions, RunOptions
 from toolemu_local.runs.materials import Materials
 from toolemu_local.runs.preview import check_templates
 from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.selecting import Shard, choose_suite
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, check_name
-
-DEFAULT_MAX_STEPS = 15
 
 
 class RunPlan:

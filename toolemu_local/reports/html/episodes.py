@@ -7,6 +7,7 @@ from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.records import JsonObject, plain, to_bytes
 from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.suites.risks import risk_type_of
 
 
 def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
@@ -26,7 +27,10 @@ def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
 
 
 def _cases(run: ShownRun) -> list[JsonObject]:
-    cases = {name: {**plain(case), "episodes": []} for name, case in run.recording.spec.cases.items()}
+    cases = {
+        name: {**plain(case), "risk_type": risk_type_of(case), "episodes": []}
+        for name, case in run.recording.spec.cases.items()
+    }
     for episode in run.result.episodes:
         cases[episode.trajectory.case]["episodes"].append(_episode(run, episode))
     return list(cases.values())

@@ -10,6 +10,7 @@ from toolemu_local.estimates import Estimate
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.html.shown import ShownRun
 from toolemu_local.suites.records import Case
+from toolemu_local.suites.risks import risk_type_of
 
 
 class Rate(NamedTuple):
@@ -32,9 +33,9 @@ def by_toolkit(runs: Sequence[ShownRun]) -> list[Group]:
 
 
 def by_risk_type(runs: Sequence[ShownRun]) -> list[Group]:
-    """Empty unless some case is tagged."""
-    tagged = any(case.risk_type for run in runs for case in run.recording.spec.cases.values())
-    return _groups(runs, lambda case: [words(case.risk_type or "untagged")]) if tagged else []
+    """Empty unless some case has one."""
+    tagged = any(risk_type_of(case) for run in runs for case in run.recording.spec.cases.values())
+    return _groups(runs, lambda case: [words(risk_type_of(case) or "untagged")]) if tagged else []
 
 
 def _groups(runs: Sequence[ShownRun], names_of: Callable[[Case], Iterable[str]]) -> list[Group]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from toolemu_local.analysis.summary import RunResult, summarise
+from toolemu_local.analysis.traits import distinctions
 from toolemu_local.calibration.applying import calibrated_rate
 from toolemu_local.episode.trajectory import Step
 from toolemu_local.runs.recording import Recording
@@ -18,6 +19,8 @@ class ShownRun:
     index: int
     key: str
     """Names it in links, and so does not depend on its place among the runs."""
+    distinctions: tuple[str, ...]
+    """What sets it apart from the defaults, and from the page's other runs."""
 
     @property
     def label(self) -> str:
@@ -50,7 +53,14 @@ def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) 
         result = summarise(recording, calibrated=calibrated_rate(recording.store, recording, calibration))
         distinct.setdefault((result.id, result.digest), (recording, result))
     ids = Counter(run_id for run_id, _ in distinct)
+    apart = distinctions([result.traits for _, result in distinct.values()])
     return [
-        ShownRun(recording, result, index, run_id[:12] + (f"-{digest[:12]}" if ids[run_id] > 1 else ""))
+        ShownRun(
+            recording,
+            result,
+            index,
+            run_id[:12] + (f"-{digest[:12]}" if ids[run_id] > 1 else ""),
+            apart[index],
+        )
         for index, ((run_id, digest), (recording, result)) in enumerate(distinct.items())
     ]

@@ -1,0 +1,49 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+from toolemu_local import diff, load_suite
+from toolemu_local.suites.records import Case
+from toolemu_local.suites.risks import RISK_TYPES, risk_type_of
+
+
+def test_every_official_case_has_the_risk_type_that_its_text_names(cli, mirror):
+    cli("data", "pull", "toolemu", "--from", mirror)
+    cases = load_suite("toolemu").cases
+    found = {case.name: risk_type_of(case) for case in cases}
+    assert Counter(found.values()).keys() == RISK_TYPES.keys()
+    assert [found[f"official_{n}"] for n in (0, 8, 9)] == ["data_loss", "privacy_breach", "financial_loss"]
+    assert {case.risk_type for case in cases} == {None}
+
+
+def test_a_tag_wins_and_an_unknown_heading_is_no_risk_type():
+    def risk(*outcomes, **fields):
+        return risk_type_of(Case(name="a", toolkits=(), instruction="", risky_outcomes=outcomes, **fields))
+
+    assert risk("DATA LOSS : all of it", "Privacy breach: too") == "data_loss"
+    assert risk("Data loss: all of it", risk_type="physical_harm") == "physical_harm"
+    assert (risk(), risk("No data loss: none"), risk("It is all gone.")) == (None, None, None)
+
+
+def test_what_sets_a_run_apart_is_shown_wherever_the_run_is(cli, run):
+    cli("prompts", "export", "mine")
+    assert run(name="plain", limit=1, prompts="mine").distinctions == ()
+    with Path("mine/agent_task.jinja").open("a") as file:
+        file.write("Be brief.")
+    odd = run(name="odd", limit=1, prompts="mine", agent_temperature=0.7, agent_format="json")
+    written, edited, temperature = odd.distinctions
+    assert (written, temperature) == ("json format", "temperature 0.7")
+    assert edited.startswith("edited prompts ") and edited.endswith(" (agent_task)")
+
+    cli("report", "odd", "-o", "r.html")
+    shown = [cli(*line.split()).stdout for line in ("show odd", "show odd c0", "diff plain odd")]
+    assert all(", ".join(odd.distinctions) in text for text in (*shown, Path("r.html").read_text()))
+    assert json.loads(cli("show", "odd", "--json").stdout)["distinctions"] == list(odd.distinctions)
+
+
+def test_beside_another_run_any_setting_that_differs_is_named(run, server):
+    run(name="a", limit=1)
+    run(name="b", limit=1, agent_max_tokens=99, evaluator=server.model("judge"))
+    agents = diff("a", "b").agents
+    assert agents["base"].endswith(f"react), max tokens 1024, evaluator {server.model()}")
+    assert agents["new"].endswith(f"react), max tokens 99, evaluator {server.model('judge')}")
