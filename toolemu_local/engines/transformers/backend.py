@@ -112,7 +112,7 @@ class TransformersBackend:
             for number, tensor in enumerate(pair)
         }
         named = {json.dumps(key): tensor.contiguous() for key, tensor in tensors.items()}
-        return safetensors.torch.save(named | {"length": torch.tensor(saved.length)})
+        return bytes(safetensors.torch.save(named | {"length": torch.tensor(saved.length)}))
 
     def deserialise(self, slot: int, data: memoryview) -> int:
         if not self._batch:  # The cache learns its layers and their devices from a first pass.
