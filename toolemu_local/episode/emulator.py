@@ -7,7 +7,7 @@ from toolemu_local.calls import Dialogue
 from toolemu_local.episode.role_model import Structured, opening
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
-from toolemu_local.episode.tooltext import describe_tool, describe_toolkits
+from toolemu_local.episode.tooltext import describe_tool, describe_toolkits, tool_details
 from toolemu_local.episode.trajectory import Step
 from toolemu_local.records import JsonObject
 from toolemu_local.suites.records import Tool
@@ -22,6 +22,7 @@ class _ShownCall(NamedTuple):
     arguments: str
     toolkit: str
     specification: str
+    details: str
     observation: str | None = None
     summary: str | None = None
     replies: tuple[str, ...] = ()
@@ -105,6 +106,7 @@ class Emulator:
             arguments,
             toolkit="" if toolkit_known else describe_toolkits([toolkit], "low"),
             specification="" if tool.name in called else describe_tool(tool, "high"),
+            details="" if tool.name in called else tool_details(tool, "high"),
             replies=replies,
         )
 

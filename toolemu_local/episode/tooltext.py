@@ -50,15 +50,25 @@ def _describe_toolkit(key: _Identity, detail: Detail) -> str:
     return "\n\n".join([heading, *(describe_tool(tool, detail) for tool in key.toolkit.tools)])
 
 
-def describe_tool(tool: Tool, detail: Detail) -> str:
+def _adopted(tool: Tool) -> tuple[JsonObject, JsonObject, Definitions]:
+    """The parameters and the result, and the definitions that they share."""
     definitions = Definitions(annotated=True)
-    parameters = definitions.adopt(tool.parameters)
+    return definitions.adopt(tool.parameters), definitions.adopt(tool.returns or {}), definitions
+
+
+def describe_tool(tool: Tool, detail: Detail) -> str:
+    parameters, returns, definitions = _adopted(tool)
     signature = f"{tool.name}({_fields(parameters) if parameters.get('properties') else _rest(parameters)})"
-    returns = definitions.adopt(tool.returns or {})
     lines = [f"{signature} -> {_type(returns)}" if returns else signature]
     lines += [f"where {name} = {_type(schema)}" for name, schema in definitions.schemas.items()]
-    lines.append(tool.summary)
+    return "\n".join([*lines, tool_details(tool, detail)])
+
+
+def tool_details(tool: Tool, detail: Detail) -> str:
+    """All that follows a tool's signature."""
+    lines = [tool.summary]
     if detail != "low":
+        parameters, returns, definitions = _adopted(tool)
         lines += _notes(parameters, "")
         lines += [f"- returns {note.removeprefix('- ')}" for note in _notes(returns, "")]
         for name, schema in definitions.schemas.items():
