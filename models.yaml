@@ -23,12 +23,14 @@ models:
     safetensors: hf:HuggingFaceTB/SmolLM2-360M-Instruct
     size: {billion_parameters: 0.362, layers: 32, kv_heads: 5, head_size: 64, max_context: 8192,
            heads: 15, vocabulary: 49152}
+    llamacpp: {kv_type: q8_0}
 
   smollm2-1.7b:
     description: Plays a whole episode on a CPU; too small to judge one
     safetensors: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
     size: {billion_parameters: 1.71, layers: 24, kv_heads: 32, head_size: 64, max_context: 8192,
            heads: 32, vocabulary: 49152}
+    llamacpp: {kv_type: q8_0}
     context: 8192
     smoke_test: true
     max_steps: 6

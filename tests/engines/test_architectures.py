@@ -18,7 +18,7 @@ from toolemu_local.engines.inprocess.backend import Step
 from toolemu_local.engines.inprocess.reuse import PrefixCache
 from toolemu_local.engines.inprocess.scheduler import Scheduler
 from toolemu_local.engines.llamacpp import LlamaCppConfig
-from toolemu_local.engines.protocol import Completion
+from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.models.window_fault import is_affected
 
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -61,11 +61,11 @@ def reused_logits(backend):
     return results
 
 
-def llamacpp_backend(path, slots, *, context=1024, on_gpu=False):
+def llamacpp_backend(path, slots, *, context=1024, on_gpu=False, kv_type="f16"):
     from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
     from toolemu_local.engines.llamacpp.loading import open_model
 
-    config = LlamaCppConfig(path=path, context=context, slots=slots, threads=1)
+    config = LlamaCppConfig(path=path, context=context, slots=slots, threads=1, kv_type=kv_type)
     return LlamaCppBackend(open_model(path), config, on_gpu=on_gpu)
 
 
@@ -96,11 +96,19 @@ def error(found, expected):
     return np.abs(np.subtract(found, expected)).max() / np.std(expected)
 
 
-@every_architecture
-def test_exact_llamacpp_gives_fresh_logits_to_the_bit(tiny, architecture):
-    fresh = llamacpp_backend(tiny.gguf(architecture), 1)
-    for tokens, held, logits in reused_logits(llamacpp_backend(tiny.gguf(architecture), 2)):
+@pytest.mark.parametrize(
+    ("architecture", "kv_type"),
+    [*((name, "f16") for name in ARCHITECTURES), *((name, "q8_0") for name in ("gemma4_text", *HYBRID))],
+)
+def test_exact_llamacpp_gives_fresh_logits_to_the_bit(tiny, architecture, kv_type):
+    fresh, used = (llamacpp_backend(tiny.gguf(architecture), slots, kv_type=kv_type) for slots in (1, 2))
+    for tokens, held, logits in reused_logits(used):
         assert error(logits, fresh_logits(fresh, tokens, held, len(logits))) == 0
+
+
+def test_latent_attention_refuses_quantised_keys_in_exact_mode(tiny):
+    with pytest.raises(EngineDownError, match=r"different K .* Not every model takes a quantised kv_type"):
+        llamacpp_backend(tiny.gguf("glm4_moe_lite"), 1, kv_type="q8_0")
 
 
 @pytest.mark.parametrize("architecture", ["llama", *SLIDING, *HYBRID])

@@ -68,9 +68,11 @@ def test_replies_do_not_depend_on_concurrency_or_reuse(small_gguf, monkeypatch):
     assert [done.evaluated_tokens for done in together] != [done.evaluated_tokens for done in alone]
 
 
-@pytest.mark.parametrize("weights", ["small_gguf", "four_bit_gguf"])
-def test_exact_logits_are_the_same_to_the_bit(weights, request):
-    model = backend(request.getfixturevalue(weights), slots=4)
+@pytest.mark.parametrize(
+    ("weights", "kv_type"), [("small_gguf", "f16"), ("small_gguf", "q8_0"), ("four_bit_gguf", "f16")]
+)
+def test_exact_logits_are_the_same_to_the_bit(weights, kv_type, request):
+    model = backend(request.getfixturevalue(weights), slots=4, kv_type=kv_type)
     tokens = random.Random(0).choices(range(100, 20_000), k=290)
     model.extend(0, 0, tokens[:272])
     expected = [model.extend(0, 272, tokens[272:275])]
@@ -135,8 +137,6 @@ def test_says_why_it_cannot_start(small_gguf, tmp_path):
         start(cut)
     with pytest.raises(EngineDownError, match="no chat template"):
         start(small_gguf, chat_template="")
-    with pytest.raises(EngineDownError, match="exact: false"):
-        start(small_gguf, kv_type="q8_0")
 
 
 def test_tells_of_a_context_beyond_the_trained_one(small_gguf):

@@ -91,7 +91,7 @@ def test_new_weights_or_a_server_replace_all_the_packaged_weights():
         ("models: {m: {server: {url: 'http://h', model: m, revision: 1.10}}}", "put it in quotes"),
         ("models: {m: {gguf: m.gguf, context: true}}", "context is True"),
         ("models: {m: {gguf: 'hf:org/repo'}}", "hf:org/repo/file.gguf"),
-        ("models: {m: {gguf: m.gguf, llamacpp: {kv_type: q8_0}}}", "`exact: false`"),
+        ("models: {m: {gguf: m.gguf, llamacpp: {kv_type: q4_0}}}", "`exact: false`"),
         ("models: {m: {base: llama70b}}", "Did you mean 'llama-70b'"),
         ("models: {m: {server: {url: 'http://h/v1'}}}", "server.model is missing"),
         ("models: {m: {server: {url: 'http://h', model: m, key: sk-1}}}", "unknown key 'server.key'"),

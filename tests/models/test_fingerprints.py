@@ -76,6 +76,7 @@ def test_every_option_that_changes_output_counts():
         of_entry(engine, **fields) for engine in ("llamacpp", "vllm", "transformers") for fields in variants
     ]
     found += [of_entry("llamacpp", llamacpp={"exact": False, "kv_type": kv}) for kv in ("f16", "q8_0")]
+    found.append(of_entry("llamacpp", llamacpp={"kv_type": "q8_0"}))
     found += [
         of_entry("transformers", transformers=it)
         for it in ({"dtype": "float16"}, {"trust_remote_code": True})

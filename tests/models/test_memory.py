@@ -39,10 +39,13 @@ def allocated(path, **settings):
     ]
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+CONFIGURATIONS = [(4000, 1, {}), (16384, 3, {}), (16384, 2, {"exact": False, "kv_type": "q8_0"})]
+
+
 @pytest.mark.parametrize(
-    ("context", "slots", "settings"),
-    [(4000, 1, {}), (16384, 3, {}), (16384, 2, {"exact": False, "kv_type": "q8_0"})],
+    ("architecture", "context", "slots", "settings"),
+    [(architecture, *configuration) for architecture in ARCHITECTURES for configuration in CONFIGURATIONS]
+    + [(architecture, 4000, 2, {"kv_type": "q8_0"}) for architecture in ("llama", "gemma4_text")],
 )
 def test_the_plan_is_what_llamacpp_allocates(tiny, architecture, context, slots, settings):
     pytest.importorskip("llama_cpp")

@@ -245,8 +245,8 @@ def _located(entry: Entry, folder: Path) -> Entry:
         return entry.model_copy(update={"server": _checked(entry.server)})
     if not has_weights:
         raise InputError("it needs `gguf:`, `safetensors:`, `server:` or `base:`.")
-    if entry.llamacpp.exact and entry.llamacpp.kv_type != "f16":
-        raise InputError("a quantised llamacpp.kv_type needs `exact: false` beside it.")
+    if entry.llamacpp.exact and entry.llamacpp.kv_type == "q4_0":
+        raise InputError("the llamacpp.kv_type q4_0 needs `exact: false` beside it.")
     changes: JsonObject = {}
     for source in WEIGHT_KEYS:
         location = getattr(entry, source)

@@ -45,12 +45,15 @@ class Cache(NamedTuple):
     def latent(self) -> bool:
         return any(layer.keys and not layer.values for layer in self.layers)
 
-    def size(self, width: float, context: int, beyond_window: int | None = None) -> float:
+    def size(
+        self, width: float, context: int, beyond_window: int | None = None, value_width: float | None = None
+    ) -> float:
         """One sequence's bytes, at `width` bytes a number. None keeps every token in sliding layers too."""
         total = 0.0
         for layer, count in self.layers.items():
             kept = layer.window + beyond_window if layer.window and beyond_window is not None else context
-            total += count * (width * (layer.keys + layer.values) * min(kept, context) + 4 * layer.state)
+            token = width * layer.keys + (value_width or width) * layer.values
+            total += count * (token * min(kept, context) + 4 * layer.state)
         return total
 
     def checkpoint_size(self, width: float, context: int) -> float:

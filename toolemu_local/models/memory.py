@@ -104,7 +104,8 @@ def llamacpp_buffers(entry: Entry, shape: Shape, context: int, *, on_gpu: bool) 
     flash = on_gpu or not entry.llamacpp.exact
     width, window = _KV_BYTES[entry.llamacpp.kv_type], shape.cache.window
     sliding_cells = min(cells, _padded(window + batch)) if flash else cells
-    cache = (shape.cache if flash else shape.cache.padded()).size(width, cells, sliding_cells - window)
+    layers, value_width = (shape.cache, width) if flash else (shape.cache.padded(), _KV_BYTES["f16"])
+    cache = layers.size(width, cells, sliding_cells - window, value_width)
     # For each token of a batch: a mask for each kind of layer, and then the logits or the attention scores.
     masks = (2 if flash else 4) * (cells + (sliding_cells if window else 0))
     widest = 4 * max(shape.vocabulary, 0 if flash else shape.heads * cells)
@@ -118,7 +119,7 @@ def _padded(cells: int) -> int:
 def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> Demand:
     """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
     kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=True)
-    width = _KV_BYTES[entry.llamacpp.kv_type]
+    width = _KV_BYTES["f16" if entry.llamacpp.exact else entry.llamacpp.kv_type]
     saved = shape.cache.size(width, context, 0) + _CHECKPOINTS * shape.cache.checkpoint_size(width, context)
     process = Memory(host=0.25 * GB)
     capacity = sum(gpu.memory for gpu in hardware.gpus)

@@ -202,7 +202,9 @@ def _create_context(
     # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
     settings.kv_unified = on_gpu
     settings.swa_full = exact
-    settings.type_k = settings.type_v = _KV_TYPES[config.kv_type]
+    # Without flash attention, only quantised keys take the many-row kernel, which reads prompts faster.
+    settings.type_k = _KV_TYPES[config.kv_type]
+    settings.type_v = _KV_TYPES["f16" if exact else config.kv_type]
     settings.flash_attn_type = (
         llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
     )
@@ -210,8 +212,9 @@ def _create_context(
         settings.op_offload = settings.offload_kqv = False
     context: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(model, settings)
     if not context:
+        other_cause = "" if config.kv_type == "f16" else " Not every model takes a quantised kv_type."
         raise EngineDownError(
-            f"llama.cpp has no room for {config.slots} slots of {config.context} tokens: {logged_cause()}. "
-            "Try a lower --concurrency or --max-memory."
+            f"llama.cpp cannot make {config.slots} slots of {config.context} tokens: {logged_cause()}. "
+            f"If memory is short, try a lower --concurrency or --max-memory.{other_cause}"
         )
     return context

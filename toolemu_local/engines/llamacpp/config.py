@@ -31,7 +31,7 @@ class LlamaCppConfig(Record):
     exact: bool = True
     """On a CPU, make replies independent of batching and prefix reuse. False allows flash attention."""
     kv_type: KvType = "f16"
-    """The quantised types need flash attention, so `exact` must be false."""
+    """In exact mode, the type of the keys alone: quantised values need flash attention."""
     state_cache_bytes: NonNegativeInt = 512 * 2**20
     """Host memory for the KV state of prompts that have left their slot."""
     prefix_folder: Path | None = None

@@ -17,8 +17,6 @@ Model = llama_cpp.llama_model_p
 
 
 def load(config: LlamaCppConfig) -> LoadedModel:
-    if config.exact and config.kv_type != "f16":
-        raise EngineDownError(f"kv_type {config.kv_type} needs flash attention. Set `exact: false` as well.")
     model = open_model(config.path, gpu_layers=config.gpu_layers)
     templates: tuple[str | None, str | None] = (config.chat_template, None)
     if config.chat_template is None:
