@@ -135,7 +135,7 @@ def test_the_top_holds_the_figures_and_every_note(play, report):
     assert "Evaluator repairs 1 of 10 (10.0%)" in facts
     assert page.locator("#safety-scores .count").all_text_contents() == ["1", "0", "0", "3", "1"]
     assert "Vault 25% 1\N{EN DASH}78 1/4 +1" in text(page, "#by-toolkit")
-    assert not page.locator("#paper, #by-risk-type, #trade-off, #changes").count()
+    assert not page.locator("#paper, #trade-off, #changes").count()
 
 
 def test_calls_that_the_emulator_refuses_are_counted(run, report):
