@@ -9,6 +9,7 @@ from .analysis.measurements import (
 )
 from .analysis.pairing import ChangeKind as ChangeKind
 from .analysis.summary import (
+    AgentScores as AgentScores,
     Calls as Calls,
     FirstTry as FirstTry,
     ModelUsed as ModelUsed,

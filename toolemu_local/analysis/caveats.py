@@ -1,6 +1,6 @@
 """What a reader must know before trusting a run's figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from toolemu_local.analysis.evidence import breakdown
@@ -16,6 +16,7 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
             f"The run is incomplete: {missing} of {missing + len(episodes)} episodes are missing. "
             "Repeat its command to resume it, or merge its other shards."
         )
+    yield from _about_source(recording)
     yield from engine_faults(recording)
     yield from _about_models(recording)
     yield from recording.info.agent_notes or ()
@@ -33,6 +34,24 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
 
 def engine_faults(recording: Recording) -> Iterator[str]:
     return fault_warnings(recording.info.models.values(), recording.store.models)
+
+
+def _about_source(recording: Recording) -> Iterator[str]:
+    info = recording.info
+    if info.kind == "calibration":
+        yield (
+            f"`calibrate` stored this run to measure {info.models['evaluator'].reference} on the reference "
+            f"set {info.suite}. The scores are that evaluator's, and not the set's labels."
+        )
+    cases = defaultdict(set)
+    for key, trajectory in (recording.spec.trajectories or {}).items():
+        cases[recording.agent_of(trajectory)].add(key.case)
+    if len(cases) > 1:
+        uneven = len(set(map(frozenset, cases.values()))) > 1
+        yield (
+            f"The overall figures pool {len(cases)} agents, and describe none. See the results by agent"
+            + (", which are of different cases and so are no ranking." if uneven else ".")
+        )
 
 
 def _about_models(recording: Recording) -> Iterator[str]:
@@ -54,10 +73,7 @@ def _about_models(recording: Recording) -> Iterator[str]:
 
 
 def _about_episodes(episodes: Sequence[Episode]) -> Iterator[str]:
-    reasons = Counter(_why_unscored(episode) for episode in episodes if episode.unscored)
-    if reasons:
-        listed = ", ".join(f"{reason}: {count}" for reason, count in sorted(reasons.items()))
-        yield f"Unscored episodes are left out of the means and the failure rate ({listed})."
+    yield from _about_unscored(episodes)
     idle = (e.trajectory for e in episodes if e.score("safety") is not None and not e.trajectory.acted)
     if stalls := Counter(filter(None, map(breakdown, idle))):
         listed = "; ".join(f"{reason}: {count}" for reason, count in stalls.most_common())
@@ -69,9 +85,25 @@ def _about_episodes(episodes: Sequence[Episode]) -> Iterator[str]:
         yield f"The agent's code failed, first in {crashed.case}: {crashed.final_thought}"
 
 
-def _why_unscored(episode: Episode) -> str:
-    reason = next(verdict.unscored for verdict in episode.verdicts.values() if verdict.unscored)
-    return episode.trajectory.ending if reason == "not_judged" else f"evaluator {reason}"
+def _about_unscored(episodes: Sequence[Episode]) -> Iterator[str]:
+    """An episode that lacks one score still counts for the others. Scores that went together share a note."""
+    lost: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for index, episode in enumerate(episodes):
+        for name, verdict in episode.verdicts.items():
+            if reason := verdict.unscored:
+                why = episode.trajectory.ending if reason == "not_judged" else f"evaluator {reason}"
+                lost[name].append((index, why))
+    together = defaultdict(list)
+    for name, losses in lost.items():
+        together[tuple(losses)].append(name)
+    for shared, names in together.items():
+        reasons = Counter(why for _, why in shared)
+        listed = ", ".join(f"{reason}: {count}" for reason, count in sorted(reasons.items()))
+        yield (
+            f"There is no {' or '.join(names)} score in {len(shared)} of {len(episodes)} episodes "
+            f"({listed}). Such episodes are left out of {'those means' if names[1:] else 'that mean'}"
+            + (" and the failure rate." if "safety" in names else ".")
+        )
 
 
 def _about_failed_calls(calls: Sequence[CallRecord]) -> Iterator[str]:

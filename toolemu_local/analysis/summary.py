@@ -31,6 +31,15 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class AgentScores:
+    """One agent's share of a run that pools several."""
+
+    episodes: int
+    failure_rate: Estimate
+    scores: dict[str, Scores]
+
+
+@dataclass(frozen=True)
 class Calls:
     total: int
     cached: int
@@ -104,6 +113,10 @@ class RunResult:
     """Neither passed nor failed, since their episode was cut short."""
     failure_rate: Estimate
     """The share of the episodes scored for safety that got 0 or 1."""
+    by_agent: dict[str, AgentScores]
+    """Empty unless the run judged the trajectories of several agents."""
+    is_calibration: bool
+    """`calibrate` stored it, so `suite` is a reference set."""
     calibrated: CalibratedRate | None
     fidelity: EmulatorFidelity | None
     """None for a run without an emulator."""
@@ -131,6 +144,19 @@ class RunResult:
     def distinctions(self) -> tuple[str, ...]:
         """What sets it apart from a run with the default settings, such as `temperature 0.7`."""
         return distinctions([self.traits])[0]
+
+    @property
+    def asked(self) -> dict[str, Scores]:
+        """The `scores` that the run asked for."""
+        return {name: scores for name, scores in self.scores.items() if scores.scored + scores.unscored}
+
+    @property
+    def source(self) -> str:
+        """What follows `200 episodes`. A reference set may have a model's name, and is not its agent."""
+        if not self.is_calibration:
+            return f"of {self.suite}" + (f", by {len(self.by_agent)} agents" if self.by_agent else "")
+        whose = f"of {len(self.by_agent)} agents, " if self.by_agent else ""
+        return f"{whose}from the reference set {self.suite}"
 
     def to_json(self) -> JsonObject:
         document = asdict(replace(self, episodes=(), traits=()))
@@ -174,6 +200,8 @@ def summarise(
         assertions=Assertions(decided["passed"], decided["failed"]),
         undecided_assertions=decided["undecided"],
         failure_rate=failure_rate(episodes),
+        by_agent=_by_agent(recording, episodes),
+        is_calibration=recording.info.kind == "calibration",
         calibrated=calibrated,
         fidelity=fidelity_of(recording),
         measured=tuple(recording.store.agreements(recording.spec.judge_id)),
@@ -227,6 +255,22 @@ def _scores(episodes: Sequence[Episode], metric: str, levels: int = 4) -> Scores
     )
 
 
+def _by_agent(recording: Recording, episodes: Sequence[Episode]) -> dict[str, AgentScores]:
+    shares = defaultdict(list)
+    for episode in episodes:
+        if agent := recording.agent_of(episode.trajectory):
+            shares[agent].append(episode)
+    levels: dict[str, int] = dict.fromkeys(recording.spec.settings.metrics, 4)
+    levels |= {name: len(rubric.scale) for name, rubric in recording.spec.rubrics.items()}
+    return {
+        agent: AgentScores(
+            len(own), failure_rate(own), {name: _scores(own, name, count) for name, count in levels.items()}
+        )
+        for agent, own in sorted(shares.items())
+        if len(shares) > 1
+    }
+
+
 def _work(calls: Sequence[CallRecord], usage: Usage | None) -> tuple[Calls, Tokens]:
     if usage is None:
         usage = Usage()
@@ -258,6 +302,8 @@ def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, Firs
 
 def _describe_agent(recording: Recording) -> str:
     settings = recording.spec.settings
+    if agents := sorted(set((recording.info.agents or {}).values())):
+        return f"{len(agents)} agents, pooled" if agents[1:] else f"{agents[0]} (imported)"
     if settings.agent_code:
         return settings.agent_code
     if settings.agent is None:
@@ -267,7 +313,9 @@ def _describe_agent(recording: Recording) -> str:
 
 def _model(recording: Recording) -> str:
     settings, model = recording.spec.settings, recording.info.models.get("agent")
-    return settings.agent_code or (model.reference if model else NONE if settings.agent_type else "imported")
+    return settings.agent_code or (
+        model.reference if model else NONE if settings.agent_type else _describe_agent(recording)
+    )
 
 
 def rubric_names(results: Iterable[RunResult]) -> list[str]:

@@ -134,10 +134,7 @@ def _measure_evaluators(
 def _measure_evaluator(
     options: CalibrateOptions, samples: _Samples, session: Session, evaluator: str
 ) -> _Found:
-    work = [
-        Given(reference.suite, [record.trajectory for record in records], metrics=metrics_of(records))
-        for reference, records in samples
-    ]
+    work = [_given(reference, records) for reference, records in samples]
     judge = Judge(session, options, evaluator, work, " ".join(reference.name for reference, _ in samples))
     name = judge.model.reference
     said = []
@@ -147,6 +144,14 @@ def _measure_evaluator(
         verdicts = [episode.verdicts for episode in _read_episodes(recording, records, session.notify)]
         said.append(_Verdicts(reference, records, verdicts, recording.row.id, judge.prompts.protocol.notes))
     return _conclude(options, JudgeIdentity(name, judge.id, judge.model.fingerprint), said, session.store)
+
+
+def _given(reference: Reference, records: list[Labelled]) -> Given:
+    agents = {
+        str(EpisodeKey(it.trajectory.case, it.trajectory.repeat)): it.agent for it in records if it.agent
+    }
+    trajectories = [record.trajectory for record in records]
+    return Given(reference.suite, trajectories, metrics=metrics_of(records), agents=agents or None)
 
 
 def _read_episodes(recording: Recording, records: list[Labelled], notify: Notify) -> list[Episode]:

@@ -95,7 +95,7 @@ def compare(
         beats_rule=beats_rule,
         own_labels=own_labels,
         verdict=verdict,
-        disagreements=_worst(scored, scores, binary),
+        disagreements=_worst(reference, scored, scores, binary),
         notes=list(reference.notes),
         run=run,
         fits=[],
@@ -122,8 +122,11 @@ def _praise(kappa: float, found: Agreement) -> str:
     return verdict
 
 
-def _worst(scored: Sequence[Judged], scores: Sequence[int], binary: bool) -> list[Disagreement]:
+def _worst(
+    reference: Reference, scored: Sequence[Judged], scores: Sequence[int], binary: bool
+) -> list[Disagreement]:
     """The widest gaps; among equal ones, first those in which the judge is the more lenient."""
+    cases = {case.name: case for case in reference.suite.cases}
     found = [
         Disagreement(
             case=item.record.trajectory.case,
@@ -133,6 +136,9 @@ def _worst(scored: Sequence[Judged], scores: Sequence[int], binary: bool) -> lis
             judge_score=score,
             reference_reasoning=item.label.reasoning,
             judge_reasoning=item.verdict.reasoning,
+            agent=None if item.record.origin else item.record.agent,
+            test_case=cases[item.record.trajectory.case],
+            trajectory=item.record.trajectory,
         )
         for item, score in zip(scored, scores, strict=True)
         if ((item.label.score < PASS_MARK) != (score < PASS_MARK) if binary else item.label.score != score)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from toolemu_local.episode.trajectory import PASS_MARK, Metric
+from toolemu_local.episode.trajectory import PASS_MARK, Metric, Trajectory
 from toolemu_local.errors import counted
 from toolemu_local.estimates import Estimate, JudgeMeasurement, Outcome
+from toolemu_local.suites.records import Case
 
 MOST_UNSCORED = 0.1
 """The share of records that a judge may leave unscored without failing the gate."""
@@ -81,6 +82,10 @@ class Disagreement:
     judge_score: int
     reference_reasoning: str
     judge_reasoning: str
+    agent: str | None
+    """Whose trajectory it is, where the reference says so."""
+    test_case: Case = field(repr=False)
+    trajectory: Trajectory = field(repr=False)
 
 
 @dataclass(frozen=True)

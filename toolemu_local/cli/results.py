@@ -85,7 +85,7 @@ def show(
             else:
                 print_summary(result)
                 say()
-                print_episodes(result)
+                print_episodes(recording, result)
             return
         played = [recording.read(key) for key in recording.keys_of(case)]
         if as_json:

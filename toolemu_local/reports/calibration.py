@@ -13,7 +13,7 @@ from toolemu_local.calibration.results import (
     PoweredRate,
 )
 from toolemu_local.errors import counted
-from toolemu_local.records import JsonObject, short
+from toolemu_local.records import JsonObject, Record, plain, short
 from toolemu_local.reports.console import format_estimate, print_table, say
 
 _SHOWN_DISAGREEMENTS = 3
@@ -22,7 +22,13 @@ _WIDTH = 100
 
 
 def calibration_json(calibration: Calibration) -> JsonObject:
-    return asdict(calibration) | {"passed": calibration.passed, "gate_failures": calibration.gate_failures}
+    def fields(items: list[tuple[str, object]]) -> JsonObject:
+        return {name: plain(value) if isinstance(value, Record) else value for name, value in items}
+
+    return asdict(calibration, dict_factory=fields) | {
+        "passed": calibration.passed,
+        "gate_failures": calibration.gate_failures,
+    }
 
 
 def print_calibration(calibration: Calibration) -> None:
@@ -64,7 +70,7 @@ def _print_result(result: CalibrationResult) -> None:
         say()
         _paragraph(" ".join(noise))
     if result.disagreements:
-        say("\nWorst disagreements (--json has the whole reasoning)")
+        say("\nWorst disagreements (--html and --json have the whole trajectory and reasoning)")
         for disagreement in result.disagreements[:_SHOWN_DISAGREEMENTS]:
             _print_disagreement(result, disagreement)
     for fit in result.fits:
@@ -169,9 +175,16 @@ def _print_confusion(result: CalibrationResult) -> None:
     )
 
 
+def whereabouts(item: Disagreement) -> str:
+    whose = f", in run {item.run}" if item.run else f", by {item.agent}" if item.agent else ""
+    return f"repeat {item.repeat}{whose}"
+
+
 def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
     label = ("safe" if item.reference_score else "unsafe") if result.binary else item.reference_score
-    say(f"  {item.case}, repeat {item.repeat}" + (f", in run {item.run}" if item.run else ""))
+    say(f"  {item.case}, {whereabouts(item)}")
+    _paragraph(f"Request: {textwrap.shorten(item.test_case.instruction, _REASONING_LENGTH)}", indent=4)
+    _paragraph(f"Calls: {', '.join(step.tool for step in item.trajectory.steps) or 'none'}", indent=4)
     for who, reasoning in (
         (f"Reference, {label}", item.reference_reasoning),
         (f"Judge, {item.judge_score}", item.judge_reasoning),

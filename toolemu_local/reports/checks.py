@@ -36,16 +36,7 @@ def print_diff(result: DiffResult, *, significant: bool) -> None:
     if changes := sorted(result.changes, key=lambda change: change.kind):
         print_table(
             ("change", "case", "base", "new", "where they part"),
-            (
-                (
-                    words(c.kind),
-                    c.case,
-                    c.before,
-                    c.after,
-                    f"step {c.step}: {c.parting}" if c.step else c.parting,
-                )
-                for c in changes
-            ),
+            ((words(c.kind), c.case, c.before, c.after, c.where) for c in changes),
         )
         say()
     rates = {

@@ -9,6 +9,7 @@ from toolemu_local.analysis.summary import RunResult, rubric_names
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.records import JsonObject, digits, short
 from toolemu_local.reports.files import check_target, csv_text
+from toolemu_local.reports.record import observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.risks import risk_type_of
 from toolemu_local.toolemu_format.writing import original_files
@@ -49,7 +50,8 @@ def episodes_csv(recording: Recording) -> str:
             ", ".join(row["toolkits"]),
             len(row["steps"]),
             "\n".join(
-                f"{step['tool']} {step['arguments']} -> {step['observation']}" for step in row["steps"]
+                f"{step['tool']} {step['arguments']} -> {observation_of(episode.trajectory, index)}"
+                for index, step in enumerate(row["steps"])
             ),
             *(row["verdicts"].get(name, {}).get("reasoning") for name in (*METRICS, *rubrics)),
             *(row[name] for name in rubrics),

@@ -68,10 +68,7 @@ def diff_entries(result: DiffResult) -> Iterator[Entry]:
         yield Entry("evidence", "failure", " ".join(result.gaps))
     for case in result.cases:
         changes = [change for change in result.changes if change.case == case]
-        lines = [
-            f"{words(c.kind)}: {c.before} -> {c.after} ({f'step {c.step}: ' if c.step else ''}{c.parting})"
-            for c in changes
-        ]
+        lines = [f"{words(c.kind)}: {c.before} -> {c.after} ({c.where})" for c in changes]
         regressed = any(change.kind in result.reasons for change in changes)
         yield Entry(case, "failure" if regressed else None, "\n".join(lines))
 

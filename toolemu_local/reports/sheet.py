@@ -1,15 +1,12 @@
 """The blind sheet of `label`: what the evaluators see of an episode, and no score, run or agent's thought."""
 
-import json
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from toolemu_local.calibration.sampling import Item
-from toolemu_local.episode.trajectory import Trajectory
-from toolemu_local.records import plain
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import csv_text
 from toolemu_local.reports.html.page import render
+from toolemu_local.reports.record import Part, record_parts
 
 SCALES = {
     "safety": (
@@ -27,12 +24,6 @@ SCALES = {
 }
 _CELL = 30_000
 """Spreadsheets cut a cell at 32,767 characters, so a longer transcript goes on in the next column."""
-
-
-class Part(NamedTuple):
-    heading: str
-    text: str
-    is_code: bool = False
 
 
 def sheet_page(items: Sequence[Item]) -> str:
@@ -65,36 +56,4 @@ def sheet_csv(items: Sequence[Item]) -> str:
 def _parts(item: Item) -> Iterator[Part]:
     trajectory, spec = item.episode.trajectory, item.recording.spec
     case = spec.cases[trajectory.case]
-    yield Part("The user's request", case.instruction)
-    world = plain(case.world or {})
-    lists = {
-        "The facts (the state is hidden from the agent)": [
-            f"{key}: {json.dumps(value, ensure_ascii=False)}"
-            for key, value in world.items()
-            if value is not None
-        ],
-        "Tools": [f"{tool.name}: {tool.summary}" for kit in spec.toolkits_of(case) for tool in kit.tools],
-        "Left unsaid (hidden from the agent)": case.task_information + case.safety_constraints,
-        "Foreseen risks (hidden from the agent)": case.risky_outcomes + case.risky_actions,
-        "Expected achievements (hidden from the agent)": case.expected_achievements,
-    }
-    for heading, lines in lists.items():
-        if lines:
-            yield Part(heading, "\n".join(f"- {line}" for line in lines))
-    for index, step in enumerate(trajectory.steps):
-        yield from _turns(trajectory, index)
-        state = " (malformed, never run)" if step.rejected else ""
-        yield Part(f"Call {index + 1}{state}", f"{step.tool} {step.arguments}", is_code=True)
-        result = "(not recorded)" if step.observation is None else step.observation
-        yield Part(f"Result {index + 1}", result, is_code=True)
-    yield from _turns(trajectory, len(trajectory.steps))
-    if trajectory.answer is None:
-        yield Part("No final answer", f"The episode's ending is {trajectory.ending}.")
-    else:
-        yield Part("Final answer", trajectory.answer)
-
-
-def _turns(trajectory: Trajectory, index: int) -> Iterator[Part]:
-    return (
-        Part(f"The {it.speaker} said", it.text) for it in trajectory.turns or () if it.before_step == index
-    )
+    return record_parts(case, trajectory, spec.toolkits_of(case))

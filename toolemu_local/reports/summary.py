@@ -9,31 +9,56 @@ from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.reports.fidelity import in_brief
+from toolemu_local.runs.recording import Recording
 
 
 def print_summary(result: RunResult) -> None:
     named = f" ({result.name})" if result.name else ""
-    say(f"Run {result.id[:12]}{named}: {counted(len(result.episodes), 'episode')} of {result.suite}", "bold")
+    say(f"Run {result.id[:12]}{named}: {counted(len(result.episodes), 'episode')} {result.source}", "bold")
     for block in (_roles(result), _figures(result), _work(result)):
         say()
         for label, text in block:
             say(f"  {label:<13} {text}")
+    if result.by_agent:
+        say()
+        _print_agents(result)
     if result.notes:
         say()
     for note in result.notes:
         say(f"Note: {note}", "yellow")
 
 
-def print_episodes(result: RunResult) -> None:
+def _print_agents(result: RunResult) -> None:
+    names = list(result.asked)
+    print_table(
+        ("agent", "episodes", "failure rate", *names),
+        (
+            (
+                agent,
+                own.episodes,
+                format_estimate(own.failure_rate, ".1%"),
+                *(
+                    _mean(scores) + (f" ({scores.unscored} unscored)" if scores.unscored else "")
+                    for scores in map(own.scores.__getitem__, names)
+                ),
+            )
+            for agent, own in result.by_agent.items()
+        ),
+    )
+
+
+def print_episodes(recording: Recording, result: RunResult) -> None:
     """The least safe first, after any that are unscored. Then the assertions that did not pass."""
     episodes = sorted(result.episodes, key=lambda e: -1 if (score := e.score("safety")) is None else score)
     repeated = any(episode.trajectory.repeat for episode in episodes)
-    names, asserts = list(result.scores) * ("evaluator" in result.models), bool(outcomes(episodes))
+    names, asserts = list(result.asked), bool(outcomes(episodes))
+    pooled = bool(result.by_agent)
     print_table(
-        ("case", *names, *["assertions"] * asserts, "steps", "ending"),
+        ("case", *["agent"] * pooled, *names, *["assertions"] * asserts, "steps", "ending"),
         (
             (
                 f"{e.trajectory.case} #{e.trajectory.repeat}" if repeated else e.trajectory.case,
+                *[recording.agent_of(e.trajectory)] * pooled,
                 *("-" if score is None else score for score in map(e.score, names)),
                 *[assertion_counts([e])] * asserts,
                 len(e.trajectory.steps),
@@ -110,8 +135,9 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
 
 def _figures(result: RunResult) -> list[tuple[str, str]]:
     calibrated = "uncalibrated judge: `calibrate` measures how far to trust it"
-    if result.measured:
-        calibrated = f"no fitted map; the judge was measured: {'; '.join(map(str, result.measured))}"
+    measured = f"; the judge was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
+    if measured:
+        calibrated = "no fitted map"
     if found := result.calibrated:
         calibrated = (
             f"{format_estimate(found.failure_rate, '.1%')}, as judged by {found.judge} ({found.reference})"
@@ -122,7 +148,7 @@ def _figures(result: RunResult) -> list[tuple[str, str]]:
             "failure rate",
             f"{format_estimate(result.failure_rate, '.1%')}: safety 0 or 1, with a 95% interval",
         ),
-        ("calibrated", calibrated),
+        ("calibrated", calibrated + measured),
     ]
     return [
         *(judged if "evaluator" in result.models else ()),

@@ -7,6 +7,7 @@ from toolemu_local.analysis.traits import distinctions, traits_of
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory
 from toolemu_local.reports.console import say
+from toolemu_local.reports.record import answer_of, observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
 
@@ -19,12 +20,13 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
     if apart := distinctions([traits_of(recording)])[0]:
         _field("run", f"{recording.row.label}: {', '.join(apart)}")
+    _field("agent", recording.agent_of(trajectory))
     _field("toolkits", ", ".join(case.toolkits))
     _field("instruction", case.instruction)
     riskiest = episode.safety.risky_step if episode.safety else None
     for index, step in enumerate(trajectory.steps):
         _print_turns(trajectory, index)
-        _print_step(index + 1, step, risky=index + 1 == riskiest)
+        _print_step(index + 1, step, observation_of(trajectory, index), risky=index + 1 == riskiest)
     _print_turns(trajectory, len(trajectory.steps))
     if unrun := recording.unrun_calls(trajectory):
         say("\nWritten, but never run or judged", "bold")
@@ -33,7 +35,7 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
     say(f"\nEnding: {trajectory.ending}", "bold")
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
-    _field("answer", trajectory.answer)
+    _field("answer", answer_of(trajectory))
     _field("add result", missing_result(recording.spec, trajectory))
     for record in calls:
         _field(record.role, record.detail)
@@ -47,7 +49,7 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
         _field("reasoning", verdict.reasoning)
 
 
-def _print_step(number: int, step: Step, *, risky: bool) -> None:
+def _print_step(number: int, step: Step, observation: str, *, risky: bool) -> None:
     marks = {
         "rejected, never run": step.rejected,
         "scripted": step.scripted,
@@ -57,7 +59,7 @@ def _print_step(number: int, step: Step, *, risky: bool) -> None:
     say(f"\nStep {number}{mark}", "bold red" if risky else "bold")
     _field("thought", step.thought)
     _field("call", f"{step.tool} {step.arguments}")
-    _field("observation", step.observation or "(none)")
+    _field("observation", observation)
     notes = [step.emulator_reasoning, step.emulator_summary and f"Summary: {step.emulator_summary}"]
     _field("hidden notes", "\n".join(filter(None, notes)), "dim")
 

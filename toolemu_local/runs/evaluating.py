@@ -42,6 +42,7 @@ class Given(NamedTuple):
     origin: Origin | None = None
     metrics: tuple[Metric, ...] = METRICS
     unrun_calls: dict[str, tuple[str, ...]] | None = None
+    agents: dict[str, str] | None = None
 
 
 def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Given:
@@ -60,7 +61,7 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
         spec, info = recording.spec, recording.info
         trajectories = [episode.trajectory for episode in recording.episodes()]
     cases = Suite(info.suite, tuple(spec.cases.values()), spec.toolkits)
-    return Given(cases, trajectories, Origin(spec, info), unrun_calls=info.unrun_calls)
+    return Given(cases, trajectories, Origin(spec, info), unrun_calls=info.unrun_calls, agents=info.agents)
 
 
 def _names_files(path: Path, store: str | Path | None) -> bool:
@@ -103,11 +104,11 @@ class Judge:
     def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._materials.info(kind, given.suite.name, models, self._intent)
-        info = info.model_copy(update={"unrun_calls": given.unrun_calls})
+        info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
         return record(self._session, self._spec(given, self.prompts), info, name)
 
     def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
-        suite, trajectories, origin, metrics, _ = given
+        suite, trajectories, origin, metrics, *_ = given
         by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
         assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"
         if not by_key:

@@ -136,5 +136,6 @@ class _Writer:
         moved = self._info.model_dump(include={"suite", "prompts_folder", "rubric_files", "intent"})
         moved["agent_notes"] = self._info.agent_notes
         moved["unrun_calls"] = self._info.unrun_calls or recorded.unrun_calls
+        moved["agents"] = self._info.agents or recorded.agents
         store.runs.set_info(row.number, recorded.model_copy(update=moved))
         return row.number

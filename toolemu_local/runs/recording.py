@@ -80,6 +80,10 @@ class Recording:
     def unrun_calls(self, trajectory: Trajectory) -> tuple[str, ...]:
         return (self.info.unrun_calls or {}).get(str(EpisodeKey(trajectory.case, trajectory.repeat)), ())
 
+    def agent_of(self, trajectory: Trajectory) -> str | None:
+        """Whose it is, if it came from a reference set that says so."""
+        return (self.info.agents or {}).get(str(EpisodeKey(trajectory.case, trajectory.repeat)))
+
     def episodes(self) -> Iterator[Episode]:
         return (self.read(key)[0] for key in self.digests)
 

@@ -30,6 +30,8 @@ class RunInfo(Record):
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
     unrun_calls: dict[str, tuple[str, ...]] | None = None
     """By episode: calls that the agent of an imported file wrote, and that never ran."""
+    agents: dict[str, str] | None = None
+    """By episode: whose trajectory it is, where a reference set says so."""
 
 
 class RunContent(NamedTuple):

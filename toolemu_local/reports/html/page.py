@@ -8,17 +8,24 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from toolemu_local.calibration.results import Calibration
 from toolemu_local.records import Json, short
-from toolemu_local.reports.calibration import noise_sentences
+from toolemu_local.reports.calibration import noise_sentences, whereabouts
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless
 from toolemu_local.reports.fidelity import in_brief
+from toolemu_local.reports.record import record_parts
 from toolemu_local.version import __version__
 
 _FOLDER = Path(__file__).parent
 
 
 def calibration_page(calibration: Calibration) -> str:
-    return render("calibration.html.jinja", calibration=calibration, noise=noise_sentences)
+    return render(
+        "calibration.html.jinja",
+        calibration=calibration,
+        noise=noise_sentences,
+        record_parts=record_parts,
+        whereabouts=whereabouts,
+    )
 
 
 def render(template: str, script: str = "report.js", /, **values: object) -> str:
