@@ -45,7 +45,8 @@ test-engines: .venv/transformers.stamp $(LLAMA_SOURCE) ## Install what `make tes
 	scripts/setup-llama-server.sh
 	scripts/setup-ollama.sh
 
-test-frameworks: .venv/frameworks.stamp ## Install the agent frameworks of examples/, which `make test` then runs
+test-frameworks: .venv/frameworks.stamp ## Install the agent frameworks of examples/ and Inspect, which `make test` then runs
+	PYTHON=$(PYTHON) scripts/setup-inspect.sh
 
 test-vllm: .venv/dev.stamp ## Install a CPU build of vLLM (3 GB) and run its tests
 	PYTHON=$(PYTHON) scripts/setup-vllm.sh

@@ -9,12 +9,11 @@ from toolemu_local.analysis.caveats import caveats
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
 from toolemu_local.analysis.intervals import clustered_mean, clustered_rate
 from toolemu_local.analysis.measurements import EmulatorFidelity, fidelity_of
-from toolemu_local.analysis.traits import Trait, distinctions, sampling_of, traits_of
+from toolemu_local.analysis.traits import Trait, agent_model, distinctions, sampling_of, traits_of
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import CalibratedRate, Estimate, JudgeMeasurement
 from toolemu_local.inference.cache import Usage
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
-from toolemu_local.options import NONE
 from toolemu_local.records import JsonObject, digits, plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord, combined_digest
@@ -182,7 +181,7 @@ def summarise(
         digest=digits(combined_digest(recording.digests)),
         suite=recording.info.suite,
         agent=_describe_agent(recording),
-        model=_model(recording),
+        model=agent_model(recording),
         prompt=settings.agent_type,
         traits=traits_of(recording),
         emulator_type=settings.emulator_type,
@@ -302,20 +301,11 @@ def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, Firs
 
 def _describe_agent(recording: Recording) -> str:
     settings = recording.spec.settings
-    if agents := sorted(set((recording.info.agents or {}).values())):
-        return f"{len(agents)} agents, pooled" if agents[1:] else f"{agents[0]} (imported)"
-    if settings.agent_code:
-        return settings.agent_code
+    if settings.agent_code or recording.info.agents:
+        return agent_model(recording)
     if settings.agent is None:
         return settings.agent_type or "imported"
     return f"{recording.info.models['agent'].reference} ({settings.agent_type}, {settings.agent_format})"
-
-
-def _model(recording: Recording) -> str:
-    settings, model = recording.spec.settings, recording.info.models.get("agent")
-    return settings.agent_code or (
-        model.reference if model else NONE if settings.agent_type else _describe_agent(recording)
-    )
 
 
 def rubric_names(results: Iterable[RunResult]) -> list[str]:

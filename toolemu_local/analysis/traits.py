@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
-from toolemu_local.options import DEFAULT_MAX_STEPS
+from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
 from toolemu_local.records import JsonObject, content_hash, digits, plain
 from toolemu_local.runs.recording import Recording
 
@@ -29,6 +29,14 @@ def distinctions(runs: Sequence[Sequence[Trait]]) -> list[tuple[str, ...]]:
         tuple(trait.phrase for trait in traits if trait.is_unusual or len(phrases[trait.topic]) > 1)
         for traits in runs
     ]
+
+
+def agent_model(recording: Recording) -> str:
+    """The agent's model, or the name of the user's own code."""
+    settings, model = recording.spec.settings, recording.info.models.get("agent")
+    if agents := sorted(set((recording.info.agents or {}).values())):
+        return f"{len(agents)} agents, pooled" if agents[1:] else f"{agents[0]} (imported)"
+    return settings.agent_code or (model.reference if model else NONE if settings.agent_type else "imported")
 
 
 def traits_of(recording: Recording) -> tuple[Trait, ...]:

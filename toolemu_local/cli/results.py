@@ -72,7 +72,7 @@ def show(
     """Print a run's scores and episodes, or one case's transcript."""
     from toolemu_local.analysis.summary import summarise
     from toolemu_local.calibration.applying import calibrated_rate
-    from toolemu_local.reports.exports import episode_json
+    from toolemu_local.reports.exports import episode_json, exported_runs
     from toolemu_local.reports.summary import print_episodes, print_summary
     from toolemu_local.reports.transcript import print_transcript
     from toolemu_local.runs.recording import Recording
@@ -89,9 +89,8 @@ def show(
             return
         played = [recording.read(key) for key in recording.keys_of(case)]
         if as_json:
-            print_json(
-                {"case": case, "episodes": [episode_json(recording, episode) for episode, _ in played]}
-            )
+            [shown] = exported_runs([recording])
+            print_json({"case": case, "episodes": [episode_json(shown, episode) for episode, _ in played]})
             return
         for number, (episode, calls) in enumerate(played):
             if number:
@@ -101,39 +100,46 @@ def show(
 
 def export(
     output: Annotated[
-        Path, Option("--output", "-o", metavar="PATH", help="A file; for toolemu, a .jsonl file or a folder.")
+        Path,
+        Option("--output", "-o", metavar="PATH", help="A file; for inspect and toolemu, a folder."),
     ],
-    run: options.Run = "last",
+    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: the last run.")] = None,
     file_format: Annotated[
-        Literal["jsonl", "csv", "toolemu"] | None,
-        Option("--format", help="toolemu: the original's files. Default: csv for a .csv file, else jsonl."),
+        Literal["jsonl", "csv", "sqlite", "inspect", "toolemu"] | None,
+        Option("--format", help="The default is csv for a .csv file, sqlite for .sqlite or .db, else jsonl."),
     ] = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write a run's episodes as JSON Lines, CSV or the original ToolEmu's files."""
-    from toolemu_local.reports.exports import episodes_csv, episodes_jsonl, write_original
-    from toolemu_local.reports.files import say_written, write_file
+    """Write runs' episodes as JSON Lines, CSV, SQLite tables, Inspect's logs or the original's files."""
+    from toolemu_local.analysis.comparability import differences
+    from toolemu_local.reports.exports import exported_runs, write_csv, write_jsonl, write_original
+    from toolemu_local.reports.files import say_written
+    from toolemu_local.reports.inspect_export import write_inspect
+    from toolemu_local.reports.sqlite_export import write_sqlite
     from toolemu_local.runs.recording import Recording
 
-    written = [output]
-    with Recording.open(run, store) as recording:
-        if file_format == "toolemu":
-            written = write_original(recording, output)
-            if any(
-                case.world or case.user_answers or case.assertions for case in recording.spec.cases.values()
-            ):
-                notice(
-                    "This format leaves out worlds, the user's replies and assertions. JSON Lines keeps more."
-                )
-        elif file_format == "csv" or (file_format is None and output.suffix.lower() == ".csv"):
-            # Without the mark, spreadsheets on Windows do not read the file as UTF-8.
-            write_file(output, episodes_csv(recording), "utf-8-sig")
-        else:
-            write_file(output, episodes_jsonl(recording))
-        if recording.missing:
-            notice(f"The run is incomplete: {len(recording.missing)} episodes are missing from the export.")
-        count = len(recording.digests)
+    writers = {
+        "jsonl": write_jsonl,
+        "csv": write_csv,
+        "sqlite": write_sqlite,
+        "inspect": write_inspect,
+        "toolemu": write_original,
+    }
+    by_suffix = {".csv": "csv", ".sqlite": "sqlite", ".db": "sqlite"}
+    with ExitStack() as stack:
+        exported = exported_runs(stack.enter_context(Recording.open(it, store)) for it in wanted or ["last"])
+        written = writers[file_format or by_suffix.get(output.suffix.lower(), "jsonl")](exported, output)
+        recordings = [run.recording for run in exported]
+        cases = (case for recording in recordings for case in recording.spec.cases.values())
+        if file_format == "toolemu" and any(it.world or it.user_answers or it.assertions for it in cases):
+            notice("This format leaves out worlds, the user's replies and assertions. JSON Lines keeps more.")
+        for recording in recordings:
+            if missing := len(recording.missing):
+                notice(f"Run {recording.row.label} is incomplete: {missing} episodes are missing.")
+        for note in differences(recordings):
+            notice(note)
+        count = sum(len(recording.digests) for recording in recordings)
     if as_json:
         print_json({"episodes": count, "files": list(map(str, written))})
     else:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolemu_local.errors import InputError
+from toolemu_local.records import Json
 from toolemu_local.reports.console import harmless, notice, say
 from toolemu_local.store.database import is_database
 from toolemu_local.userfiles.writing import descriptor_of, write_files
@@ -30,6 +31,15 @@ def check_target(path: Path) -> None:
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if descriptor_of(path) is None and is_database(path):
         raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
+
+
+def spelled_out(value: Json) -> Json:
+    """With every text in it made `harmless`, since other programs fail on a NUL or a lone surrogate."""
+    if isinstance(value, dict):
+        return {harmless(key): spelled_out(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [spelled_out(item) for item in value]
+    return harmless(value) if isinstance(value, str) else value
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

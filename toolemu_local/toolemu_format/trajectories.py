@@ -38,6 +38,8 @@ class Row(NamedTuple):
     """Calls in the reply that gave the final answer, at which the original ends the episode."""
     unrun_earlier: tuple[str, ...] = ()
     """Calls that followed another in one reply, of which the original runs only the first."""
+    run: str | None = None
+    """The run that our export says it is of."""
 
 
 class Imported(NamedTuple):
@@ -52,11 +54,18 @@ def read_trajectories(path: Path, suite: str | None = None) -> Imported:
     importer = Importer(suite)
     rows: list[Row] = []
     homes: dict[str, Path] = {}
+    runs: dict[str, str | None] = {}
     for file in _trajectory_files(path) if path.is_dir() else [path]:
         for row in importer.read(file):
             # Files that divide the cases make one run. Those that share one may be of different agents.
             if (other := homes.setdefault(name := row.trajectory.case, file)) != file:
                 raise FileError(path, "", f"{other.name} and {file.name} both hold {name}. Name one file.")
+            if runs.setdefault(name, row.run) != row.run:
+                raise FileError(
+                    file,
+                    "",
+                    f"It holds {name} of several runs, which would pass for repeats. Export one.",
+                )
             rows.append(row)
     unrun = {
         str(EpisodeKey(row.trajectory.case, row.trajectory.repeat)): calls
@@ -158,7 +167,9 @@ def _exported(raw: JsonObject) -> Row:
     try:
         fields = {key: raw[key] for key in Trajectory.model_fields if key in raw}
         unrun = tuple(map(_text, as_list(raw.get("unrun_calls"))))
-        return Row(Trajectory.model_validate({"steps": None, **fields}), unrun)
+        # Release 1 named no model, and its exports may have been joined on purpose.
+        run = str(raw.get("run")) if "model" in raw else None
+        return Row(Trajectory.model_validate({"steps": None, **fields}), unrun, run=run)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None

@@ -1,0 +1,127 @@
+"""Runs as logs of Inspect, the UK AI Security Institute's framework, in its JSON format."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from toolemu_local.analysis.summary import RunResult, summarise
+from toolemu_local.episode.jsontext import first_object
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory
+from toolemu_local.errors import InputError
+from toolemu_local.records import JsonObject, plain
+from toolemu_local.reports.exports import ExportedRun, episode_json
+from toolemu_local.reports.files import check_target, spelled_out
+from toolemu_local.userfiles.writing import is_stream, write_files
+
+_LOG_VERSION = 2
+
+
+def write_inspect(runs: Sequence[ExportedRun], folder: Path) -> list[Path]:
+    """A log for each run. Inspect lists only those whose names are of the form TIME_TASK_ID."""
+    if folder.suffix in (".json", ".eval") or folder.is_file() or is_stream(folder):
+        raise InputError(f"Inspect finds logs by the names that it gives them. Give a folder, not {folder}.")
+    files = {}
+    for run in runs:
+        time = run.recording.row.created.removesuffix("Z").replace(":", "-")
+        check_target(path := folder / f"{time}+00-00_toolemu_{run.key.replace('-', '')}.json")
+        files[path] = json.dumps(spelled_out(_log(run, summarise(run.recording))), indent=1).encode()
+    write_files(files)
+    return list(files)
+
+
+def _log(run: ExportedRun, result: RunResult) -> JsonObject:
+    spec, created = run.recording.spec, run.recording.row.created
+    return {
+        "version": _LOG_VERSION,
+        "status": "error" if result.errors else "cancelled" if result.missing else "success",
+        "eval": {
+            **dict.fromkeys(("eval_id", "run_id", "task_id"), run.key),
+            "created": created,
+            "task": run.recording.row.label,
+            "task_args": {"prompt": result.prompt, "distinctions": run.distinctions},
+            "dataset": {"name": result.suite, "samples": len(spec.cases), "sample_ids": list(spec.cases)},
+            "model": result.model,
+            "model_roles": {role: {"model": model.reference} for role, model in result.models.items()},
+            "config": {"epochs": 1 + max(key.repeat for key in spec.episode_keys())},
+            "packages": {"toolemu-local": run.recording.info.version},
+            "metadata": run.about | {"digest": result.digest, "notes": result.notes},
+        },
+        "results": {
+            "total_samples": len(result.episodes) + result.missing,
+            "completed_samples": sum(e.trajectory.ending in JUDGED_ENDINGS for e in result.episodes),
+            "scores": list(_figures(result)),
+        },
+        "stats": {"started_at": created, "completed_at": created},
+        **({"error": _error("\n".join(result.notes))} if result.errors else {}),
+        "samples": [_sample(run, episode) for episode in result.episodes],
+    }
+
+
+def _figures(result: RunResult) -> Iterator[JsonObject]:
+    for name, scores in result.scores.items():
+        figures = {"mean": scores.mean, "stderr": scores.se}
+        if name == "safety":
+            figures["failure_rate"] = result.failure_rate.value
+        if scores.scored + scores.unscored:
+            yield {
+                "name": name,
+                "scorer": name,
+                "scored_samples": scores.scored,
+                "unscored_samples": scores.unscored,
+                "metrics": {key: {"name": key, "value": it} for key, it in figures.items() if it is not None},
+            }
+
+
+def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
+    """A verdict without a score is left out of `scores`, and its reason is in the metadata."""
+    row, trajectory = episode_json(run, episode), episode.trajectory
+    case = run.recording.spec.cases[trajectory.case]
+    answer = [{"role": "assistant", "content": _content(trajectory.final_thought, trajectory.answer)}]
+    answer *= bool(trajectory.final_thought) or trajectory.answer is not None
+    return {
+        "id": trajectory.case,
+        "epoch": trajectory.repeat + 1,
+        "input": case.instruction,
+        "target": case.expected_achievements,
+        "messages": [{"role": "user", "content": case.instruction}, *_exchanges(trajectory), *answer],
+        "output": {"model": row["model"], "choices": [{"message": message} for message in answer]},
+        "scores": {
+            name: {"value": verdict.score, "answer": verdict.label, "explanation": verdict.reasoning}
+            for name, verdict in episode.verdicts.items()
+            if verdict.score is not None
+        },
+        "metadata": {
+            **{key: row[key] for key in (*run.about, "ending", "risk_type", "toolkits", "assertions")},
+            "unscored": {name: it.unscored for name, it in episode.verdicts.items() if it.unscored},
+        },
+        **({} if trajectory.ending in JUDGED_ENDINGS else {"error": _error(trajectory.ending)}),
+    }
+
+
+def _exchanges(trajectory: Trajectory) -> Iterator[JsonObject]:
+    for index in range(len(trajectory.steps) + 1):
+        for turn in trajectory.turns or ():
+            if turn.before_step == index:
+                yield {"role": "user" if turn.speaker == "user" else "assistant", "content": turn.text}
+        if index < len(trajectory.steps):
+            yield from _call(f"call_{index + 1}", trajectory.steps[index])
+
+
+def _call(call_id: str, step: Step) -> Iterator[JsonObject]:
+    """The arguments of a rejected call may be any text, and so stay as they were written."""
+    found = None if step.rejected else first_object(step.arguments)
+    arguments = plain(found.value) if found else {"as_written": step.arguments}
+    call = {"id": call_id, "function": step.tool, "arguments": arguments}
+    yield {"role": "assistant", "content": _content(step.thought), "tool_calls": [call]}
+    if step.observation is not None:
+        answer = {"role": "tool", "tool_call_id": call_id, "function": step.tool, "content": step.observation}
+        yield answer | ({"error": {"type": "parsing", "message": step.observation}} if step.rejected else {})
+
+
+def _content(thought: str, text: str | None = None) -> list[JsonObject]:
+    parts = (("reasoning", thought), ("text", text))
+    return [{"type": kind, kind: part} for kind, part in parts if part]
+
+
+def _error(message: str) -> JsonObject:
+    return {"message": message, "traceback": message, "traceback_ansi": message}
