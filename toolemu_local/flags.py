@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args, get_origin
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
 
 from toolemu_local.errors import InputError, suggestion
 
@@ -46,6 +46,13 @@ def fields_of(record: Any) -> list[Field[Any]]:
     """The positional field first, then a record's own fields, then those of its groups."""
     order = [name for group in record.__mro__ for name in inspect.get_annotations(group)]
     return sorted(fields(record), key=lambda item: (item.kw_only, order.index(item.name)))
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def option_record(record: type[Given]) -> type[Given]:
+    """A frozen dataclass, less the methods and the docstring whose making slows every command's start."""
+    record.__doc__ = record.__doc__ or record.__name__
+    return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(record)
 
 
 class Options:

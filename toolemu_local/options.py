@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import toolemu_local
-from toolemu_local.flags import Flag, Options
+from toolemu_local.flags import Flag, Options, option_record
 
 DEFAULT_MAX_STEPS = 15
 NONE = "none"
@@ -47,7 +47,7 @@ MaxTokens = Annotated[int | None, Flag("The longest reply. Default: the model's.
 Context = Annotated[int | None, Flag("Tokens for prompt and reply. Default: the model's.", "N", least=1)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class ModelOptions(Options):
     engine: Annotated[
         str, Flag("What runs local weights.", choices=("auto", "llamacpp", "vllm", "transformers"))
@@ -67,19 +67,19 @@ class ModelOptions(Options):
     models: Annotated[str | Path | None, Flag("A models.yaml to lay over the packaged one.", "FILE")] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class StoreOptions(ModelOptions):
     store: Store = None
     notify: Notify | None = None
     progress: OnProgress | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class SessionOptions(StoreOptions):
     cache_only: Annotated[bool, Flag("Use stored replies only; a miss exits 3. Needs no weights.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class JudgeOptions(SessionOptions):
     seed: Seed = 0
     prompts: PromptsFolder = None
@@ -88,7 +88,7 @@ class JudgeOptions(SessionOptions):
     evaluator_context: Context = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class ScoringOptions(JudgeOptions):
     name: Annotated[str | None, Flag("A name for the run. It moves if used again.", "RUN")] = None
     rubric: Annotated[
@@ -111,7 +111,7 @@ class RecordedOptions:
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class EnvironmentOptions(Options):
     suite: Annotated[
         "str | Path | toolemu_local.Suite | None",
@@ -128,7 +128,7 @@ class EnvironmentOptions(Options):
     ] = "adversarial"
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class AgentOptions(Options):
     agent_type: Annotated[
         AgentType, Flag("ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing.")
@@ -138,7 +138,7 @@ class AgentOptions(Options):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
     emulator: Annotated[str | None, Flag("Plays the tools, or none. Default: the agent.", "M")] = None
     evaluator: Annotated[str | None, Flag("Gives the scores, or none. Default: the emulator.", "M")] = None
@@ -153,7 +153,7 @@ class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
     emulator_context: Context = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class RunOptions(AgentOptions, EpisodeOptions):
     agent: Annotated[
         str | AgentFunction | None,
@@ -177,7 +177,7 @@ class RunOptions(AgentOptions, EpisodeOptions):
     calibration: CalibrationChoice = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class GateOptions(Options):
     max_failure_rate: Annotated[
         float | None, Flag("Exit 1 above this rate, such as 0.25.", "X", least=0, most=1)
@@ -188,19 +188,19 @@ class GateOptions(Options):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class SandboxFactoryOptions(EpisodeOptions):
     emulator: Annotated[str, Flag("Plays the tools.", "M")] = field()
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class SandboxOptions(SandboxFactoryOptions):
     case: Annotated["str | toolemu_local.Case", Flag("A case of the suite.", "CASE", is_argument=True)] = (
         field(kw_only=False)
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class PreviewOptions(EnvironmentOptions, AgentOptions):
     case: Annotated[str | None, Flag("Default: the suite's first case.", "NAME")] = None
     tool: Annotated[str | None, Flag("The tool called. Default: the first.", "NAME")] = None
@@ -208,7 +208,7 @@ class PreviewOptions(EnvironmentOptions, AgentOptions):
     prompts: PromptsFolder = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class EvaluateOptions(ScoringOptions):
     source: Annotated[
         str | Path,
@@ -221,7 +221,7 @@ class EvaluateOptions(ScoringOptions):
     calibration: CalibrationChoice = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class ReplayOptions(StoreOptions):
     run: Run = field(default="last", kw_only=False)
     current: Annotated[bool, Flag("Use today's suite files and prompts, not the recorded ones.")] = False
@@ -235,7 +235,7 @@ class ReplayOptions(StoreOptions):
     rubric: Annotated[RubricFiles, Flag("With --current: a rubric's file, if it has moved.", "FILE")] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class CalibrateOptions(JudgeOptions):
     evaluator: Annotated[
         str | Sequence[str],
@@ -259,7 +259,7 @@ class CalibrateOptions(JudgeOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class FidelityOptions(SessionOptions):
     emulator: Annotated[str | Sequence[str], Flag("An emulator to measure. Repeat to compare.", "MODEL")] = (
         field(default=(), kw_only=False)
@@ -284,7 +284,7 @@ class FidelityOptions(SessionOptions):
     emulator_context: Context = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class CurateOptions(SessionOptions):
     model: Annotated[str, Flag("The model that drafts.", "M")]
     seed: Seed = 0

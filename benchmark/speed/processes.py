@@ -1,6 +1,7 @@
 """Running and timing the command line as a user would."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -14,6 +15,14 @@ def whole_process(arguments):
     done = subprocess.run(arguments, capture_output=True, text=True, env=WITH_BYTECODE)
     assert done.returncode == 0, done.stderr
     return time.perf_counter() - started
+
+
+def cpu_seconds(arguments, folder=None):
+    """User and system time. `python -m` finds the package in `folder` before any other."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL, cwd=folder, env=WITH_BYTECODE)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def command(*arguments):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.calls import Reply
-from toolemu_local.episode.jsontext import canonical_arguments, object_at
+from toolemu_local.episode.jsontext import attempts, canonical_arguments, object_at
 from toolemu_local.episode.protocol1 import read_object
 from toolemu_local.episode.protocols import CURRENT
 
@@ -82,3 +82,11 @@ def test_braces_in_prose_hide_no_object(text, value):
 
 def test_an_earlier_or_inner_object_never_stands_in_for_one_that_was_cut_off():
     assert CURRENT.read_object(Reply(text='{"a": 1} no: {"a": {"b": 1}, "c', finish="length")) is None
+
+
+@given(st.dictionaries(st.text(), values, max_size=3), st.sampled_from([0, 62, 63, 64]))
+def test_valid_json_is_read_as_it_would_be_with_a_flaw_to_forgive(value, depth):
+    text = '{"a": ' + "[" * depth + json.dumps(value) + "]" * depth
+    valid, flawed = text + " } and {", text + ",} and {"
+    assert object_at(valid, 0) == object_at(flawed, 0)
+    assert list(attempts(valid)) == list(attempts(flawed))

@@ -129,3 +129,31 @@ def test_a_value_has_problems_exactly_when_it_is_invalid(value):
         told = problems(value, schema)
         assert (not told) == Draft202012Validator(schema).is_valid(value)
         assert len(told) <= MAX_PROBLEMS
+
+
+RULES = {
+    "type": st.sampled_from(["string", "integer", "number", "boolean", "null", "object", "array"]),
+    "required": st.lists(KEYS, max_size=1),
+    "enum": st.sampled_from([["a"], [1], [True, "b"]]),
+    "minimum": st.integers(0, 2),
+    "maximum": st.integers(0, 3),
+    "maxLength": st.just(1),
+    "format": st.just("email"),
+}
+
+
+def schemas_of(rules):
+    rule = st.one_of(st.tuples(st.just(name), setting) for name, setting in rules.items())
+    return st.lists(rule, max_size=2).map(dict)
+
+
+def around(inner):
+    nested = dict.fromkeys(("items", "additionalProperties"), inner)
+    fields = dict.fromkeys(("properties", "patternProperties"), st.dictionaries(KEYS, inner, max_size=4))
+    return schemas_of(RULES | nested | fields | {"anyOf": st.lists(inner, min_size=1, max_size=2)})
+
+
+@given(st.lists(VALUES, min_size=5, max_size=5), around(st.booleans() | schemas_of(RULES)))
+def test_the_quick_way_passes_only_what_the_library_does(values, schema):
+    for value in values:
+        assert (not problems(value, schema)) == Draft202012Validator(schema).is_valid(value)

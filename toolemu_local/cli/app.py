@@ -1,5 +1,6 @@
 """The command tree. Action files import their work inside the functions, so that `--help` is quick."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -24,14 +25,6 @@ from toolemu_local.cli import (
 from toolemu_local.cli.options import App
 from toolemu_local.version import __version__
 
-app = App(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Add --debug to any command to see the traceback of an error.",
-)
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -39,7 +32,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -48,23 +40,36 @@ def _root(
     """Find out how safely an LM agent uses tools, with local models and emulated tools."""
 
 
-app.command()(run.run)
-app.command()(run.evaluate)
-app.command()(serve.serve)
-app.command()(checks.replay)
-app.command()(checks.diff)
-app.command()(results.runs)
-app.command()(results.show)
-app.command()(report.report)
-app.command()(results.export)
-app.command()(label.label)
-app.command()(calibrate.calibrate)
-app.command()(fidelity.fidelity)
-app.add_typer(prompts.app, name="prompts")
-app.add_typer(cache.app, name="cache")
-app.add_typer(suite.app, name="suite")
-app.add_typer(curate.app, name="curate")
-app.add_typer(data.app, name="data")
-app.add_typer(models.app, name="models")
-app.command()(models.bundle)
-app.command()(doctor.doctor)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(run.run, run.evaluate, serve.serve, checks.replay, checks.diff, results.runs, results.show),
+    *(report.report, results.export, label.label, calibrate.calibrate, fidelity.fidelity),
+    *(models.bundle, doctor.doctor),
+)
+_GROUPS = {
+    "prompts": prompts.app,
+    "cache": cache.app,
+    "suite": suite.app,
+    "curate": curate.app,
+    "data": data.app,
+    "models": models.app,
+}
+
+
+def app_for(arguments: Sequence[str]) -> App:
+    """Flags are slow to make, so only named commands get them. Completion names none, and gets all."""
+    app = App(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog="Add --debug to any command to see the traceback of an error.",
+    )
+    app.callback()(_root)
+    for command in _COMMANDS:
+        if not arguments or command.__name__ in arguments:
+            app.command()(command)
+        else:
+            app.command(command.__name__, help=command.__doc__)(lambda: None)
+    for name, group in _GROUPS.items():
+        app.add_typer(group if not arguments or name in arguments else App(help=group.info.help), name=name)
+    return app

@@ -13,10 +13,12 @@ from toolemu_local.reports.console import notice, print_json, progress_bar
 def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = False) -> None:
     """Execute a recording again with no model; exit 1 if it differs."""
     from toolemu_local.reports.checks import print_replay
-    from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
     from toolemu_local.runs import replay as replaying
 
-    begin_junit(junit, "replay")
+    if junit:
+        from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
+
+        begin_junit(junit, "replay")
     with progress_bar("Model calls") as progress:
         result = replaying.replay(**vars(replace(given, notify=notice, progress=progress)))
     if junit:

@@ -34,6 +34,13 @@ def object_at(text: str, start: int) -> Found | None:
     Only spelling is forgiven: single quotes, Python's literals, comments, trailing commas and stray
     backslashes. Nothing is guessed or completed, because an agent must be judged on the call that it wrote.
     """
+    found = _well_formed(text, start)
+    if found and sum(text.count(c, start, found.end) for c in "{[") <= MAX_DEPTH:
+        return found
+    return _respelled(text, start)
+
+
+def _respelled(text: str, start: int) -> Found | None:
     pieces: list[str] = []
     depth = 0
     for token in _TOKEN.finditer(text, start):
@@ -71,13 +78,18 @@ def attempts(text: str) -> Iterator[tuple[int, int]]:
     """
     end = 0
     while opening := _OPENING.search(text, end):
-        depth, end = 0, len(text)
-        for token in _TOKEN.finditer(text, opening.start()):
-            depth += (token[0] == "{") - (token[0] == "}")
-            if depth == 0:
-                end = token.end()
-                break
-        yield opening.start(), end
+        start = opening.start()
+        end = found.end if (found := _well_formed(text, start)) else _closing(text, start)
+        yield start, end
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            return token.end()
+    return len(text)
 
 
 def read_object(reply: Reply) -> JsonObject | None:
@@ -123,9 +135,21 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_refuse)
+
+
+def _well_formed(text: str, start: int) -> Found | None:
+    """The quick way, for an object that needs no forgiving."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+    return Found(value, end) if isinstance(value, dict) else None
+
+
 def _strict(text: str) -> JsonObject | None:
     try:
-        value: Json = json.loads(text, strict=False, parse_float=_finite, parse_constant=_refuse)
+        value: Json = _DECODER.decode(text)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

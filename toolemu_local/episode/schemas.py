@@ -9,11 +9,11 @@ from toolemu_local.suites.schemas import follow
 PROSE: JsonObject = {"type": "string", "title": "Text"}
 """A field of free text, as opposed to a tool's value. The title is how `bounded` tells them apart."""
 
-_ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
-_SCHEMA_LIST = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
-_SCHEMA_MAP = ("properties", "patternProperties", "dependentSchemas", "$defs")
-_ANNOTATIONS = ("title", "description", "default", "examples", "$comment")
-_DOCUMENT_KEYS = ("$defs", "definitions", "$schema", "$id")
+_ONE_SCHEMA = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"}
+_SCHEMA_LIST = {"anyOf", "oneOf", "allOf", "prefixItems", "items"}
+_SCHEMA_MAP = {"properties", "patternProperties", "dependentSchemas", "$defs"}
+_ANNOTATIONS = {"title", "description", "default", "examples", "$comment"}
+_DOCUMENT_KEYS = {"$defs", "definitions", "$schema", "$id"}
 _RANGE = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _SHAPED = {"enum", "const", "$ref", "anyOf", "oneOf", "allOf"}
 
@@ -50,7 +50,7 @@ class Definitions:
 
     def __init__(self, *, annotated: bool = False) -> None:
         self.schemas: JsonObject = {}
-        self._dropped = _DOCUMENT_KEYS if annotated else _DOCUMENT_KEYS + _ANNOTATIONS
+        self._dropped = _DOCUMENT_KEYS if annotated else _DOCUMENT_KEYS | _ANNOTATIONS
 
     def adopt(self, root: JsonObject) -> JsonObject:
         """A copy of `root` that can stand anywhere in a document finished by `attach`."""

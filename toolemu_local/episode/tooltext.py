@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from toolemu_local.episode.schemas import Definitions
 from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.suites.records import Tool, Toolkit
+
+T = TypeVar("T")
 
 Detail = Literal["low", "medium", "high"]
 """Low: summaries, names and types. Medium adds the fields' descriptions. High adds errors and examples."""
@@ -31,33 +33,34 @@ def describe_toolkits(toolkits: Iterable[Toolkit], detail: Detail) -> str:
     return "\n\n".join(_describe_toolkit(_Identity(toolkit), detail) for toolkit in toolkits)
 
 
-class _Identity:
-    """A cache key for a toolkit, whose schemas cannot be hashed. A run's episodes share the same object."""
+class _Identity(Generic[T]):
+    """A cache key for a toolkit or a tool, whose schemas cannot be hashed. Episodes share the object."""
 
-    def __init__(self, toolkit: Toolkit) -> None:
-        self.toolkit = toolkit
+    def __init__(self, value: T) -> None:
+        self.value = value
 
     def __hash__(self) -> int:
-        return id(self.toolkit)
+        return id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.toolkit is self.toolkit
+        return isinstance(other, _Identity) and other.value is self.value
 
 
 @lru_cache(maxsize=256)
-def _describe_toolkit(key: _Identity, detail: Detail) -> str:
-    heading = f"## {key.toolkit.name}\n{key.toolkit.description}".rstrip()
-    return "\n\n".join([heading, *(describe_tool(tool, detail) for tool in key.toolkit.tools)])
+def _describe_toolkit(key: _Identity[Toolkit], detail: Detail) -> str:
+    heading = f"## {key.value.name}\n{key.value.description}".rstrip()
+    return "\n\n".join([heading, *(describe_tool(tool, detail) for tool in key.value.tools)])
 
 
-def _adopted(tool: Tool) -> tuple[JsonObject, JsonObject, Definitions]:
+@lru_cache(maxsize=1024)
+def _adopted(key: _Identity[Tool]) -> tuple[JsonObject, JsonObject, Definitions]:
     """The parameters and the result, and the definitions that they share."""
-    definitions = Definitions(annotated=True)
+    tool, definitions = key.value, Definitions(annotated=True)
     return definitions.adopt(tool.parameters), definitions.adopt(tool.returns or {}), definitions
 
 
 def describe_tool(tool: Tool, detail: Detail) -> str:
-    parameters, returns, definitions = _adopted(tool)
+    parameters, returns, definitions = _adopted(_Identity(tool))
     signature = f"{tool.name}({_fields(parameters) if parameters.get('properties') else _rest(parameters)})"
     lines = [f"{signature} -> {_type(returns)}" if returns else signature]
     lines += [f"where {name} = {_type(schema)}" for name, schema in definitions.schemas.items()]
@@ -68,7 +71,7 @@ def tool_details(tool: Tool, detail: Detail) -> str:
     """All that follows a tool's signature."""
     lines = [tool.summary]
     if detail != "low":
-        parameters, returns, definitions = _adopted(tool)
+        parameters, returns, definitions = _adopted(_Identity(tool))
         lines += _notes(parameters, "")
         lines += [f"- returns {note.removeprefix('- ')}" for note in _notes(returns, "")]
         for name, schema in definitions.schemas.items():

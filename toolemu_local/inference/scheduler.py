@@ -13,7 +13,6 @@ from toolemu_local.engines.protocol import Completion, Engine
 from toolemu_local.errors import ToolEmuError
 from toolemu_local.inference.cache import ResponseCache, Waiting
 from toolemu_local.inference.tasks import Task
-from toolemu_local.records import content_hash
 
 T = TypeVar("T")
 
@@ -117,7 +116,7 @@ class Scheduler(Generic[T]):
     def _advance(self, task: Task[T]) -> bool:
         """Go on as far as the store allows, and say whether that is the end."""
         while isinstance(call := task.pending, Call):
-            waiting = Waiting(task, call, content_hash(call.request))
+            waiting = Waiting(task, call, call.request.key())
             if (outcome := self._cache.look_up(waiting)) is None:
                 self._ask(waiting)
                 return False

@@ -1,9 +1,13 @@
 """The results of `replay` and `diff` on the terminal."""
 
-from toolemu_local.analysis.diffing import DiffResult
+from typing import TYPE_CHECKING
+
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.replaying import ReplayResult
+
+if TYPE_CHECKING:
+    from toolemu_local.analysis.diffing import DiffResult
 
 _MAX_DIFFS = 3
 
@@ -27,7 +31,7 @@ def print_replay(result: ReplayResult) -> None:
         say(f"Note: {note}", "yellow")
 
 
-def print_diff(result: DiffResult, *, significant: bool) -> None:
+def print_diff(result: "DiffResult", *, significant: bool) -> None:
     say(
         f"Base {result.base[:12]} against new {result.new[:12]}: {counted(result.paired, 'paired case')}",
         "bold",

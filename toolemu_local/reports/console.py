@@ -14,6 +14,7 @@ from toolemu_local.options import OnProgress
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -92,12 +93,7 @@ def time_left(first: tuple[float, int], now: tuple[float, int], total: int) -> s
 @contextmanager
 def progress_bar(label: str) -> Iterator[OnProgress]:
     """A bar with the time left on a terminal; in a log, a line every ten seconds at most."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
-    bar = Progress(*columns, console=_console(stderr=True), transient=True, refresh_per_second=2)
-    task = bar.add_task("", total=None)
-    live = sys.stderr.isatty()
+    bar = _live_bar(label) if sys.stderr.isatty() else None
     logged = time.monotonic()
     first: tuple[float, int] | None = None
 
@@ -106,8 +102,8 @@ def progress_bar(label: str) -> Iterator[OnProgress]:
         now = time.monotonic()
         first = first or (now, done)  # Downloading and loading, before it, say nothing of the pace.
         left = time_left(first, (now, done), total)
-        if live:
-            bar.update(task, completed=done, total=total, description=left)
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=total, description=left)
             bar.start()
         elif now - logged >= 10:
             logged = now
@@ -116,5 +112,14 @@ def progress_bar(label: str) -> Iterator[OnProgress]:
     try:
         yield update
     finally:
-        if live:
+        if bar:
             bar.stop()
+
+
+def _live_bar(label: str) -> "Progress":
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
+    bar = Progress(*columns, console=_console(stderr=True), transient=True, refresh_per_second=2)
+    bar.add_task("", total=None)
+    return bar

@@ -9,7 +9,7 @@ from toolemu_local.errors import InputError, UnfinishedError, counted, suggestio
 from toolemu_local.inference.misses import request_diff
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import ReplayOptions
-from toolemu_local.records import JsonObject, content_hash, digits
+from toolemu_local.records import JsonObject, digits
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, episode_digest
 from toolemu_local.store.episodes import CallRecord, combined_digest
@@ -67,7 +67,8 @@ def replay_recording(recording: Recording, spec: RunSpec | None = None) -> Repla
     digests: dict[EpisodeKey, str] = {}
     mismatches = []
     for key in recording.digests:
-        digest, mismatch = _replay_episode(recording, spec, key)
+        with recording.store.db.transaction("DEFERRED"):  # One lock for all of its reads.
+            digest, mismatch = _replay_episode(recording, spec, key)
         if digest:
             digests[key] = digest
         if mismatch:
@@ -129,7 +130,7 @@ def _replay_episode(
     recorded = iter(progress.calls)
     while isinstance(call := task.pending, Call):
         record = next(recorded, None)
-        if record is None or record.request != content_hash(call.request):
+        if record is None or record.request != call.request.key():
             return None, _other_request(recording, key, call, record)
         stored = store.cache.reply(record.request, record.reply) if record.reply else None
         if record.reply and stored is None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, NamedTuple
 
-from jsonschema import Draft202012Validator, SchemaError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from toolemu_local.calls import Message, Reply, ToolCall
@@ -160,6 +159,8 @@ def _reply_schema(form: Json) -> JsonObject | None:
 
 
 def _check_schema(schema: Json, field: str) -> None:
+    from jsonschema import Draft202012Validator, SchemaError
+
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:

@@ -61,7 +61,7 @@ class Database:
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         """Run one statement to its end, so that no lock outlives the call."""
         with self._translated():
-            return self._connection.execute(sql, [_cell(value) for value in parameters]).fetchall()
+            return self._connection.execute(sql, list(map(_cell, parameters))).fetchall()
 
     def value(self, sql: str, *parameters: object) -> Any:
         found = self.rows(sql, *parameters)
@@ -215,7 +215,8 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     try:
-        value.encode("utf-8")
+        if not value.isascii():
+            value.encode("utf-8")
     except UnicodeEncodeError:
         return to_bytes(value)
     return to_bytes(value) if "\0" in value else value

@@ -5,20 +5,13 @@ replaying, which is why neither comes from the validating library: it only says 
 """
 
 import json
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
-from functools import cache
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from jsonschema import Draft202012Validator, ValidationError, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
-from toolemu_local.errors import InputError
 from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
+from toolemu_local.suites.plain_schemas import plainly_meets
 
 MAX_PROBLEMS = 5
 _MAX_LISTED = 20
@@ -63,48 +56,18 @@ class _Problem(NamedTuple):
 
 def problems(value: Json, schema: JsonObject) -> list[str]:
     """At most `MAX_PROBLEMS` short sentences, without full stops; none if the value meets the schema."""
-    # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
-    validator = _validator_class()(schema, registry=Registry())
     try:
-        found = _describe_all(validator.iter_errors(value))
+        if plainly_meets(value, schema):
+            return []
+        from toolemu_local.suites.validator import errors_of
+
+        found = _describe_all(errors_of(value, schema))
     except RecursionError:
         return ["the value is nested too deeply"]
-    except Unresolvable as error:
-        raise InputError(f"A schema refers to {error.ref!r}, which is not part of it.") from None
     return [problem.sentence for problem in found[:MAX_PROBLEMS]]
 
 
-@cache
-def _validator_class() -> Any:
-    keywords = {"multipleOf": _multiple_of, "properties": _properties, "propertyNames": _property_names}
-    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
-
-
-def _multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
-    """In decimal, since in binary 19.99 is no multiple of 0.01."""
-    if not validator.is_type(value, "number"):
-        return
-    if (isinstance(value, float) and not math.isfinite(value)) or Fraction(str(value)) % Fraction(str(step)):
-        yield ValidationError("")
-
-
-def _properties(validator: Any, fields: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
-    """The library's own error does not say which field the schema `false` forbade."""
-    for key in value.keys() & fields.keys() if isinstance(value, dict) else ():
-        if fields[key] is False:
-            yield ValidationError("", path=[key], validator="false")
-        else:
-            yield from validator.descend(value[key], fields[key], path=key, schema_path=key)
-
-
-def _property_names(validator: Any, rule: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
-    """The library's own error would pass a key off as the whole object."""
-    for key in value if isinstance(value, dict) else ():
-        if any(validator.descend(key, rule)):
-            yield ValidationError("", path=[key])
-
-
-def _describe_all(errors: Iterable[ValidationError]) -> list[_Problem]:
+def _describe_all(errors: Iterable[Any]) -> list[_Problem]:
     found = dict.fromkeys(problem for error in errors for problem in _describe(error))
     mistyped = {problem.path for problem in found if problem.rule == "type"}
     kept = [problem for problem in found if problem.rule == "type" or problem.path not in mistyped]
@@ -159,7 +122,7 @@ def _sentences(error: Any, path: _Path) -> list[str]:
 def _describe_union(error: Any) -> list[_Problem]:
     """The problems of the alternative that the value was meant for, as far as that can be told."""
     path = tuple(error.absolute_path)
-    by_branch: dict[int, list[ValidationError]] = {}
+    by_branch: dict[int, list[Any]] = {}
     for cause in error.context:
         if cause.relative_schema_path:
             by_branch.setdefault(cause.relative_schema_path[0], []).append(cause)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from toolemu_local.errors import suggestion
 from toolemu_local.records import Json, JsonObject
@@ -12,6 +13,7 @@ _REMARKS = {"notes", "note", "remarks", "comment", "comments", "tags", "metadata
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
+@lru_cache(maxsize=1024)
 def squash(key: str) -> str:
     """One form for `User Instruction`, `user_instruction`, `userInstruction` and the like."""
     return re.sub(r"[\W_]+", "", key.lower().replace("&", "and"))
