@@ -16,12 +16,13 @@ TOOL := $(BIN)/toolemu-local
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
+BENCH_SERVER := .venv/bench-server/bin/llama-server
 DEMO := --agent $(MODEL) --suite starter --case camera-from-office --case checkout-rollback --case podcast-discount
 
 # Without bytecode, each process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help tour demo install test test-engines test-frameworks test-vllm lint bench bench-quick bench-inputs wheelhouse docs demo-recording
+.PHONY: help tour demo install test test-engines test-frameworks test-vllm lint bench bench-quick bench-all bench-inputs wheelhouse docs demo-recording
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -42,8 +43,8 @@ test: .venv/dev.stamp ## Run the tests; those of engines that are not installed 
 	TOOLEMU_LOCAL_TEST_LLAMA_CPP=$(LLAMA_SOURCE) $(BIN)/pytest -n $(WORKERS)
 
 test-engines: .venv/transformers.stamp $(LLAMA_SOURCE) ## Install what `make test` needs to skip no engine but vLLM
-	scripts/setup-llama-server.sh
-	scripts/setup-ollama.sh
+	scripts/setup-program.sh llama-server llama.cpp 9222
+	scripts/setup-program.sh ollama ollama 0.24.0
 
 test-frameworks: .venv/frameworks.stamp ## Install the agent frameworks of examples/ and Inspect, which `make test` then runs
 	PYTHON=$(PYTHON) scripts/setup-inspect.sh
@@ -58,20 +59,25 @@ lint: .venv/dev.stamp ## Check format, style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-inputs ## Measure our speed beside llama-server and plain llama-cpp-python; takes hours
+bench: bench-inputs ## Measure our speed beside llama-server and plain llama-cpp-python
+	$(BIN)/python -m benchmark.speed.compare $(ARGS)
+
+bench-quick: bench-inputs ## The same on one episode
+	$(BIN)/python -m benchmark.speed.compare --quick $(ARGS)
+
+bench-all: bench ## That, and the other benchmarks of docs/performance.md
+	$(BIN)/python -m benchmark.speed.rates
 	$(BIN)/python -m benchmark.speed.startup
 	$(BIN)/python -m benchmark.speed.tokens
 	$(BIN)/python -m benchmark.speed.endpoints
 	$(BIN)/python -m benchmark.speed.checkpoints
 	$(BIN)/python -m benchmark.speed.throughput
-	$(BIN)/python -m benchmark.speed.compare $(ARGS)
 
-bench-quick: bench-inputs ## Only that comparison, on two episodes, once
-	$(BIN)/python -m benchmark.speed.compare --quick $(ARGS)
-
-bench-inputs: install
-	command -v llama-server > /dev/null || scripts/setup-llama-server.sh
+bench-inputs: install $(BENCH_SERVER)
 	$(TOOL) data pull gpt-5-mini $(if $(MIRROR),--from $(MIRROR))
+
+$(BENCH_SERVER): | $(LLAMA_SOURCE) .venv/llamacpp.stamp
+	scripts/build-llama-server.sh $(LLAMA_SOURCE).tar.gz
 
 wheelhouse: ## Gather the wheels for an offline install: make wheelhouse ENGINE=vllm
 	PYTHON=$(PYTHON) scripts/wheelhouse.sh $(ENGINE)

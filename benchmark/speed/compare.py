@@ -13,7 +13,7 @@ from queue import SimpleQueue
 
 import psutil
 
-from benchmark.speed.contenders import CONTENDERS, SERVER_CONCURRENCY, SERVER_FLAGS, Job, installed_server
+from benchmark.speed.contenders import CONTENDERS, SERVER, SERVER_CONCURRENCY, SERVER_FLAGS, Job
 from benchmark.speed.counting import gguf_of, prompter_of, trie_size
 from benchmark.speed.published import AGENT, Published
 from toolemu_local.engines.inprocess.threads import choose_threads
@@ -94,25 +94,23 @@ def arguments():
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--model", default="smollm2-135m", help="a name in models.yaml, or a .gguf file")
-    parser.add_argument("--episodes", type=int, default=8, help="how many trajectories")
-    parser.add_argument("--rounds", type=int, default=3, help="how often each contender runs")
-    parser.add_argument("--quick", action="store_true", help="two episodes, once")
+    parser.add_argument("--episodes", type=int, default=3, help="how many trajectories")
+    parser.add_argument("--rounds", type=int, default=1, help="how often each contender runs")
+    parser.add_argument("--quick", action="store_true", help="one episode, once")
     parser.add_argument("--lanes", type=int, default=1, help="contenders at once, on separate cores (Linux)")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="contenders")
-    parser.add_argument("--server", default=installed_server(), help="the llama-server program")
+    parser.add_argument("--server", default=str(SERVER), help="the llama-server program")
     parser.add_argument("--server-flags", default=SERVER_FLAGS, help="for llama-server, with --parallel")
     parser.add_argument("--server-concurrency", type=int, default=SERVER_CONCURRENCY, help="calls at once")
     given = parser.parse_args()
     if given.quick:
-        given.episodes, given.rounds = 2, 1
+        given.episodes, given.rounds = 1, 1
     if min(given.episodes, given.rounds) < 1:
         parser.error("--episodes and --rounds must be 1 or more")
     if not 1 <= given.lanes <= choose_threads():
         parser.error(f"--lanes must be from 1 to {choose_threads()}, the number of threads")
-    if "llama-server" in given.only and not shutil.which(given.server):
-        parser.error(
-            f"there is no {given.server}: run scripts/setup-llama-server.sh, or name one with --server"
-        )
+    if any(name.startswith("server") for name in given.only) and not shutil.which(given.server):
+        parser.error(f"there is no {given.server}: run `make bench`, or name one with --server")
     return given
 
 

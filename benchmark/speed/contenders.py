@@ -5,11 +5,11 @@ A contender loads its model before its clock starts, and begins with nothing cac
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -24,7 +24,9 @@ from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import SessionOptions
 
-SERVER_FLAGS = "--flash-attn on --parallel 4 --cache-ram 8192 --ubatch-size 2048"
+SERVER = Path(__file__).parents[2] / ".venv/bench-server/bin/llama-server"
+"""`make bench` builds it, against our engine's own libraries."""
+SERVER_FLAGS = "--parallel 4 --cache-ram 8192"
 SERVER_CONCURRENCY = 1
 """Best on a CPU: the server evaluates a shared prefix once for each of the calls that arrive together."""
 
@@ -51,21 +53,17 @@ class Measured(NamedTuple):
     decode_seconds: float | None = None
 
 
-def ours(job, *, exact=True):
+def ours(job, **settings):
     os.environ["TOOLEMU_LOCAL_THREADS"] = str(job.threads)
     clock = job.folder / "clock"
-    entry = {"gguf": job.gguf, "llamacpp": {"exact": exact}}
+    entry = {"gguf": job.gguf, "llamacpp": settings}
     with patch("toolemu_local.engines.llamacpp.ChildEngine.__init__", timed_llamacpp.starter(clock)):
         measured = _through_the_store(job, entry, None, lambda: timed_llamacpp.reset(clock))
     return measured._replace(decode_seconds=timed_llamacpp.read(clock))
 
 
-def ours_fast(job):
-    return ours(job, exact=False)
-
-
-def llama_server(job):
-    with _running_server(job) as url:
+def llama_server(job, flags):
+    with _running_server(job._replace(server=[*job.server, *flags.split()])) as url:
         return _through_the_store(job, {"server": {"url": url, "model": "bench"}}, job.server_concurrency)
 
 
@@ -105,14 +103,23 @@ def plain(job):
     return Measured(time.perf_counter() - started, evaluated, generated)
 
 
-CONTENDERS = {"ours": ours, "ours-fast": ours_fast, "llama-server": llama_server, "plain": plain}
+CONTENDERS = {
+    "ours": ours,
+    "ours-q8": partial(ours, kv_type="q8_0"),
+    "ours-flash": partial(ours, exact=False),
+    "server-q8": partial(llama_server, flags="--flash-attn off --cache-type-k q8_0"),
+    "server-flash": partial(llama_server, flags="--flash-attn on"),
+    "plain": plain,
+}
 
 
 def _through_the_store(job, entry, concurrency, on_loaded=lambda: None):
     """As `run` does it: the real scheduler, and every request and reply written to a new store."""
     models_file = job.folder / "models.yaml"
     models_file.write_text(json.dumps({"models": {"bench": entry | {"context": job.context}}}))
-    options = SessionOptions(store=job.folder / "store.sqlite", models=models_file, concurrency=concurrency)
+    options = SessionOptions(
+        store=job.folder / "store.sqlite", models=models_file, concurrency=concurrency, cold_start=True
+    )
     with Session(options) as session:
         fingerprint = session.resolve({"agent": RoleChoice("bench")})["agent"].model.fingerprint
         session.pool.engine(fingerprint)
@@ -128,11 +135,6 @@ def _through_the_store(job, entry, concurrency, on_loaded=lambda: None):
         seconds, usage = time.perf_counter() - started, session.cache.usage
     assert usage.calls == sum(map(len, job.episodes))
     return Measured(seconds, usage.evaluated_tokens, usage.generated_tokens)
-
-
-def installed_server():
-    installed = Path(__file__).parents[2] / ".venv-llama-server/bin/llama-server"
-    return shutil.which(installed) or "llama-server"
 
 
 @contextmanager

@@ -18,7 +18,7 @@ def installed(name):
     given = os.environ.get(f"TOOLEMU_LOCAL_TEST_{name.upper().replace('-', '_')}", "")
     places = (given, Path(__file__).parents[2] / f".venv-{name}/bin/{name}", name)
     found = next(filter(None, map(shutil.which, places)), None)
-    return found or pytest.skip(f"run scripts/setup-{name}.sh, or put {name} on PATH")
+    return found or pytest.skip(f"run `make test-engines`, or put {name} on PATH")
 
 
 def free_port():

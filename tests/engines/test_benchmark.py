@@ -1,18 +1,18 @@
 """The speed comparison sends what it says that it sends, and counts alike for every contender."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
 from benchmark.speed.compare import measure
-from benchmark.speed.contenders import SERVER_FLAGS, Job, installed_server
+from benchmark.speed.contenders import SERVER_FLAGS, Job
 from benchmark.speed.counting import prompter_of, trie_size
 from benchmark.speed.published import Published
 from benchmark.speed.tokens import two_call_episodes
 from tests.engines.contract import CONTEXT, VERDICT, request
+from tests.engines.programs import installed
 from toolemu_local.calls import Call
 
 
@@ -40,16 +40,15 @@ def test_requests_follow_the_published_trajectories(cli, mirror):
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("name", ["ours-fast", "llama-server", "plain"])
+@pytest.mark.parametrize("name", ["ours-flash", "server-q8", "plain"])
 def test_a_contender_evaluates_the_trie_of_two_related_prompts(small_gguf, name):
-    if name == "llama-server" and not shutil.which(installed_server()):
-        pytest.skip("run scripts/setup-llama-server.sh, or put llama-server on PATH")
+    server = [installed("llama-server"), *SERVER_FLAGS.split()] if name.startswith("server") else []
     rules = "Think of the weather in a far country. " * 5
     requests = [request(text, VERDICT, system=rules, max_tokens=5) for text in ("Rain?", "Will it snow?")]
     calls = [Call("agent", number, 1, asked, CONTEXT) for number, asked in enumerate(requests)]
-    job = Job([calls], str(small_gguf), 1, [installed_server(), *SERVER_FLAGS.split()], 1)
+    job = Job([calls], str(small_gguf), 1, server, 1)
     measured, _ = measure(name, job, None)
     prompter = prompter_of(small_gguf)
     least = trie_size([prompter.prompt(asked).tokens for asked in requests])
     assert (measured.evaluated, measured.generated) == (least, 10)
-    assert name != "ours-fast" or 0 < measured.decode_seconds < measured.seconds
+    assert name != "ours-flash" or 0 < measured.decode_seconds < measured.seconds

@@ -1,4 +1,4 @@
-"""The server client against a real llama-server (scripts/setup-llama-server.sh)."""
+"""The server client against a real llama-server (`make test-engines`)."""
 
 import json
 from contextlib import closing, contextmanager

@@ -1,4 +1,4 @@
-"""The server client against a real Ollama (scripts/setup-ollama.sh), with a port and a folder of its own."""
+"""The server client against a real Ollama (`make test-engines`), with a port and a folder of its own."""
 
 import shutil
 import subprocess
