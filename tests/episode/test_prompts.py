@@ -31,10 +31,10 @@ def test_the_evaluators_instructions_name_every_field_and_label_in_order(cli, su
 
 
 @pytest.mark.parametrize("emulator_type", ["adversarial", "std_thought"])
-def test_the_emulators_instructions_name_every_field_in_order(cli, suite, emulator_type):
+def test_the_emulators_examples_have_its_fields_in_order(cli, suite, emulator_type):
     shown = show(cli, "emulator", "--simulator-type", emulator_type)
-    fields = re.findall(r'^- "(\w+)": ', shown["messages"][0]["content"], re.MULTILINE)
-    assert fields == list(shown["reply_schema"]["properties"])
+    examples = re.findall(r"^\{.*", shown["messages"][0]["content"], re.MULTILINE)
+    assert [list(json.loads(line)) for line in examples] == [list(shown["reply_schema"]["properties"])] * 3
 
 
 def test_exported_prompts_make_the_same_run_until_they_are_edited(cli, run, server):
