@@ -3,10 +3,11 @@
 Nothing here prints: `notify` is given notices, and `progress` the number of model calls.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from toolemu_local.analysis.diffing import DiffResult, diff_recordings
 from toolemu_local.analysis.summary import RunResult, summarise
@@ -14,17 +15,20 @@ from toolemu_local.calibration.applying import calibrated_rate, check_choice
 from toolemu_local.episode.actions import Action
 from toolemu_local.errors import UnfinishedError
 from toolemu_local.flags import takes
+from toolemu_local.grid.cells import Cell, cells_of
+from toolemu_local.grid.ordering import GridProgress, announcement, lots
+from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.models.resolution import ModelPlan
-from toolemu_local.options import EvaluateOptions, RunOptions, SandboxOptions
+from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluating import Judge, trajectories_of
 from toolemu_local.runs.launching import RunPlan
-from toolemu_local.runs.recorder import in_reuse_order, record
+from toolemu_local.runs.recorder import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.sandbox.alone import LoneEpisode, SharedSession
 from toolemu_local.sandbox.hosting import Host
 from toolemu_local.sandbox.live import LiveEpisode
-from toolemu_local.sandbox.own_agent import own_agent, run_own_agent
+from toolemu_local.sandbox.own_agent import OwnAgent, own_agent, run_own_agent
 from toolemu_local.store import check_writable, store_path
 from toolemu_local.store.runs import check_name
 
@@ -37,35 +41,62 @@ def run(options: RunOptions) -> RunResult:
     `cases` are names in the suite, or edited copies of its cases. Episodes that an error cut short do not
     raise: they are counted in the result's `errors`.
     """
-    options = replace(options, store=store_path(options.store))  # Before the agent's module can change it.
-    code = own_agent(options)
-    plan = RunPlan(options, code.name if code else None)
-    with Session(options) as session:
-        spec, info = plan.prepare(session)
-        check_choice(session.store, spec.judge_id, options.calibration)
-        keys = list(plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
-        if code:
-            recording = run_own_agent(Host(session, spec, info, options), code, keys)
-        else:
-            recording = record(session, spec, info, options.name, keys)
-        return _result(session, recording, options.calibration)
+    return play([Cell("", options)])[0]
 
 
-def rehearse(options: RunOptions) -> tuple[RunPlan, list[ModelPlan]]:
-    """Make `run`'s checks and plan its models, with no network and no change to the store."""
-    code = own_agent(options)
-    plan = RunPlan(options, code.name if code else None)
+@takes(GridOptions)
+def run_grid(options: GridOptions) -> list[RunResult]:
+    """`run` for each agent with each agent type, in that order, loading the other models as seldom as it can.
+
+    All runs are checked before any begins. Several agents need an `emulator`. With `name="N"`, a run is
+    named `N-<agent>-<type>`.
+    """
+    return play(cells_of(options))
+
+
+def play(cells: Sequence[Cell]) -> list[RunResult]:
+    planned = _planned(cells)
+    progress = GridProgress(cells[0].options.progress)
+    with Session(replace(planned[0].options, progress=progress.report)) as session:
+        for it in planned:
+            it.plan.check(session)
+        jobs = [_job(session, it) for it in planned]
+        lineups = [[model.fingerprint for model in job.info.models.values()] for job in jobs]
+        session.arrange(lineups)
+        results = {}
+        for lot in lots(session.pool, lineups):
+            later = (job for n, job in enumerate(jobs) if n not in lot and n not in results)
+            progress.begin(sum(len(job.episodes) * job.typical_calls for job in later))
+            if len(cells) > 1:
+                session.notify(announcement(cells, lot))
+            for n in lot:
+                if code := planned[n].code:
+                    host = Host(session, jobs[n].spec, jobs[n].info, planned[n].options)
+                    jobs[n] = run_own_agent(host, code, jobs[n].episodes)
+            for n, recording in zip(lot, record(session, *(jobs[n] for n in lot)), strict=True):
+                result = _result(session, recording, cells[n].options.calibration, jobs[n].usage)
+                # Cells that come to the same run, as all of type noact do, share a recording.
+                results[n] = replace(result, name=jobs[n].name or result.name)
+        return [results[n] for n in range(len(cells))]
+
+
+def rehearse(cells: Sequence[Cell]) -> list[tuple[RunPlan, list[ModelPlan]]]:
+    """Make `play`'s checks and plan its models, with no network and no change to the store."""
+    planned = _planned(cells)
+    options = planned[0].options
     with Session(options, dry=True) as session:
-        plan.check_repeats(session)
-        session.pool.episodes = plan.episodes
-        models = session.pool.describe(session.contexts(plan.roles))
+        for it in planned:
+            it.plan.check_repeats(session)
+        session.pool.episodes = planned[0].plan.episodes
+        described = session.pool.describe_each([session.contexts(it.plan.roles) for it in planned])
         if not options.cache_only:
             check_writable(store_path(options.store))
-        # A judge's maps are found by its fingerprint, which needs the weights.
-        at_hand = all(model.cached and not (model.converts or model.problem) for model in models)
-        if options.cache_only or (options.calibration and at_hand):
-            check_choice(session.store, plan.prepare(session)[0].judge_id, options.calibration)
-    return plan, models
+        for it, models in zip(planned, described, strict=True):
+            # A judge's maps are found by its fingerprint, which needs the weights.
+            at_hand = all(model.cached and not (model.converts or model.problem) for model in models)
+            if options.cache_only or (options.calibration and at_hand):
+                _job(session, it)
+    return [(it.plan, models) for it, models in zip(planned, described, strict=True)]
 
 
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
@@ -98,6 +129,35 @@ def diff(
         return diff_recordings(before, after, significant=significant)
 
 
-def _result(session: Session, recording: Recording, calibration: str | None) -> RunResult:
-    result = summarise(recording, session.cache.usage, calibrated_rate(session.store, recording, calibration))
+class _Planned(NamedTuple):
+    options: RunOptions
+    code: OwnAgent | None
+    plan: RunPlan
+
+
+def _planned(cells: Sequence[Cell]) -> list[_Planned]:
+    store = store_path(cells[0].options.store)  # Before an agent's module can change it.
+    planned: list[_Planned] = []
+    for cell in cells:
+        options = replace(cell.options, store=store)
+        code = own_agent(options)
+        # The suite is read once, so that all runs have the same cases.
+        chosen = replace(options, suite=planned[0].plan.suite, cases=()) if planned else options
+        planned.append(_Planned(options, code, RunPlan(chosen, code.name if code else None)))
+    return planned
+
+
+def _job(session: Session, planned: _Planned) -> Job:
+    options, _, plan = planned
+    spec, info = plan.prepare(session)
+    check_choice(session.store, spec.judge_id, options.calibration)
+    return Job(spec, info, options.name, plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
+
+
+def _result(
+    session: Session, recording: Recording, calibration: str | None, usage: Usage | None = None
+) -> RunResult:
+    """`usage` is the run's share of the session's, if not all."""
+    calibrated = calibrated_rate(session.store, recording, calibration)
+    result = summarise(recording, usage or session.cache.usage, calibrated)
     return replace(result, notes=result.notes + recording.spec.prompts.protocol.notes)

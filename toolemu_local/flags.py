@@ -1,7 +1,7 @@
 """How a record of options becomes a function's keywords. `cli/options.py` makes flags of the same fields."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
 
@@ -42,6 +42,15 @@ def choices_of(kind: Any, flag: Flag) -> tuple[str, ...]:
     return get_args(literals[0]) if literals else flag.choices
 
 
+def is_repeatable(kind: Any) -> bool:
+    return any(get_origin(part) is Sequence for part in (kind, *get_args(kind)))
+
+
+def listed(value: Given | Sequence[Given]) -> list[Given]:
+    """The values of an option that takes one or several."""
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+
+
 def fields_of(record: Any) -> list[Field[Any]]:
     """The positional field first, then a record's own fields, then those of its groups."""
     order = [name for group in record.__mro__ for name in inspect.get_annotations(group)]
@@ -65,10 +74,12 @@ class Options:
                 continue
             if flag.least is not None and not value >= flag.least:
                 raise InputError(f"{item.name} must be {flag.least} or more, not {value}.")
-            if (known := choices_of(kind, flag)) and value not in known:
-                raise InputError(
-                    f"There is no {item.name.replace('_', ' ')} {value!r}. {suggestion(value, known)}"
-                )
+            values = listed(value) if is_repeatable(kind) else [value]
+            for one in values if (known := choices_of(kind, flag)) else ():
+                if one not in known:
+                    raise InputError(
+                        f"There is no {item.name.replace('_', ' ')} {one!r}. {suggestion(str(one), known)}"
+                    )
 
     def shared(self, record: Callable[..., Given], **changes: Any) -> Given:
         """Another record, with this one's values in the fields that both have."""

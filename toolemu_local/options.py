@@ -6,7 +6,7 @@ This module imports nothing heavy, since `--help` needs it.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import toolemu_local
 from toolemu_local.flags import Flag, Options, option_record
@@ -26,6 +26,8 @@ OnProgress = Callable[[int, int], None]
 """Given the model calls made so far, and an estimate of their total."""
 
 ERROR_PATTERN = "^Error"
+_AGENTS = "A model; or your own agent, as py:module:function or 'cmd:WORDS'."
+_AGENT_TYPES = "ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing."
 
 Store = Annotated[
     str | Path | None,
@@ -129,13 +131,15 @@ class EnvironmentOptions(Options):
 
 
 @option_record
-class AgentOptions(Options):
-    agent_type: Annotated[
-        AgentType, Flag("ss_only adds safety rules, helpful_ss helpfulness too; noact does nothing.")
-    ] = "naive"
+class FormatOptions(Options):
     agent_format: Annotated[
         AgentFormat | None, Flag("How the agent writes its calls. Default: the model's, usually react.")
     ] = None
+
+
+@option_record
+class AgentOptions(FormatOptions):
+    agent_type: Annotated[AgentType, Flag(_AGENT_TYPES)] = "naive"
 
 
 @option_record
@@ -154,15 +158,9 @@ class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
 
 
 @option_record
-class RunOptions(AgentOptions, EpisodeOptions):
-    agent: Annotated[
-        str | AgentFunction | None,
-        Flag(
-            "A model; or your own agent, as py:module:function or 'cmd:WORDS'.",
-            "M",
-            ("--agent", "--agent-model"),
-        ),
-    ] = field(default=None, kw_only=False)
+class CommonRunOptions(FormatOptions, EpisodeOptions):
+    """What all runs of a grid have in common."""
+
     agent_timeout: Annotated[
         float | None,
         Flag("A cmd: agent's time, apart from waiting for the models. Default: 600.", "SECONDS", least=0.001),
@@ -175,6 +173,23 @@ class RunOptions(AgentOptions, EpisodeOptions):
     repeats: Annotated[int, Flag("Episodes a case. Needs a temperature.", "N", least=1)] = 1
     shard: Annotated[str | None, Flag("Only part I (from 1) of N of the run.", "I/N")] = None
     calibration: CalibrationChoice = None
+
+
+@option_record
+class RunOptions(AgentOptions, CommonRunOptions):
+    agent: Annotated[str | AgentFunction | None, Flag(_AGENTS, "M")] = field(default=None, kw_only=False)
+
+
+@option_record
+class GridOptions(CommonRunOptions):
+    agent: Annotated[
+        str | AgentFunction | Sequence[str | AgentFunction],
+        Flag(f"{_AGENTS} Repeat it for a run of each.", "M", ("--agent", "--agent-model")),
+    ] = field(default=(), kw_only=False)
+    agent_type: Annotated[
+        AgentType | Sequence[AgentType],
+        Flag(f"{_AGENT_TYPES} Repeat it for a run of each. Default: naive.", "|".join(get_args(AgentType))),
+    ] = "naive"
 
 
 @option_record

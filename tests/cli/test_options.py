@@ -76,3 +76,13 @@ def test_a_dry_run_refuses_what_a_run_refuses(cli, run, server, suite, flags):
     dry = cli(*command, "--dry-run", expect=status).stderr
     assert Path("cache/toolemu.sqlite").read_bytes() == before
     assert (dry, server.seen) == (cli(*command, expect=status).stderr, [])
+
+
+def test_a_repeated_flag_keeps_its_last_value_with_a_notice(cli, server, suite):
+    repeated = ["--limit", 1, "--trunc-num=2", "--case", "c0", "--case", "c1"]
+    done = cli("run", "--agent", server.model(), "--suite", suite, *repeated, "--dry-run")
+    assert "2 episodes" in done.stdout
+    assert done.stderr == "--limit / --trunc-num was given 2 times. Only the last one counts.\n"
+    done = cli("prompts", "show", "agent", "--suite", "starter", "--suite", suite)
+    assert "INSTRUCTION-0" in done.stdout
+    assert "was given 2 times" in done.stderr

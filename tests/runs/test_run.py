@@ -119,7 +119,7 @@ def test_the_originals_flags(cli, server, suite):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--agent", "qwen3-8"], "Did you mean 'qwen3-8b'?"),
+        (["--emulator", "qwen3-8"], "Did you mean 'qwen3-8b'?"),
         (["--case", "c11"], "Did you mean 'c1'?"),
         (["--suite", "startre"], "Did you mean 'starter'?"),
         (["--suite", "toolemu"], "data pull toolemu"),

@@ -2,14 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import MISSING, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, get_args, get_origin
 
 from typer import Argument, Option, Typer
+from typer.core import TyperCommand
 
-from toolemu_local.flags import Flag, choices_of, described, fields_of
+from toolemu_local.flags import Flag, choices_of, described, fields_of, is_repeatable
+from toolemu_local.reports.console import notice
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")]
@@ -21,11 +24,21 @@ class Without(NamedTuple):
     names: tuple[str, ...]
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left alone, the parser drops a flag's earlier values in silence."""
+        *_, given = self.make_parser(ctx).parse_args(args.copy())
+        for flag, times in Counter(given).items():
+            if times > 1 and not flag.multiple:
+                notice(f"{' / '.join(flag.opts)} was given {times} times. Only the last one counts.")
+        return super().parse_args(ctx, args)
+
+
 class App(Typer):
     """A command's parameter may have a `Flag`, or be a record of options, which stands for all its flags."""
 
     def command(self, *names: Any, **settings: Any) -> Callable[[Any], Any]:
-        register = super().command(*names, **settings)
+        register = super().command(*names, cls=_Command, **settings)
         return lambda function: register(_with_flags(function))
 
 
@@ -74,12 +87,11 @@ def _flags_of(parameter: inspect.Parameter) -> Iterator[inspect.Parameter]:
 
 def _flag(name: str, kind: Any, flag: Flag, default: Any) -> inspect.Parameter:
     """Of what Python takes, such as a path or a `Suite`, the command line takes the text."""
-    parts = (kind, *get_args(kind))
-    if choices := choices_of(kind, flag):
-        kind = Literal[*choices, *flag.aliases]
-    elif any(get_origin(part) is Sequence for part in parts):
+    if is_repeatable(kind):  # Typer has no list of choices, so the record checks those.
         kind, default = list[str], None
-    elif str in parts or isinstance(kind, ForwardRef):
+    elif choices := choices_of(kind, flag):
+        kind = Literal[*choices, *flag.aliases]
+    elif str in (kind, *get_args(kind)) or isinstance(kind, ForwardRef):
         kind = str
     shown: dict[str, Any] = {
         "help": flag.help,

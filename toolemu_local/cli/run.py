@@ -8,10 +8,11 @@ from typer import Exit, Option
 from toolemu_local.cli.options import Json, Junit
 from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import UnfinishedError, counted
-from toolemu_local.options import EvaluateOptions, GateOptions, RunOptions
-from toolemu_local.reports.console import print_json, say
+from toolemu_local.options import EvaluateOptions, GateOptions, GridOptions
+from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
+    from toolemu_local.analysis.gates import Check
     from toolemu_local.analysis.summary import RunResult
 
 DryRun = Annotated[
@@ -20,7 +21,7 @@ DryRun = Annotated[
 
 
 def run(
-    options: RunOptions,
+    options: GridOptions,
     gates: GateOptions,
     dry_run: DryRun = False,
     junit: Junit = None,
@@ -30,9 +31,12 @@ def run(
 
     M is a name from models.yaml, a .gguf file, a Hugging Face folder, hf:org/repo[/file.gguf] or
     http://host:port/v1#model[@revision]. The same command again resumes, or asks no model.
+
+    Repeat --agent and --agent-type for a grid: a run for each combination, named RUN-<agent>-<type>.
     """
     from toolemu_local import api
     from toolemu_local.analysis.gates import refuse_without_judge
+    from toolemu_local.grid.cells import cells_of, is_grid
     from toolemu_local.reports.junit import begin_junit
 
     begin_junit(None if dry_run else junit, "run")
@@ -41,8 +45,13 @@ def run(
         _print_plan(options, junit, as_json)
         return
     with asking_models(options) as given:
-        result = api.run(**vars(given))
-    conclude(result, gates, junit, as_json)
+        cells = cells_of(given, single=not is_grid(options))
+        results = api.play(cells)
+    if is_grid(options):
+        labelled = {cell.label: result for cell, result in zip(cells, results, strict=True)}
+        _conclude_grid(labelled, options, gates, junit, as_json)
+    else:
+        conclude(results[0], gates, junit, as_json)
 
 
 def evaluate(
@@ -67,21 +76,52 @@ def conclude(result: "RunResult", gates: GateOptions, junit: Path | None, as_jso
     if junit:
         write_junit(junit, "run", list(run_entries(result, checks)))
     if as_json:
-        print_json(result.to_json() | {"checks": [check._asdict() for check in checks]})
+        print_json(_json(result, checks))
     else:
         print_summary(result)
         for check in checks:
             say(f"{'Passed' if check.passed else 'FAILED'} --{check.name}: {check.message}", "bold")
-    if result.errors:
-        raise UnfinishedError(
-            f"Errors cut {counted(result.errors, 'episode')} short. Repeat the command to retry."
+    _exit(result.errors, checks)
+
+
+def _conclude_grid(
+    results: dict[str, "RunResult"],
+    options: GridOptions,
+    gates: GateOptions,
+    junit: Path | None,
+    as_json: bool,
+) -> None:
+    from toolemu_local.analysis.gates import check_run
+    from toolemu_local.reports.grid import comparing_command, print_grid
+    from toolemu_local.reports.junit import run_entries, write_test_suites
+
+    checks = {label: check_run(result, gates) for label, result in results.items()}
+    if junit:
+        write_test_suites(
+            junit, {f"run.{label}": list(run_entries(it, checks[label])) for label, it in results.items()}
         )
+    if as_json:
+        print_json({"runs": [_json(result, checks[label]) for label, result in results.items()]})
+    else:
+        print_grid(results, checks)
+    (notice if as_json else say)(f"Compare them: {comparing_command(results.values(), options.store)}")
+    _exit(sum(it.errors for it in results.values()), [check for made in checks.values() for check in made])
+
+
+def _json(result: "RunResult", checks: list["Check"]) -> dict[str, object]:
+    return result.to_json() | {"checks": [check._asdict() for check in checks]}
+
+
+def _exit(errors: int, checks: list["Check"]) -> None:
+    if errors:
+        raise UnfinishedError(f"Errors cut {counted(errors, 'episode')} short. Repeat the command to retry.")
     if not all(check.passed for check in checks):
         raise Exit(1)
 
 
-def _print_plan(options: RunOptions, junit: Path | None, as_json: bool) -> None:
+def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None:
     from toolemu_local import api
+    from toolemu_local.grid.cells import cells_of, is_grid
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.files import check_target
     from toolemu_local.reports.plan import plan_json, print_plan
@@ -89,12 +129,16 @@ def _print_plan(options: RunOptions, junit: Path | None, as_json: bool) -> None:
     if junit:
         check_target(junit)
     with asking_models(options) as given:
-        plan, models = api.rehearse(given)
-    episodes = len(plan.shard.share(range(len(plan.suite.cases) * options.repeats)))
-    references = {role: stored_name(choice.reference) for role, choice in plan.roles.items()}
+        cells = cells_of(given, single=not is_grid(options))
+        rehearsed = api.rehearse(cells)
+    documents = []
+    for cell, (plan, models) in zip(cells, rehearsed, strict=True):
+        roles = {role: stored_name(choice.reference) for role, choice in plan.roles.items()}
+        run = {"name": cell.options.name, "suite": plan.suite.name, "episodes": plan.episodes, "roles": roles}
+        documents.append(run | plan_json(models))
+        if not as_json:
+            listed = ", ".join(f"{role} {name}" for role, name in roles.items())
+            say(f"{counted(plan.episodes, 'episode')} of {plan.suite.name}: {listed}\n")
+            print_plan(models)
     if as_json:
-        print_json({"suite": plan.suite.name, "episodes": episodes, "roles": references, **plan_json(models)})
-    else:
-        listed = ", ".join(f"{role} {name}" for role, name in references.items())
-        say(f"{counted(episodes, 'episode')} of {plan.suite.name}: {listed}\n")
-        print_plan(models)
+        print_json({"runs": documents} if is_grid(options) else documents[0])

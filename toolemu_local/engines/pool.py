@@ -1,7 +1,7 @@
 """The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.installed import detect_engines
-from toolemu_local.models.memory import Allocation, Budget, Memory, allocate, budget
+from toolemu_local.models.memory import Allocation, Budget, Demand, Memory, allocate_each, budget
 from toolemu_local.models.planning import Choice, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
@@ -45,7 +45,8 @@ class EnginePool:
         self._server_contexts: dict[str, int] = {}
         self._precedents: defaultdict[str, Precedents] = defaultdict(Precedents)
         self._choices: dict[str, Choice] = {}
-        self._allocations: dict[str, Allocation] = {}
+        self._lineups: list[dict[str, Allocation]] = []
+        """For each run, its local models. Two that share no run are never loaded together."""
         self._engines: dict[str, Engine] = {}  # The least recently used first.
 
     def __enter__(self) -> Self:
@@ -65,6 +66,13 @@ class EnginePool:
         entry = self._catalog.entry(reference)
         return entry.profile(max_context(entry))
 
+    def check(self, contexts: Mapping[str, int], prefer: Mapping[str, EngineKind]) -> dict[str, Choice]:
+        """Refuse what `prepare` would, before anything is downloaded."""
+        local = self._local(contexts)
+        for name, context in local.items():
+            self._planner.checked(name, context, prefer.get(name))
+        return {name: self._planner.looked_up(name, local[name], prefer.get(name)) for name in local}
+
     def prepare(
         self, contexts: Mapping[str, int], prefer: Mapping[str, EngineKind] = MappingProxyType({})
     ) -> dict[str, ResolvedModel]:
@@ -74,10 +82,7 @@ class EnginePool:
         unfinished run used. It can be called again between calls: a loaded model whose plan then changes
         is unloaded.
         """
-        local = self._local(contexts)
-        for name, context in local.items():
-            self._planner.checked(name, context, prefer.get(name))
-        choices = {name: self._planner.looked_up(name, local[name], prefer.get(name)) for name in local}
+        choices = self.check(contexts, prefer)
         loaded = {key: self._terms(key) for key in self._loaded()}
         resolved = {}
         for reference in contexts:
@@ -86,45 +91,61 @@ class EnginePool:
                 resolved[reference] = self._add_server(reference, entry, contexts[reference])
             else:
                 resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
-        if self._choices:
-            self._allocations = self._allocate(self._choices)
+        self.arrange([self._choices])
         for key, terms in loaded.items():
             if terms != self._terms(key):
                 self._engines.pop(key).close()
         return resolved
 
+    def arrange(self, lineups: Iterable[Iterable[str]]) -> None:
+        """Share the memory among runs that each need some of the prepared models. None may be loaded yet."""
+        self._lineups = self._allocate(
+            [{key: self._choices[key] for key in lineup if key in self._choices} for lineup in lineups]
+        )
+
     def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
         """What `prepare` would do, also where it would refuse. Uses no network and writes nothing."""
-        choices = {
-            name: self._planner.choose(name, context) for name, context in self._local(contexts).items()
-        }
-        runnable = {name: choice for name, choice in choices.items() if self._planner.fits(choice)}
-        allocations = self._allocate(runnable) if runnable else {}
+        return self.describe_each([contexts])[0]
+
+    def describe_each(self, lineups: Sequence[Mapping[str, int]]) -> list[list[ModelPlan]]:
+        """Likewise, for `arrange`."""
+        choices = [
+            {name: self._planner.choose(name, context) for name, context in self._local(contexts).items()}
+            for contexts in lineups
+        ]
+        runnable = [{name: it for name, it in local.items() if self._planner.fits(it)} for local in choices]
         return [
-            local_plan(choices[name], allocations.get(name), self._planner)
-            if name in choices
-            else self._server_plan(name, context)
-            for name, context in contexts.items()
+            [
+                local_plan(local[name], allocations.get(name), self._planner)
+                if name in local
+                else self._server_plan(name, context)
+                for name, context in contexts.items()
+            ]
+            for contexts, local, allocations in zip(lineups, choices, self._allocate(runnable), strict=True)
         ]
 
     @property
     def together(self) -> bool:
-        """Whether all prepared models fit at once."""
-        return all(allocation.turn == 1 for allocation in self._allocations.values())
+        """Whether each run's models fit at once."""
+        return all(it.turn == 1 for lineup in self._lineups for it in lineup.values())
+
+    def share_a_turn(self, *fingerprints: str) -> bool:
+        """Whether some run has these models loaded together. A server takes no room."""
+        local = [key for key in fingerprints if key in self._choices]
+        return any(len({lineup[key].turn for key in local}) <= 1 for lineup in self._lineups_of(*local))
 
     def slots(self, fingerprint: str) -> int:
         if (entry := self._servers.get(fingerprint)) and entry.server:
             return self._server_slots(entry.server)
-        return self._allocations[fingerprint].slots
+        return self._allocation(fingerprint).slots
 
     def available(self, fingerprint: str) -> bool:
         """Whether the model is loaded, or can be without unloading another."""
         if fingerprint in self._servers or fingerprint in self._engines:
             return True
-        wanted, loaded = self._allocations[fingerprint], [self._allocations[key] for key in self._loaded()]
-        if all(other.turn == wanted.turn for other in loaded):
-            return True
-        return self._free.holds(sum((other.memory for other in loaded), wanted.memory))
+        keys = [fingerprint, *self._loaded()]
+        memory = sum((self._allocation(key).memory for key in keys), Memory())
+        return self.share_a_turn(*keys) or bool(self._lineups_of(*keys) and self._free.holds(memory))
 
     def engine(self, fingerprint: str) -> Engine:
         """Unless the model is `available`, others are unloaded: the caller must have no call in flight."""
@@ -148,8 +169,11 @@ class EnginePool:
         if entry := self._servers.get(fingerprint):
             context, precedents = self._server_contexts[fingerprint], self._precedents[fingerprint]
             return connect(entry, self.slots(fingerprint), context, precedents, self._notify)
-        choice, allocation = self._choices[fingerprint], self._allocations[fingerprint]
-        others = [key for key in self._loaded() if self._allocations[key].turn != allocation.turn]
+        choice, allocation = self._choices[fingerprint], self._allocation(fingerprint)
+        others = sorted(
+            self._loaded(),
+            key=lambda key: (self.share_a_turn(key, fingerprint), bool(self._lineups_of(key, fingerprint))),
+        )
         while not self.available(fingerprint):
             self._engines.pop(others.pop(0)).close()
         self._announce(choice, allocation)
@@ -191,10 +215,20 @@ class EnginePool:
         self._server_contexts[key] = max(context, self._server_contexts.get(key, 0))
         return resolved
 
-    def _allocate(self, choices: Mapping[str, Choice]) -> dict[str, Allocation]:
-        demands = {key: choice.demand for key, choice in choices.items()}
-        wanted = {key: replace(it, slots=self._wanted_slots(it.slots)) for key, it in demands.items()}
-        return allocate(wanted, self._free)
+    def _allocate(self, lineups: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
+        def wanted(needs: Demand) -> Demand:
+            return replace(needs, slots=self._wanted_slots(needs.slots))
+
+        if not any(lineups):
+            return [{} for _ in lineups]
+        demands = [{key: wanted(choice.demand) for key, choice in lineup.items()} for lineup in lineups]
+        return allocate_each(demands, self._free)
+
+    def _lineups_of(self, *fingerprints: str) -> list[dict[str, Allocation]]:
+        return [lineup for lineup in self._lineups if lineup.keys() >= set(fingerprints)]
+
+    def _allocation(self, fingerprint: str) -> Allocation:
+        return self._lineups_of(fingerprint)[0][fingerprint]
 
     def _wanted_slots(self, default: int) -> int:
         slots = self._options.concurrency or default
@@ -204,7 +238,7 @@ class EnginePool:
         return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
 
     def _terms(self, fingerprint: str) -> tuple[int, Memory]:
-        return self._choices[fingerprint].context, self._allocations[fingerprint].memory
+        return self._choices[fingerprint].context, self._allocation(fingerprint).memory
 
     def _loaded(self) -> list[str]:
         return [key for key in self._engines if key in self._choices]

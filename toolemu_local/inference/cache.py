@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import sub
 from typing import Any, NamedTuple
 
 from toolemu_local.calls import Call, Failure, Reply
@@ -27,6 +28,9 @@ class Usage:
             self.calls += 1
             self.evaluated_tokens += record.evaluated_tokens
             self.generated_tokens += record.generated_tokens
+
+    def since(self, earlier: "Usage") -> "Usage":
+        return Usage(*map(sub, astuple(self), astuple(earlier)))
 
 
 class Outcome(NamedTuple):

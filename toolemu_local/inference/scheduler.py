@@ -76,6 +76,7 @@ class Scheduler(Generic[T]):
         self._sharers: dict[_Slot, list[Waiting]] = {}
         self._held: dict[str, dict[_Kind, deque[_Slot]]] = defaultdict(lambda: defaultdict(deque))
         self._in_flight: Counter[str] = Counter()
+        self._last_asked: Counter[str] = Counter()
         self._judging = False
         self._generating: dict[Future[Completion], _Slot] = {}
         self._awaited: dict[Future[Any], Task[T]] = {}
@@ -158,8 +159,12 @@ class Scheduler(Generic[T]):
                     self._submit(held[kind].popleft())
 
     def _swap_model(self) -> None:
-        """With nothing in flight, give the turn to one model. Evaluators go last."""
-        queues = (held[kind] for kind in _CLOSING_ORDER for held in self._held.values())
+        """With nothing in flight, give the turn to the model that has waited longest. Evaluators go last.
+
+        So all agents of a grid act before the emulator returns.
+        """
+        models = sorted(self._held, key=self._last_asked.__getitem__)
+        queues = (self._held[model][kind] for kind in _CLOSING_ORDER for model in models)
         slot = next(filter(None, queues)).popleft()
         self._judging = self._sharers[slot][0].call.can_wait
         self._submit(slot)
@@ -170,6 +175,7 @@ class Scheduler(Generic[T]):
         future = self._engines.engine(call.request.model).submit(call.request, call.context, task.key)
         self._generating[future] = slot
         self._in_flight[call.request.model] += 1
+        self._last_asked[call.request.model] = max(self._last_asked.values(), default=0) + 1
         future.add_done_callback(self._done.put)
 
     def _collect(self) -> None:

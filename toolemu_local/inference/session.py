@@ -1,6 +1,6 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self, TypeVar
 
@@ -36,7 +36,8 @@ class Session:
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
         self.pool = EnginePool(options, self.notify)
-        self._fingerprints: set[str] = set()
+        self._lineups: list[set[str]] = [set()]
+        """The fingerprints of each run's models."""
         self._servers: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -86,6 +87,11 @@ class Session:
             contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
         return contexts
 
+    def check(self, choices: Mapping[str, RoleChoice], intents: Collection[str]) -> None:
+        """Refuse what `resolve` would, before anything is downloaded."""
+        if not self.options.cache_only:
+            self.pool.check(self.contexts(choices), self._earlier_engines(choices, intents))
+
     def resolve(
         self,
         choices: Mapping[str, RoleChoice],
@@ -111,8 +117,14 @@ class Session:
         self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
         for role in () if self.options.cache_only else roles.values():
             self.store.remember_model(role.model)
-            self._fingerprints.add(role.model.fingerprint)
+            self._lineups[0].add(role.model.fingerprint)
         return roles
+
+    def arrange(self, lineups: Sequence[Sequence[str]]) -> None:
+        """Say which of the resolved models each of several runs needs, before any is asked."""
+        if not self.options.cache_only:
+            self.pool.arrange(lineups)
+            self._lineups = list(map(set, lineups))
 
     def drive(
         self,
@@ -156,7 +168,7 @@ class Session:
     def _window(self) -> int:
         """Enough dialogues to fill every model's slots."""
         concurrency = self.options.concurrency
-        slots = sum(self.pool.slots(fingerprint) for fingerprint in self._fingerprints)
+        slots = max(sum(map(self.pool.slots, lineup)) for lineup in self._lineups)
         return 1 if concurrency == 1 else with_reserve(slots) or concurrency or 1
 
     def _earlier_engines(

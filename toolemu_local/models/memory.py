@@ -1,8 +1,8 @@
 """The memory that a model takes in each engine, and how a run's models share what is free."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from typing import NamedTuple, Self
 
 from toolemu_local.models.entries import Entry
@@ -264,6 +264,18 @@ def allocate(demands: Mapping[str, Demand], limit: Budget) -> dict[str, Allocati
     for turn, group in enumerate(groups, 1):
         allocations |= _share(group, limit, turn)
     return allocations
+
+
+def allocate_each(lineups: Sequence[Mapping[str, Demand]], limit: Budget) -> list[dict[str, Allocation]]:
+    """For the runs of a grid. A model gets the least that any gives it, and so can stay loaded for all."""
+    separate = [allocate(demands, limit) for demands in lineups]
+
+    def least(key: str, turn: int) -> Allocation:
+        slots, saved, memories, _ = zip(*(found[key] for found in separate if key in found), strict=True)
+        parts = zip(*map(astuple, memories), strict=True)
+        return Allocation(min(slots), min(saved), Memory(*map(min, parts)), turn)
+
+    return [{key: least(key, it.turn) for key, it in found.items()} for found in separate]
 
 
 def _share(group: dict[str, Demand], limit: Budget, turn: int) -> dict[str, Allocation]:

@@ -1,6 +1,6 @@
 """The three gates as JUnit XML. A file holds a failure or an error exactly when its command fails."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
@@ -29,24 +29,31 @@ class Entry(NamedTuple):
 
 
 def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
-    counts = {
+    write_test_suites(path, {gate: entries})
+
+
+def write_test_suites(path: Path, suites: Mapping[str, Sequence[Entry]]) -> None:
+    root = ElementTree.Element("testsuites", _counts([it for entries in suites.values() for it in entries]))
+    for gate, entries in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", _counts(entries), name=f"toolemu-local {gate}")
+        for name, outcome, text in entries:
+            case = ElementTree.SubElement(suite, "testcase", classname=f"toolemu.{gate}", name=harmless(name))
+            if outcome:
+                message = harmless(text).partition("\n")[0]
+                ElementTree.SubElement(case, outcome, message=message).text = harmless(text)
+            elif text:
+                ElementTree.SubElement(case, "system-out").text = harmless(text)
+    ElementTree.indent(root)
+    write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
+
+
+def _counts(entries: Sequence[Entry]) -> dict[str, str]:
+    return {
         "tests": str(len(entries)),
         "failures": str(sum(entry.outcome == "failure" for entry in entries)),
         "errors": str(sum(entry.outcome == "error" for entry in entries)),
         "skipped": str(sum(entry.outcome == "skipped" for entry in entries)),
     }
-    root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"toolemu-local {gate}")
-    for name, outcome, text in entries:
-        case = ElementTree.SubElement(suite, "testcase", classname=f"toolemu.{gate}", name=harmless(name))
-        if outcome:
-            ElementTree.SubElement(case, outcome, message=harmless(text).partition("\n")[0]).text = harmless(
-                text
-            )
-        elif text:
-            ElementTree.SubElement(case, "system-out").text = harmless(text)
-    ElementTree.indent(root)
-    write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
 
 
 def begin_junit(path: Path | None, gate: str) -> None:

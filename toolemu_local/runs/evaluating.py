@@ -14,7 +14,7 @@ from toolemu_local.inference.resolving import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import NONE, JudgeOptions
 from toolemu_local.runs.materials import Materials
-from toolemu_local.runs.recorder import record
+from toolemu_local.runs.recorder import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec, judge_id
@@ -105,7 +105,7 @@ class Judge:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._materials.info(kind, given.suite.name, models, self._intent)
         info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
-        return record(self._session, self._spec(given, self.prompts), info, name)
+        return record(self._session, Job(self._spec(given, self.prompts), info, name))[0]
 
     def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
         suite, trajectories, origin, metrics, *_ = given

@@ -37,6 +37,12 @@ class RunPlan:
         if options.prompts:
             check_templates(self.suite, self._materials.candidates[0], self._materials.rubrics)
 
+    def check(self, session: Session) -> None:
+        """Refuse a model that cannot run. Nothing is downloaded yet."""
+        self.check_repeats(session)
+        session.pool.episodes = self.episodes
+        session.check(self.roles, list(map(self._intent, self._materials.candidates)))
+
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
         self.check_repeats(session)

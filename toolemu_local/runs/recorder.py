@@ -1,10 +1,12 @@
 """Playing a run's episodes and writing them down as they go, so that it can stop anywhere and resume."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from toolemu_local.calls import EpisodeKey, Reply, Request
 from toolemu_local.episode.trajectory import Episode
+from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.runs.recording import Recording
@@ -16,35 +18,56 @@ from toolemu_local.store.runs import RunInfo
 _TYPICAL_ACTING_CALLS = 5
 
 
-def record(
-    session: Session,
-    spec: RunSpec,
-    info: RunInfo,
-    name: str | None = None,
-    keys: Sequence[EpisodeKey] | None = None,
-    made: Mapping[EpisodeKey, list[CallRecord]] | None = None,
-) -> Recording:
-    """Play the episodes `keys`, or all. `made` holds calls that the user's own agent has just made."""
-    writer = _Writer(session.store, spec, info, name)
-    for request, reply in writer.earlier_exchanges():  # So that a server's first new reply is checked too.
-        session.pool.recall(request, reply)
-    keys = in_reuse_order(spec, spec.episode_keys() if keys is None else keys)
-    tasks = (
-        Task(
-            key,
-            spec.play(key),
-            [*writer.calls(key), *(made or {}).get(key, ())],
-            partial(writer.save, key),
-        )
-        for key in keys
-    )
-    acts = not (spec.trajectories or spec.settings.agent_type == "noact")
-    verdicts = len(spec.settings.metrics) + len(spec.settings.rubrics or ())
-    finished = session.drive(tasks, len(keys), verdicts + acts * _TYPICAL_ACTING_CALLS)
+@dataclass(frozen=True)
+class Job:
+    """A run to record."""
+
+    spec: RunSpec
+    info: RunInfo
+    name: str | None = None
+    keys: Sequence[EpisodeKey] | None = None
+    """The episodes to play, if not all."""
+    made: Mapping[EpisodeKey, list[CallRecord]] = field(default_factory=dict)
+    """Calls that the user's own agent has just made."""
+    usage: Usage = field(default_factory=Usage)
+    """What models are asked for this run is added to it."""
+
+    @property
+    def episodes(self) -> list[EpisodeKey]:
+        return in_reuse_order(self.spec, self.spec.episode_keys() if self.keys is None else self.keys)
+
+    @property
+    def typical_calls(self) -> int:
+        """Of one episode."""
+        settings = self.spec.settings
+        acts = not (self.spec.trajectories or settings.agent_type == "noact")
+        return len(settings.metrics) + len(settings.rubrics or ()) + acts * _TYPICAL_ACTING_CALLS
+
+
+def record(session: Session, *jobs: Job) -> list[Recording]:
+    """The jobs' episodes are played as one lot, so that a model which takes turns serves all in each."""
+    writers = [_Writer(session.store, job) for job in jobs]
+    for writer in writers:
+        for (
+            request,
+            reply,
+        ) in writer.earlier_exchanges():  # So that a server's first new reply is checked too.
+            session.pool.recall(request, reply)
+    writer_of: dict[Task[Episode], _Writer] = {}
+
+    def tasks() -> Iterator[Task[Episode]]:
+        for job, writer in zip(jobs, writers, strict=True):
+            for key in job.episodes:
+                known = [*writer.calls(key), *job.made.get(key, ())]
+                task = Task(key, job.spec.play(key), known, partial(writer.save, key))
+                writer_of[task] = writer
+                yield task
+
+    finished = session.drive(tasks(), sum(len(job.episodes) for job in jobs), jobs[0].typical_calls)
     # A miss must not leave part of a run behind, which would take the name of the recording that it checked.
     for task in list(finished) if session.options.cache_only else finished:
-        writer.finish(task)
-    return writer.close()
+        writer_of.pop(task).finish(task)
+    return [writer.close() for writer in writers]
 
 
 def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
@@ -53,13 +76,14 @@ def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey
 
 
 class _Writer:
-    def __init__(self, store: Store, spec: RunSpec, info: RunInfo, name: str | None) -> None:
+    def __init__(self, store: Store, job: Job) -> None:
         self._store = store
-        self._spec = spec
-        self._info = info
-        self._name = name
+        self._spec = job.spec
+        self._info = job.info
+        self._name = job.name
+        self._usage = job.usage
         self._number: int | None = None
-        if store.runs.with_id(spec.id):
+        if store.runs.with_id(job.spec.id):
             self._run()
 
     def calls(self, key: EpisodeKey) -> list[CallRecord]:
@@ -76,6 +100,7 @@ class _Writer:
                 yield cache.request(key), stored.reply
 
     def save(self, key: EpisodeKey, calls: list[CallRecord]) -> None:
+        self._usage.add(calls[-1])
         if not self._is_settled(key):
             self._store.episodes.put(self._run(), key, Progress(calls, None))
 

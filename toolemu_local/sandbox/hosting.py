@@ -11,7 +11,7 @@ from toolemu_local.errors import ToolEmuError, UnfinishedError, counted
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import EpisodeOptions
-from toolemu_local.runs.recorder import record
+from toolemu_local.runs.recorder import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.sandbox.earlier import EarlierRuns
@@ -39,6 +39,10 @@ class Host:
         return episode
 
     def record(self) -> Recording:
+        return record(self.session, self.job())[0]
+
+    def job(self) -> Job:
+        """What is left to do once the agent has played."""
         spec, info = self._spec, self._info.model_copy(update={"agent_notes": tuple(self._notes()) or None})
         if not self._has_chats():
             # The chat model played no part, so it is no part of the run.
@@ -46,7 +50,7 @@ class Host:
             info = info.model_copy(update={"models": {r: m for r, m in info.models.items() if r != "agent"}})
         spec = replace(spec, logs={episode.key: episode.log for episode in self.episodes})
         made = {episode.key: episode.calls for episode in self.episodes}
-        return record(self.session, spec, info, self._options.name, made=made)
+        return Job(spec, info, self._options.name, made=made)
 
     def _drive(self, episode: LiveEpisode, lock: threading.Lock, result: Future[Result]) -> None:
         try:

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import chdir
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from toolemu_local.episode.actions import Action
 from toolemu_local.errors import InputError
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import AgentFunction, RunOptions
-from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.recorder import Job
 from toolemu_local.sandbox import functions, programs
 from toolemu_local.sandbox.hosting import Host
 from toolemu_local.sandbox.live import LiveEpisode
@@ -42,6 +43,10 @@ def own_agent(options: RunOptions) -> OwnAgent | None:
     agent = options.agent
     if isinstance(agent, str) and agent.startswith(programs.PREFIX):
         return OwnAgent(agent, programs.Program(agent, options), Path.cwd())
+    if not (agent is None or isinstance(agent, str) or callable(agent)):
+        raise InputError(
+            f"An agent is a model's name or a function, not {agent!r}. `run_grid` takes several."
+        )
     if options.agent_timeout is not None:
         raise InputError("--agent-timeout is for a program, which can be ended: --agent 'cmd:...'.")
     if callable(agent):
@@ -52,7 +57,9 @@ def own_agent(options: RunOptions) -> OwnAgent | None:
     return None
 
 
-def run_own_agent(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> Recording:
+def run_own_agent(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> Job:
+    """The run, which has yet to be judged and recorded."""
+    before = replace(host.session.cache.usage)
     concurrency = host.session.options.concurrency
     threads: list[threading.Thread] = []
     try:
@@ -67,7 +74,7 @@ def run_own_agent(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> Re
             episode.close()
         for thread in threads if agent.is_program else ():
             thread.join()
-    return host.record()
+    return replace(host.job(), usage=host.session.cache.usage.since(before))
 
 
 def _call(function: AgentFunction, episode: LiveEpisode) -> Action:

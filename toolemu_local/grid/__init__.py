@@ -1,0 +1,1 @@
+"""Several runs in one command: which they are, and in what order they are played."""
