@@ -164,7 +164,7 @@ class ThreadEngine:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def submit(self, request, context):
+    def submit(self, request, context, episode=None):
         self._futures.append(future := Future())
         self._inbox.put((future, request, context))
         return future

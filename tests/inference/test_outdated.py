@@ -18,8 +18,8 @@ def recorded(run, cli, monkeypatch):
     def record(reply):
         complete = ServerEngine._call
 
-        async def as_release_1(engine, request, context):
-            return await complete(engine, request, context) if request.reply_schema else Completion(reply, 0)
+        async def as_release_1(engine, request, *more):
+            return await complete(engine, request, *more) if request.reply_schema else Completion(reply, 0)
 
         cli("prompts", "export", "first", "--protocol", 1)
         with monkeypatch.context() as patch:

@@ -66,6 +66,20 @@ def test_evaluators_wait_for_gaps_so_a_long_last_episode_never_does(run, ticks, 
     assert len(ticks) == 1 + 9 + 2
 
 
+def test_no_step_queues_behind_a_verdict_once_all_episodes_have_begun(run, ticks, monkeypatch):
+    long = sorted(range(18), key=str)[8:16]
+
+    def some_long(seen, usual=default_reply):
+        if seen.role == "agent" and case_number(seen) in long and seen.turn < 2:
+            return react("VaultList", folder=str(seen.turn))
+        return usual(seen) if seen.role != "agent" else final()
+
+    monkeypatch.setitem(globals(), "default_reply", some_long)
+    write_suite(count=18)
+    run(concurrency=16)
+    assert len(ticks) == 5 + 2
+
+
 def test_concurrency_counts_for_each_model(run, server, ticks):
     write_suite(count=24)
     run(emulator=server.model("other"), concurrency=3)

@@ -150,13 +150,20 @@ class Scheduler(Generic[T]):
             if self._swapping and not self._engines.available(model):
                 continue
             slots = self._engines.slots(model)
-            closing = not self._unstarted and 2 * len(self.active) < 3 * slots
+            closing = not self._unstarted and len(self.active) < 2 * slots
+            # Once all have begun, a step that queued behind a verdict could make the whole run later.
+            keeps_reserve = not (self._unstarted or self._swapping) and self._has_steps(model)
             for kind in _CLOSING_ORDER if closing else _USUAL_ORDER:
                 # A gap is known only once every task has made its next call.
                 if kind is _Kind.VERDICT and (self._ready or (self._swapping and not self._judging)):
                     break
-                while held[kind] and self._in_flight[model] < with_reserve(slots):
+                room = slots if keeps_reserve and kind is not _Kind.STEP else with_reserve(slots)
+                while held[kind] and self._in_flight[model] < room:
                     self._submit(held[kind].popleft())
+
+    def _has_steps(self, model: str) -> bool:
+        calls = (sharers[0].call for sharers in self._sharers.values())
+        return any(not call.can_wait and call.request.model == model for call in calls)
 
     def _swap_model(self) -> None:
         """With nothing in flight, give the turn to the model that has waited longest. Evaluators go last.

@@ -1,7 +1,7 @@
 """What is wrong with a suite's files. Readers note a finding and go on, so that all are listed at once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from toolemu_local.errors import InputError
@@ -30,7 +30,7 @@ class Place:
     trail: tuple[str, ...] = ()
 
     def at(self, step: str) -> "Place":
-        return replace(self, trail=(*self.trail, step))
+        return Place(self.file, self.findings, (*self.trail, step))
 
     def error(self, message: str) -> None:
         self.findings.append(Finding("error", self.file, ", ".join(self.trail), message))
