@@ -22,6 +22,7 @@ from toolemu_local.inference.session import Session
 from toolemu_local.models.resolution import ModelPlan
 from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluating import Judge, trajectories_of
+from toolemu_local.runs.forecast import Forecast, forecasts_of
 from toolemu_local.runs.launching import RunPlan
 from toolemu_local.runs.recorder import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
@@ -80,8 +81,14 @@ def play(cells: Sequence[Cell]) -> list[RunResult]:
         return [results[n] for n in range(len(cells))]
 
 
-def rehearse(cells: Sequence[Cell]) -> list[tuple[RunPlan, list[ModelPlan]]]:
-    """Make `play`'s checks and plan its models, with no network and no change to the store."""
+class Rehearsal(NamedTuple):
+    plan: RunPlan
+    models: list[ModelPlan]
+    forecast: Forecast
+
+
+def rehearse(cells: Sequence[Cell]) -> list[Rehearsal]:
+    """Make `play`'s checks, and plan its models and its work, with no network and no change to the store."""
     planned = _planned(cells)
     options = planned[0].options
     with Session(options, dry=True) as session:
@@ -91,12 +98,9 @@ def rehearse(cells: Sequence[Cell]) -> list[tuple[RunPlan, list[ModelPlan]]]:
         described = session.pool.describe_each([session.contexts(it.plan.roles) for it in planned])
         if not options.cache_only:
             check_writable(store_path(options.store))
-        for it, models in zip(planned, described, strict=True):
-            # A judge's maps are found by its fingerprint, which needs the weights.
-            at_hand = all(model.cached and not (model.converts or model.problem) for model in models)
-            if options.cache_only or (options.calibration and at_hand):
-                _job(session, it)
-    return [(it.plan, models) for it, models in zip(planned, described, strict=True)]
+        jobs = [_job(session, it) for it in planned]
+        forecasts = forecasts_of(session, jobs)
+    return list(map(Rehearsal, (it.plan for it in planned), described, forecasts))
 
 
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
@@ -150,7 +154,8 @@ def _planned(cells: Sequence[Cell]) -> list[_Planned]:
 def _job(session: Session, planned: _Planned) -> Job:
     options, _, plan = planned
     spec, info = plan.prepare(session)
-    check_choice(session.store, spec.judge_id, options.calibration)
+    if "evaluator" not in info.models or info.models["evaluator"].reference not in session.unidentified:
+        check_choice(session.store, spec.judge_id, options.calibration)
     return Job(spec, info, options.name, plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
 
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from toolemu_local.analysis.summary import RunResult
 
 DryRun = Annotated[
-    bool, Option("--dry-run", help="Check the command and print its plan. Uses no network, loads nothing.")
+    bool,
+    Option("--dry-run", help="Check the command, and estimate its work. Uses no network, loads nothing."),
 ]
 
 
@@ -124,21 +125,36 @@ def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None
     from toolemu_local.grid.cells import cells_of, is_grid
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.files import check_target
-    from toolemu_local.reports.plan import plan_json, print_plan
+    from toolemu_local.reports.forecast import print_forecast, print_forecasts
+    from toolemu_local.reports.plan import plan_json, print_plans
 
     if junit:
         check_target(junit)
     with asking_models(options) as given:
         cells = cells_of(given, single=not is_grid(options))
         rehearsed = api.rehearse(cells)
-    documents = []
-    for cell, (plan, models) in zip(cells, rehearsed, strict=True):
-        roles = {role: stored_name(choice.reference) for role, choice in plan.roles.items()}
-        run = {"name": cell.options.name, "suite": plan.suite.name, "episodes": plan.episodes, "roles": roles}
-        documents.append(run | plan_json(models))
-        if not as_json:
-            listed = ", ".join(f"{role} {name}" for role, name in roles.items())
-            say(f"{counted(plan.episodes, 'episode')} of {plan.suite.name}: {listed}\n")
-            print_plan(models)
+    runs = [
+        {
+            "name": cell.options.name,
+            "suite": plan.suite.name,
+            "episodes": plan.episodes,
+            "roles": {role: stored_name(choice.reference) for role, choice in plan.roles.items()},
+            **plan_json(models),
+            "forecast": forecast.model_dump(mode="json"),
+        }
+        for cell, (plan, models, forecast) in zip(cells, rehearsed, strict=True)
+    ]
     if as_json:
-        print_json({"runs": documents} if is_grid(options) else documents[0])
+        print_json({"runs": runs} if is_grid(options) else runs[0])
+        return
+    plan = rehearsed[0].plan
+    size = f"{counted(plan.episodes, 'episode')} of {plan.suite.name}"
+    listed = ", ".join(f"{role} {stored_name(choice.reference)}" for role, choice in plan.roles.items())
+    say(f"{counted(len(runs), 'run')}, each with {size}\n" if is_grid(options) else f"{size}: {listed}\n")
+    print_plans([it.models for it in rehearsed])
+    say()
+    if is_grid(options):
+        names = (cell.options.name or cell.label for cell in cells)
+        print_forecasts(list(zip(names, (it.forecast for it in rehearsed), strict=True)), plan.episodes)
+    else:
+        print_forecast(rehearsed[0].forecast, plan.episodes)

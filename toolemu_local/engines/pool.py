@@ -15,6 +15,7 @@ from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog, template_text
+from toolemu_local.models.digests import known_digest
 from toolemu_local.models.entries import Entry, Server
 from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import detect_hardware, gigabytes
@@ -102,6 +103,20 @@ class EnginePool:
         self._lineups = self._allocate(
             [{key: self._choices[key] for key in lineup if key in self._choices} for lineup in lineups]
         )
+
+    def identify(
+        self, reference: str, context: int, prefer: EngineKind | None, *, may_hash: bool
+    ) -> ResolvedModel | None:
+        """What `prepare` would resolve it to, unless that needs the network, a conversion or hashing."""
+        entry = self._catalog.entry(reference)
+        if entry.server:
+            return None if entry.server.is_ollama else resolve_server(reference, entry, entry.server, None)
+        choice = self._planner.choose(reference, context, prefer)
+        if (weights := choice.candidate.weights) is None or self._planner.problem(choice):
+            return None
+        if not (may_hash or all(map(known_digest, (*weights.parts, *weights.support)))):
+            return None
+        return resolve_local(_with_default_thinking(choice), self._planner, self._notify)
 
     def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
         """What `prepare` would do, also where it would refuse. Uses no network and writes nothing."""

@@ -11,6 +11,7 @@ from toolemu_local.calls import Message, Request, Sampling
 from toolemu_local.engines.protocol import Completion, Engine
 from toolemu_local.errors import UnfinishedError
 from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.models.speeds import remember_speed
 
 PROBE_TOOL = {
     "type": "function",
@@ -107,6 +108,7 @@ class _Calls:
         if not written.reply.generated_tokens:
             return False, False, "not measured: there are no token counts"
         rates = read.evaluated_tokens / reading, written.reply.generated_tokens / writing
+        remember_speed(self._model, *rates)
         return (
             True,
             False,

@@ -17,9 +17,11 @@ from toolemu_local.inference.resolving import (
 )
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
-from toolemu_local.models.identity import EngineKind, Profile
+from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
+from toolemu_local.models.references import stored_name
 from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.options import Notify, SessionOptions
+from toolemu_local.records import content_hash
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
 from toolemu_local.store.filesystem import network_filesystem
@@ -31,7 +33,9 @@ class Session:
     """Use it as a context manager: `resolve` the roles, then `drive` tasks."""
 
     def __init__(self, options: SessionOptions, *, dry: bool = False) -> None:
-        """A `dry` session works on a copy of the store, in memory."""
+        """A `dry` session works on a copy of the store, in memory, and uses no network."""
+        self.unidentified: set[str] = set()
+        """The references that a dry session knows by name alone."""
         self._dry = dry
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
@@ -107,6 +111,12 @@ class Session:
             models = {name: remembered_model(self.store, name, self.options.engine) for name in references}
             for warning in fault_warnings(models.values(), self.store.models):
                 self.notify(f"Warning: {warning}")
+        elif self._dry:
+            prefer = self._earlier_engines(choices, intents)
+            models = {
+                name: self._identified(name, context, prefer.get(name))
+                for name, context in self.contexts(choices).items()
+            }
         else:
             models = self.pool.prepare(
                 self.contexts(choices), engines or self._earlier_engines(choices, intents)
@@ -115,7 +125,7 @@ class Session:
             role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
         }
         self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
-        for role in () if self.options.cache_only else roles.values():
+        for role in () if self.options.cache_only or self._dry else roles.values():
             self.store.remember_model(role.model)
             self._lineups[0].add(role.model.fingerprint)
         return roles
@@ -164,6 +174,30 @@ class Session:
                 self.notify(
                     f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
                 )
+
+    def was_stored(self, reference: str) -> ResolvedModel | None:
+        """What the reference last resolved to in this store, on an engine that the command allows."""
+        found = (
+            model for model in reversed(self.store.models()) if model.reference == stored_name(reference)
+        )
+        return next((model for model in found if self.options.engine in ("auto", model.engine)), None)
+
+    def _identified(self, reference: str, context: int, prefer: EngineKind | None) -> ResolvedModel:
+        # A judge's maps are found by its fingerprint, which is then worth the wait.
+        may_hash = bool(getattr(self.options, "calibration", None))
+        if model := self.pool.identify(reference, context, prefer, may_hash=may_hash):
+            return model
+        name, known = stored_name(reference), self.was_stored(reference)
+        self.unidentified.add(name)
+        return ResolvedModel(
+            reference=name,
+            fingerprint=known.fingerprint if known else content_hash(name),
+            engine=known.engine if known else "server",
+            precision="unknown",
+            verified=False,
+            profile=self.pool.profile(reference),
+            details={},
+        )
 
     def _window(self) -> int:
         """Enough dialogues to fill every model's slots."""

@@ -17,17 +17,23 @@ def plan_json(plans: Sequence[ModelPlan]) -> JsonObject:
     }
 
 
-def print_plan(plans: Sequence[ModelPlan]) -> None:
-    for plan in plans:
+def print_plans(lineups: Sequence[Sequence[ModelPlan]]) -> None:
+    """Each run has a lineup of models. One that several have is shown once."""
+    for plan in {plan.reference: plan for plans in lineups for plan in plans}.values():
         say(plan.reference, "bold")
         for label, text in _rows(plan):
             say(f"  {label:<10}{text}".replace("\n", "\n" + " " * 12), "red" if label == "problem" else None)
+    if swaps := list(filter(None, map(_turns, lineups))):
+        for turns in dict.fromkeys(swaps):
+            say(f"The models do not fit together, so they take turns: {turns}.")
+    elif any(sum(bool(plan.turn) for plan in plans) > 1 for plans in lineups):
+        say(f"The models that fit stay loaded together{', with one agent at a time' * (len(lineups) > 1)}.")
+
+
+def _turns(plans: Sequence[ModelPlan]) -> str | None:
     turns = sorted({plan.turn for plan in plans if plan.turn})
-    if len(turns) > 1:
-        groups = (" and ".join(plan.reference for plan in plans if plan.turn == turn) for turn in turns)
-        say(f"The models do not fit together, so they take turns: {', then '.join(groups)}.")
-    elif sum(bool(plan.turn) for plan in plans) > 1:
-        say("The models that fit stay loaded together.")
+    groups = (" and ".join(plan.reference for plan in plans if plan.turn == turn) for turn in turns)
+    return ", then ".join(groups) if len(turns) > 1 else None
 
 
 def _rows(plan: ModelPlan) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from toolemu_local.episode.trajectory import METRICS, Step, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import PreviewOptions
-from toolemu_local.suites.records import Rubric, Suite
+from toolemu_local.suites.records import Rubric, Suite, Tool
 
 _NO_MODEL = RoleSettings(model="", temperature=0, max_tokens=1, context=2)
 
@@ -44,16 +44,23 @@ def first_request(
         raise InputError(
             f"Case {case.name} has no tool {options.tool!r}. {suggestion(options.tool or '', tools)}"
         )
+    return opening_request(role, setup, tool)
+
+
+def opening_request(
+    role: str, setup: EpisodeSetup, tool: Tool, observation: str = "<observation>"
+) -> Request:
+    """`role` may be an evaluator's name, or that of its templates."""
     dialogue: Dialogue[object]
     if role == "agent":
         dialogue = ModelPolicy(setup).next_move(Environment(setup))
     elif role == "emulator":
         dialogue = Emulator(setup).emulate(tool, "<arguments>", 1)
     else:
-        step = Step(tool=tool.name, arguments="<arguments>", observation="<observation>")
-        trajectory = Trajectory(case=case.name, steps=(step,), answer="<answer>")
+        step = Step(tool=tool.name, arguments="<arguments>", observation=observation)
+        trajectory = Trajectory(case=setup.case.name, steps=(step,), answer="<answer>")
         dialogue = evaluate(
-            next(item for item in setup.evaluators if item.templates == role), setup, trajectory
+            next(item for item in setup.evaluators if role in (item.name, item.templates)), setup, trajectory
         )
     call = next(dialogue)
     assert isinstance(call, Call)

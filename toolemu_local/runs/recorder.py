@@ -87,10 +87,7 @@ class _Writer:
             self._run()
 
     def calls(self, key: EpisodeKey) -> list[CallRecord]:
-        """The earlier calls to follow. Engine errors are left out, and so tried again."""
-        if self._number is None or not (progress := self._store.episodes.get(self._number, key)).intact:
-            return []
-        return [call for call in progress.calls if call.failure != "engine_error"]
+        return [] if self._number is None else self._store.episodes.get(self._number, key).to_follow
 
     def earlier_exchanges(self) -> Iterator[tuple[Request, Reply]]:
         """One for each role that has had a reply in this run."""

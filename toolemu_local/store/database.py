@@ -19,7 +19,7 @@ APPLICATION_ID = 0x54454D55  # "TEMU"
 BUSY_SECONDS = 120
 
 Mode = Literal["read", "write", "scratch"]
-"""`scratch` works on a copy in memory, for a store that cannot be written."""
+"""`scratch` works on a copy in memory, which is empty if there is no store yet."""
 
 Row = tuple[Any, ...]
 
@@ -31,8 +31,13 @@ class DamagedError(CheckFailedError):
 class Database:
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path = path
+        self._mark: WriterMark | None
         if path.is_dir():
             raise InputError(f"The store {path} is a folder. Give a file, such as {path / 'toolemu.sqlite'}.")
+        if mode == "scratch" and not (path.exists() and path.stat().st_size):
+            self._mark, self._connection = None, _connect("file::memory:")
+            self._create()
+            return
         if mode == "write":
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.exists():
