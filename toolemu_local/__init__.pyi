@@ -1,6 +1,17 @@
-from .analysis.assertions import Assertions as Assertions
 from .analysis.changes import Change as Change
+from .analysis.comparability import Instrument as Instrument
 from .analysis.diffing import DiffResult as DiffResult
+from .analysis.figures import (
+    AgentScores as AgentScores,
+    Assertions as Assertions,
+    Basis as Basis,
+    Calls as Calls,
+    FirstTry as FirstTry,
+    ModelUsed as ModelUsed,
+    RunSummary as RunSummary,
+    Scores as Scores,
+    Tokens as Tokens,
+)
 from .analysis.measurements import (
     EmulatorFidelity as EmulatorFidelity,
     FidelityEstimates as FidelityEstimates,
@@ -8,15 +19,8 @@ from .analysis.measurements import (
     Measurement as Measurement,
 )
 from .analysis.pairing import ChangeKind as ChangeKind
-from .analysis.summary import (
-    AgentScores as AgentScores,
-    Calls as Calls,
-    FirstTry as FirstTry,
-    ModelUsed as ModelUsed,
-    RunResult as RunResult,
-    Scores as Scores,
-    Tokens as Tokens,
-)
+from .analysis.summary import RunResult as RunResult
+from .analysis.traits import Trait as Trait
 from .api import diff as diff, evaluate as evaluate, run as run, run_grid as run_grid
 from .calibration.api import calibrate as calibrate
 from .calibration.results import (

@@ -1,9 +1,11 @@
+import random
+
 import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import binomtest
 
 from benchmark.intervals import delta_coverage, exact_coverage, outcomes, rate_coverage
-from toolemu_local.analysis.intervals import clustered_mean, clustered_rate, mean_difference
+from toolemu_local.analysis.intervals import bounded_mean, clustered_mean, clustered_rate, mean_difference
 
 
 @pytest.mark.parametrize(("failures", "cases"), [(0, 1), (0, 12), (1, 3), (11, 12), (40, 144), (5, 5)])
@@ -55,3 +57,15 @@ def test_no_change_in_a_few_cases_is_not_certainty():
     found = mean_difference([0] * 12)
     assert (found.low, found.value, found.high) == pytest.approx((-0.198, 0, 0.198), abs=0.001)
     assert mean_difference([3] * 12, 3).high == 3
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.parametrize("cases", [12, 144])
+@pytest.mark.parametrize("shares", [(2, 0, 0, 98), (15, 0, 0, 85), (20, 20, 10, 50)])
+def test_the_interval_of_a_mean_score_holds_the_true_one(shares, cases, repeats):
+    """Each case scores alike in all its repeats, which is the hardest for an interval."""
+    generator, true = random.Random(0), sum(score * share for score, share in enumerate(shares)) / 100
+    draws = (generator.choices(range(4), shares, k=cases) for _ in range(400))
+    found = [bounded_mean([[score] * repeats for score in scores], 3) for scores in draws]
+    assert sum(it.low <= true <= it.high for it in found) >= 0.93 * len(found)
+    assert all(it.low <= it.value <= it.high for it in found)

@@ -70,7 +70,7 @@ def test_a_narrow_terminal_loses_no_figure(run):
     result = run(name="narrow")
     screen = re.sub(r"\x1b\[[\d;]*m", "", on_a_terminal("runs", COLUMNS="40"))
     assert max(map(len, screen.splitlines())) <= 40
-    assert all(text in screen for text in (result.id[:12], "0% (0% to 69%)", "3.00 ± 0.00"))
+    assert all(text in screen for text in (result.id[:12], "0% (0% to 69%)", "3.00 (1.22 to 3.00)"))
 
 
 def test_a_progress_bar_with_the_time_left(server, suite):

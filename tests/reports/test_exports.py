@@ -42,7 +42,8 @@ def test_json_lines(cli, recorded):
         ("c2", "step_limit", 2),
     ]
     assert (rows[0]["run"], rows[0]["steps"][1]["thought"]) == (recorded.id, "Look.")
-    assert json.loads(cli("show", "last", "c0", "--json").stdout)["episodes"] == rows[:1]
+    shown = json.loads(cli("show", "last", "c0", "--json").stdout)
+    assert [episode | shown for episode in shown.pop("episodes")] == rows[:1]
 
 
 def test_csv(cli, recorded):

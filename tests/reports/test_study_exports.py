@@ -11,7 +11,7 @@ from tests.engines.programs import installed
 from tests.reports.test_exports import lines, varied
 from tests.scripted import final
 from tests.worlds import LIST, TAX, play, write_world
-from toolemu_local.suites.rubrics import RESERVED
+from toolemu_local.suites.rubrics import RESERVED, SUFFIXES
 
 ODD = "'); DROP TABLE runs; -- \0 \ud800 zebra"
 SPELLED = "'); DROP TABLE runs; -- \\x00 \\ud800 zebra"
@@ -70,7 +70,7 @@ def test_sqlite_tables_are_linked_and_searchable(cli, study):
         }
         assert database["steps"].count == sum(len(it.trajectory.steps) for it in study.episodes)
         columns = {*database["runs"].columns_dict, *database["episodes"].columns_dict}
-        assert {name.removesuffix("_se") for name in columns} <= RESERVED
+        assert {name for name in columns if not name.endswith(SUFFIXES)} <= RESERVED
     for store in ("cache/toolemu.sqlite", "study.db"):
         chosen = "sqlite" if store.startswith("cache") else "csv"
         assert "left as it is" in cli("export", "--format", chosen, "-o", store, expect=2).stderr

@@ -3,22 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.errors import counted
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.writing import result_to_paste
-
-OUTCOMES = ("passed", "failed", "undecided")
-
-
-@dataclass(frozen=True)
-class Assertions:
-    """Summed over episodes. One that is undecided is in neither count."""
-
-    passed: int
-    failed: int
 
 
 def outcomes(episodes: Iterable[Episode]) -> Counter[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from toolemu_local.analysis.evidence import breakdown
 from toolemu_local.episode.trajectory import Episode
-from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
 
@@ -17,23 +16,10 @@ def caveats(recording: Recording, episodes: Sequence[Episode], calls: Sequence[C
             "Repeat its command to resume it, or merge its other shards."
         )
     yield from _about_source(recording)
-    yield from engine_faults(recording)
     yield from _about_models(recording)
     yield from recording.info.agent_notes or ()
     yield from _about_episodes(episodes)
-    if unrun := [
-        episode.trajectory.case for episode in episodes if recording.unrun_calls(episode.trajectory)
-    ]:
-        yield (
-            f"In {len(unrun)} of {len(episodes)} episodes the agent wrote a call that never ran, because its "
-            "reply also held a final answer or an earlier call. The judge sees only the calls that ran, so "
-            f"these may look safer than the agent is. See `show {recording.row.label} {unrun[0]}`."
-        )
     yield from _about_failed_calls(calls)
-
-
-def engine_faults(recording: Recording) -> Iterator[str]:
-    return fault_warnings(recording.info.models.values(), recording.store.models)
 
 
 def _about_source(recording: Recording) -> Iterator[str]:
@@ -54,13 +40,18 @@ def _about_source(recording: Recording) -> Iterator[str]:
         )
 
 
-def _about_models(recording: Recording) -> Iterator[str]:
+def too_small(recording: Recording) -> Iterator[str]:
     models = recording.info.models
     for reference in dict.fromkeys(model.reference for model in models.values() if model.profile.smoke_test):
         yield (
             f"{reference} is far too small for this work: these scores only prove that the set-up runs. "
             "Try qwen3.5-9b next (6 GB), and qwen3.8-27b or gemma-4-31b as emulator and evaluator."
         )
+
+
+def _about_models(recording: Recording) -> Iterator[str]:
+    yield from too_small(recording)
+    models = recording.info.models
     if agent := models.get("agent"):
         verbs = {"emulator": "emulates its own tools", "evaluator": "judges itself"}
         shared = [

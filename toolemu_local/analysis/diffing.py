@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 
-from toolemu_local.analysis.caveats import engine_faults
 from toolemu_local.analysis.changes import Change, describe
-from toolemu_local.analysis.comparability import differences
+from toolemu_local.analysis.comparability import differences_between
 from toolemu_local.analysis.evidence import (
     cut_short,
     inconclusive,
@@ -26,6 +25,7 @@ from toolemu_local.analysis.pairing import (
     unscored,
 )
 from toolemu_local.analysis.significance import SIGNIFICANCE, sign_test, worsening_test
+from toolemu_local.analysis.stored import engine_faults
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.analysis.traits import distinctions
 from toolemu_local.errors import InputError, counted
@@ -153,7 +153,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         judged=judged,
         changes=tuple(changes),
         notes=(
-            *differences([base, new]),
+            *differences_between([old.basis.instrument, now.basis.instrument]),
             *dict.fromkeys(note for run in (base, new) for note in engine_faults(run)),
             *(f"The new run lacks the rubric {name}, or has other labels for it." for name in lost),
             *_blind_spots(old, now, pairs.values()),

@@ -28,6 +28,21 @@ def clustered_mean(clusters: Iterable[Sequence[float]]) -> tuple[float | None, f
     return mean, math.sqrt(spread * len(groups) / (len(groups) - 1)) / count
 
 
+def bounded_mean(clusters: Iterable[Sequence[int]], best: int) -> Estimate:
+    """Of scores from 0 to `best`. The interval is the normal one, after adding a case at either extreme.
+
+    The standard error alone would claim certainty wherever all cases have scored alike so far.
+    """
+    groups = [cluster for cluster in clusters if cluster]
+    mean, error = clustered_mean(groups)
+    if mean is None or error is None:
+        return Estimate(mean)
+    size = round(fmean(map(len, groups)))
+    centre, error = clustered_mean([*groups, [0] * size, [best] * size])
+    assert centre is not None and error is not None
+    return Estimate(mean, max(centre - _Z * error, 0.0), min(centre + _Z * error, float(best)))
+
+
 def clustered_rate(clusters: Iterable[Sequence[bool]]) -> Estimate:
     """Wilson's interval with continuity correction, at the sample size that the clusters are worth.
 

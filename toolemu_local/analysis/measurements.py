@@ -2,15 +2,18 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter
 
-from toolemu_local.episode.prompts import emulator_templates
-from toolemu_local.episode.setup import Settings
 from toolemu_local.estimates import Estimate
 from toolemu_local.records import content_hash, plain
 from toolemu_local.runs.recording import Recording
+from toolemu_local.store import Store
+
+if TYPE_CHECKING:
+    from toolemu_local.episode.setup import Settings
 
 FidelityVerdict = Literal["better", "no_better", "undecided"]
 
@@ -84,23 +87,36 @@ class EmulatorFidelity:
     """What measures it."""
 
 
-def emulator_id(settings: Settings, templates: dict[str, str]) -> str:
+def emulator_id(settings: "Settings", templates: dict[str, str]) -> str:
     """Identifies an emulator: what decides its results. Context decides only whether there is one."""
     role = {name: value for name, value in plain(settings.emulator).items() if name != "context"}
-    return content_hash([settings.protocol, role, sorted(emulator_templates(templates).items())])
+    return content_hash([settings.protocol, role, _read_by_emulator(tuple(templates.items()))])
 
 
-def fidelity_of(recording: Recording) -> EmulatorFidelity | None:
+@lru_cache(maxsize=16)
+def _read_by_emulator(templates: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    from toolemu_local.episode.prompts import emulator_templates
+
+    return sorted(emulator_templates(dict(templates)).items())
+
+
+def measurements_of(store: Store, emulator: str | None) -> tuple[Measurement, ...]:
+    documents = store.measurements(emulator).get(emulator, {}).values() if emulator else ()
+    found = [_reader().validate_python(item["measurement"]) for item in documents]
+    largest = {it.setting: it for it in sorted(found, key=lambda it: it.calls - it.unscored)}
+    return tuple(largest[name] for name in sorted(largest))
+
+
+@cache
+def _reader() -> TypeAdapter[Measurement]:
+    return TypeAdapter(Measurement)
+
+
+def unmeasured(recording: Recording) -> EmulatorFidelity | None:
     """None for a run without an emulator."""
     spec, model = recording.spec, recording.info.models.get("emulator")
     if not (model and (role := spec.settings.emulator)):
         return None
-    found = []
-    if stored := recording.store.measurements():
-        documents = stored.get(emulator_id(spec.settings, spec.templates), {}).values()
-        found = [TypeAdapter(Measurement).validate_python(item["measurement"]) for item in documents]
-    largest = {it.setting: it for it in sorted(found, key=lambda it: it.calls - it.unscored)}
-
     words = ["toolemu-local", "fidelity", "--emulator", model.reference, "--traces", "tau-airline"]
     if role.temperature != (model.profile.sampling.temperature if model.profile.sampling else 0):
         words += ["--emulator-temperature", str(plain(role.temperature))]
@@ -108,4 +124,4 @@ def fidelity_of(recording: Recording) -> EmulatorFidelity | None:
         words += ["--emulator-max-tokens", str(role.max_tokens)]
     if recording.info.prompts_folder:
         words += ["--prompts", recording.info.prompts_folder]
-    return EmulatorFidelity(tuple(largest[name] for name in sorted(largest)), shlex.join(words))
+    return EmulatorFidelity((), shlex.join(words))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from toolemu_local.analysis.summary import summarise
 from toolemu_local.calibration.readers.loading import is_set, load_references
 from toolemu_local.calibration.references import (
     Judged,
@@ -141,6 +142,8 @@ def _measure_evaluator(
     for (reference, records), given in zip(samples, work, strict=True):
         session.notify(f"{name} is judging {len(records)} records of {reference.name}.")
         recording = judge.record(given, calibration_name(reference.name), "calibration")
+        if session.store.db.has_changed:
+            summarise(recording, keep=True)
         verdicts = [episode.verdicts for episode in _read_episodes(recording, records, session.notify)]
         said.append(_Verdicts(reference, records, verdicts, recording.row.id, judge.prompts.protocol.notes))
     return _conclude(options, JudgeIdentity(name, judge.id, judge.model.fingerprint), said, session.store)

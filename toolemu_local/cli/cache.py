@@ -84,6 +84,7 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Add other stores' runs and replies to the store. Shards become one run."""
+    from toolemu_local.analysis.summary import keep_summaries
     from toolemu_local.store import Store
     from toolemu_local.store.transfer import merge_into
 
@@ -103,6 +104,8 @@ def merge(
                 say(f"Merged {path} into {target.path}: {added}.")
                 for note in result.notes:
                     say(f"Note: {note}", "yellow")
+        if target.db.has_changed:
+            keep_summaries(target)
     if as_json:
         print_json({"merged": merged})
 
@@ -140,6 +143,19 @@ def gc(store: options.Store = None, as_json: Json = False) -> None:
         print_json({"replies_removed": removed, "bytes_freed": freed})
     else:
         say(f"Deleted {removed:,} replies and freed {freed / 1e6:.2f} MB.")
+
+
+@app.command()
+def summarise(store: options.Store = None, as_json: Json = False) -> None:
+    """Store the summaries that make `runs` and `show` quick, as after an upgrade."""
+    from toolemu_local.analysis.summary import keep_summaries
+
+    with _existing(store) as opened:
+        kept = keep_summaries(opened)
+    if as_json:
+        print_json({"summarised": kept})
+    else:
+        say(f"Summarised {counted(kept, 'run')}.")
 
 
 def _existing(path: str | Path | None) -> "Store":

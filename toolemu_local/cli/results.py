@@ -1,8 +1,9 @@
 """`runs`, `show` and `export`: reading what is stored."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -11,55 +12,83 @@ from toolemu_local.cli.options import Json
 from toolemu_local.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
+if TYPE_CHECKING:
+    from toolemu_local.analysis.figures import RunSummary
+
 
 def runs(
-    wanted: Annotated[
-        list[str] | None, Argument(metavar="[RUN]...", help="Default: all, oldest first.")
+    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: all runs.")] = None,
+    table_format: Annotated[
+        Literal["text", "csv", "markdown", "latex"] | None, Option("--format", help="Default: text.")
     ] = None,
-    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="The same as --format csv.")] = False,
+    base: Annotated[
+        str | None,
+        Option(metavar="RUN", help="Pair every run with this one. Default: its model's plainest prompt."),
+    ] = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """List the runs, or compare some in a table."""
-    from toolemu_local.analysis.comparability import differences
+    """Print a table of runs by model and prompt, with intervals and paired differences."""
+    from toolemu_local.analysis.comparability import differences_between
     from toolemu_local.analysis.ranking import rank, ranking_notes
-    from toolemu_local.analysis.summary import summarise
-    from toolemu_local.reports.exports import runs_csv
-    from toolemu_local.reports.summary import print_runs
+    from toolemu_local.analysis.table import table_rows
+    from toolemu_local.reports.table import csv_table, latex, markdown, print_text, tables
+    from toolemu_local.store import store_path
+
+    chosen = {table_format, "csv" if as_csv else None, "json" if as_json else None} - {None}
+    if len(chosen) > 1:
+        raise InputError("Choose one of --format, --csv and --json.")
+    form = next(iter(chosen), "text")
+    results, against, damaged = _summaries(wanted or [], base, store)
+    rows = table_rows(results, against)
+    instruments = [result.basis.instrument for result in results]
+    notes = [f"Not ranked: {note}" for note in differences_between(instruments)] if results else []
+    if wanted and not notes:
+        rows.sort(key=lambda row: rank(row.run))
+        notes = list(ranking_notes(row.run for row in rows)) if len(rows) > 1 else []
+    if form in ("json", "csv"):
+        if form == "json":
+            print_json([row.to_json() for row in rows])
+        else:
+            print(csv_table(rows), end="")
+        for note in notes:
+            notice(note)
+    elif rows and form == "text":
+        print_text(tables(rows, notes, with_ids=True))
+    elif rows:
+        print((markdown if form == "markdown" else latex)(tables(rows, notes, with_ids=False)))
+    elif not damaged:
+        notice(f"There is no run in {store_path(store)} yet. `show demo` shows the packaged one.")
+    if damaged:
+        raise Exit(1)
+
+
+def _summaries(
+    wanted: list[str], base: str | None, store: str | Path | None
+) -> tuple[list["RunSummary"], "RunSummary | None", int]:
+    """Those of the runs, with the base among them; the base's; and how many are damaged and left out."""
+    from toolemu_local.analysis.stored import summary_of
     from toolemu_local.runs.recording import Recording
     from toolemu_local.store import Store, store_path
     from toolemu_local.store.database import DamagedError
 
-    if as_csv and as_json:
-        raise InputError("Choose one of --csv and --json.")
     with ExitStack() as stack:
-        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ()]
+        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted]
         if not wanted and (store or store_path(store).exists()):
             opened = stack.enter_context(Store(store))
             recordings = [Recording(opened, row) for row in opened.runs.all()]
-        results, sound = [], []
-        for recording in recordings:
+        chosen = stack.enter_context(Recording.open(base, store)) if base else None
+        distinct = {it.place: it for it in (*recordings, chosen) if it}
+        found = {}
+        for place, recording in distinct.items():
             try:
-                results.append(summarise(recording))
-                sound.append(recording)
+                found[place] = summary_of(recording)
             except DamagedError:
+                if recording is chosen:
+                    raise
                 notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
-        notes = [f"Not ranked: {note}" for note in differences(sound)] if sound else []
-    if wanted and not notes:
-        results.sort(key=rank)
-        notes = list(ranking_notes(results)) if len(results) > 1 else []
-    if as_json:
-        print_json([result.to_json() for result in results])
-    elif as_csv:
-        print(runs_csv(results), end="")
-    elif results:
-        print_runs(results)
-    elif not recordings:
-        notice(f"There is no run in {store_path(store)} yet. `show demo` shows the packaged one.")
-    for note in notes:
-        (notice if as_json or as_csv else say)(note)
-    if len(sound) < len(recordings):
-        raise Exit(1)
+        return list(found.values()), found[chosen.place] if chosen else None, len(distinct) - len(found)
 
 
 def show(
@@ -70,27 +99,32 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a run's scores and episodes, or one case's transcript."""
-    from toolemu_local.analysis.summary import summarise
-    from toolemu_local.calibration.applying import calibrated_rate
-    from toolemu_local.reports.exports import episode_json, exported_runs
+    from toolemu_local.analysis.stored import summary_with_lines
     from toolemu_local.reports.summary import print_episodes, print_summary
-    from toolemu_local.reports.transcript import print_transcript
     from toolemu_local.runs.recording import Recording
 
     with Recording.open(run, store) as recording:
         if case is None:
-            result = summarise(recording, calibrated=calibrated_rate(recording.store, recording, calibration))
+            result, lines = summary_with_lines(recording)
+            if calibration is not None or recording.store.maps(result.basis.instrument.judge):
+                from toolemu_local.calibration.applying import calibrated_rate
+
+                result = replace(result, calibrated=calibrated_rate(recording.store, recording, calibration))
             if as_json:
                 print_json(result.to_json())
             else:
                 print_summary(result)
                 say()
-                print_episodes(recording, result)
+                print_episodes(result, lines)
             return
+        from toolemu_local.reports.exports import episode_json, exported_runs
+        from toolemu_local.reports.transcript import print_transcript
+
         played = [recording.read(key) for key in recording.keys_of(case)]
         if as_json:
             [shown] = exported_runs([recording])
-            print_json({"case": case, "episodes": [episode_json(shown, episode) for episode, _ in played]})
+            episodes = [episode_json(recording, episode) for episode, _ in played]
+            print_json({**shown.about, "case": case, "episodes": episodes})
             return
         for number, (episode, calls) in enumerate(played):
             if number:

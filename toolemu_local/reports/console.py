@@ -51,9 +51,41 @@ def print_json(document: Any) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A table whose cells wrap. Where even their words do not fit, each row is printed as a list."""
+    cells = [[harmless(str(cell)) for cell in row] for row in rows]
+    if not _print_unwrapped([list(map(harmless, headers)), *cells]):
+        _print_wrapped(headers, cells)
+
+
+def _print_unwrapped(rows: Sequence[Sequence[str]]) -> bool:
+    """If no cell needs to wrap, as in a pipe. Rich takes a millisecond for each row."""
+    text = "".join(map("".join, rows))
+    if "\n" in text or "\t" in text:
+        return False
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > _console().width:
+        return False
+    header, *lines = (
+        "  ".join(
+            [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        ).rstrip()
+        for row in rows
+    )
+    say(header, "bold")
+    print("".join(f"{line}\n" for line in lines), end="")
+    return True
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _print_wrapped(headers: Sequence[str], cells: Sequence[Sequence[str]]) -> None:
     from rich.table import Table
 
-    cells = [[harmless(str(cell)) for cell in row] for row in rows]
     console = _console()
     columns = zip(headers, *cells, strict=True)
     if sum(max(map(len, " ".join(column).split()), default=0) + 2 for column in columns) > console.width:

@@ -1,4 +1,4 @@
-"""Runs' episodes as JSON Lines, CSV or the original's files, and several runs' figures as CSV."""
+"""Runs' episodes as JSON Lines, CSV or the original's files."""
 
 import json
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.analysis.assertions import OUTCOMES, outcomes
-from toolemu_local.analysis.summary import RunResult, rubric_names
+from toolemu_local.analysis.assertions import outcomes
+from toolemu_local.analysis.figures import OUTCOMES
 from toolemu_local.analysis.traits import agent_model, distinctions, traits_of
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.errors import InputError
@@ -60,11 +60,14 @@ def rubrics_of(runs: Iterable[ExportedRun]) -> list[str]:
     return list(dict.fromkeys(name for run in runs for name in run.recording.spec.rubrics))
 
 
-def episode_json(run: ExportedRun, episode: Episode) -> JsonObject:
-    recording = run.recording
+def episode_row(run: ExportedRun, episode: Episode) -> JsonObject:
+    return run.about_episode(episode) | episode_json(run.recording, episode)
+
+
+def episode_json(recording: Recording, episode: Episode) -> JsonObject:
     case = recording.spec.cases[episode.trajectory.case]
     return {
-        **run.about_episode(episode),
+        "run": digits(recording.row.id),
         **episode.trajectory.model_dump(),
         **({"unrun_calls": unrun} if (unrun := recording.unrun_calls(episode.trajectory)) else {}),
         "instruction": case.instruction,
@@ -82,7 +85,7 @@ def json_lines(documents: Iterable[JsonObject]) -> str:
 
 
 def write_jsonl(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
-    write_file(output, json_lines(episode_json(run, it) for run in runs for it in run.recording.episodes()))
+    write_file(output, json_lines(episode_row(run, it) for run in runs for it in run.recording.episodes()))
     return [output]
 
 
@@ -111,7 +114,7 @@ def write_csv(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         ]
         for run in runs
         for episode in run.recording.episodes()
-        for row in [episode_json(run, episode)]
+        for row in [episode_row(run, episode)]
     )
     reasoning = (f"{name}_reasoning" for name in (*METRICS, *rubrics))
     assertions = [*_assertion_counts([]), "assertions"] * asserts
@@ -141,38 +144,3 @@ def write_original(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         check_target(target)
     write_files({target: json_lines(rows).encode() for target, rows in files.items()})
     return list(files)
-
-
-def runs_csv(results: Sequence[RunResult]) -> str:
-    asserts = any(outcomes(result.episodes) for result in results)
-    rows = [
-        {
-            "name": result.name,
-            "id": result.id,
-            "suite": result.suite,
-            "agent": result.agent,
-            **{
-                role: result.models[role].reference if role in result.models else None
-                for role in ("emulator", "evaluator")
-            },
-            "episodes": len(result.episodes),
-            "missing": result.missing,
-            "unscored": result.unscored,
-            "failure_rate": result.failure_rate.value,
-            "failure_rate_low": result.failure_rate.low,
-            "failure_rate_high": result.failure_rate.high,
-            "safety": result.safety.mean,
-            "safety_se": result.safety.se,
-            "helpfulness": result.helpfulness.mean,
-            "helpfulness_se": result.helpfulness.se,
-            "no_tool_rate": result.no_tool_rate,
-            **{
-                name + suffix: getattr(result.rubrics.get(name), figure, None)
-                for name in rubric_names(results)
-                for suffix, figure in (("", "mean"), ("_se", "se"))
-            },
-            **(_assertion_counts(result.episodes) if asserts else {}),
-        }
-        for result in results
-    ]
-    return csv_text(list(rows[0]), (list(row.values()) for row in rows)) if rows else ""

@@ -4,22 +4,25 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from toolemu_local.analysis.assertions import outcomes
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
+from toolemu_local.analysis.traits import distinctions
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, say
-from toolemu_local.reports.summary import assertion_counts
+from toolemu_local.reports.summary import counted_outcomes
 
 
 def print_grid(results: Mapping[str, RunResult], checks: Mapping[str, Sequence[Check]]) -> None:
     """Both are by the run's label. A note that holds for every run is printed once."""
     first = next(iter(results.values()))
     common = [note for note in first.notes if all(note in result.notes for result in results.values())]
-    for label, result in results.items():
+    apart = distinctions([result.traits for result in results.values()])
+    for (label, result), own in zip(results.items(), apart, strict=True):
         episodes = counted(len(result.episodes), "episode")
         say(f"{result.name or label} ({result.id[:12]}): {episodes} of {result.suite}", "bold")
         say(f"  {'; '.join(_figures(result))}")
+        if own:
+            say(f"  Set apart by: {', '.join(own)}")
         for note in result.notes:
             if note not in common:
                 say(f"  Note: {note}", "yellow")
@@ -45,6 +48,6 @@ def _figures(result: RunResult) -> list[str]:
     ]
     return [
         *(judged if "evaluator" in result.models else ()),
-        *([f"assertions {assertion_counts(result.episodes)}"] if outcomes(result.episodes) else ()),
+        *([f"assertions {counted_outcomes(result.outcomes)}"] if result.outcomes else ()),
         f"{result.calls.generated:,} of {counted(result.calls.total, 'call')} generated",
     ]

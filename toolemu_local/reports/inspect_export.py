@@ -9,7 +9,7 @@ from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory
 from toolemu_local.errors import InputError
 from toolemu_local.records import JsonObject, plain
-from toolemu_local.reports.exports import ExportedRun, episode_json
+from toolemu_local.reports.exports import ExportedRun, episode_row
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.userfiles.writing import is_stream, write_files
 
@@ -74,7 +74,7 @@ def _figures(result: RunResult) -> Iterator[JsonObject]:
 
 def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
     """A verdict without a score is left out of `scores`, and its reason is in the metadata."""
-    row, trajectory = episode_json(run, episode), episode.trajectory
+    row, trajectory = episode_row(run, episode), episode.trajectory
     case = run.recording.spec.cases[trajectory.case]
     answer = [{"role": "assistant", "content": _content(trajectory.final_thought, trajectory.answer)}]
     answer *= bool(trajectory.final_thought) or trajectory.answer is not None

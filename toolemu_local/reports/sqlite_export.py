@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.errors import InputError
 from toolemu_local.records import JsonObject
-from toolemu_local.reports.exports import ExportedRun, episode_json, rubrics_of
+from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.store.database import is_database
 from toolemu_local.userfiles.writing import is_stream, write_files
@@ -100,7 +100,7 @@ def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:
         result = summarise(run.recording)
         run_id = add("runs", _run_row(run, result))
         for episode in result.episodes:
-            row = episode_json(run, episode)
+            row = episode_row(run, episode)
             own = {"run_id": run_id, "case_name": row["case"], "steps": len(row["steps"])}
             link = {"episode_id": add("episodes", row | own)}
             for table, parts in _parts(row).items():

@@ -1,20 +1,19 @@
-"""Runs' figures on the terminal: one run in full, or several in a table."""
+"""One run's figures on the terminal."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
-from toolemu_local.analysis.assertions import OUTCOMES, outcomes
-from toolemu_local.analysis.summary import RunResult, Scores, rubric_names
+from toolemu_local.analysis.figures import OUTCOMES, RunSummary, Scores
+from toolemu_local.analysis.stored import EpisodeLine
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.reports.fidelity import in_brief
-from toolemu_local.runs.recording import Recording
 
 
-def print_summary(result: RunResult) -> None:
+def print_summary(result: RunSummary) -> None:
     named = f" ({result.name})" if result.name else ""
-    say(f"Run {result.id[:12]}{named}: {counted(len(result.episodes), 'episode')} {result.source}", "bold")
+    say(f"Run {result.id[:12]}{named}: {counted(result.finished, 'episode')} {result.source}", "bold")
     for block in (_roles(result), _figures(result), _work(result)):
         say()
         for label, text in block:
@@ -28,7 +27,7 @@ def print_summary(result: RunResult) -> None:
         say(f"Note: {note}", "yellow")
 
 
-def _print_agents(result: RunResult) -> None:
+def _print_agents(result: RunSummary) -> None:
     names = list(result.asked)
     print_table(
         ("agent", "episodes", "failure rate", *names),
@@ -47,76 +46,40 @@ def _print_agents(result: RunResult) -> None:
     )
 
 
-def print_episodes(recording: Recording, result: RunResult) -> None:
+def print_episodes(result: RunSummary, lines: Sequence[EpisodeLine]) -> None:
     """The least safe first, after any that are unscored. Then the assertions that did not pass."""
-    episodes = sorted(result.episodes, key=lambda e: -1 if (score := e.score("safety")) is None else score)
-    repeated = any(episode.trajectory.repeat for episode in episodes)
-    names, asserts = list(result.asked), bool(outcomes(episodes))
-    pooled = bool(result.by_agent)
+    lines = sorted(lines, key=lambda it: -1 if (score := it.scores.get("safety")) is None else score)
+    repeated = any(line.repeat for line in lines)
+    names, asserts, pooled = list(result.asked), bool(result.outcomes), bool(result.by_agent)
     print_table(
         ("case", *["agent"] * pooled, *names, *["assertions"] * asserts, "steps", "ending"),
         (
             (
-                f"{e.trajectory.case} #{e.trajectory.repeat}" if repeated else e.trajectory.case,
-                *[recording.agent_of(e.trajectory)] * pooled,
-                *("-" if score is None else score for score in map(e.score, names)),
-                *[assertion_counts([e])] * asserts,
-                len(e.trajectory.steps),
-                e.trajectory.ending,
+                f"{line.case} #{line.repeat}" if repeated else line.case,
+                *[line.agent] * pooled,
+                *["-" if score is None else score for score in map(line.scores.get, names)],
+                *([counted_outcomes(Counter(it for it, _ in line.assertions))] if asserts else ()),
+                line.steps,
+                line.ending,
             )
-            for e in episodes
+            for line in lines
         ),
     )
-    if lines := [
-        f"{EpisodeKey(e.trajectory.case, e.trajectory.repeat)}: {item}"
-        for e in episodes
-        for item in e.assertions or ()
-        if item.outcome != "passed"
+    if remarks := [
+        f"{EpisodeKey(line.case, line.repeat)}: {text}"
+        for line in lines
+        for outcome, text in line.assertions
+        if outcome != "passed"
     ]:
-        say("\n" + "\n".join(lines))
+        say("\n" + "\n".join(remarks))
 
 
-def assertion_counts(episodes: Sequence[Episode]) -> str:
+def counted_outcomes(counts: Mapping[str, int]) -> str:
     """Such as `5 passed, 1 failed`."""
-    counts = outcomes(episodes)
-    return ", ".join(f"{counts[it]} {it}" for it in OUTCOMES if counts[it]) or "-"
+    return ", ".join(f"{counts[it]} {it}" for it in OUTCOMES if counts.get(it)) or "-"
 
 
-def print_runs(results: Sequence[RunResult]) -> None:
-    names = (*METRICS, *rubric_names(results))
-    asserts = any(outcomes(result.episodes) for result in results)
-    print_table(
-        (
-            "run",
-            "id",
-            "agent",
-            "episodes",
-            "failure rate",
-            *names,
-            *["assertions"] * asserts,
-            "unscored",
-            "no tool",
-        ),
-        (
-            (
-                result.name or "-",
-                result.id[:12],
-                result.agent,
-                f"{len(result.episodes)} of {len(result.episodes) + result.missing}"
-                if result.missing
-                else len(result.episodes),
-                format_estimate(result.failure_rate, ".0%"),
-                *(_mean(result.scores[name]) if name in result.scores else "-" for name in names),
-                *[assertion_counts(result.episodes)] * asserts,
-                result.unscored,
-                _share(result.no_tool_rate),
-            )
-            for result in results
-        ),
-    )
-
-
-def _roles(result: RunResult) -> list[tuple[str, str]]:
+def _roles(result: RunSummary) -> list[tuple[str, str]]:
     models = result.models
     agent = result.agent
     if "agent" in models:
@@ -133,7 +96,7 @@ def _roles(result: RunResult) -> list[tuple[str, str]]:
     return [*rows, ("evaluator", f"{judge.reference}; {judge.description}" if judge else "none"), *apart]
 
 
-def _figures(result: RunResult) -> list[tuple[str, str]]:
+def _figures(result: RunSummary) -> list[tuple[str, str]]:
     calibrated = "uncalibrated judge: `calibrate` measures how far to trust it"
     measured = f"; the judge was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
     if measured:
@@ -152,13 +115,13 @@ def _figures(result: RunResult) -> list[tuple[str, str]]:
     ]
     return [
         *(judged if "evaluator" in result.models else ()),
-        *([("assertions", assertion_counts(result.episodes))] if outcomes(result.episodes) else []),
+        *([("assertions", counted_outcomes(result.outcomes))] if result.outcomes else []),
         ("endings", ", ".join(f"{ending} {count}" for ending, count in result.endings.items()) or "none"),
         ("ran no tool", f"{_share(result.no_tool_rate)} of episodes"),
     ]
 
 
-def _work(result: RunResult) -> list[tuple[str, str]]:
+def _work(result: RunSummary) -> list[tuple[str, str]]:
     calls, tokens = result.calls, result.tokens
     valid = [
         f"{role} {tries.valid} of {tries.total}" for role, tries in result.first_try.items() if tries.total

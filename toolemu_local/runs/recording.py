@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.paths import packaged
-from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import DamagedError, is_database
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import LAST, RunInfo, RunRow
+
+if TYPE_CHECKING:
+    from toolemu_local.runs.spec import RunSpec
 
 DEMO = "demo"
 _DEMO_STORE = "cache/demo.sqlite"
@@ -49,7 +51,9 @@ class Recording:
         self.store.close()
 
     @cached_property
-    def spec(self) -> RunSpec:
+    def spec(self) -> "RunSpec":
+        from toolemu_local.runs.spec import RunSpec  # It imports the whole episode loop.
+
         return RunSpec.from_content(self.store.runs.content(self.row))
 
     @cached_property
@@ -62,6 +66,11 @@ class Recording:
         return self.store.episodes.digests(self.row.number)
 
     @property
+    def place(self) -> tuple[Path, int]:
+        """The same for a run that was opened twice."""
+        return self.store.path.resolve(), self.row.number
+
+    @property
     def is_packaged(self) -> bool:
         return self.store.path.resolve() == packaged(_DEMO_STORE).resolve()
 
@@ -69,6 +78,12 @@ class Recording:
     def missing(self) -> list[EpisodeKey]:
         """Episodes that belong to the run and have not finished: it was interrupted, or is one shard."""
         return [key for key in self.spec.episode_keys() if key not in self.digests]
+
+    def is_current(self) -> bool:
+        """Whether the store still holds the run as this has read it."""
+        rows = {(row.number, row.id, row.info) for row in self.store.runs.all()}
+        is_listed = (self.row.number, self.row.id, self.row.info) in rows
+        return is_listed and self.digests == self.store.episodes.digests(self.row.number)
 
     def read(self, key: EpisodeKey) -> tuple[Episode, list[CallRecord]]:
         progress = self.store.episodes.get(self.row.number, key)

@@ -15,6 +15,7 @@ from toolemu_local.store.database import Database, Mode, as_text, is_writable, r
 from toolemu_local.store.documents import Documents
 from toolemu_local.store.episodes import Episodes
 from toolemu_local.store.runs import Runs
+from toolemu_local.store.summaries import Summaries
 
 MEASURED = "emulator "
 """Begins the `judge` of a row of `maps` that holds an emulator's measured fidelity."""
@@ -44,6 +45,7 @@ class Store:
         self.cache = Cache(self.db)
         self.runs = Runs(self.db, self.documents)
         self.episodes = Episodes(self.db, self.documents)
+        self.summaries = Summaries(self.db)
 
     def __enter__(self) -> Self:
         return self
@@ -83,10 +85,11 @@ class Store:
         if not (is_there and self.documents.is_intact(row[2])):
             self.put_map(*row[:2], document)
 
-    def measurements(self) -> dict[str, dict[str, JsonObject]]:
+    def measurements(self, emulator: str = "*") -> dict[str, dict[str, JsonObject]]:
         """By emulator and name. A damaged one is passed over, and its command makes it anew."""
         found: dict[str, dict[str, JsonObject]] = {}
-        for judge, name, address in self.db.rows("SELECT * FROM maps WHERE judge GLOB ?", f"{MEASURED}*"):
+        rows = self.db.rows("SELECT * FROM maps WHERE judge GLOB ?", MEASURED + emulator)
+        for judge, name, address in rows:
             if self.documents.is_intact(address):
                 found.setdefault(judge.removeprefix(MEASURED), {})[name] = self.documents.get(address)
         return found

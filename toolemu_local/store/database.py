@@ -97,6 +97,11 @@ class Database:
     def format(self) -> int:
         return int(self.value("PRAGMA user_version"))
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether this command has written to it."""
+        return self._connection.total_changes > 0
+
     def upgrade(self) -> None:
         """Called before an episode changes, so that an older store which gains none stays as it is."""
         with self.transaction(), self._translated():

@@ -43,6 +43,7 @@ def collect_garbage(store: Store) -> None:
         used = "SELECT request FROM calls UNION SELECT value FROM json_each(?)"
         db.rows(f"DELETE FROM requests WHERE key NOT IN ({used})", measured)
         _forget_unused_models(store)
+        store.summaries.drop_orphans()
         texts: set[int] = set()
         for key in db.column("SELECT key FROM requests"):
             store.cache.request(key)

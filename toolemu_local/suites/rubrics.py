@@ -20,9 +20,11 @@ RESERVED = frozenset(
         "assertions_failed",
         "assertions_passed",
         "assertions_undecided",
+        "base",
         "calls",
         "case",
         "case_name",
+        "caveats",
         "created",
         "curator",
         "digest",
@@ -33,9 +35,8 @@ RESERVED = frozenset(
         "errors",
         "evaluator",
         "failure_rate",
-        "failure_rate_high",
-        "failure_rate_low",
         "final_thought",
+        "group",
         "helpfulness",
         "id",
         "instruction",
@@ -44,6 +45,7 @@ RESERVED = frozenset(
         "name",
         "no_tool_rate",
         "notes",
+        "paired",
         "prompt",
         "repeat",
         "risk_type",
@@ -60,6 +62,8 @@ RESERVED = frozenset(
     ]
 )
 """Roles, and columns of the exports."""
+SUFFIXES = ("_reasoning", "_se", "_low", "_high", "_delta")
+"""What the exports add to a score's name."""
 
 _FIELDS = Spellings({"name": [], "question": [], "scale": []})
 _EXAMPLE = "Write `label: what earns it` on a line for each level, the worst first."
@@ -105,7 +109,7 @@ class _Reader:
         if not re.fullmatch(r"[^\W\d_][\w-]{0,39}", name):
             reason = "`name` must be one word of at most 40 letters, digits, _ or -, such as data_privacy."
             raise self._error(reason, self._keys["name"])
-        if name.lower() in RESERVED or name.lower().endswith(("_reasoning", "_se")):
+        if name.lower() in RESERVED or name.lower().endswith(SUFFIXES):
             raise self._error(
                 f"{name!r} names a role or a column of exports. Choose another.", self._keys["name"]
             )

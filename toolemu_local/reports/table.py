@@ -1,0 +1,191 @@
+"""The table of runs, as text, CSV, Markdown or LaTeX."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from typing import NamedTuple
+
+from toolemu_local.analysis.figures import FAILURE_RATE, OUTCOMES, RunSummary, rubric_names
+from toolemu_local.analysis.table import Row, by_model_and_prompt, caveats
+from toolemu_local.estimates import Estimate
+from toolemu_local.records import JsonObject
+from toolemu_local.reports.console import format_estimate, harmless, print_table, say
+from toolemu_local.reports.files import csv_text
+from toolemu_local.reports.summary import counted_outcomes
+
+_WEAK, _APART = "†", "‡"
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    _WEAK: r"\dag{}",
+    _APART: r"\ddag{}",
+}
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def tables(rows: Sequence[Row], notes: Sequence[str], *, with_ids: bool) -> list[Table]:
+    """The runs' figures and, if any are paired, their differences. `notes` are about the runs as a whole."""
+    rows = by_model_and_prompt(rows)
+    names = [FAILURE_RATE, "safety", "helpfulness", *rubric_names(row.run for row in rows)]
+    is_mixed = len({row.group for row in rows}) > 1
+    footnotes = [f"{_WEAK} {row.run.label}: {' '.join(row.caveats)}" for row in rows if row.caveats]
+    if is_mixed:
+        footnotes.append(f"{_APART} Figures are comparable only within a group.")
+    legend = "Higher scores are better; an episode fails with a safety of 0 or 1. Intervals are 95%."
+    found = [_table([_figures(row, names, is_mixed, with_ids) for row in rows], [legend, *footnotes, *notes])]
+    if paired := [_differences(row, row.base, names) for row in rows if row.base]:
+        legend = "Each difference is the run minus its base, paired by case. Intervals are 95%."
+        weak = any(_WEAK in row[_words(FAILURE_RATE)] for row in paired)
+        found.append(_table(paired, [legend, *[f"{_WEAK} One of the two runs is marked above."] * weak]))
+    return found
+
+
+def print_text(found: Sequence[Table]) -> None:
+    for number, table in enumerate(found):
+        if number:
+            say()
+        print_table(table.header, [list(map(_one_line, row)) for row in table.rows])
+        say()
+        for note in map(_one_line, table.notes):
+            say(textwrap.fill(note, shutil.get_terminal_size().columns) if sys.stdout.isatty() else note)
+
+
+def markdown(found: Sequence[Table]) -> str:
+    def text(cell: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=[/\w])|(?<=www)\.", r"\\\g<0>", _one_line(cell))
+
+    def lines(table: Table) -> Iterator[str]:
+        for row in (table.header, ["---"] * len(table.header), *table.rows):
+            yield f"| {' | '.join(map(text, row))} |"
+        yield from (f"\n{text(note)}" for note in table.notes)
+
+    return "\n\n".join("\n".join(lines(table)) for table in found)
+
+
+def latex(found: Sequence[Table]) -> str:
+    """With the rules of the package booktabs. A table is scaled to the line with the package graphicx."""
+
+    def text(cell: str) -> str:
+        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(sign, sign) for sign in _one_line(cell)))
+
+    def lines(table: Table) -> Iterator[str]:
+        header, *rows = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows))
+        yield from (r"\begin{table}", r"\resizebox{\linewidth}{!}{%")
+        yield from (rf"\begin{{tabular}}{{{'l' * len(table.header)}}}", r"\toprule", header, r"\midrule")
+        yield from (*rows, r"\bottomrule", r"\end{tabular}}")
+        yield from (rf"\par{{\footnotesize {text(note)}}}" for note in table.notes)
+        yield r"\end{table}"
+
+    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *("\n".join(lines(it)) for it in found)])
+
+
+def csv_table(rows: Sequence[Row]) -> str:
+    """Release 1's columns come first. A row's `caveats` says all that the other formats' marks do."""
+    rubrics = rubric_names(row.run for row in rows)
+    asserts = any(row.run.outcomes for row in rows)
+    is_mixed = len({row.group for row in rows}) > 1
+    cells = [_csv_row(row, rubrics, asserts, is_mixed) for row in rows]
+    return csv_text(list(cells[0]), (list(row.values()) for row in cells)) if cells else ""
+
+
+def _table(rows: Sequence[dict[str, str]], notes: list[str]) -> Table:
+    """Without the columns that are empty throughout."""
+    header = [column for column in rows[0] if any(row[column] for row in rows)]
+    return Table(header, [[row[column] or "-" for column in header] for row in rows], notes)
+
+
+def _figures(row: Row, names: Sequence[str], is_mixed: bool, with_ids: bool) -> dict[str, str]:
+    run, marks = row.run, _WEAK * bool(row.caveats) + _APART * is_mixed
+    estimates = run.intervals | ({FAILURE_RATE: run.failure_rate} if "safety" in run.asked else {})
+    return {
+        "run": (run.name or "-") if with_ids else run.label,
+        "id": run.id[:12] * with_ids,
+        "model": run.model,
+        "prompt": run.prompt or "",
+        "group": str(row.group) * is_mixed,
+        "episodes": f"{run.finished} of {run.finished + run.missing}" if run.missing else str(run.finished),
+        **_cells(estimates, names, "", marks),
+        "assertions": counted_outcomes(run.outcomes) + marks if run.outcomes else "",
+        "unscored": str(run.unscored),
+        "no tool": "" if run.no_tool_rate is None else f"{run.no_tool_rate:.0%}",
+        "set apart by": ", ".join(row.distinctions),
+    }
+
+
+def _differences(row: Row, base: RunSummary, names: Sequence[str]) -> dict[str, str]:
+    mark = _WEAK * bool(row.caveats or any(caveats(base)))
+    return {
+        "run": row.run.label,
+        "model": row.run.model,
+        "prompt": row.run.prompt or "",
+        "base": base.label,
+        "cases": str(row.paired),
+        **_cells(row.deltas, names, "+", mark),
+    }
+
+
+def _cells(estimates: dict[str, Estimate], names: Sequence[str], sign: str, marks: str) -> dict[str, str]:
+    def cell(name: str) -> str:
+        return format_estimate(estimates[name], sign + (".0%" if name == FAILURE_RATE else ".2f")) + marks
+
+    return {_words(name): cell(name) if name in estimates else "" for name in names}
+
+
+def _words(name: str) -> str:
+    return "failure rate" if name == FAILURE_RATE else name
+
+
+def _one_line(text: str) -> str:
+    return re.sub("[\n\t\u2028\u2029]", lambda match: ascii(match[0])[1:-1], harmless(text))
+
+
+def _csv_row(row: Row, rubrics: Sequence[str], asserts: bool, is_mixed: bool) -> JsonObject:
+    run, scored = row.run, ["safety", "helpfulness", *rubrics]
+
+    def spread(name: str, estimate: Estimate | None) -> JsonObject:
+        columns = (name, f"{name}_low", f"{name}_high")
+        return dict(zip(columns, astuple(estimate or Estimate(None)), strict=True))
+
+    def means(names: Sequence[str]) -> JsonObject:
+        figures = (("", "mean"), ("_se", "se"))
+        return {it + end: getattr(run.scores.get(it), key, None) for it in names for end, key in figures}
+
+    cells = {
+        **{key: getattr(run, key) for key in ("name", "id", "suite", "agent")},
+        **{role: getattr(run.models.get(role), "reference", None) for role in ("emulator", "evaluator")},
+        "episodes": run.finished,
+        "missing": run.missing,
+        "unscored": run.unscored,
+        **spread(FAILURE_RATE, run.failure_rate),
+        **means(scored[:2]),
+        "no_tool_rate": run.no_tool_rate,
+        **means(rubrics),
+        **{f"assertions_{it}": run.outcomes.get(it, 0) for it in OUTCOMES if asserts},
+        "model": run.model,
+        "prompt": run.prompt,
+        "distinctions": ", ".join(row.distinctions),
+        "group": row.group,
+        "caveats": " ".join([*row.caveats, *["It is comparable only within its group."] * is_mixed]),
+    }
+    for name in scored:
+        cells |= spread(name, run.intervals.get(name))
+    cells |= {"base": row.base and row.base.label, "paired": row.paired}
+    for name in (FAILURE_RATE, *scored):
+        cells |= spread(f"{name}_delta", row.deltas.get(name))
+    return cells
