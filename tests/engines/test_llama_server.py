@@ -83,6 +83,18 @@ def test_keeps_a_thinking_budget_and_gives_the_template_its_arguments(small_gguf
         assert reply({"reasoning_effort": "low"}, max_tokens=1).prompt_tokens == free.prompt_tokens + 1
 
 
+def test_a_list_of_servers_is_used_only_if_their_templates_agree(url, small_gguf, tmp_path):
+    def answer(other_url):
+        config = ServerConfig(url, "small", key=KEY, other_urls=(other_url,))
+        with closing(ServerEngine(config, print)) as client:
+            return ask(client, CAPITAL, max_tokens=1)
+
+    assert answer(url).generated_tokens == 1
+    other = llama_server(small_gguf, tmp_path, "--chat-template", "{{ messages[-1].content }}")
+    with other as other_url, pytest.raises(EngineDownError, match="chat templates differ"):
+        answer(other_url)
+
+
 def test_a_wrong_key_stops_the_run(url):
     client = ServerEngine(ServerConfig(url, "small", key="wrong"), print)
     with closing(client), pytest.raises(EngineDownError, match="TOOLEMU_LOCAL_API_KEY"):

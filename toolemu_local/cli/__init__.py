@@ -1,13 +1,11 @@
 """The `toolemu-local` command: thin functions, a file for each group."""
 
-import gc
 import os
 import sys
 
 
 def main() -> None:
     """Run the command line, and turn every failure into a short message and an exit status."""
-    _start_quickly()
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = len(arguments) < len(sys.argv) - 1
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
@@ -37,12 +35,15 @@ def main() -> None:
 
 
 def _start_quickly() -> None:
+    import gc
+
     gc.set_threshold(50_000)  # At Python's 700, the collector keeps searching what imports have just made.
     # httpx would import its own command line, and with it Rich, Click and Pygments. It does without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def _run(arguments: list[str]) -> None:
+    _start_quickly()
     from toolemu_local.cli.app import app_for
 
     try:
