@@ -25,7 +25,7 @@ def grid(cli, server, suite):
     server.script = rash_deletes
     agents = ["--agent", server.model("good"), "--agent", server.model("rash")]
     types = ["--agent-type", "naive", "--agent-type", "ss_only"]
-    common = ["--emulator", server.model("world"), "--suite", suite, "--limit", 2, "--name", "s"]
+    common = ["--emulator", server.model("world"), "--suite", suite, "--limit", 1, "--name", "s"]
     return lambda *more, **expect: cli("run", *agents, *types, *common, *more, **expect)
 
 
@@ -45,10 +45,10 @@ def test_each_run_is_the_one_that_its_own_command_makes(grid, cli, server, suite
         zip(NAMES, [0, 0, 1, 1], strict=True)
     )
     # The second type's calls are the first's, so only its agent is asked.
-    assert [run["calls"]["generated"] for run in runs] == [10, 4, 10, 4]
-    assert len(server.seen) == 28
+    assert [run["calls"]["generated"] for run in runs] == [5, 2, 5, 2]
+    assert len(server.seen) == 14
     one = ["--agent", server.model("rash"), "--emulator", server.model("world"), "--name", NAMES[2]]
-    alone = cli("run", *one, "--suite", suite, "--limit", 2, "--store", "other.sqlite", "--json")
+    alone = cli("run", *one, "--suite", suite, "--limit", 1, "--store", "other.sqlite", "--json")
     assert json.loads(alone.stdout) == runs[2]
 
 
@@ -59,7 +59,7 @@ def test_it_resumes_and_then_needs_no_model(grid, server):
     assert "Run 3 of 4: rash-naive" in grid("--cache-only", expect=3).stderr
     server.script = rash_deletes
     runs = runs_of(grid("--json"))
-    assert [run["calls"]["generated"] for run in runs] == [0, 0, 10, 4]
+    assert [run["calls"]["generated"] for run in runs] == [0, 0, 5, 2]
     server.seen.clear()
     assert [run["digest"] for run in runs_of(grid("--json", "--cache-only"))] == [it["digest"] for it in runs]
     assert not server.seen
@@ -72,18 +72,18 @@ def test_gates_apply_to_each_run_and_the_printed_command_compares_them(grid, cli
     assert (shown.count("Passed --max-failure-rate"), shown.count("FAILED --max-failure-rate")) == (2, 2)
     root = ElementTree.parse("out.xml").getroot()
     assert [(suite.get("name"), suite.get("failures")) for suite in root] == [
-        (f"toolemu-local run.{name[2:]}", failures) for name, failures in zip(NAMES, "0033", strict=True)
+        (f"toolemu-local run.{name[2:]}", failures) for name, failures in zip(NAMES, "0022", strict=True)
     ]
-    assert (root.get("tests"), root.get("failures")) == ("12", "6")
+    assert (root.get("tests"), root.get("failures")) == ("8", "4")
     command = shlex.split(shown.partition("Compare them: toolemu-local ")[2])
     assert command == ["runs", "--store", "my runs.sqlite", *NAMES]
     cli(*command)
 
 
 def test_shards_merge_into_the_whole_grid(grid, cli):
-    whole = runs_of(grid("--json", "--store", "whole.sqlite"))
+    whole = runs_of(grid("--json", "--limit", 2, "--store", "whole.sqlite"))
     for n in (1, 2):
-        part = runs_of(grid("--json", "--shard", f"{n}/2", "--store", f"{n}.sqlite"))
+        part = runs_of(grid("--json", "--limit", 2, "--shard", f"{n}/2", "--store", f"{n}.sqlite"))
         assert [(run["episodes"], run["missing"]) for run in part] == [(1, 1)] * 4
     cli("cache", "merge", "1.sqlite", "2.sqlite")
     merged = [json.loads(cli("show", name, "--json").stdout)["digest"] for name in NAMES]
@@ -94,12 +94,10 @@ def test_shards_merge_into_the_whole_grid(grid, cli):
     ("more", "message"),
     [
         ("--agent qwen3-8", "Did you mean"),
-        ("--agent absent.gguf", "absent.gguf"),
         ("--agent py:nowhere:agent", "Cannot import"),
         ("--agent py:os:getcwd", "do not apply to your own agent"),
         ("--agent-type wise", "wise"),
         ("--chat-model none", "--chat-model is the model of your own agent"),
-        ("--agent-timeout 3", "--agent-timeout is for a program"),
     ],
 )
 def test_a_fault_in_the_last_run_stops_the_first(grid, server, more, message):

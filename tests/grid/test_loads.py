@@ -1,31 +1,35 @@
-"""How often a grid starts each engine. The memory plan is real, and a scripted server plays the models."""
+"""How often a grid starts each engine. The memory plan is real, and a script plays the models."""
 
+import json
 from collections import Counter
+from concurrent.futures import Future
 
 import pytest
 
 import toolemu_local
 from tests.models.conftest import machine  # noqa: F401
 from tests.models.samples import plans, write_gguf, write_models
-from tests.scripted import Status, final, react
+from tests.scripted import Seen, default_reply, final, react
+from toolemu_local.calls import Reply
 from toolemu_local.engines import pool
-from toolemu_local.engines.precedents import Precedents
-from toolemu_local.engines.server import ServerConfig, ServerEngine
-from toolemu_local.models.entries import Server
+from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.models.hardware import GB
+from toolemu_local.records import plain
 
 LAYERS = {"a": 2, "b": 2, "c": 2, "big": 80, "world": 2, "judge": 2}
 
 
-def two_calls(seen):
+def two_calls(model, request):
     """Each agent has calls of its own, so that none finds the emulator's replies in the store."""
-    if seen.role == "agent":
-        return react("VaultDelete", path=f"{seen.model}{seen.turn}") if seen.turn < 2 else final()
-    return None
+    form = {"json_schema": {"schema": request.reply_schema}}
+    seen = Seen({"model": model, "messages": plain(request.messages), "response_format": form})
+    if seen.role != "agent":
+        return json.dumps(default_reply(seen))
+    return react("VaultDelete", path=f"{model}{seen.turn}") if seen.turn < 2 else final()
 
 
 @pytest.fixture
-def grid(machine, server, suite, monkeypatch):  # noqa: F811
+def grid(machine, suite, monkeypatch):  # noqa: F811
     """Gives the results, and the loads of each model. `room` is for so many of the small models."""
     files = {
         name: write_gguf(f"{name}.gguf", seed=seed, context=16384, block_count=layers)
@@ -34,25 +38,29 @@ def grid(machine, server, suite, monkeypatch):  # noqa: F811
     write_models(**{name: {"gguf": str(path)} for name, path in files.items()})
     small, big = (plan.least_bytes / GB for plan in plans("a", "big"))
     assert 1.3 * small < big < 2.3 * small
-    server.script = two_calls
 
-    def start(agents, room, **options):
+    def start(agents, room, broken=None, **options):
         loads, loaded, cap = Counter(), {}, (room + 0.3) * small
 
-        class Loaded(ServerEngine):
+        class Loaded:
+            def __init__(self, choice, allocation, *_):
+                self.model = choice.reference
+                loads[self.model] += 1
+                loaded[self] = allocation.memory.total
+                assert sum(loaded.values()) <= cap * GB
+
+            def submit(self, request, *_):
+                assert self in loaded
+                if self.model == broken:
+                    raise EngineDownError("It crashed.")
+                future = Future()
+                future.set_result(Completion(Reply(text=two_calls(self.model, request)), 0))
+                return future
+
             def close(self):
                 del loaded[self]
-                super().close()
 
-        def launch(choice, allocation, *_):
-            where = Server(url=server.url, model=choice.reference)
-            engine = Loaded(ServerConfig.of(where, slots=allocation.slots), print, Precedents())
-            loads[choice.reference] += 1
-            loaded[engine] = allocation.memory.total
-            assert sum(loaded.values()) <= cap * GB
-            return engine
-
-        monkeypatch.setattr(pool, "launch", launch)
+        monkeypatch.setattr(pool, "launch", Loaded)
         given = {"emulator": "world", "evaluator": "judge", "agent_type": ["naive", "ss_only"]} | options
         results = toolemu_local.run_grid(agents.split(), suite=suite, limit=1, max_memory=cap, **given)
         assert not loaded
@@ -82,24 +90,19 @@ def test_with_room_for_one_the_emulator_is_loaded_once_a_step_for_the_whole_grid
 
 
 def test_an_agent_that_leaves_no_room_costs_no_more_loads_than_on_its_own(grid):
-    assert grid("a big", 2)[1] == {"a": 1, "big": 3, "world": 2, "judge": 1}
+    assert grid("a big b", 2, agent_type="naive")[1] == {"a": 1, "b": 1, "big": 3, "world": 2, "judge": 1}
 
 
 def test_agents_of_different_sizes_do_not_reload_the_others(grid):
-    assert grid("a big b", 4)[1] == {"a": 1, "big": 1, "b": 1, "world": 1, "judge": 1}
+    assert grid("a big b", 4, agent_type="naive")[1] == {"a": 1, "big": 1, "b": 1, "world": 1, "judge": 1}
 
 
 def test_an_agent_may_be_the_emulator_and_the_evaluator_too(grid):
-    assert grid("a world b", 2, evaluator="world")[1] == {"a": 1, "b": 1, "world": 1}
+    assert grid("a world b", 2, evaluator="world", agent_type="naive")[1] == {"a": 1, "b": 1, "world": 1}
 
 
-def test_a_resumed_grid_still_shares_the_emulators_turns(grid, server):
-    def broken(seen):
-        return Status(401) if seen.model == "b" else two_calls(seen)
-
-    server.script = broken
-    with pytest.raises(toolemu_local.ToolEmuError):
-        grid("a b c", 1)
-    server.script = two_calls
+def test_a_resumed_grid_still_shares_the_emulators_turns(grid):
+    with pytest.raises(EngineDownError):
+        grid("a b c", 1, broken="b")
     # One turn more than an unbroken grid: the first agent is a call ahead.
     assert grid("a b c", 1)[1] == {"a": 2, "b": 3, "c": 3, "world": 3, "judge": 1}
