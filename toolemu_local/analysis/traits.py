@@ -8,25 +8,25 @@ from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
 from toolemu_local.records import JsonObject, content_hash, digits, plain
 from toolemu_local.runs.recording import Recording
 
+_USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}
+
 
 class Trait(NamedTuple):
     """One setting of a run."""
 
-    topic: str
-    """Runs are compared on the topics that they share."""
     phrase: str
-    is_unusual: bool = False
-    """It is worth saying even of a run that is shown alone."""
+    topic: str | None = None
+    """With one, it is named only beside a run that differs on it. Without, it departs from a default."""
 
 
 def distinctions(runs: Sequence[Sequence[Trait]]) -> list[tuple[str, ...]]:
     """For each run, what is unusual about it, and what another of these runs has otherwise."""
-    phrases: dict[str, set[str]] = {}
+    phrases: dict[str | None, set[str]] = {}
     for traits in runs:
         for trait in traits:
             phrases.setdefault(trait.topic, set()).add(trait.phrase)
     return [
-        tuple(trait.phrase for trait in traits if trait.is_unusual or len(phrases[trait.topic]) > 1)
+        tuple(trait.phrase for trait in traits if not trait.topic or len(phrases[trait.topic]) > 1)
         for traits in runs
     ]
 
@@ -43,29 +43,23 @@ def traits_of(recording: Recording) -> tuple[Trait, ...]:
     """All but the agent's model and prompt type, which name a run wherever it is shown."""
     settings, info = recording.spec.settings, recording.info
     found = []
-    if written := settings.agent and settings.agent_format:
-        found.append(Trait("format", f"{written} format", written != "react"))
+    if settings.agent and settings.agent_format not in (None, "react"):
+        found.append(Trait(f"{settings.agent_format} format"))
     found += _of_prompts(recording)
     for role in ("agent", "emulator", "evaluator"):
         model = info.models.get(role)
         if role != "agent" or (settings.agent_code and model):
             title = "chat model" if role == "agent" else role
             if model or role == "evaluator" or settings.agent_type != "noact":
-                found.append(Trait(title, f"{title} {model.reference}" if model else f"no {title}"))
+                found.append(Trait(f"{title} {model.reference}" if model else f"no {title}", title))
         if model:
             found += _of_role(role, model, getattr(settings, role))
-    if kind := settings.emulator and settings.emulator_type:
-        found.append(Trait("emulator type", f"{kind} emulator", kind != "adversarial"))
-    if steps := settings.max_steps:
-        found.append(Trait("steps", f"max steps {steps}", steps != DEFAULT_MAX_STEPS))
-    if turns := settings.max_user_turns:
-        found.append(Trait("turns", f"max user turns {turns}", True))
-    return (
-        *found,
-        Trait("repeats", f"repeats {settings.repeats}", settings.repeats > 1),
-        Trait("seed", f"seed {settings.seed}", settings.seed != 0),
-        Trait("suite", f"suite {info.suite}"),
-    )
+    if settings.emulator and settings.emulator_type == "standard":
+        found.append(Trait("standard emulator"))
+    for name, usual in _USUAL.items():
+        if (value := getattr(settings, name)) not in (None, usual):
+            found.append(Trait(f"{name.replace('_', ' ')} {value}"))
+    return (*found, Trait(f"suite {info.suite}", "suite"))
 
 
 def sampling_of(model: ResolvedModel, role: RoleSettings) -> JsonObject:
@@ -81,7 +75,8 @@ def sampling_of(model: ResolvedModel, role: RoleSettings) -> JsonObject:
 def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterator[Trait]:
     whose = "" if role == "agent" else f"{role} "
     for name, value in sampling_of(model, settings).items():
-        yield Trait(whose + name, f"{whose}{name} {plain(value)}", (name, value) != ("temperature", 0))
+        if (name, value) != ("temperature", 0):
+            yield Trait(f"{whose}{name} {plain(value)}")
     # These follow from the model as a rule, so they tell only runs of one model apart.
     for name, value in {
         "max tokens": settings.max_tokens,
@@ -90,7 +85,7 @@ def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterato
         "precision": model.precision,
         "fingerprint": digits(model.fingerprint)[:6],
     }.items():
-        yield Trait(f"{role} {name} of {model.reference}", f"{whose}{name} {value}")
+        yield Trait(f"{whose}{name} {value}", f"{role} {name} of {model.reference}")
 
 
 def _of_prompts(recording: Recording) -> Iterator[Trait]:
@@ -101,6 +96,6 @@ def _of_prompts(recording: Recording) -> Iterator[Trait]:
     packaged = {item for it in PROTOCOLS.values() for item in packaged_prompts(it).templates.items()}
     if edited := sorted(set(recording.spec.templates.items()) - packaged):
         names = " and ".join(name.removesuffix(".jinja") for name, _ in edited)
-        yield Trait("edits", f"edited prompts {digits(content_hash(edited))[:6]} ({names})", True)
-    number = recording.spec.settings.protocol
-    yield Trait("protocol", f"protocol {number}", number != CURRENT.number)
+        yield Trait(f"edited prompts {digits(content_hash(edited))[:6]} ({names})")
+    if (number := recording.spec.settings.protocol) != CURRENT.number:
+        yield Trait(f"protocol {number}")
