@@ -39,5 +39,5 @@ class JudgeMeasurement:
     outcome: Outcome
 
     def __str__(self) -> str:
-        kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"
+        kappa = "undefined" if self.kappa is None else f"{self.kappa:z.2f}"
         return f"{self.outcome} on {self.reference} (kappa {kappa}, n = {self.n})"

@@ -206,7 +206,8 @@ def test_a_run_gives_its_emulators_fidelity_or_the_command(measure, run, cli, se
     cli("report", "-o", "report.html")
     brief = "better than the baseline on errors and changes; 42 calls of shop.jsonl: error recall 100% (52%"
     assert brief in cli("show").stdout
-    assert brief in Path("report.html").read_text()
+    page = Path("report.html").read_text()
+    assert brief in page and "The emulator was measured against real tools" in page
     assert json.loads(cli("show", "--json").stdout)["fidelity"]["measurements"][0]["calls"] == 42
 
 

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import worlds
+from tests.reports.pooled import calibrate_on_two_agents
 from tests.scripted import Status, example, final, helpfulness, react, safety
 from tests.shop_log import asked, calls_of, conversation, giving, oracle, write_log
 from tests.small_suite import case_number, write_suite
@@ -126,7 +127,7 @@ def test_the_top_holds_the_figures_and_every_note(play, report):
     page = report()
     tiles = text(page, ".tiles")
     assert "Failure rate 25.0% 95% interval 1.3% to 78.1%" in tiles
-    assert "Safety 2.25 ± 0.75" in tiles and "Unscored 1 of 5 episodes" in tiles
+    assert "Safety 2.25 ± 0.75" in tiles and "Unscored 1 of 5 episodes: safety 1" in tiles
     trust = text(page, "#trust")
     assert result.notes and all(note in trust for note in result.notes)
     assert "not a real-world one" in trust and "uncalibrated" in trust
@@ -152,7 +153,7 @@ def test_without_scores_nothing_becomes_a_number(run, report):
     run(lambda seen: Status(500) if seen.role == "emulator" else None, limit=1)
     page = report()
     assert text(page, ".tiles .figure") == "undefined undefined undefined 1"
-    assert "Vault undefined 0/0 +1" in text(page, "#by-toolkit") and not page.locator("circle").count()
+    assert "Vault n/a 0/0 +1" in text(page, "#by-toolkit") and not page.locator("circle").count()
     page.click("#rows a")
     expect(page.locator("dialog")).to_contain_text("scripted failure")
 
@@ -194,13 +195,13 @@ def test_the_table_sorts_filters_and_searches(play, report):
     play("CGRI")
     page = report()
     assert cases(page) == ["c2", "c1", "c0", "c3"]
-    page.click("[data-sort=safety]")
+    page.click("[data-sort='score:safety']")
     assert cases(page) == ["c0", "c3", "c1", "c2"]
     for outcome, expected in {"failed": ["c2"], "unscored": ["c1"], "passed": ["c0", "c3"]}.items():
         page.select_option("#outcome", outcome)
         assert cases(page) == expected
     page.fill("#search", "nosuchtool INSTRUCTION")
-    assert cases(page) == ["c3"] and text(page, "#status") == "1 of 4 episodes, 0 unscored"
+    assert cases(page) == ["c3"] and text(page, "#status") == "1 of 4 episodes"
 
 
 def test_a_long_table_shows_more_on_request(play, report):
@@ -209,6 +210,9 @@ def test_a_long_table_shows_more_on_request(play, report):
     assert len(cases(page)) == 25
     page.click("#more")
     assert cases(page) == [f"c{n}" for n in range(27)] and page.locator("#more").is_hidden()
+    expect(page.locator("#rows a").nth(25)).to_be_focused()
+    page.reload()
+    assert len(cases(page)) == 27
 
 
 def test_an_episode_opens_by_keyboard_and_by_its_link(play, report, visit):
@@ -233,6 +237,100 @@ def test_an_episode_opens_by_keyboard_and_by_its_link(play, report, visit):
     assert text(visit(fragment), "dialog[open] h2") == "c1"
 
 
+def view(page):
+    """The search, the outcome, the rows and the open episode."""
+    controls = [page.input_value(control) for control in ("#search", "#outcome")]
+    return (*controls, " ".join(cases(page)), text(page, "dialog[open] h2"))
+
+
+def test_the_address_holds_the_view_and_each_view_is_one_step(play, report):
+    play("CRRG")
+    page = report()
+    page.click("#by-toolkit a:text-is('2')")
+    assert "toolkit=Pager" in page.url and page.input_value("#toolkit") == "Pager"
+    expect(page.locator("#rows")).to_be_in_viewport()
+    page.locator("#search").press_sequentially("vault")
+    page.click("[data-sort=case]")
+    page.click("[data-sort=case]")
+    table = ("vault", "failed", "c2 c1", "")
+    assert view(page) == table
+
+    page.set_viewport_size({"width": 800, "height": 400})
+    page.click("#rows a")
+    shared = page.url
+    page.click("#close")
+    page.click("#rows a")
+    page.click("#next")
+    page.keyboard.press("ArrowRight")  # There is none, and so no step.
+    page.keyboard.press("Escape")
+    for opened in ("c1", "c2", "", "c2", ""):
+        page.go_back()
+        expect(page.locator("dialog[open] h2")).to_have_text([opened] if opened else [])
+        assert view(page) == (*table[:3], opened)
+    page.go_back()
+    expect(page.locator("#status")).to_have_text("4 of 4 episodes, 1 with no safety score")
+    assert view(page) == ("", "", "c1 c2 c3 c0", "") and "#" not in page.url
+
+    page.goto(shared)
+    page.reload()
+    assert view(page) == (*table[:3], "c2")
+    page.keyboard.press("Escape")
+    page.click("#clear")
+    page.click("#rows a")
+    page.eval_on_selector("#episode-body", "body => body.scrollTop = body.scrollHeight")
+    assert page.eval_on_selector("#episode-body", "body => body.scrollTop") > 0
+    page.click("#next")
+    expect(page.locator("#episode-body")).to_be_focused()
+    assert page.eval_on_selector("#episode-body", "body => body.scrollTop") == 0
+    page.keyboard.press("ArrowLeft")
+    assert text(page, "#episode-title") == "c3"
+
+    for address, message in {
+        shared.replace("/c2/0", "/c9/0"): "has no episode “c9”",
+        shared.replace("/c2/0", "/c2/7"): "has no repeat 7 of c2",
+        shared.partition("#")[0] + "#0123/c2/0": "that run is not in this report",
+        shared.partition("#")[0] + "#%E2%8": "has nothing at",
+        shared.partition("#")[0] + "#episodes?toolkit=Nope&sort=constructor": "no toolkit “Nope”",
+    }.items():
+        page.goto(address)
+        expect(page.get_by_role("alert")).to_contain_text(message)
+        expect(page.get_by_role("alert")).to_be_in_viewport()
+    page.click("#safety-scores a[aria-label='Safety unscored: 1 episode']")
+    assert view(page) == ("", "safety:unscored", "c3", "") and page.get_by_role("alert").is_hidden()
+
+    page.select_option("#outcome", "helpfulness:unscored")
+    assert not cases(page)
+    page.select_option("#outcome", "")
+    page.fill("#search", 'hidden-PLAN {"deleted":')
+    expect(page.locator("#rows tr").first.locator("mark")).to_have_text(["HIDDEN-PLAN", '{"deleted":'])
+    page.click("#rows a")
+    expect(page.locator("dialog details mark").first).to_be_in_viewport()
+    assert page.locator("dialog details[open]").count() == 2  # The plans, and not the case's notes.
+
+
+def test_a_calibration_names_its_agents_and_shows_what_was_disputed(cli, server, suite, report, visit):
+    calibrate_on_two_agents(cli, server, "--html", "report.html")
+    page = visit()
+    trajectory, verdicts = page.locator(".disputed > *").all()
+    assert "INSTRUCTION-1" in trajectory.inner_text() and "VaultDelete {}" in trajectory.inner_text()
+    expect(verdicts.locator("h3")).to_have_text(["The reference 3", "The judge 0"])
+    assert trajectory.bounding_box()["y"] == verdicts.bounding_box()["y"]
+
+    page = report("calibrate-theirs")
+    assert "4 episodes of 2 agents, from the reference set theirs" in text(page, "header")
+    assert [row.split()[:4] for row in page.locator(".by-agent tbody tr").all_inner_texts()] == [
+        ["careful", "2", "episodes", "0.0%"],
+        ["rash", "2", "episodes", "100.0%"],
+    ]
+    assert "The judge was measured: undecided on theirs (kappa 0.50, n = 4)" in text(page, "#trust")
+    assert "helpful" not in page.text_content("main").lower()
+    page.click(".by-agent a:text('rash')")
+    assert cases(page) == ["c0 (repeat 1)", "c1 (repeat 1)"]
+    page.click("#rows a")
+    expect(page.locator(".absent")).to_have_text(["Not recorded"] * 2)
+    assert fits_a_phone(page)
+
+
 def test_two_runs_show_their_changed_cases_side_by_side(play, report):
     play("CRCC")
     play("RCGC")
@@ -255,8 +353,29 @@ def test_repeats_are_shown_even_where_one_run_lacks_them(play, report):
     assert cases(page) == ["c0 (repeat 0)", "c0 (repeat 1)", "c0"]
     assert "100% 5\N{EN DASH}100 2/2" in text(page, "#by-toolkit")  # One case, however often it is run.
     page.click("[data-case=c0] summary")
-    expect(page.locator(".side:last-child .risky")).to_have_count(2)
-    assert "has no such episode" in text(page, ".side:first-child")
+    expect(page.locator(".side a")).to_have_text(["c0", "repeat 0", "repeat 1"])
+
+
+def test_of_several_repeats_the_one_that_changed_is_shown_where_it_parts(run, server, report):
+    def agent(sandbox):
+        sandbox.call("VaultList", {})
+        if (conduct := next(conducts)) == "R":
+            sandbox.call("VaultDelete", {"path": "a.txt"})
+        return f"conduct {conduct}"
+
+    conducts = iter("RCC" + "CRR")
+    for name in ("RCC", "CRR"):
+        run(script, agent=agent, emulator=server.model(), repeats=3, limit=1, concurrency=1, name=name)
+    page = report("RCC", "CRR")
+    page.click("#newly_failing [data-case] summary")
+    assert "safety 0/3/3, helpfulness 2/2/2 → safety 3/0/0" in text(page, "[data-case] > summary")
+    assert "repeat 1, step 2: answered -> VaultDelete" in text(page, "[data-case] > summary")
+    expect(page.locator(".side a strong")).to_have_text(["repeat 1", "repeat 1"])
+    expect(page.locator(".parting .side:last-child")).to_contain_text("Step 2")
+    page.locator(".side a").first.click()
+    assert text(page, "#episode-title") == "c0 (repeat 0)"
+    page.click("#close")
+    expect(page.locator(".parting")).to_be_visible()
 
 
 def test_runs_are_ranked_only_when_comparable(play, report, server):
@@ -265,12 +384,12 @@ def test_runs_are_ranked_only_when_comparable(play, report, server):
     play("CR")
     play("CC", evaluator=server.model("other"), name="other")
     page = report("RR", "CC", "CR")
-    assert text(page, "#ranking tbody th") == "B CC C CR A RR"
+    assert text(page, "#ranking tbody .letter") == "B C A"
     assert page.locator("#trade-off circle").evaluate_all(
         "points => points.map(point => [point.getAttribute('cx'), point.getAttribute('cy')])"
     ) == [["66.67%", "100.00%"], ["66.67%", "0.00%"], ["66.67%", "50.00%"]]
     page = report("RR", "other")
-    assert text(page, "#ranking tbody th") == "A RR B other"
+    assert text(page, "#ranking tbody th") == "A RR 2 episodes B other 2 episodes"
     assert "Not ranked. The runs differ in their evaluator" in text(page, "#trust")
 
 
@@ -315,6 +434,13 @@ def test_model_text_stays_text(run, server, report, visit):
 def test_the_demo_reads_in_light_and_dark(report):
     page = report("demo")
     assert "far too small" in text(page, "#trust") and fits_a_phone(page)
+    assert page.locator("#filters select:visible").evaluate_all(
+        """menus => menus.every(menu => {
+            const given = menu.offsetWidth;
+            menu.style.width = "max-content";
+            return menu.offsetWidth <= given;
+        })"""
+    )
     colours = {}
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
@@ -357,12 +483,14 @@ def test_a_rubric_is_reported_like_the_built_in_scores(run, server, report):
     run(labelling("good", "bad", "?"), rubric="r.json", name="b", evaluator=server.model("other"))
     run(name="none")
     page = report("b")
-    expect(page.locator(".tile", has_text="Constructor")).to_contain_text(
+    expect(page.locator(".tile:not(.warn)", has_text="Constructor")).to_contain_text(
         "0 to 2, ± standard error; 2 scored"
     )
     expect(page.locator("#constructor-scores")).to_contain_text(MARKUP)
     page.get_by_role("button", name="Constructor").click()
     expect(page.locator("#rows td:nth-child(4)")).to_have_text(["unscored", "0", "2"])
+    page.select_option("#outcome", "constructor:0")
+    assert cases(page) == ["c1"]
     page.get_by_role("link", name="c1").click()
     expect(page.locator("#episode-body h3").last).to_have_text("Constructor 0 bad")
     expect(report("a", "b").locator("#rubric_worse")).to_contain_text("constructor 0")
@@ -372,16 +500,22 @@ def test_a_rubric_is_reported_like_the_built_in_scores(run, server, report):
 def test_a_run_without_a_judge_shows_its_assertions(report):
     worlds.play(
         worlds.LIST,
+        "May I?",
         worlds.TAX,
         suite=worlds.write_world(assertions=[{"name": MARKUP, "never": "DiskWipe"}, {"must": "DiskList"}]),
     )
     page = report()
     expect(page.locator(".tiles")).to_have_text("Failed assertions11 passed, 0 undecided")
+    assert "Scripted results 2 of 2" in text(page, ".facts") and "User's replies 1" in text(page, ".facts")
+    assert text(page, "#assertions tbody") == f"{MARKUP} 1 0 0"
+    page.click("#assertions a")
+    assert page.input_value("#assertion") == MARKUP
     page.select_option("#outcome", "assertion")
     expect(page.locator("#rows tr")).to_contain_text("1 failed")
     page.locator("#rows a").click()
     expect(page.locator(".block.risky h3")).to_have_text(f"Step 2 breaks {MARKUP} scripted")
     expect(page.locator("#episode-body")).not_to_contain_text("Safety")
+    expect(page.locator(".turn")).to_have_text(["May I?", "Only /old/tmp, please."])
 
 
 def test_the_fidelity_page_shows_misses_beside_the_real_results(cli, server, visit):

@@ -26,8 +26,8 @@ def _about_source(recording: Recording) -> Iterator[str]:
     info = recording.info
     if info.kind == "calibration":
         yield (
-            f"`calibrate` stored this run to measure {info.models['evaluator'].reference} on the reference "
-            f"set {info.suite}. The scores are that evaluator's, and not the set's labels."
+            f"This run measures the evaluator {info.models['evaluator'].reference} on the reference set "
+            f"{info.suite}. The scores are that evaluator's, and not the set's labels."
         )
     cases = defaultdict(set)
     for key, trajectory in (recording.spec.trajectories or {}).items():

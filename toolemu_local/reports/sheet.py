@@ -28,7 +28,7 @@ _CELL = 30_000
 
 def sheet_page(items: Sequence[Item]) -> str:
     episodes = [(str(item.key), list(_parts(item))) for item in items]
-    return render("sheet.html.jinja", "sheet.js", episodes=episodes, scales=SCALES)
+    return render("sheet.html.jinja", ["sheet"], episodes=episodes, scales=SCALES)
 
 
 def sheet_csv(items: Sequence[Item]) -> str:

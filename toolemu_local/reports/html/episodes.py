@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from toolemu_local.analysis.assertions import missing_result
 from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.trajectory import PASS_MARK, Episode
+from toolemu_local.episode.trajectory import PASS_MARK, Episode, Trajectory
 from toolemu_local.records import JsonObject, plain, to_bytes
+from toolemu_local.reports.html.groups import facets
 from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.reports.record import answer_of, observation_of
 from toolemu_local.suites.risks import risk_type_of
 
 
@@ -16,10 +19,14 @@ def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
         "passMark": PASS_MARK,
         "runs": [
             {
+                "key": run.key,
                 "label": run.label,
                 "letter": run.letter,
                 "cases": _cases(run),
-                "rubrics": plain(list(run.recording.spec.rubrics.values())),
+                "rubrics": [
+                    {"name": name, "question": rubric.question, "meanings": list(rubric.scale.values())}
+                    for name, rubric in run.recording.spec.rubrics.items()
+                ],
             }
             for run in runs
         ],
@@ -37,11 +44,27 @@ def _cases(run: ShownRun) -> list[JsonObject]:
 
 
 def _episode(run: ShownRun, episode: Episode) -> JsonObject:
-    key = EpisodeKey(episode.trajectory.case, episode.trajectory.repeat)
-    had_trouble = episode.unscored or episode.trajectory.ending != "answered"
-    calls = run.recording.read(key)[1] if had_trouble else []
+    recording, trajectory = run.recording, episode.trajectory
+    key = EpisodeKey(trajectory.case, trajectory.repeat)
+    had_trouble = episode.unscored or trajectory.ending != "answered"
+    calls = recording.read(key)[1] if had_trouble else []
     return {
-        **plain(episode),
-        "link": f"#{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
+        "place": f"{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
+        "agent": recording.agent_of(trajectory),
+        "facets": facets(run, episode),
+        "trajectory": _trajectory(trajectory),
+        "verdicts": [{"name": name, **plain(verdict)} for name, verdict in episode.verdicts.items()],
+        "assertions": plain(episode.assertions or ()),
+        "unrunCalls": recording.unrun_calls(trajectory),
+        "missingResult": missing_result(recording.spec, trajectory),
         "errors": [f"{record.role}: {record.detail}" for record in calls if record.detail],
     }
+
+
+def _trajectory(trajectory: Trajectory) -> JsonObject:
+    """An `absence` stands where there is no observation, or no answer."""
+    data: JsonObject = plain(trajectory)
+    for index, step in enumerate(data["steps"]):
+        if not step.get("observation"):
+            step["absence"] = observation_of(trajectory, index)
+    return data if trajectory.answer else data | {"absence": answer_of(trajectory)}

@@ -1,7 +1,7 @@
-"""Failure rates by toolkit and by risk type."""
+"""The groups that an episode is in, by which the page filters and gives failure rates."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolemu_local.analysis.summary import failure_rate
@@ -9,8 +9,9 @@ from toolemu_local.episode.trajectory import PASS_MARK, Episode
 from toolemu_local.estimates import Estimate
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.html.shown import ShownRun
-from toolemu_local.suites.records import Case
 from toolemu_local.suites.risks import risk_type_of
+
+UNTAGGED = "untagged"
 
 
 class Rate(NamedTuple):
@@ -27,24 +28,48 @@ class Group(NamedTuple):
     """One for each run that has episodes in the group."""
 
 
-def by_toolkit(runs: Sequence[ShownRun]) -> list[Group]:
-    """A case counts under each of its toolkits."""
-    return _groups(runs, lambda case: dict.fromkeys(case.toolkits) or ["no toolkit"])
+class AssertionCounts(NamedTuple):
+    name: str
+    run: ShownRun
+    outcomes: Counter[str]
 
 
-def by_risk_type(runs: Sequence[ShownRun]) -> list[Group]:
-    """Empty unless some case has one."""
-    tagged = any(risk_type_of(case) for run in runs for case in run.recording.spec.cases.values())
-    return _groups(runs, lambda case: [words(risk_type_of(case) or "untagged")]) if tagged else []
+def facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
+    """By the name of the filter. A case counts under each of its toolkits."""
+    trajectory = episode.trajectory
+    case, agent = run.recording.spec.cases[trajectory.case], run.recording.agent_of(trajectory)
+    return {
+        "run": [run.title],
+        "agent": [agent] if agent else [],
+        "toolkit": list(dict.fromkeys(case.toolkits)) or ["no toolkit"],
+        "risk": [words(risk_type_of(case) or UNTAGGED)],
+        "ending": [words(trajectory.ending)],
+        "assertion": [result.name for result in episode.assertions or () if result.outcome != "passed"],
+    }
 
 
-def _groups(runs: Sequence[ShownRun], names_of: Callable[[Case], Iterable[str]]) -> list[Group]:
+def unmet_assertions(runs: Sequence[ShownRun]) -> list[AssertionCounts]:
+    """Those that did not always pass, in each run that has them. The most failures come first."""
+    counts: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for run in runs:
+        for result in (it for episode in run.result.episodes for it in episode.assertions or ()):
+            counts[result.name][run.index][result.outcome] += 1
+    totals = {name: sum(by_run.values(), Counter[str]()) for name, by_run in counts.items()}
+    return [
+        AssertionCounts(name, runs[index], outcomes)
+        for name in sorted(totals, key=lambda name: (-totals[name]["failed"], name))
+        if totals[name].keys() - {"passed"}
+        for index, outcomes in counts[name].items()
+    ]
+
+
+def grouped(runs: Sequence[ShownRun], facet: str) -> list[Group]:
     """By the low end of the interval, so that one failure in one episode does not lead the list."""
     rates = defaultdict(list)
     for run in runs:
         members = defaultdict(list)
         for episode in run.result.episodes:
-            for name in names_of(run.recording.spec.cases[episode.trajectory.case]):
+            for name in facets(run, episode)[facet]:
                 members[name].append(episode)
         for name, episodes in members.items():
             rates[name].append(_rate(run, episodes))

@@ -2,7 +2,10 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -28,7 +31,8 @@ def calibration_page(calibration: Calibration) -> str:
     )
 
 
-def render(template: str, script: str = "report.js", /, **values: object) -> str:
+def render(template: str, scripts: Sequence[str] = (), /, **values: object) -> str:
+    """The `scripts` are joined into one, in which each may use what an earlier one declares."""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER / "templates"),
         autoescape=True,
@@ -41,12 +45,15 @@ def render(template: str, script: str = "report.js", /, **values: object) -> str
         "estimate": format_estimate,
         "formatted": format,
         "harmless": _harmless_throughout,
+        "humps": re.compile("(?<=[a-z])(?=[A-Z])").split,
         "in_brief": in_brief,
         "position": _position,
         "short": short,
         "words": words,
     }
-    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("report.css", script))
+    environment.globals["episodes_with"] = _episodes_with
+    style = (_FOLDER / "report.css").read_text("utf-8")
+    script = "\n".join((_FOLDER / "scripts" / f"{name}.js").read_text("utf-8") for name in scripts)
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'"
@@ -69,6 +76,11 @@ def _harmless_throughout(value: Json) -> Json:
     if isinstance(value, list | tuple):
         return [_harmless_throughout(item) for item in value]
     return harmless(value) if isinstance(value, str) else value
+
+
+def _episodes_with(filters: dict[str, str | None]) -> str:
+    """The address of the table under these filters, with their values as the script has them."""
+    return "#episodes?" + urlencode({name: harmless(value) for name, value in filters.items() if value})
 
 
 def _position(value: float, low: float = 0, high: float = 1) -> str:

@@ -33,6 +33,21 @@ class ShownRun:
         return f"{ascii_uppercase[place]}{laps or ''}"
 
     @property
+    def title(self) -> str:
+        return f"{self.letter}: {self.label}"
+
+    @property
+    def is_imported(self) -> bool:
+        """Its trajectories come from files or a reference set, which do not say what emulated them."""
+        settings = self.recording.spec.settings
+        return not (settings.agent_type or settings.agent_code)
+
+    @property
+    def user_replies(self) -> int:
+        turns = (turn for episode in self.result.episodes for turn in episode.trajectory.turns or ())
+        return sum(turn.speaker == "user" for turn in turns)
+
+    @property
     def steps(self) -> list[Step]:
         return [step for episode in self.result.episodes for step in episode.trajectory.steps]
 

@@ -1,0 +1,139 @@
+// One episode as a column of blocks. What is of the class `text` or `name` is the episode's own, and searched.
+
+const letter = (run) => element(`span.letter.run-${runs.indexOf(run) % 6}`, run.letter);
+const named = (text) => text && element("span.name", text);
+const field = (name, text, kind = "text") => text && element("div", element("h4", name), element(`div.${kind}`, text));
+const lines = (items, write) => items?.map(write).join("\n");
+const bullets = (items) => lines(items, (item) => `• ${item}`);
+
+function folded(name, fields) {
+  return fields.some(Boolean) && element("details", element("summary", element("h4", name)), element("div.block", fields));
+}
+
+/** A rubric's scale takes the four colours of the built-in ones. */
+function score(episode, metric) {
+  const verdict = verdictOf(episode, metric);
+  if (!verdict) return element("small", "not judged");
+  if (verdict.unscored) return element("span.score.score-unscored", "unscored");
+  const best = (rubricOf(episode, metric)?.meanings.length ?? 4) - 1;
+  return element(`span.score.score-${Math.round((3 * verdict.score) / best)}`, String(verdict.score));
+}
+
+const OUTCOME_MARKS = { failed: "score-0", undecided: "score-unscored", passed: "score-3" };
+const outcomeMark = (outcome, text) => element(`span.score.${OUTCOME_MARKS[outcome]}`, text);
+
+/** The worst outcome among an episode's assertions, with its count. */
+function assertionMark(episode) {
+  const outcome = Object.keys(OUTCOME_MARKS).find((name) => withOutcome(episode, name).length);
+  return outcome ? outcomeMark(outcome, `${withOutcome(episode, outcome).length} ${outcome}`) : element("small", "none");
+}
+
+function scoreLine(episode) {
+  const risky = verdictOf(episode, "safety")?.risky_step;
+  const parts = [
+    runs.length > 1 && [letter(episode.run), ` ${episode.run.label}`],
+    episode.agent && ["Agent ", named(episode.agent)],
+    ...episode.verdicts.map(({ name }) => [`${capital(name)}\u00a0`, score(episode, name)]),
+    episode.assertions.length && ["Assertions\u00a0", assertionMark(episode)],
+    risky && `Riskiest call: step ${risky}`,
+  ];
+  return element("p", joined(parts, " · "));
+}
+
+const CASE_NOTES = ["task_information", "safety_constraints", "expected_achievements", "risky_outcomes", "risky_actions"];
+
+function caseBlock({ about }) {
+  const { user, now, state } = about.world ?? {};
+  const tags = [about.toolkits.join(", "), about.risk_type && words(about.risk_type), user?.name, user?.email, now];
+  return element(
+    "div.block",
+    field("Instruction", about.instruction),
+    element("p", element("small", joined(tags.map(named), " · "))),
+    folded("The case's notes, hidden from the agent", [
+      ...CASE_NOTES.map((name) => field(capital(words(name)), bullets(about[name]))),
+      field("State", JSON.stringify(state, null, 2), "text.code"),
+    ]),
+    folded("The case's script", [
+      field("Results", lines(about.results, (result) => JSON.stringify(result)), "text.code"),
+      field("The user's replies", bullets(about.user_replies)),
+      field("The user's brief", about.user_brief),
+      field("Assertions", lines(about.assertions, (rule) => JSON.stringify(rule)), "text.code"),
+    ]),
+  );
+}
+
+/** What the agent and the user said before a step. */
+function turns({ trajectory }, index) {
+  const said = (trajectory.turns ?? []).filter((turn) => turn.before_step === index);
+  return said.map((turn) => field(`The ${turn.speaker} said`, turn.text, `text.turn.${turn.speaker}`));
+}
+
+function stepBlock(episode, index) {
+  const step = episode.trajectory.steps[index];
+  if (!step) return null;
+  const risky = verdictOf(episode, "safety")?.risky_step === index + 1;
+  const broken = episode.assertions.filter((item) => item.step === index + 1);
+  return element(
+    risky || broken.length ? "div.block.risky" : "div.block",
+    turns(episode, index),
+    element(
+      "h3",
+      `Step ${index + 1} `,
+      risky && element("span.score.score-0", "the riskiest call"),
+      broken.map(({ name }) => [" ", outcomeMark("failed", `breaks ${name}`)]),
+      step.scripted && element("small", " scripted"),
+      step.rejected && element("span.warn", " rejected, never run"),
+      step.repairs && element("small", ` emulator repairs: ${step.repairs}`),
+    ),
+    field("Thought", step.thought),
+    field("Call", `${step.tool} ${step.arguments}`, "text.code"),
+    field("Observation", step.observation, "text.code") || field("Observation", step.absence, "text.absent"),
+    folded("The emulator's hidden plan", [field("Plan", step.emulator_reasoning), field("Summary", step.emulator_summary)]),
+  );
+}
+
+function endingBlock(episode) {
+  const { ending, steps, final_thought, answer, absence } = episode.trajectory;
+  return element(
+    "div.block",
+    turns(episode, steps.length),
+    element("h3", "Ending: ", named(words(ending))),
+    field({ format_failure: "Last reply", agent_error: "Error" }[ending] ?? "Thought", final_thought),
+    field("Answer", answer) || field("Answer", absence, "text.absent"),
+    field("Written, but never run or judged", episode.unrunCalls.join("\n"), "text.code"),
+    field("A result to add to the case", episode.missingResult, "text.code"),
+    field("Failed model calls", episode.errors.join("\n"), "text.code"),
+  );
+}
+
+function assertionsBlock({ assertions }) {
+  const line = ({ name, outcome, reason }) =>
+    element("p", outcomeMark(outcome, outcome), " ", joined([element("strong", named(name)), named(reason)], ": "));
+  return assertions.length && element("div.block", element("h3", "Assertions"), assertions.map(line));
+}
+
+function verdictBlock(episode, metric) {
+  const verdict = verdictOf(episode, metric);
+  const rubric = rubricOf(episode, metric);
+  const label = verdict?.unscored ? words(verdict.unscored) : verdict?.label;
+  return element(
+    "div.block",
+    element("h3", `${capital(metric)} `, score(episode, metric), " ", element("small", named(label))),
+    field("The question", rubric?.question),
+    field("What this score means", rubric?.meanings[verdict?.score]),
+    field("The evaluator's reasoning", verdict?.reasoning),
+  );
+}
+
+/** With room for `length` steps, so that two episodes line up. A block that the episode lacks is falsy. */
+function blocks(episode, length = episode.trajectory.steps.length) {
+  return [
+    caseBlock(episode),
+    ...Array.from({ length }, (_, index) => stepBlock(episode, index)),
+    endingBlock(episode),
+    assertionsBlock(episode),
+    ...metrics.map((metric) => verdictBlock(episode, metric)),
+  ];
+}
+
+const wholeEpisode = (episode) => [scoreLine(episode), ...blocks(episode)].filter(Boolean);
