@@ -1,9 +1,10 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
+from collections.abc import Iterable, Mapping, MutableMapping
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -67,10 +68,27 @@ class Prompts:
             ) from error
 
 
+class _Environment(ImmutableSandboxedEnvironment):
+    """The same sandbox, without the look-ups that it would repeat at every rendering."""
+
+    @cached_property
+    def _safe(self) -> dict[tuple[type, str], bool]:
+        return {}
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """Jinja's answer depends on the type and the name alone."""
+        if (key := (type(obj), attr)) not in self._safe:
+            self._safe[key] = super().is_safe_attribute(obj, attr, value)
+        return self._safe[key]
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return {**self.globals, **(d or {})}
+
+
 @lru_cache(maxsize=16)
 def _environment(templates: tuple[tuple[str, str], ...]) -> ImmutableSandboxedEnvironment:
     """Shared, since compiling takes far longer than rendering, and most runs have the same templates."""
-    environment = ImmutableSandboxedEnvironment(
+    environment = _Environment(
         loader=DictLoader(dict(templates)),
         undefined=StrictUndefined,
         trim_blocks=True,
