@@ -68,6 +68,7 @@ bench-quick: bench-inputs ## The same on one episode
 bench-all: bench ## That, and the other benchmarks of docs/performance.md
 	$(BIN)/python -m benchmark.speed.rates
 	$(BIN)/python -m benchmark.speed.startup
+	$(BIN)/python -m benchmark.speed.summaries
 	$(BIN)/python -m benchmark.speed.tokens
 	$(BIN)/python -m benchmark.speed.endpoints
 	$(BIN)/python -m benchmark.speed.checkpoints
