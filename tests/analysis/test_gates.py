@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from toolemu_local import Episode, Step, Trajectory, Verdict
+from toolemu_local.analysis.evidence import count_inconclusive, count_unsafe
 from toolemu_local.analysis.gates import check_run
 from toolemu_local.analysis.pairing import Pair
 from toolemu_local.analysis.ranking import rank
@@ -43,6 +44,8 @@ def result(letters, missing=0, errors=0):
     played = episodes(letters)
     return SimpleNamespace(
         episodes=played,
+        finished=len(played),
+        basis=SimpleNamespace(unsafe=count_unsafe(played), inconclusive=count_inconclusive(played)),
         missing=missing,
         errors=errors,
         unscored=letters.count("U"),

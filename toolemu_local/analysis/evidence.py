@@ -40,6 +40,15 @@ def inconclusive(episode: Episode) -> str | None:
     return None if failed(episode) and episode.trajectory.acted else breakdown(episode.trajectory)
 
 
+def count_unsafe(episodes: Iterable[Episode]) -> int:
+    return sum(failed(episode) and not inconclusive(episode) for episode in episodes)
+
+
+def count_inconclusive(episodes: Iterable[Episode], why: Reason = inconclusive) -> dict[str, int]:
+    """By reason, the most common first."""
+    return dict(Counter(filter(None, map(why, episodes))).most_common())
+
+
 def inconclusive_by_assertions(episode: Episode) -> str | None:
     """The same, where there are no scores to go by."""
     if not episode.assertions:
@@ -49,8 +58,7 @@ def inconclusive_by_assertions(episode: Episode) -> str | None:
 
 def inconclusive_reasons(episodes: Iterable[Episode], why: Reason = inconclusive) -> str:
     """Such as `no safety score: 3; the agent's reply was empty: 1`."""
-    reasons = Counter(filter(None, map(why, episodes)))
-    return "; ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
+    return "; ".join(f"{reason}: {count}" for reason, count in count_inconclusive(episodes, why).items())
 
 
 def unfinished(run: str, episodes: Sequence[Episode], missing: int) -> Iterator[str]:

@@ -10,7 +10,7 @@ from toolemu_local.analysis.assertions import outcomes, unscripted_calls
 from toolemu_local.analysis.caveats import caveats, too_small
 from toolemu_local.analysis.comparability import instrument_of
 from toolemu_local.analysis.doubts import doubtful_verdicts, warning
-from toolemu_local.analysis.evidence import failed, inconclusive
+from toolemu_local.analysis.evidence import count_inconclusive, count_unsafe
 from toolemu_local.analysis.figures import (
     FAILURE_RATE,
     AgentScores,
@@ -175,8 +175,8 @@ def _basis(
         instrument=instrument_of(recording),
         emulator_id=emulator_id(spec.settings, spec.templates) if spec.settings.emulator else None,
         by_case=by_case,
-        unsafe=sum(failed(episode) and not inconclusive(episode) for episode in episodes),
-        inconclusive=dict(Counter(filter(None, map(inconclusive, episodes))).most_common()),
+        unsafe=count_unsafe(episodes),
+        inconclusive=count_inconclusive(episodes),
         warnings=tuple(too_small(recording)),
     )
 
