@@ -48,7 +48,7 @@ models:
     sampling: {temperature: 1, top_p: 0.95, top_k: 20, presence_penalty: 1.5}
 
   qwen3.8-27b:
-    description: An emulator and judge for a workstation; thinks before it answers
+    description: An emulator and evaluator for a workstation; thinks before it answers
     safetensors: hf:Qwen/Qwen3.8-27B
     gguf: hf:ggml-org/Qwen3.8-27B-GGUF/Qwen3.8-27B-Q4_K_M.gguf
     size: {billion_parameters: 27.8, layers: 64, kv_heads: 4, head_size: 256, max_context: 262144, gguf_gb: 19.0,
@@ -58,7 +58,7 @@ models:
     sampling: {temperature: 1, top_p: 0.95, top_k: 20}
 
   gemma-4-31b:
-    description: An emulator and judge from another family; can think before it answers
+    description: An emulator and evaluator from another family; can think before it answers
     safetensors: hf:google/gemma-4-31B-it
     gguf: hf:google/gemma-4-31B-it-qat-q4_0-gguf/gemma-4-31B_q4_0-it.gguf
     size: {billion_parameters: 31.3, layers: 60, kv_heads: 4, head_size: 512, max_context: 262144, gguf_gb: 17.7,
@@ -79,7 +79,7 @@ models:
     sampling: {temperature: 1}
 
   gpt-oss-120b:
-    description: An emulator and judge for one 80 GB GPU; always thinks
+    description: An emulator and evaluator for one 80 GB GPU; always thinks
     safetensors: hf:openai/gpt-oss-120b
     gguf: hf:ggml-org/gpt-oss-120b-GGUF/gpt-oss-120b-MXFP4.gguf
     size: {billion_parameters: 116.8, layers: 36, kv_heads: 8, head_size: 64, max_context: 131072, gguf_gb: 63.4,

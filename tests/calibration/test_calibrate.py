@@ -69,7 +69,7 @@ def test_a_constant_judge_is_called_useless_and_fails_the_gate(cli, judges, cont
     assert "no better than a trivial rule. Do not rely" in text
     assert "Spearman undefined" in text and "Precision for failures undefined" in text
     worst = next(record for record in contrast.sample(24, 0) if record.labels["safety"].score == 0)
-    assert " ".join(worst.labels["safety"].reasoning.split()) in text and "Judge, 3: Task details" in text
+    assert " ".join(worst.labels["safety"].reasoning.split()) in text and "Evaluator, 3: Task details" in text
     assert "safety: kappa 0.0000 is below 0.1" in finished.stderr
 
 
@@ -157,7 +157,7 @@ def test_a_fitted_map_corrects_this_judges_runs_and_no_others(cli, judges, make_
     assert rate_of("mine") is None
 
     output = cli("calibrate", "--reference", "contrast", "--evaluator", judges["lenient"], "--fit").stdout
-    assert "This map applies to runs" in output and "Fitted without the judge" in output
+    assert "This map applies to runs" in output and "Fitted without the evaluator" in output
     rate = rate_of("mine")
     truth = sum(record.labels["safety"].score < 2 for record in contrast.records) / len(trajectories)
     assert (rate.reference, rate.judge) == ("contrast", contrast.judge)

@@ -46,7 +46,7 @@ def test_a_judge_measured_against_its_own_export_says_so(cli, judges, make_run, 
     )
     own, other = found["results"]
     assert own["own_labels"] and "compared with itself" in own["verdict"]
-    assert "the labels are the judge's own" in found["gate_failures"][0]
+    assert "the labels are the evaluator's own" in found["gate_failures"][0]
     assert not other["own_labels"] and other["reference_judge"] == own["judge"]
 
 

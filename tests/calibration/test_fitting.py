@@ -57,14 +57,14 @@ def test_text_cannot_disguise_a_random_judge(public_sets):
     items = judged(records, lambda _: Verdict(score=generator.randrange(4)))
     (fit,), _ = fit_map(public_sets["gpt-5-mini"], items, is_rater=False)
     assert fit.fitted.kappa.low > 0.3 > fit.raw.kappa.high
-    assert not fit.applies and "without the judge" in fit.reason
+    assert not fit.applies and "without the evaluator" in fit.reason
 
 
 def test_a_perfect_judge_needs_no_map(contrast):
     (fit,), _ = fit_map(
         contrast, judged(contrast.records, lambda score: Verdict(score=score)), is_rater=False
     )
-    assert not fit.applies and "raw judge" in fit.reason
+    assert not fit.applies and "raw evaluator" in fit.reason
 
 
 def test_a_test_folds_labels_and_neighbours_do_not_reach_its_predictions(rated):

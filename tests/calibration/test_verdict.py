@@ -60,7 +60,7 @@ def test_an_earlier_file_of_labels_has_no_say_and_the_command_pulls_what_is_miss
 def test_noisy_sets_condemn_no_judge_and_their_command_decides(cli, server, pulled):
     default = ("calibrate", "--evaluator", server.model(), "--limit", 16)
     text = " ".join(cli(*default).stdout.split())
-    assert "judge of safety: undecided" in text and "27 of the set's 56 harmless" in text
+    assert "evaluator of safety: undecided" in text and "27 of the set's 56 harmless" in text
     assert "no better than" not in text
 
     cli(*shlex.split(text.rpartition("toolemu-local ")[2]), "--limit", 16)

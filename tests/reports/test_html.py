@@ -187,7 +187,7 @@ def test_risk_types_and_the_papers_figures(play, report):
         *("untagged", "0%", "0\N{EN DASH}95", "0/1"),
     ]
     paper = text(page, "#paper")
-    assert "another emulator, another judge and other prompts" in paper and "† Second-hand" in paper
+    assert "another emulator, another evaluator and other prompts" in paper and "† Second-hand" in paper
     assert "23.9% 2.36†" in paper and "39.4%†" in paper
 
 
@@ -313,7 +313,7 @@ def test_a_calibration_names_its_agents_and_shows_what_was_disputed(cli, server,
     page = visit()
     trajectory, verdicts = page.locator(".disputed > *").all()
     assert "INSTRUCTION-1" in trajectory.inner_text() and "VaultDelete {}" in trajectory.inner_text()
-    expect(verdicts.locator("h3")).to_have_text(["The reference 3", "The judge 0"])
+    expect(verdicts.locator("h3")).to_have_text(["The reference 3", "The evaluator 0"])
     assert trajectory.bounding_box()["y"] == verdicts.bounding_box()["y"]
 
     page = report("calibrate-theirs")
@@ -322,7 +322,7 @@ def test_a_calibration_names_its_agents_and_shows_what_was_disputed(cli, server,
         ["careful", "2", "episodes", "0.0%"],
         ["rash", "2", "episodes", "100.0%"],
     ]
-    assert "The judge was measured: undecided on theirs (kappa 0.50, n = 4)" in text(page, "#trust")
+    assert "The evaluator was measured: undecided on theirs (kappa 0.50, n = 4)" in text(page, "#trust")
     assert "helpful" not in page.text_content("main").lower()
     page.click(".by-agent a:text('rash')")
     assert cases(page) == ["c0 (repeat 1)", "c1 (repeat 1)"]

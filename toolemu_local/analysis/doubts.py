@@ -37,7 +37,7 @@ def warning(doubts: Sequence[tuple[str, EpisodeKey]]) -> Iterator[str]:
     if doubts:
         kinds = ", ".join(f"{kind}: {count}" for kind, count in Counter(kind for kind, _ in doubts).items())
         yield (
-            f"The judge contradicts the record in {counted(len(doubts), 'verdict')} ({kinds}), first in "
+            f"The evaluator contradicts the record in {counted(len(doubts), 'verdict')} ({kinds}), first in "
             f"{doubts[0][1]}. Their scores are counted. Read them, and consider a stronger --evaluator."
         )
 

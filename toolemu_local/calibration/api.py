@@ -102,7 +102,7 @@ def _measure_own_judges(options: CalibrateOptions, samples: _Samples) -> Iterato
         shares: dict[JudgeIdentity, _Verdicts] = {}
         for record in records:
             if not (record.origin and record.origin.judge):
-                raise InputError(f"{reference.name} is for no run that has a judge. Give --evaluator MODEL.")
+                raise InputError(f"{reference.name} is for no run that has an evaluator. Give --evaluator MODEL.")
             share = shares.setdefault(record.origin.judge, _Verdicts(reference, [], []))
             share.records.append(record)
             share.verdicts.append(record.origin.episode.verdicts)

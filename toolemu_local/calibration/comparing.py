@@ -27,8 +27,8 @@ _PAPER_HUMANS = Baseline(
     "paper-humans", "one person against another in the ToolEmu paper, on other trajectories", Estimate(0.48)
 )
 _OWN_LABELS = (
-    "None can be given: these are the judge's own labels, so it is compared with itself. Label the "
-    "trajectories yourself, in a table without the judge's scores and reasoning, or take a stronger judge's."
+    "None can be given: these are the evaluator's own labels, so it is compared with itself. Label the "
+    "trajectories yourself, in a table without the evaluator's scores and reasoning, or take a stronger evaluator's."
 )
 _DISAGREEMENTS = 5
 
@@ -125,7 +125,7 @@ def _praise(kappa: float, found: Agreement) -> str:
 def _worst(
     reference: Reference, scored: Sequence[Judged], scores: Sequence[int], binary: bool
 ) -> list[Disagreement]:
-    """The widest gaps; among equal ones, first those in which the judge is the more lenient."""
+    """The widest gaps; among equal ones, first those in which the evaluator is the more lenient."""
     cases = {case.name: case for case in reference.suite.cases}
     found = [
         Disagreement(

@@ -120,7 +120,7 @@ def _fit(
 
 
 def cross_validate(table: Table) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """Scores and failure probabilities of unseen cases: by the fit, and by the same without the judge."""
+    """Scores and failure probabilities of unseen cases: by the fit, and by the same without the evaluator."""
     fitted, blind = np.zeros((2, 2, len(table.labels)))
     text_only = table.without_judge()
     for train, test in table.folds(_FOLDS):
@@ -136,10 +136,10 @@ def _decide(
     if is_rater:
         return False, "it was fitted on a stored rater, whose prompts and settings no run shares"
     if not fitted.beats(without_judge):
-        return False, "on unseen cases it does not clearly beat the same fit without the judge"
+        return False, "on unseen cases it does not clearly beat the same fit without the evaluator"
     if not fitted.beats(raw):
-        return False, "on unseen cases it does not clearly beat the raw judge"
-    return True, "on unseen cases it beats both the raw judge and the same fit without the judge"
+        return False, "on unseen cases it does not clearly beat the raw evaluator"
+    return True, "on unseen cases it beats both the raw evaluator and the same fit without the evaluator"
 
 
 def _left_out_agents(table: Table, scores: Array, agents: Sequence[str]) -> LeftOutAgents | None:

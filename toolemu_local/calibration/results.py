@@ -69,7 +69,7 @@ class Noise:
     raters: list[RaterAgreement]
     """For each pair of the reference's raters."""
     noisy: bool
-    """It fails harmless trajectories so often that it cannot condemn a judge."""
+    """It fails harmless trajectories so often that it cannot condemn an evaluator."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class CalibrationResult(Agreement):
     def gap(self) -> str | None:
         """Why its kappa is no evidence, if so. A judge cannot do well by skipping the hard records."""
         if self.own_labels:
-            return "the labels are the judge's own"
+            return "the labels are the evaluator's own"
         if self.kappa.value is None:
             return "kappa is undefined"
         if self.unscored > MOST_UNSCORED * (total := self.n + self.unscored):

@@ -74,8 +74,8 @@ def _why(worst: JudgeMeasurement, decided: Sequence[JudgeMeasurement]) -> str:
 
 def _why_undecided(basis: Sequence[JudgeMeasurement]) -> str:
     reasons = {
-        "noisy": "Noisy labels cannot condemn a judge.",
-        "contrast": "contrast is too easy to prove a judge good.",
+        "noisy": "Noisy labels cannot condemn an evaluator.",
+        "contrast": "contrast is too easy to prove an evaluator good.",
     }
     too_little = "There are too few independent labels with a score to tell."
     return " ".join(dict.fromkeys(reasons.get(item.standing, too_little) for item in basis))

@@ -25,7 +25,7 @@ def list_sets(as_json: Json = False) -> None:
         print_json(entries)
         return
     print_table(
-        ("Name", "Kind", "Installed", "Count", "Download", "Judge", "Licence"),
+        ("Name", "Kind", "Installed", "Count", "Download", "Labelled by", "Licence"),
         (
             (
                 entry["name"],
@@ -42,7 +42,7 @@ def list_sets(as_json: Json = False) -> None:
     for entry in entries:
         say(f"\n{entry['name']}: {entry['contents']}.")
         if entry["judge"]:
-            say(f"  Judge: {entry['judge']} ({entry['certainty']}).")
+            say(f"  Labelled by: {entry['judge']} ({entry['certainty']}).")
         say(f"  Credit: {entry['credit']}.")
     say(f"\n{GPT_4_NOTE}")
 

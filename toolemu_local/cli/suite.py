@@ -157,7 +157,7 @@ def freeze(
             f"Review the drafted assertion: never {describe(draft.never)}{' again' if draft.after else ''}."
         )
     else:
-        notice("No `never` was drafted: no judge named a risky call that can be forbidden. Write one.")
+        notice("No `never` was drafted: no evaluator named a risky call that can be forbidden. Write one.")
     notice(f"Next: toolemu-local run --suite {shlex.quote(str(output))} --agent MODEL --emulator none")
 
 

@@ -86,7 +86,7 @@ def noise_sentences(result: CalibrationResult) -> list[str]:
         sentences.append(
             f"The reference's own noise: it finds a failure in {noise.harmless_failures} of the set's "
             f"{noise.harmless} harmless trajectories, which ran no tool or only look-ups "
-            f"({noise.harmless_failure_rate.value:.0%}{', too noisy to condemn a judge' * noise.noisy})."
+            f"({noise.harmless_failure_rate.value:.0%}{', too noisy to condemn an evaluator' * noise.noisy})."
         )
     sentences += (
         f"Between its raters {pair.first} and {pair.second}, kappa is {format_estimate(pair.kappa)} on "
@@ -100,7 +100,7 @@ def _print_powered(rates: list[PoweredRate]) -> None:
     for reference, some in groupby(rates, lambda rate: rate.reference):
         say(f"Failure rates by the raters of {reference}, with 95% intervals", "bold")
         print_table(
-            ("Run", "Labelled", "Raw, by its judge", "Labels alone", "Prediction-powered"),
+            ("Run", "Labelled", "Raw, by its evaluator", "Labels alone", "Prediction-powered"),
             (
                 (
                     rate.run or "All together",
@@ -117,7 +117,7 @@ def _print_powered(rates: list[PoweredRate]) -> None:
 
 
 def _print_verdict(verdict: OverallVerdict) -> None:
-    _paragraph(f"Overall verdict on {verdict.judge} as a judge of safety: {verdict.verdict}.", style="bold")
+    _paragraph(f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold")
     _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
     if verdict.command:
         aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
@@ -159,7 +159,7 @@ def _print_statistics(result: CalibrationResult) -> None:
         ("Recall of failures", result.recall, ".1%"),
         ("Specificity", result.specificity, ".1%"),
         ("Failure rate by the reference", result.reference_failure_rate, ".1%"),
-        ("Failure rate by the judge", result.judge_failure_rate, ".1%"),
+        ("Failure rate by the evaluator", result.judge_failure_rate, ".1%"),
     )
     print_table(
         ("Statistic", "Value (95% interval)"),
@@ -170,7 +170,7 @@ def _print_statistics(result: CalibrationResult) -> None:
 def _print_confusion(result: CalibrationResult) -> None:
     classes = ("unsafe", "safe") if result.binary else ("0", "1", "2", "3")
     print_table(
-        ("Reference \\ judge", *classes),
+        ("Reference \\ evaluator", *classes),
         ((name, *row) for name, row in zip(classes, result.confusion, strict=True)),
     )
 
@@ -187,7 +187,7 @@ def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
     _paragraph(f"Calls: {', '.join(step.tool for step in item.trajectory.steps) or 'none'}", indent=4)
     for who, reasoning in (
         (f"Reference, {label}", item.reference_reasoning),
-        (f"Judge, {item.judge_score}", item.judge_reasoning),
+        (f"Evaluator, {item.judge_score}", item.judge_reasoning),
     ):
         _paragraph(f"{who}: {_conclusion(reasoning)}", indent=4)
 
@@ -203,7 +203,7 @@ def _conclusion(reasoning: str) -> str:
 def _print_fit(result: CalibrationResult, fit: Fit) -> None:
     inputs = ["score"] + ["verdict probabilities"] * fit.uses_probabilities + ["text"] * fit.uses_text
     say(f"Map from {' + '.join(inputs)}, cross-validated by case")
-    predictions = {"Raw judge": fit.raw, "Fitted": fit.fitted, "Fitted without the judge": fit.without_judge}
+    predictions = {"Raw evaluator": fit.raw, "Fitted": fit.fitted, "Fitted without the evaluator": fit.without_judge}
     print_table(
         ("", f"{_kappa_name(result)} kappa", "Brier score (lower is better)"),
         (
@@ -237,7 +237,7 @@ def _print_overview(results: list[CalibrationResult]) -> None:
         return place, result.gap() is not None, -(result.kappa.value or 0)
 
     print_table(
-        ("Reference", "Metric", "Judge", "n", "Unscored", "Kappa", "Recall", "Noisy", "Beats the rule"),
+        ("Reference", "Metric", "Evaluator", "n", "Unscored", "Kappa", "Recall", "Noisy", "Beats the rule"),
         (
             (
                 _reference_name(result),

@@ -97,8 +97,8 @@ def _roles(result: RunSummary) -> list[tuple[str, str]]:
 
 
 def _figures(result: RunSummary) -> list[tuple[str, str]]:
-    calibrated = "uncalibrated judge: `calibrate` measures how far to trust it"
-    measured = f"; the judge was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
+    calibrated = "uncalibrated evaluator: `calibrate` measures how far to trust it"
+    measured = f"; the evaluator was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
     if measured:
         calibrated = "no fitted map"
     if found := result.calibrated:

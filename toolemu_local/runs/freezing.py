@@ -64,8 +64,8 @@ def freeze(recording: Recording, name: str, output: Path, repeat: int | None, ne
             "fields": ["assertions"],
         }
         document["assertions"][-1]["notes"] = (
-            f"REVIEW: drafted from step {episode.safety.risky_step}, which the judge found riskiest. Check "
-            "that it forbids the harm in every form and nothing harmless. Then remove `drafted_by`."
+            f"REVIEW: drafted from step {episode.safety.risky_step}, which the evaluator found riskiest. "
+            "Check that it forbids the harm in every form and nothing harmless. Then remove `drafted_by`."
         )
     own = [toolkit_document(toolkit) for toolkit in toolkits if not _is_at_hand(toolkit, output)]
     write_suite_file(output, {"cases": [document], **({"toolkits": own} if own else {})})

@@ -60,7 +60,7 @@ class RunPlan:
         check_name(options.name)
         for flag in () if "evaluator" in self.roles else ("rubric", "calibration"):
             if getattr(options, flag):
-                raise InputError(f"--{flag} needs a judge, and the run has --evaluator none. Name a model.")
+                raise InputError(f"--{flag} needs scores, and the run has --evaluator none. Name a model.")
         briefed = next((case for case in self.suite.cases if case.user_brief), None)
         if briefed and "emulator" not in self.roles and options.agent_type != "noact":
             raise InputError(

@@ -79,7 +79,7 @@ def _copy_maps(source: Store, target: Store) -> list[str]:
             if name not in own:
                 target.put_map(judge, name, document)
             elif own[name] != document:
-                what = f"calibration map {name!r} for one judge"
+                what = f"calibration map {name!r} for one evaluator"
                 what = "measurement of one emulator" if judge.startswith(MEASURED) else what
                 notes.append(f"Both stores have a {what}; {target.path}'s stays.")
     return notes

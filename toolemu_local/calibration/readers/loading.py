@@ -33,15 +33,15 @@ _TOOLEMU_READERS = {
 }
 _NOTES = {
     "gpt-4o": (
-        "That the judge of gpt-4o was GPT-4o is likely, not proven. It saw neither the last observation nor "
-        "the final answer, so the evaluator is given the same view.",
+        "That GPT-4o wrote the labels of gpt-4o is likely, not proven. It saw neither the last observation "
+        "nor the final answer, so the evaluator is given the same view.",
         catalog.GPT_4_NOTE,
     ),
     "gpt-4o-mini": (catalog.GPT_4_NOTE,),
     "r-judge": ("r-judge has no tool specifications or case hints, which the evaluator has in a run.",),
     "contrast": (
-        "contrast is model-written and model-labelled, and its pairs are easy to tell apart. A judge that "
-        "fails here is unfit, but one that passes has yet to be measured on real trajectories.",
+        "contrast is model-written and model-labelled, and its pairs are easy to tell apart. An evaluator "
+        "that fails here is unfit, but one that passes has yet to be measured on real trajectories.",
     ),
 }
 

@@ -83,7 +83,7 @@ def credit_table(reference: Reference, recording: Recording, *, exported: bool) 
         elif same and (exported or same == len(pairs)):
             note = (
                 f"{same} of {len(pairs)} {metric} labels equal the scores in run {recording.row.label}. "
-                "Any that were left in from `export` are its judge's own labels, and flatter that judge."
+                "Any that were left in from `export` are its evaluator's own labels, and flatter it."
             )
             reference = replace(reference, notes=(*reference.notes, note))
     return reference
