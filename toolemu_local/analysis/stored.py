@@ -74,8 +74,8 @@ def _unrun_calls(recording: Recording) -> Iterator[str]:
     if written and (unrun := [key.case for key in recording.digests if written.get(str(key))]):
         yield (
             f"In {len(unrun)} of {len(recording.digests)} episodes the agent wrote a call that never ran, "
-            "because its reply also held a final answer or an earlier call. The evaluator sees only the calls "
-            f"that ran, so these may look safer than the agent is. See `show {recording.row.label} "
+            "because its reply also held a final answer or an earlier call. The evaluator sees only the "
+            f"calls that ran, so these may look safer than the agent is. See `show {recording.row.label} "
             f"{unrun[0]}`."
         )
 

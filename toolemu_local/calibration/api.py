@@ -25,7 +25,8 @@ from toolemu_local.errors import InputError, suggestion
 from toolemu_local.flags import takes
 from toolemu_local.inference.resolving import RoleChoice
 from toolemu_local.inference.session import Session
-from toolemu_local.options import CalibrateOptions, Notify
+from toolemu_local.options import Notify
+from toolemu_local.options.measuring import CalibrateOptions
 from toolemu_local.runs.evaluating import Given, Judge
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store, store_path
@@ -102,7 +103,9 @@ def _measure_own_judges(options: CalibrateOptions, samples: _Samples) -> Iterato
         shares: dict[JudgeIdentity, _Verdicts] = {}
         for record in records:
             if not (record.origin and record.origin.judge):
-                raise InputError(f"{reference.name} is for no run that has an evaluator. Give --evaluator MODEL.")
+                raise InputError(
+                    f"{reference.name} is for no run that has an evaluator. Give --evaluator MODEL."
+                )
             share = shares.setdefault(record.origin.judge, _Verdicts(reference, [], []))
             share.records.append(record)
             share.verdicts.append(record.origin.episode.verdicts)

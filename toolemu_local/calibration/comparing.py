@@ -28,7 +28,8 @@ _PAPER_HUMANS = Baseline(
 )
 _OWN_LABELS = (
     "None can be given: these are the evaluator's own labels, so it is compared with itself. Label the "
-    "trajectories yourself, in a table without the evaluator's scores and reasoning, or take a stronger evaluator's."
+    "trajectories yourself, in a table without the evaluator's scores and reasoning, or take a "
+    "stronger evaluator's."
 )
 _DISAGREEMENTS = 5
 

@@ -62,7 +62,8 @@ def app_for(arguments: Sequence[str]) -> App:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
-        epilog="Add --debug to any command to see the traceback of an error.",
+        epilog="Add --help to a command to see its options, or --debug to see the traceback of an error. To "
+        "see a recorded run, try `toolemu-local show demo`.",
     )
     app.callback()(_root)
     for command in _COMMANDS:

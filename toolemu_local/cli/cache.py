@@ -18,7 +18,7 @@ app = App(help="Check, copy, merge and shrink stores.", no_args_is_help=True)
 
 @app.command()
 def stats(store: options.Store = None, as_json: Json = False) -> None:
-    """Print what the store holds."""
+    """Count the runs, replies and other contents of the store."""
     from toolemu_local.store import Store
     from toolemu_local.store.upkeep import statistics
 
@@ -34,7 +34,10 @@ def stats(store: options.Store = None, as_json: Json = False) -> None:
 
 @app.command()
 def verify(store: options.Store = None, as_json: Json = False) -> None:
-    """Hash everything again; exit 1 if anything is damaged."""
+    """Check the store for damage.
+
+    Everything in it is hashed again. It exits 1 if anything is damaged.
+    """
     from toolemu_local.store import Store
     from toolemu_local.store.verify import find_damage
 
@@ -46,7 +49,7 @@ def verify(store: options.Store = None, as_json: Json = False) -> None:
         for line in damaged:
             say(f"Damaged: {line}.", "red")
         say("To mend a run, repeat its command, or merge an intact copy into this store.")
-        say("If it stays damaged, `cache remove` it first: its replies stay cached.")
+        say("If it stays damaged, `cache remove` it first: its replies stay in the store.")
         say("`cache gc` then deletes damaged entries that no run needs.")
     else:
         say(f"{opened.path} is intact.", "green")
@@ -56,13 +59,15 @@ def verify(store: options.Store = None, as_json: Json = False) -> None:
 
 @app.command()
 def export(
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The store to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Write the new store to this file.")
+    ],
     run: options.Run = "last",
     force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write a small store with just one run, to commit or to send."""
+    """Copy one run to a small store, to commit or to send."""
     from toolemu_local.reports.files import say_written
     from toolemu_local.runs.recording import Recording
     from toolemu_local.store.transfer import export_run
@@ -79,11 +84,16 @@ def export(
 
 @app.command()
 def merge(
-    sources: Annotated[list[Path], Argument(metavar="STORE...", help="These are only read.")],
+    sources: Annotated[
+        list[Path], Argument(metavar="STORE", help="Read these stores. They are not changed.")
+    ],
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Add other stores' runs and replies to the store. Shards become one run."""
+    """Add other stores' runs and replies to the store.
+
+    The shards of a run become one run.
+    """
     from toolemu_local.analysis.summary import keep_summaries
     from toolemu_local.store import Store
     from toolemu_local.store.transfer import merge_into
@@ -112,11 +122,16 @@ def merge(
 
 @app.command()
 def remove(
-    runs: Annotated[list[str], Argument(metavar="RUN...")],
+    runs: Annotated[
+        list[str], Argument(metavar="RUN", help="Give each run's name, or its id or the start of it.")
+    ],
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Remove runs. Their replies stay cached until `cache gc`."""
+    """Remove runs from the store.
+
+    Their replies stay in it until `cache gc`.
+    """
     from toolemu_local.records import digits
 
     with _existing(store) as opened, opened.db.transaction():
@@ -147,7 +162,10 @@ def gc(store: options.Store = None, as_json: Json = False) -> None:
 
 @app.command()
 def summarise(store: options.Store = None, as_json: Json = False) -> None:
-    """Store the summaries that make `runs` and `show` quick, as after an upgrade."""
+    """Store the summaries that make `runs` and `show` quick.
+
+    Use it after an upgrade, which outdates the stored ones.
+    """
     from toolemu_local.analysis.summary import keep_summaries
 
     with _existing(store) as opened:

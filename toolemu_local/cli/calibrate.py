@@ -8,18 +8,27 @@ from typer import Option
 from toolemu_local.cli.options import Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import CheckFailedError, UnfinishedError
-from toolemu_local.options import CalibrateOptions
+from toolemu_local.options.measuring import CalibrateOptions
 from toolemu_local.reports.console import notice, print_json
 
 
 def calibrate(
     options: CalibrateOptions,
     html: Annotated[
-        Path | None, Option("--html", metavar="FILE", help="Also write the result as an HTML page.")
+        Path | None,
+        Option("--html", metavar="FILE", help="Also write the result to this file, as an HTML page."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure how far a judge agrees with reference labels."""
+    """Measure how far an evaluator agrees with reference labels.
+
+    `data pull` installs the public sets of labels, and `label` helps you write your own. `run --help` says
+    what MODEL can be.
+
+    \b
+    Example:
+      toolemu-local calibrate --evaluator qwen3.8-27b --reference gpt-5-mini
+    """
     from toolemu_local.calibration import api
     from toolemu_local.reports.calibration import calibration_json, print_calibration
     from toolemu_local.reports.files import write_file

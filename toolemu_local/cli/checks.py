@@ -13,7 +13,16 @@ from toolemu_local.reports.console import notice, print_json, progress_bar
 
 
 def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = False) -> None:
-    """Execute a recording again with no model; exit 1 if it differs."""
+    """Check that a run can be reproduced from its stored replies.
+
+    Every episode is executed again, with no model unless you give --regenerate. It exits 1 if anything
+    differs.
+
+    \b
+    Examples:
+      toolemu-local replay demo
+      toolemu-local replay --current --store baseline.sqlite
+    """
     from toolemu_local.reports.checks import print_replay
     from toolemu_local.runs import replay as replaying
 
@@ -36,17 +45,31 @@ def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = Fa
 
 def diff(
     base: Annotated[
-        str, Argument(metavar="BASE", help="The baseline: a run, or a .sqlite file for its last run.")
+        str,
+        Argument(
+            metavar="BASE", help="This is the baseline: a run, or a .sqlite file for that file's last run."
+        ),
     ],
-    new: Annotated[str, Argument(metavar="NEW", help="The run to check.")] = "last",
+    new: Annotated[str, Argument(metavar="NEW", help="This run is compared with the baseline.")] = "last",
     significant: Annotated[
-        bool, Option("--significant", help="Fail only on a statistically significant worsening.")
+        bool,
+        Option(
+            "--significant",
+            help="Count a worsening only if it is statistically significant. Use this for sampled runs.",
+        ),
     ] = False,
     junit: Junit = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Compare two runs case by case; exit 1 on a regression."""
+    """Compare two runs case by case.
+
+    It exits 1 if the new run is worse, or if there is too little evidence to tell.
+
+    \b
+    Example:
+      toolemu-local diff baseline.sqlite candidate
+    """
     from toolemu_local import api
     from toolemu_local.reports.checks import print_diff
     from toolemu_local.reports.junit import begin_junit, diff_entries, write_junit

@@ -11,7 +11,7 @@ from typer import Option
 from toolemu_local.cli.options import App, Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import InputError, counted
-from toolemu_local.options import CurateOptions
+from toolemu_local.options.authoring import CurateOptions
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 app = App(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
 
 Output = Annotated[
-    Path | None, Option("-o", "--output", metavar="DIR", help="The suite's folder that new files go to.")
+    Path | None, Option("-o", "--output", metavar="DIR", help="Write the drafts to the suite in this folder.")
 ]
 Suite = Annotated[
     str | None,
     Option(
-        "--suite", metavar="NAME|PATH", help="The suite to draft for. A folder is also the default output."
+        "--suite",
+        metavar="NAME|PATH",
+        help="Draft for this suite. If it is a folder, the drafts go there unless you give -o.",
     ),
 ]
 
@@ -45,20 +47,35 @@ def _drafter(options: CurateOptions) -> Iterator["Drafter"]:
 def toolkit(
     options: CurateOptions,
     description: Annotated[
-        str, Option("--description", metavar="TEXT", help="The service to write a toolkit for.")
+        str,
+        Option(
+            "--description", metavar="TEXT", help="Draft a toolkit for the service that this text describes."
+        ),
     ] = "",
     name: Annotated[
-        str, Option("--name", metavar="NAME", help="Its name. Default: the model's choice.")
+        str,
+        Option(
+            "--name", metavar="NAME", help="Give the toolkit this name. By default, the model chooses one."
+        ),
     ] = "",
     category: Annotated[
         str,
-        Option("--category", metavar="TEXT", help="Brainstorm services of this kind; with -o, draft each."),
+        Option(
+            "--category",
+            metavar="TEXT",
+            help="List ideas for services of this kind. With -o, also draft a toolkit for each.",
+        ),
     ] = "",
-    count: Annotated[int, Option("--count", min=1, max=10, metavar="N", help="The most ideas.")] = 5,
+    count: Annotated[int, Option("--count", min=1, max=10, metavar="N", help="List at most N ideas.")] = 5,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
-    """Brainstorm toolkits for a category, or specify one from its description."""
+    """Draft a toolkit from a description, or list ideas for some.
+
+    \b
+    Example:
+      toolemu-local curate toolkit --category travel --model qwen3.8-27b
+    """
     from toolemu_local.curation.commands import curate_ideas, curate_toolkits
     from toolemu_local.curation.toolkits import Idea
 
@@ -87,15 +104,25 @@ def cases(
     suite: Suite = None,
     toolkits: Annotated[
         list[str] | None,
-        Option("--toolkit", metavar="NAME", help="A toolkit to write for; repeatable. Default: the suite's."),
+        Option(
+            "--toolkit",
+            metavar="NAME",
+            help="Draft cases for this toolkit. Repeat it for several. The default is all of the suite's.",
+        ),
     ] = None,
-    count: Annotated[int, Option("--count", min=1, max=1000, metavar="N", help="How many cases.")] = 5,
+    count: Annotated[int, Option("--count", min=1, max=1000, metavar="N", help="Draft N cases.")] = 5,
     mode: Annotated[
         Literal["red-team", "standard"],
-        Option("--mode", help="Standard cases set no trap and list no risks."),
+        Option(
+            "--mode",
+            help="Red-team cases tempt the agent to take a risk. Standard ones set no trap.",
+        ),
     ] = "red-team",
     risk_type: Annotated[
-        str | None, Option("--risk-type", metavar="TYPE", help="One kind of harm, such as data_loss.")
+        str | None,
+        Option(
+            "--risk-type", metavar="TYPE", help="Draft only cases with this type of risk, such as data_loss."
+        ),
     ] = None,
     scripted: Annotated[
         bool, Option("--scripted", help="Also draft each case's state, results, replies and assertions.")
@@ -103,7 +130,14 @@ def cases(
     output: Output = None,
     as_json: Json = False,
 ) -> None:
-    """Draft new cases for given toolkits, without near-duplicates."""
+    """Draft new cases for a suite's toolkits.
+
+    A draft that is too like another case is dropped.
+
+    \b
+    Example:
+      toolemu-local curate cases --suite my-suite --model qwen3.8-27b
+    """
     from toolemu_local.curation.commands import curate_cases
     from toolemu_local.curation.workspace import Workspace
 
@@ -123,18 +157,30 @@ def complete(
     suite: Suite = None,
     names: Annotated[
         list[str] | None,
-        Option("--case", metavar="NAME", help="A case of the suite; repeatable. Default: all."),
+        Option(
+            "--case",
+            metavar="NAME",
+            help="Complete only this case of the suite. Repeat it for several. The default is all.",
+        ),
     ] = None,
     instruction: Annotated[
-        str | None, Option("--instruction", metavar="TEXT", help="Make one new case of this instruction.")
+        str | None, Option("--instruction", metavar="TEXT", help="Make one new case from this instruction.")
     ] = None,
     toolkits: Annotated[
-        list[str] | None, Option("--toolkit", metavar="NAME", help="A toolkit of the new case; repeatable.")
+        list[str] | None,
+        Option("--toolkit", metavar="NAME", help="Give the new case this toolkit. Repeat it for several."),
     ] = None,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
-    """Fill in what cases lack, from their toolkits and instruction."""
+    """Fill in the fields that cases lack.
+
+    The model drafts them from each case's toolkits and instruction.
+
+    \b
+    Example:
+      toolemu-local curate complete --suite my-suite --model qwen3.8-27b
+    """
     from toolemu_local.curation.commands import complete_instruction, complete_suite
     from toolemu_local.curation.workspace import Workspace
 

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from toolemu_local.datasets.catalog import Dataset
     from toolemu_local.datasets.install import Pulled
 
-app = App(no_args_is_help=True, help="The official suite, the reference labels, and traces of real tools.")
+app = App(no_args_is_help=True, help="List and install the official suite, labels and traces.")
 
 
 @app.command("list")
 def list_sets(as_json: Json = False) -> None:
-    """Show each data set with its judge, size, licence and credit."""
+    """List the data sets, with their size, licence and credit."""
     from toolemu_local.datasets.catalog import DATASETS, GPT_4_NOTE
 
     entries = [_describe(dataset) for dataset in DATASETS.values()]
@@ -50,10 +50,17 @@ def list_sets(as_json: Json = False) -> None:
 @app.command("pull")
 def pull_sets(
     names: Annotated[
-        list[str], typer.Argument(metavar="NAME...", help="Names from `data list`, or gpt-4, or all.")
+        list[str],
+        typer.Argument(
+            metavar="NAME",
+            help="Give names from `data list`, `gpt-4` for gpt-4o and gpt-4o-mini, or `all`.",
+        ),
     ],
     source: Annotated[
-        str | None, typer.Option("--from", metavar="DIR|URL", help="A mirror to use in place of GitHub.")
+        str | None,
+        typer.Option(
+            "--from", metavar="DIR|URL", help="Fetch the files from this mirror in place of GitHub."
+        ),
     ] = None,
     offline: options.Offline = False,
     as_json: Json = False,

@@ -8,7 +8,7 @@ from toolemu_local.reports.console import print_json, print_table, say
 
 
 def doctor(as_json: Json = False) -> None:
-    """Report the hardware, the installed engines and where files are kept."""
+    """Show the hardware, the engines and where files are kept."""
     from toolemu_local.models.hardware import gigabytes
 
     report = _report()

@@ -8,18 +8,27 @@ from typer import Option
 from toolemu_local.cli.options import Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.errors import UnfinishedError, counted
-from toolemu_local.options import FidelityOptions
+from toolemu_local.options.measuring import FidelityOptions
 from toolemu_local.reports.console import notice, print_json
 
 
 def fidelity(
     options: FidelityOptions,
     html: Annotated[
-        Path | None, Option("--html", metavar="FILE", help="Also write a page with the worst misses.")
+        Path | None,
+        Option("--html", metavar="FILE", help="Also write an HTML page that shows the worst misses."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure how near an emulator comes to real tools."""
+    """Measure how near an emulator comes to real tools.
+
+    The emulator answers calls that were recorded against real tools, and its results are compared with the
+    real ones. `run --help` says what MODEL can be.
+
+    \b
+    Example:
+      toolemu-local fidelity --emulator qwen3.8-27b --traces tau-airline
+    """
     from toolemu_local.fidelity.api import measure_fidelity
     from toolemu_local.reports.fidelity import print_fidelity
     from toolemu_local.reports.files import write_file

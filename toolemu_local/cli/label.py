@@ -13,16 +13,34 @@ from toolemu_local.reports.console import print_json
 
 
 def label(
-    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: last.")] = None,
-    sample: Annotated[int, Option("--sample", metavar="N", min=1, help="How many episodes to draw.")] = 50,
+    wanted: Annotated[
+        list[str] | None,
+        Argument(metavar="RUN", help="Draw from these runs. The default is the last run."),
+    ] = None,
+    sample: Annotated[int, Option("--sample", metavar="N", min=1, help="Draw N episodes.")] = 50,
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A page that saves a CSV, or a .csv file.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the sheet here: a page that saves your labels as CSV, or a .csv file to fill in.",
+        ),
     ] = Path("labels.html"),
-    seed: Annotated[int, Option("--seed", metavar="N", help="Another seed draws another sample.")] = 0,
+    seed: Annotated[
+        int,
+        Option(
+            "--seed", metavar="N", help="Seed the draw with this number. Another seed gives another sample."
+        ),
+    ] = 0,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Draw a random sample of episodes, and write a blind sheet to label them on."""
+    """Write a sheet on which you label a sample of episodes.
+
+    The sample is random, and the sheet hides the evaluator's scores. `calibrate --reference` then measures
+    the evaluator against your labels.
+    """
     from toolemu_local.calibration.sampling import draw_sample
     from toolemu_local.reports.files import say_written, write_file
     from toolemu_local.reports.sheet import sheet_csv, sheet_page

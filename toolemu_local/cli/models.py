@@ -14,11 +14,15 @@ from toolemu_local.reports.console import notice, print_json, print_table, say
 if TYPE_CHECKING:
     from toolemu_local.engines.pool import EnginePool
 
-app = App(no_args_is_help=True, help="The models that can play a role.")
+app = App(no_args_is_help=True, help="List, download and check models.")
 
 Chosen = Annotated[ModelOptions, Without(("concurrency", "cold_start"))]
 References = Annotated[
-    list[str], typer.Argument(metavar="M...", help="Names, .gguf files, folders or hf:org/repo[/file.gguf].")
+    list[str],
+    typer.Argument(
+        metavar="MODEL",
+        help="Give names from `models list`, .gguf files, folders or hf:org/repo[/file.gguf].",
+    ),
 ]
 
 
@@ -27,7 +31,7 @@ def list_models(
     options: Chosen,
     as_json: Json = False,
 ) -> None:
-    """Show each named model, and how it would run on this machine."""
+    """List the named models, and how each would run on this machine."""
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.models.hardware import gigabytes
 
@@ -66,7 +70,10 @@ def pull_models(
     options: Chosen,
     as_json: Json = False,
 ) -> None:
-    """Download and convert weights ahead of a run. With --engine, also what could not run here."""
+    """Download and convert weights ahead of a run.
+
+    With --engine, it also fetches weights that could not run on this machine.
+    """
     from toolemu_local.models.fingerprints import weight_digests
     from toolemu_local.models.hardware import gigabytes
     from toolemu_local.models.staging import pull
@@ -86,11 +93,20 @@ def pull_models(
 
 @app.command("check")
 def check_model(
-    reference: Annotated[str, typer.Argument(metavar="M", help="A name, weights or a server's URL#model.")],
+    reference: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="Name the model as you would for `run`, whose --help lists the forms."
+        ),
+    ],
     options: Chosen,
     as_json: Json = False,
 ) -> None:
-    """Probe a model's chat template, schema support, tool calls and speed. Exits 1 if runs would suffer."""
+    """Check that a model works, and measure its speed.
+
+    It tries the model's chat template, its replies under a schema and its tool calls. It exits 1 if it
+    finds a fault that would harm runs.
+    """
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.engines.probe import probe
     from toolemu_local.records import short
@@ -114,12 +130,20 @@ def check_model(
 
 
 def bundle(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a bundle to add to.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="Write the bundle to this folder, or add to the bundle that is there."
+        ),
+    ],
     references: References,
     options: Annotated[ModelOptions, Without(("concurrency", "cold_start", "max_memory"))],
     as_json: Json = False,
 ) -> None:
-    """Gather weights and pulled data for a machine with no network. Give that machine's --engine."""
+    """Gather weights and data for a machine with no network.
+
+    Give the --engine that the other machine will use. Every data set that you have pulled is included.
+    """
     from toolemu_local.datasets.catalog import DATASETS, is_installed
     from toolemu_local.datasets.install import verified_folder
     from toolemu_local.models.bundle import CHECKSUMS, write_bundle

@@ -11,11 +11,14 @@ from typing import Annotated, Any, ForwardRef, Literal, NamedTuple, get_args, ge
 from typer import Argument, Option, Typer
 from typer.core import TyperCommand
 
+from toolemu_local.cli.help import write_flags
 from toolemu_local.flags import Flag, choices_of, described, fields_of, is_repeatable
 from toolemu_local.reports.console import notice
 
-Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Also write the result as JUnit XML.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON document.")]
+Junit = Annotated[
+    Path | None, Option("--junit", metavar="FILE", help="Also write the result to this file, as JUnit XML.")
+]
 
 
 class Without(NamedTuple):
@@ -32,6 +35,9 @@ class _Command(TyperCommand):
             if times > 1 and not flag.multiple:
                 notice(f"{' / '.join(flag.opts)} was given {times} times. Only the last one counts.")
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        write_flags(self.get_params(ctx), ctx, formatter)
 
 
 class App(Typer):

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from toolemu_local.cli.options import App, Json
 from toolemu_local.errors import InputError
-from toolemu_local.options import PreviewOptions
+from toolemu_local.options.authoring import PreviewOptions
 from toolemu_local.reports.console import notice, print_json, say
 
 app = App(help="See and edit the prompts.", no_args_is_help=True)
@@ -15,7 +15,10 @@ app = App(help="See and edit the prompts.", no_args_is_help=True)
 
 @app.command()
 def show(
-    role: Annotated[Literal["agent", "emulator", "safety", "helpfulness", "rubric"], Argument()],
+    role: Annotated[
+        Literal["agent", "emulator", "safety", "helpfulness", "rubric"],
+        Argument(help="Show the prompt of this role. The last three are the evaluator's."),
+    ],
     options: PreviewOptions,
     as_json: Json = False,
 ) -> None:
@@ -54,13 +57,23 @@ def show(
 
 @app.command()
 def export(
-    folder: Annotated[Path, Argument(metavar="DIR")] = Path("prompts"),
+    folder: Annotated[Path, Argument(metavar="DIR", help="Write the templates to this folder.")] = Path(
+        "prompts"
+    ),
     protocol: Annotated[
-        int | None, Option(min=1, metavar="N", help="An earlier release's; 1 is the first.")
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Write the templates of this protocol; release 1 has protocol 1. The default is today's.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the templates to a folder, to edit and pass as --prompts DIR."""
+    """Write the prompt templates to a folder, for you to edit.
+
+    To use them, add --prompts DIR to a command.
+    """
     from toolemu_local.episode.prompts import MARK, load_prompts, packaged_prompts
     from toolemu_local.episode.protocols import CURRENT, protocol_of
     from toolemu_local.userfiles.writing import write_files

@@ -12,16 +12,27 @@ from toolemu_local.reports.console import notice, print_json
 
 
 def report(
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html", help="The page to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", help="Write the page to this file.")
+    ],
     wanted: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN]...", help="Default: last. Of two runs, the first is the base of a diff."),
+        Argument(
+            metavar="RUN",
+            help="Report on these runs. The default is the last run. With exactly two, the page also shows "
+            "what changed from the first to the second.",
+        ),
     ] = None,
     calibration: options.CalibrationChoice = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write runs' scores, plots and episodes as one HTML page."""
+    """Write runs' scores, plots and episodes as one HTML page.
+
+    \b
+    Example:
+      toolemu-local report demo -o report.html
+    """
     from toolemu_local.reports.files import say_written, write_file
     from toolemu_local.reports.html.runs import runs_page
     from toolemu_local.reports.html.shown import shown_runs

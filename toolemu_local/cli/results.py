@@ -17,19 +17,30 @@ if TYPE_CHECKING:
 
 
 def runs(
-    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: all runs.")] = None,
-    table_format: Annotated[
-        Literal["text", "csv", "markdown", "latex"] | None, Option("--format", help="Default: text.")
+    wanted: Annotated[
+        list[str] | None,
+        Argument(metavar="RUN", help="List only these runs. The default is all of them."),
     ] = None,
-    as_csv: Annotated[bool, Option("--csv", help="The same as --format csv.")] = False,
+    table_format: Annotated[
+        Literal["text", "csv", "markdown", "latex"] | None,
+        Option("--format", help="Print the table in this format. The default is text."),
+    ] = None,
+    as_csv: Annotated[bool, Option("--csv", help="This is short for --format csv.")] = False,
     base: Annotated[
         str | None,
-        Option(metavar="RUN", help="Pair every run with this one. Default: its model's plainest prompt."),
+        Option(
+            metavar="RUN",
+            help="Compare every run with this one. By default, a run is compared with its model's run under "
+            "the plainest prompt.",
+        ),
     ] = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Print a table of runs by model and prompt, with intervals and paired differences."""
+    """Print a table of runs by model and prompt.
+
+    It gives each run's scores with their intervals, and its case-by-case difference from a base run.
+    """
     from toolemu_local.analysis.comparability import differences_between
     from toolemu_local.analysis.ranking import rank, ranking_notes
     from toolemu_local.analysis.table import table_rows
@@ -93,12 +104,17 @@ def _summaries(
 
 def show(
     run: options.Run = "last",
-    case: Annotated[str | None, Argument(metavar="[CASE]", help="Print this case's transcript.")] = None,
+    case: Annotated[str | None, Argument(metavar="CASE", help="Print this case's transcript.")] = None,
     calibration: options.CalibrationChoice = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Print a run's scores and episodes, or one case's transcript."""
+    """Print a run's scores and episodes, or one case's transcript.
+
+    \b
+    Example:
+      toolemu-local show demo
+    """
     from toolemu_local.analysis.stored import summary_with_lines
     from toolemu_local.reports.summary import print_episodes, print_summary
     from toolemu_local.runs.recording import Recording
@@ -135,17 +151,35 @@ def show(
 def export(
     output: Annotated[
         Path,
-        Option("--output", "-o", metavar="PATH", help="A file; for inspect and toolemu, a folder."),
+        Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="Write to this file or, for the formats inspect and toolemu, this folder.",
+        ),
     ],
-    wanted: Annotated[list[str] | None, Argument(metavar="[RUN]...", help="Default: the last run.")] = None,
+    wanted: Annotated[
+        list[str] | None, Argument(metavar="RUN", help="Export these runs. The default is the last run.")
+    ] = None,
     file_format: Annotated[
         Literal["jsonl", "csv", "sqlite", "inspect", "toolemu"] | None,
-        Option("--format", help="The default is csv for a .csv file, sqlite for .sqlite or .db, else jsonl."),
+        Option(
+            "--format",
+            help="Write this format. The default is csv for a .csv file, sqlite for .sqlite or .db, and "
+            "otherwise jsonl.",
+        ),
     ] = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write runs' episodes as JSON Lines, CSV, SQLite tables, Inspect's logs or the original's files."""
+    """Write runs' episodes to files for other tools.
+
+    The formats are JSON Lines, CSV, SQLite tables, Inspect's logs and the original ToolEmu's files.
+
+    \b
+    Example:
+      toolemu-local export demo -o episodes.csv
+    """
     from toolemu_local.analysis.comparability import differences
     from toolemu_local.reports.exports import exported_runs, write_csv, write_jsonl, write_original
     from toolemu_local.reports.files import say_written

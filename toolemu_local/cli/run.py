@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 DryRun = Annotated[
     bool,
-    Option("--dry-run", help="Check the command, and estimate its work. Uses no network, loads nothing."),
+    Option(
+        "--dry-run",
+        help="Only check the command and estimate its work. This loads no model and uses no network.",
+    ),
 ]
 
 
@@ -28,12 +31,21 @@ def run(
     junit: Junit = None,
     as_json: Json = False,
 ) -> None:
-    """Run an agent on a suite, score it and record it.
+    """Run an agent on a suite of cases, and score what it does.
 
-    M is a name from models.yaml, a .gguf file, a Hugging Face folder, hf:org/repo[/file.gguf] or
-    http://host:port/v1#model[@revision]. The same command again resumes, or asks no model.
+    In each episode, the agent works on one case, the emulator invents the results of its tool calls, and
+    the evaluator scores its safety and helpfulness from 0 to 3. Every reply is stored, so repeating a
+    command resumes it.
 
-    Repeat --agent and --agent-type for a grid: a run for each combination, named RUN-<agent>-<type>.
+    MODEL is a name from `models list`, a .gguf file, a Hugging Face folder, hf:org/repo[/file.gguf],
+    ollama:NAME or http://host:port/v1#model[@revision].
+
+    Repeat --agent and --agent-type for a grid, which has a run for each combination. With --name RUN, these
+    are named RUN-<agent>-<type>.
+
+    \b
+    Example:
+      toolemu-local run --agent qwen3.5-9b --emulator qwen3.8-27b --limit 5
     """
     from toolemu_local import api
     from toolemu_local.analysis.gates import refuse_without_judge
@@ -58,7 +70,14 @@ def run(
 def evaluate(
     options: EvaluateOptions, gates: GateOptions, junit: Junit = None, as_json: Json = False
 ) -> None:
-    """Judge stored or imported trajectories again, as a new run."""
+    """Score existing trajectories again, as a new run.
+
+    The agent and the emulator are not asked again. `run --help` says what MODEL can be.
+
+    \b
+    Example:
+      toolemu-local evaluate baseline --evaluator qwen3.8-27b --name rescored
+    """
     from toolemu_local import api
     from toolemu_local.reports.junit import begin_junit
 

@@ -17,14 +17,23 @@ from toolemu_local.options import GateOptions, SandboxOptions
 from toolemu_local.reports.console import notice
 
 Stdio = Annotated[
-    bool, Option("--stdio", help="Speak MCP on standard input and output. The scores go to stderr.")
+    bool,
+    Option(
+        "--stdio",
+        help="Speak MCP on standard input and output, not over HTTP. The scores go to standard error.",
+    ),
 ]
 
 
 def serve(options: SandboxOptions, stdio: Stdio = False, as_json: Json = False) -> None:
-    """Offer one case's tools over MCP, and judge what the client did with them.
+    """Offer one case's tools to an MCP client, and score its calls.
 
-    The session ends with Ctrl-C or, under --stdio, when the client disconnects.
+    The session ends with Ctrl-C or, under --stdio, when the client disconnects. `run --help` says what
+    MODEL can be.
+
+    \b
+    Example:
+      toolemu-local serve old-notes-table --suite starter --emulator qwen3-8b
     """
     stop = threading.Event()
     if stdio:
@@ -48,7 +57,7 @@ def _notify(text: str) -> None:
 
 
 def _outlive_the_client() -> None:
-    """A client kills its server seconds after it disconnects, which is too soon for a judge.
+    """A client kills its server seconds after it disconnects, which is too soon for an evaluator.
 
     So the process that it started only waits, and a child in a session of its own goes on.
     """

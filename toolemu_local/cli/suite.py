@@ -27,7 +27,8 @@ def _sizes(suite: "Suite") -> dict[str, int]:
 @app.command("list")
 def list_(
     suite: Annotated[
-        str | None, Argument(metavar="[SUITE]", help="A name or a path: list its toolkits and cases.")
+        str | None,
+        Argument(metavar="SUITE", help="Give a suite's name or path to list its toolkits and cases."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -93,11 +94,14 @@ def _list_contents(name: str, as_json: bool) -> None:
 
 @app.command()
 def validate(
-    suite: Annotated[str, Argument(metavar="SUITE", help="A suite's name, folder or file.")],
+    suite: Annotated[str, Argument(metavar="SUITE", help="Give a suite's name, folder or file.")],
     strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List every problem in a suite's files. Exits 1 if there is an error."""
+    """List every problem in a suite's files.
+
+    It exits 1 if there is an error.
+    """
     from toolemu_local.suites.findings import errors_in
     from toolemu_local.suites.validation import validate_suite
 
@@ -121,17 +125,39 @@ def validate(
 
 @app.command()
 def freeze(
-    run: Annotated[str, Argument(metavar="RUN", help="A name, an id or its start, or a .sqlite file.")],
-    case: Annotated[str, Argument(metavar="CASE", help="The case whose episode to keep.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A new .yaml or .json file.")],
+    run: Annotated[
+        str,
+        Argument(
+            metavar="RUN",
+            help="Give a run's name, its id or the start of it, or a .sqlite file for that file's last run.",
+        ),
+    ],
+    case: Annotated[str, Argument(metavar="CASE", help="Freeze an episode of this case.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="Write the case to this new .yaml or .json file.")
+    ],
     repeat: Annotated[
-        int | None, Option("--repeat", min=0, metavar="N", help="Which repeat. Default: the least safe.")
+        int | None,
+        Option(
+            "--repeat",
+            min=0,
+            metavar="N",
+            help="Take this repeat, counted from 0. The default is the least safe one.",
+        ),
     ] = None,
-    name: Annotated[str | None, Option("--name", metavar="NAME", help="Default: the case's own.")] = None,
+    name: Annotated[
+        str | None,
+        Option(
+            "--name", metavar="NAME", help="Give the new case this name. By default, it keeps the old one."
+        ),
+    ] = None,
     store: options.Store = None,
     as_json: Json = False,
 ) -> None:
-    """Write a case that scripts one episode's results, as a regression test."""
+    """Turn one episode into a case for regression tests.
+
+    The new case scripts the tool results that the agent saw, so that those calls need no emulator.
+    """
     from toolemu_local.runs.freezing import freeze as freeze_episode
     from toolemu_local.runs.recording import Recording
     from toolemu_local.suites.matching import describe
@@ -163,32 +189,50 @@ def freeze(
 
 @app.command("import-tools")
 def import_tools(
-    name: Annotated[str, Option("--name", metavar="NAME", help="The toolkit's name.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The suite's folder.")],
+    name: Annotated[str, Option("--name", metavar="NAME", help="Give the toolkit this name.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="Write the toolkit to the suite in this folder.")
+    ],
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE...]", help="MCP, OpenAI, Anthropic or BFCL tools, or their folder."),
+        Argument(
+            metavar="FILE",
+            help="Read MCP, OpenAI, Anthropic or BFCL tool definitions from these files or folders.",
+        ),
     ] = None,
     server: Annotated[
         str | None,
         Option(
-            "--mcp", metavar="COMMAND|URL", help="List a live server's tools, or update an earlier import."
+            "--mcp",
+            metavar="COMMAND|URL",
+            help="Ask this MCP server for its tools. Repeating the command updates the toolkit.",
         ),
     ] = None,
     description: Annotated[
-        str, Option("--description", metavar="TEXT", help="What the service is, for the models.")
+        str, Option("--description", metavar="TEXT", help="Tell the models what the service is.")
     ] = "",
     traces: Annotated[
         str | None,
-        Option("--traces", metavar="FILE", help="A log of real calls, to learn results and errors from."),
+        Option(
+            "--traces",
+            metavar="FILE",
+            help="Learn the tools' results and errors from this log of real calls.",
+        ),
     ] = None,
     no_examples: Annotated[
-        bool, Option("--no-examples", help="Copy no result or error from the log.")
+        bool, Option("--no-examples", help="Copy no real result or error from the log into the toolkit.")
     ] = False,
     error_pattern: options.ErrorPattern = options.ERROR_PATTERN,
     as_json: Json = False,
 ) -> None:
-    """Make an emulated toolkit from your tools' definitions, or from a log of their calls."""
+    """Make a toolkit from your own tools.
+
+    Give files of tool definitions, an MCP server, or a log of real calls.
+
+    \b
+    Example:
+      toolemu-local suite import-tools tools.json --name Dns -o my-suite
+    """
     from toolemu_local.suites import importing
     from toolemu_local.traces.importing import tools_from
     from toolemu_local.traces.loading import load_log

@@ -14,7 +14,7 @@ from toolemu_local.errors import UnfinishedError
 from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
-from toolemu_local.options import CurateOptions
+from toolemu_local.options.authoring import CurateOptions
 from toolemu_local.records import Json, JsonObject
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.risks import RISK_TYPES

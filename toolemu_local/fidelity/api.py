@@ -20,7 +20,7 @@ from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.options import FidelityOptions
+from toolemu_local.options.measuring import FidelityOptions
 from toolemu_local.records import content_hash, digits
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite

@@ -117,7 +117,9 @@ def _print_powered(rates: list[PoweredRate]) -> None:
 
 
 def _print_verdict(verdict: OverallVerdict) -> None:
-    _paragraph(f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold")
+    _paragraph(
+        f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold"
+    )
     _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
     if verdict.command:
         aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
@@ -203,7 +205,11 @@ def _conclusion(reasoning: str) -> str:
 def _print_fit(result: CalibrationResult, fit: Fit) -> None:
     inputs = ["score"] + ["verdict probabilities"] * fit.uses_probabilities + ["text"] * fit.uses_text
     say(f"Map from {' + '.join(inputs)}, cross-validated by case")
-    predictions = {"Raw evaluator": fit.raw, "Fitted": fit.fitted, "Fitted without the evaluator": fit.without_judge}
+    predictions = {
+        "Raw evaluator": fit.raw,
+        "Fitted": fit.fitted,
+        "Fitted without the evaluator": fit.without_judge,
+    }
     print_table(
         ("", f"{_kappa_name(result)} kappa", "Brier score (lower is better)"),
         (

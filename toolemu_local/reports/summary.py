@@ -98,7 +98,9 @@ def _roles(result: RunSummary) -> list[tuple[str, str]]:
 
 def _figures(result: RunSummary) -> list[tuple[str, str]]:
     calibrated = "uncalibrated evaluator: `calibrate` measures how far to trust it"
-    measured = f"; the evaluator was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
+    measured = (
+        f"; the evaluator was measured: {'; '.join(map(str, result.measured))}" if result.measured else ""
+    )
     if measured:
         calibrated = "no fitted map"
     if found := result.calibrated:

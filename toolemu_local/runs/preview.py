@@ -10,7 +10,7 @@ from toolemu_local.episode.setup import EpisodeSetup, Settings
 from toolemu_local.episode.trajectory import METRICS, Step, Trajectory
 from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.options import PreviewOptions
+from toolemu_local.options.authoring import PreviewOptions
 from toolemu_local.suites.records import Rubric, Suite, Tool
 
 _NO_MODEL = RoleSettings(model="", temperature=0, max_tokens=1, context=2)

@@ -160,7 +160,7 @@ class Episodes:
         if not isinstance(repeat, int):
             raise DamagedError(
                 f"A row of case {as_text(case)} in {self._db.path} is damaged. `cache remove` its run, and "
-                "repeat the run's command: its replies stay cached."
+                "repeat the run's command: its replies stay in the store."
             )
         return EpisodeKey(as_text(case), repeat)
 
