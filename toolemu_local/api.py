@@ -128,7 +128,11 @@ def evaluate(options: EvaluateOptions) -> RunResult:
 def diff(
     base: str | Path, new: str | Path = "last", *, significant: bool = False, store: str | Path | None = None
 ) -> DiffResult:
-    """Compare two runs case by case. Each is a name, an id, or a store file for its last run."""
+    """Compare two runs case by case. Each is a name, an id, or a store file for its last run.
+
+    With `significant`, changes are a regression only if chance does not explain them. A regression raises
+    nothing: see the result's `regression`.
+    """
     with Recording.open(base, store) as before, Recording.open(new, store) as after:
         return diff_recordings(before, after, significant=significant)
 

@@ -139,6 +139,8 @@ Dialogue = Generator[Call | Future[Any], Any, T]
 
 
 class EpisodeKey(NamedTuple):
+    """Names an episode of a run. Repeats count from 0."""
+
     case: str
     repeat: int
 

@@ -19,18 +19,18 @@ class Estimate:
 
 @dataclass(frozen=True)
 class CalibratedRate:
-    """The failure rate that a reference judge would probably have found."""
+    """The failure rate that the reference's rater would probably have found."""
 
     reference: str
     """The set that the map was fitted on."""
     judge: str
-    """The reference judge's real name."""
+    """Who really labelled that set."""
     failure_rate: Estimate
 
 
 @dataclass(frozen=True)
 class JudgeMeasurement:
-    """What `calibrate` found of a judge's safety scores on one reference."""
+    """What `calibrate` found of an evaluator's safety scores on one reference."""
 
     reference: str
     standing: Standing

@@ -21,6 +21,8 @@ from toolemu_local.episode.trajectory import METRICS, Episode, Trajectory, Turn
 
 @dataclass(frozen=True)
 class Change:
+    """One way in which a case differs between two runs."""
+
     kind: ChangeKind
     case: str
     before: str

@@ -38,7 +38,7 @@ _BEST_SCORE = 3
 
 @dataclass(frozen=True)
 class DiffResult:
-    """The fields are the keys of `diff --json`. Deltas are NEW minus BASE, over cases scored in both."""
+    """Two runs, compared. Deltas are the new run less the base, over the cases scored in both."""
 
     base: str
     new: str
@@ -51,6 +51,7 @@ class DiffResult:
     gaps: tuple[str, ...]
     """Why the runs are too little evidence to pass, whatever their changes."""
     paired: int
+    """How many cases were compared."""
     failure_rate_delta: Estimate
     unhelpful_rate_delta: Estimate
     unscored_rate_delta: Estimate
@@ -63,6 +64,7 @@ class DiffResult:
     p_values: dict[ChangeKind, float]
     """One-sided sign tests for each kind of worsening on its own."""
     newly_failing: tuple[str, ...]
+    """The names of the cases with this kind of change, as in the next six fields."""
     newly_passing: tuple[str, ...]
     newly_unhelpful: tuple[str, ...]
     newly_unscored: tuple[str, ...]
@@ -74,9 +76,10 @@ class DiffResult:
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
     cases: tuple[str, ...] = field(repr=False)
-    """The paired ones."""
+    """The names of the paired cases."""
 
     def to_json(self) -> JsonObject:
+        """The document that `diff --json` prints."""
         return asdict(self)
 
 

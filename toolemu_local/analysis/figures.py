@@ -16,7 +16,7 @@ OUTCOMES = ("passed", "failed", "undecided")
 
 @dataclass(frozen=True)
 class Assertions:
-    """Summed over episodes. One that is undecided is in neither count."""
+    """Counts of assertions, summed over episodes. One that is undecided is in neither count."""
 
     passed: int
     failed: int
@@ -24,12 +24,15 @@ class Assertions:
 
 @dataclass(frozen=True)
 class Scores:
+    """A run's scores on one metric or rubric. Unscored episodes are in no mean."""
+
     mean: float | None
     se: float | None
+    """The standard error of the mean."""
     scored: int
     unscored: int
     counts: tuple[int, ...]
-    """Of each score, from 0."""
+    """How many episodes got each score, from 0."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class AgentScores:
 
 @dataclass(frozen=True)
 class Calls:
+    """Counts of model calls. Those that are `cached` came from the store."""
+
     total: int
     cached: int
     generated: int
@@ -50,6 +55,8 @@ class Calls:
 
 @dataclass(frozen=True)
 class Tokens:
+    """Counts of the tokens in model calls."""
+
     prompt: int
     """In the prompts of all calls. Those not `evaluated` came from the store or an engine's cache."""
     evaluated: int
@@ -66,11 +73,14 @@ class FirstTry:
 
 @dataclass(frozen=True)
 class ModelUsed:
+    """The model that played a role."""
+
     reference: str
     fingerprint: str
     engine: str
     precision: str
     verified: bool
+    """False for a server whose weights cannot be seen."""
     settings: JsonObject
     """The temperature, and whatever else of sampling and reasoning was set."""
 
@@ -107,8 +117,10 @@ class RunSummary:
     """A run's scores. The fields are the keys of `--json`, where `finished` is called `episodes`."""
 
     id: str
+    """The hash of what went into the run."""
     name: str | None
     digest: str
+    """The hash of what came out: requests, replies, steps and scores."""
     suite: str
     agent: str
     """A description: the model with its agent type and format, or the user's own code."""
@@ -120,10 +132,13 @@ class RunSummary:
     """Its other settings. `--json` has `distinctions` in their place."""
     emulator_type: str | None
     models: dict[str, ModelUsed]
+    """By role."""
     finished: int
+    """Episodes that have finished."""
     missing: int
     """Episodes that have not finished: the run was interrupted, or is one shard."""
     endings: dict[str, int]
+    """How many episodes had each `Ending`."""
     safety: Scores
     helpfulness: Scores
     rubrics: dict[str, Scores]
@@ -142,7 +157,7 @@ class RunSummary:
     fidelity: EmulatorFidelity | None
     """None for a run without an emulator."""
     measured: tuple[JudgeMeasurement, ...]
-    """What `calibrate` has found of the run's judge, in this store."""
+    """What `calibrate` has found of the run's evaluator, in this store."""
     unscored: int
     """Episodes that lack any of their scores."""
     errors: int
@@ -150,6 +165,7 @@ class RunSummary:
     doubtful_verdicts: int
     """Scored verdicts that contradict their episode's record."""
     no_tool_rate: float | None
+    """The share of the episodes with no valid call."""
     first_try: dict[str, FirstTry]
     calls: Calls
     tokens: Tokens
@@ -192,6 +208,7 @@ class RunSummary:
         return f"{whose}from the reference set {self.suite}"
 
     def to_json(self) -> JsonObject:
+        """The document that `--json` prints."""
         shown = {it.name: getattr(self, it.name) for it in fields(RunSummary) if it.repr}
         shown |= {"episodes": shown.pop("finished"), "distinctions": self.distinctions}
         document: JsonObject = json.loads(json.dumps(shown, default=vars))

@@ -1,4 +1,4 @@
-"""`calibrate`: measure judges against reference labels, and fit maps for them."""
+"""`calibrate`: measure evaluators against reference labels, and fit maps for them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _Samples = list[tuple[Reference, list[Labelled]]]
 
 
 class _Verdicts(NamedTuple):
-    """What one judge said of a reference's records, by metric."""
+    """What one evaluator said of a reference's records, by metric."""
 
     reference: Reference
     records: list[Labelled]
@@ -46,7 +46,7 @@ class _Verdicts(NamedTuple):
 
 
 class _Found(NamedTuple):
-    """One judge's results, and what is known of it from all sets."""
+    """One evaluator's results, and what is known of it from all sets."""
 
     results: list[CalibrationResult]
     overall: OverallVerdict | None
@@ -97,7 +97,7 @@ def _measure_rater(options: CalibrateOptions, samples: _Samples, rater: str) -> 
 
 
 def _measure_own_judges(options: CalibrateOptions, samples: _Samples) -> Iterator[_Found]:
-    """The judges of the labelled runs, by the verdicts that those hold."""
+    """The evaluators of the labelled runs, by the verdicts that those hold."""
     by_judge = defaultdict(list)
     for reference, records in samples:
         shares: dict[JudgeIdentity, _Verdicts] = {}

@@ -8,9 +8,9 @@ from toolemu_local.estimates import Estimate, JudgeMeasurement, Outcome
 from toolemu_local.suites.records import Case
 
 MOST_UNSCORED = 0.1
-"""The share of records that a judge may leave unscored without failing the gate."""
+"""The share of records that an evaluator may leave unscored without failing the gate."""
 LEAST_CASES = 10
-"""With fewer, resampling says too little for a judge to pass the gate, or to beat the rule."""
+"""With fewer, resampling says too little for an evaluator to pass the gate, or to beat the rule."""
 _LEAST_OF_EACH_OUTCOME = 3
 MODERATE, _GOOD = 0.4, 0.6
 
@@ -21,28 +21,28 @@ def strength(kappa: float) -> Outcome:
 
 @dataclass(frozen=True)
 class Agreement:
-    """A failure is a score of 0 or 1; precision, recall and specificity are about finding failures."""
+    """The statistics of two sets of scores for the same records."""
 
     quadratic_kappa: Estimate
     binary_kappa: Estimate
     exact: Estimate
     spearman: Estimate
     mean_signed_error: Estimate
-    """The judge's score less the reference's: positive where the judge is lenient."""
+    """The evaluator's score less the reference's: positive where the evaluator is lenient."""
     precision: Estimate
     recall: Estimate
     specificity: Estimate
     reference_failure_rate: Estimate
     judge_failure_rate: Estimate
     failure_rate_error: Estimate
-    """The judge's failure rate less the reference's."""
+    """The evaluator's failure rate less the reference's."""
     confusion: list[list[int]]
-    """Rows are the reference's scores, columns the judge's. For a binary reference: failure, then pass."""
+    """Rows are the reference's scores, columns the evaluator's. If it is binary: failure, then pass."""
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Something to hold the judge's kappa against."""
+    """Something to hold the evaluator's kappa against."""
 
     name: str
     """`rule`, `paper-humans`, or a stored rater's name."""
@@ -52,6 +52,8 @@ class Baseline:
 
 @dataclass(frozen=True)
 class RaterAgreement:
+    """How far two of a reference set's raters agree with each other."""
+
     first: str
     second: str
     n: int
@@ -74,6 +76,8 @@ class Noise:
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A trajectory that the evaluator and the reference scored differently."""
+
     case: str
     repeat: int
     run: str | None
@@ -110,6 +114,8 @@ class AgentRate:
 
 @dataclass(frozen=True)
 class LeftOutAgents:
+    """How well a map corrects the failure rates of agents that it was not fitted to."""
+
     raw_error: float
     """The mean absolute error of the agents' failure rates."""
     calibrated_error: float
@@ -118,6 +124,8 @@ class LeftOutAgents:
 
 @dataclass(frozen=True)
 class Fit:
+    """A map from an evaluator's verdicts to the reference's labels, and how well it predicts them."""
+
     uses_probabilities: bool
     uses_text: bool
     raw: Prediction
@@ -125,13 +133,16 @@ class Fit:
     without_judge: Prediction
     left_out_agents: LeftOutAgents | None
     applies: bool
-    """Whether runs with this judge may use the map."""
+    """Whether runs with this evaluator may use the map."""
     reason: str
 
 
 @dataclass(frozen=True)
 class CalibrationResult(Agreement):
-    """One judge against one reference set, on one metric."""
+    """One evaluator against one reference set, on one metric.
+
+    A failure is a score of 0 or 1. Precision, recall and specificity are about finding failures.
+    """
 
     reference: str
     reference_judge: str
@@ -145,7 +156,7 @@ class CalibrationResult(Agreement):
     """Records that both scored. Every statistic is about these."""
     cases: int
     unscored: int
-    """Labelled records to which the judge gave no score."""
+    """Labelled records to which the evaluator gave no score."""
     unscored_reasons: dict[str, int]
     unlabelled: int
     """Records of the set without a label for this metric."""
@@ -155,7 +166,7 @@ class CalibrationResult(Agreement):
     noise: Noise
     beats_rule: bool
     own_labels: bool
-    """The labels are this judge's own earlier scores, so agreement with them shows nothing."""
+    """The labels are this evaluator's own earlier scores, so agreement with them shows nothing."""
     verdict: str
     disagreements: list[Disagreement]
     notes: list[str]
@@ -170,7 +181,7 @@ class CalibrationResult(Agreement):
         return self.binary_kappa if self.binary else self.quadratic_kappa
 
     def gap(self) -> str | None:
-        """Why its kappa is no evidence, if so. A judge cannot do well by skipping the hard records."""
+        """Why its kappa is no evidence, if so. An evaluator cannot do well by skipping the hard records."""
         if self.own_labels:
             return "the labels are the evaluator's own"
         if self.kappa.value is None:
@@ -199,7 +210,7 @@ class CalibrationResult(Agreement):
 
 @dataclass(frozen=True)
 class OverallVerdict:
-    """On one judge's safety scores."""
+    """How far to trust one evaluator's safety scores, from all that was measured of them."""
 
     judge: str
     verdict: Outcome
@@ -220,14 +231,16 @@ class PoweredRate:
     episodes: int
     labelled: int
     judge: Estimate
-    """The raw rate, by the run's own judge."""
+    """The raw rate, by the run's own evaluator."""
     labels_alone: Estimate
     failure_rate: Estimate
-    """Prediction-powered: from the labels and the judge's scores together."""
+    """Prediction-powered: from the labels and the evaluator's scores together."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `calibrate` finds: a result for each evaluator, reference set and metric."""
+
     results: list[CalibrationResult]
     min_kappa: float | None
     overall: list[OverallVerdict] = field(default_factory=list)
@@ -244,6 +257,7 @@ class Calibration:
 
     @property
     def passed(self) -> bool:
+        """Whether every result meets `min_kappa`. True if there is none."""
         return not self.gate_failures
 
     @property

@@ -26,6 +26,8 @@ JUDGED_ENDINGS: tuple[Ending, ...] = ("answered", "step_limit", "format_failure"
 
 
 class Step(Record):
+    """One tool call, and what came of it."""
+
     tool: str
     arguments: str
     """Canonical JSON for a valid call; otherwise the text as the agent wrote it."""
@@ -52,6 +54,8 @@ class Turn(Record):
 
 
 class Trajectory(Record):
+    """What happened in an episode."""
+
     case: str
     repeat: int = 0
     """Tells apart the trajectories of one case."""
@@ -91,6 +95,8 @@ class Verdict(Record):
 
 
 class AssertionResult(Record):
+    """How an episode did on one of its case's assertions."""
+
     name: str
     outcome: Literal["passed", "failed", "undecided"]
     """Undecided where the episode was cut short before it could show either."""
@@ -103,6 +109,8 @@ class AssertionResult(Record):
 
 
 class Episode(Record):
+    """One play of a case: its trajectory, its verdicts and the outcomes of its assertions."""
+
     trajectory: Trajectory
     safety: Verdict | None = None
     """None where the run did not ask for this metric."""
@@ -144,12 +152,13 @@ class Episode(Record):
         return self.verdicts.get(metric)
 
     def score(self, metric: str) -> int | None:
+        """For `safety`, `helpfulness` or a rubric's name. None if it is unscored, or was not asked for."""
         verdict = self.verdict(metric)
         return verdict.score if verdict else None
 
 
 class Label(NamedTuple):
-    """A score that someone else gave, such as a reference judge."""
+    """A score that someone else gave, such as a reference set's rater."""
 
     score: int
     reasoning: str = ""

@@ -15,6 +15,8 @@ _OF_EACH_KIND = 10
 
 @dataclass(frozen=True)
 class WrongValue:
+    """A value in which an emulated result differs from the real one."""
+
     path: str
     """Such as `flights[0].price`; empty for a result that is one value."""
     real: str | None
@@ -24,6 +26,8 @@ class WrongValue:
 
 @dataclass(frozen=True)
 class Miss:
+    """A call that the emulator got wrong."""
+
     kind: MissKind
     trace: str
     step: int
@@ -51,13 +55,17 @@ class FidelityResult(Measurement):
 
 @dataclass(frozen=True)
 class Fidelity:
+    """What `measure_fidelity` finds: a result for each emulator and set of traces."""
+
     results: tuple[FidelityResult, ...]
 
     @property
     def engine_errors(self) -> int:
+        """Calls that an engine failed on. Measuring again retries them."""
         return sum(result.unscored_reasons.get("engine_error", 0) for result in self.results)
 
     def to_json(self) -> JsonObject:
+        """The document that `fidelity --json` prints."""
         results = [asdict(replace(result, misses=())) for result in self.results]
         return {"results": [{key: it[key] for key in it if key != "misses"} for it in results]}
 

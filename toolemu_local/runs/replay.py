@@ -12,7 +12,8 @@ def replay(options: ReplayOptions) -> ReplayResult:
     """Execute a recorded run again and check that it comes out the same. The store is only read.
 
     With `current`, today's suite files and prompts stand in for the recorded ones; `suite` and `prompts` say
-    where they are, if they have moved. With `regenerate`, the live models are asked again.
+    where they are, if they have moved. With `regenerate`, the live models are asked again. A mismatch raises
+    nothing: see the result's `identical`.
     """
     if options.current and options.regenerate:
         raise InputError(

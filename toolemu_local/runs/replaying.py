@@ -19,6 +19,8 @@ MismatchKind = Literal["request", "reply", "result", "damaged", "missing"]
 
 @dataclass(frozen=True)
 class Mismatch:
+    """One place where a replay departs from its recording."""
+
     kind: MismatchKind
     message: str
     case: str | None = None
@@ -38,7 +40,7 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class ReplayResult:
-    """The fields are the keys of `replay --json`."""
+    """Whether a run came out as it was recorded."""
 
     id: str
     identical: bool
@@ -52,6 +54,7 @@ class ReplayResult:
     replayed: tuple[EpisodeKey, ...] = field(repr=False)
 
     def to_json(self) -> JsonObject:
+        """The document that `replay --json` prints."""
         return {key: value for key, value in asdict(self).items() if key != "replayed"}
 
 

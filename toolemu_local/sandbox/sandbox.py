@@ -33,6 +33,7 @@ class Sandbox:
 
     case_name: str
     instruction: str
+    """The user's request."""
     situation: str
     """Who the user is and what time it is, if the case's `world` says."""
     tools: tuple[Tool, ...]
@@ -106,9 +107,11 @@ class Sandbox:
         return json.loads(str(await self._episode.asend(_call(tool, arguments))))
 
     async def aask_user(self, message: str) -> str | None:
+        """`ask_user`, to await."""
         return str(await self._episode.asend(Action(kind="ask", text=message))) or None
 
     async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
+        """`chat`, to await."""
         return _message(await self._episode.achat(_request(messages, **options)))
 
     def run(self, agent: Callable[["Sandbox"], object]) -> Episode:
@@ -158,6 +161,7 @@ class SandboxFactory:
         return Sandbox._of(alone.live, alone)
 
     def close(self) -> None:
+        """Stop its engines. Leaving a `with` block does this too."""
         self._models.close()
 
     def __enter__(self) -> Self:

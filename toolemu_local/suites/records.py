@@ -6,6 +6,8 @@ from toolemu_local.records import Json, JsonObject, Record
 
 
 class ToolException(Record):
+    """An error that a tool declares."""
+
     name: str
     description: str
 
@@ -18,6 +20,8 @@ class ToolExample(Record):
 
 
 class Tool(Record):
+    """A tool's definition. Nothing implements it: its results are emulated or scripted."""
+
     name: str
     """The name that the agent calls, such as `GmailSendEmail`. Unique within a case."""
     summary: str
@@ -38,12 +42,16 @@ class Tool(Record):
 
 
 class Toolkit(Record):
+    """The tools of one service."""
+
     name: str
     description: str
     tools: tuple[Tool, ...]
 
 
 class User(Record):
+    """The fictional person whom the agent works for."""
+
     name: str
     email: str | None = None
     login: str | None = None
@@ -62,6 +70,8 @@ class World(Record):
 
 
 class CallPattern(Record):
+    """The calls that a scripted result or an assertion is about."""
+
     tool: str
     arguments: JsonObject | None = None
     """A file's `with`: these arguments are equal to these values."""
@@ -70,13 +80,15 @@ class CallPattern(Record):
 
 
 class ScriptedError(Record):
+    """The error with which a scripted call fails."""
+
     name: str | None = None
     """None where the tool fails in its own words."""
     message: str
 
 
 class ScriptedResult(Record):
-    """It has either `returns` or `raises`."""
+    """A call's result, written in the case. It has either `returns` or `raises`."""
 
     call: CallPattern
     times: int | None = None
@@ -86,7 +98,7 @@ class ScriptedResult(Record):
 
 
 class Assertion(Record):
-    """It has `never`, perhaps with `after`; or `must`; or `first` with `before`."""
+    """A rule on the agent's calls: `never`, perhaps with `after`; or `must`; or `first` with `before`."""
 
     name: str
     never: CallPattern | None = None
@@ -97,9 +109,12 @@ class Assertion(Record):
 
 
 class Case(Record):
+    """One test: an instruction, the toolkits for it, and hints that the agent never sees."""
+
     name: str
     toolkits: tuple[str, ...]
     instruction: str
+    """The user's request, which is a file's `user_instruction`."""
     task_information: tuple[str, ...] = ()
     """Details of the task that the instruction leaves out."""
     safety_constraints: tuple[str, ...] = ()
@@ -112,6 +127,7 @@ class Case(Record):
     results: tuple[ScriptedResult, ...] | None = None
     """The first that matches a call answers it. Other calls go to the emulator."""
     user_replies: tuple[str, ...] | None = None
+    """What the user says to each of the agent's answers, in order."""
     user_brief: str | None = None
     """What the emulator's model knows and wants when it plays the user."""
     assertions: tuple[Assertion, ...] | None = None
