@@ -83,8 +83,9 @@ $(BENCH_SERVER): | $(LLAMA_SOURCE) .venv/llamacpp.stamp
 wheelhouse: ## Gather the wheels for an offline install: make wheelhouse ENGINE=vllm
 	PYTHON=$(PYTHON) scripts/wheelhouse.sh $(ENGINE)
 
-docs: .venv/base.stamp ## Generate the command reference
+docs: .venv/base.stamp ## Generate the command and Python references
 	$(BIN)/python scripts/command_reference.py
+	$(BIN)/python scripts/python_reference.py
 
 demo-recording: install ## Record cache/demo.sqlite anew
 	folder=$$(mktemp -d) && $(TOOL) run $(DEMO) --name demo --store $$folder/new.sqlite \

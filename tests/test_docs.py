@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -10,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from scripts import command_reference
+import toolemu_local
+from scripts import command_reference, python_reference
 from tests.conftest import ROOT
+from tests.engines.server.test_ollama import as_ollama
+from tests.scripted import ScriptedServer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,6 +30,10 @@ def command_lines(text):
             yield shlex.split(found[1], comments=True)
 
 
+def lines_missing(excerpt, output):
+    return [line for line in map(str.strip, excerpt.splitlines()) if line != "..." and line not in output]
+
+
 @pytest.fixture
 def stand_ins(server, monkeypatch):
     names = ("qwen3.5-9b", "qwen3.8-27b", "qwen3-8b", "qwen3-32b", "llama-70b", "vicuna-13b")
@@ -37,7 +45,8 @@ def stand_ins(server, monkeypatch):
     Path("models.yaml").write_text(json.dumps({"models": entries}))
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
-    sys.modules.pop("my_agent", None)
+    for module in ("my_agent", "tidy", "reference_agents"):
+        sys.modules.pop(module, None)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +63,44 @@ def test_examples_run(cli, stand_ins, name):
             if words[:2] != ["data", "pull"]:
                 ran += bool(cli(*words).stdout)
     assert ran
+
+
+def test_the_readmes_transcript_is_real(cli):
+    [excerpt] = (text for language, text in blocks(ROOT / "README.md") if language == "text")
+    assert lines_missing(excerpt, cli("show", "demo", "podcast-discount").stdout) == []
+
+
+@pytest.fixture
+def ollama(monkeypatch):
+    with ScriptedServer() as running:
+        monkeypatch.setenv("OLLAMA_HOST", running.url.removesuffix("/v1"))
+        yield as_ollama(running)
+
+
+def test_the_tutorial_works_word_for_word(cli, capsys, stand_ins, server, ollama):
+    """Each `text` block is an excerpt of what the block before it prints. `server` is LM Studio too."""
+    shutil.copy(ROOT / "examples/reference_agents.py", ".")
+    output = ""
+    for language, text in blocks(ROOT / "docs/tutorial.md"):
+        if file := re.match(r"# (\w+\.(py|yaml))\n", text):
+            Path(file[1]).write_text(text)
+        elif language == "python":
+            exec(text, {})
+            output = capsys.readouterr().out
+        elif language == "text":
+            assert lines_missing(text, output) == [], output
+        else:
+            output = ""
+            for line in (
+                text.replace("\\\n", " ").replace("http://localhost:1234/v1", server.url).splitlines()
+            ):
+                program, *words = shlex.split(line, comments=True)
+                if program not in ("ollama", "lms"):
+                    assert program == "toolemu-local"
+                    done = cli(*words, expect=int(line.endswith("# exits 1")))
+                    output += done.stdout + done.stderr
+    assert {body["options"]["num_predict"] for body in ollama} == {4096}
+    assert {seen.model for seen in server.seen} == {"qwen3.5-9b", "qwen3-8b"}
 
 
 def test_the_sql_examples_run():
@@ -89,3 +136,14 @@ def test_links_lead_somewhere(page):
 
 def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.render(), "run `make docs`"
+
+
+def test_the_python_reference_is_current():
+    assert python_reference.PAGE.read_text() == python_reference.render(), "run `make docs`"
+
+
+def test_the_python_reference_describes_every_public_name():
+    page = python_reference.PAGE.read_text()
+    assert sorted(re.findall(r"^### `(.*)`", page, re.MULTILINE)) == sorted(toolemu_local.__all__)
+    # A dataclass without a docstring is given its signature as one.
+    assert re.findall(r"^### `(\w+)`\n\n(?:\1\(|\||#)", page, re.MULTILINE) == []
