@@ -18,6 +18,7 @@ from tests.engines.server.test_ollama import as_ollama
 from tests.scripted import ScriptedServer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES_THAT_RUN = ("running", "scores", "prompts", "studies", "replay-and-ci", "own-agent", "report")
 
 
 def blocks(page):
@@ -49,9 +50,7 @@ def stand_ins(server, monkeypatch):
         sys.modules.pop(module, None)
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", "docs/running.md", "docs/replay-and-ci.md", "docs/own-agent.md", "docs/report.md"]
-)
+@pytest.mark.parametrize("name", ["README.md", *(f"docs/{page}.md" for page in PAGES_THAT_RUN)])
 def test_examples_run(cli, stand_ins, name):
     ran = 0
     for language, text in blocks(ROOT / name):

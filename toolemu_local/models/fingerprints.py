@@ -1,7 +1,7 @@
 """Fingerprints: hashes of all that decides a model's output, and of nothing else.
 
 Stored replies are found by them, so the recipe can never change. An option added later must stay out
-of the hash while it has its default value. docs/models.md gives the recipe.
+of the hash while it has its default value. docs/store.md gives the recipe.
 """
 
 from collections.abc import Callable

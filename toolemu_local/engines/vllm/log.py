@@ -15,7 +15,7 @@ _REMEDIES = {
     "Bfloat16 is only supported": "Set `dtype: float16` under vllm.options in models.yaml.",
     "trust_remote_code": "To let the model's code run, set `trust-remote-code: true` under vllm.options.",
     "unrecognized arguments|invalid choice": "Check vllm.options in models.yaml.",
-    "vocab file": "gpt-oss needs a vocabulary file. Offline, set TIKTOKEN_ENCODINGS_BASE (docs/models.md).",
+    "vocab file": "gpt-oss needs a vocabulary file. Offline, set TIKTOKEN_ENCODINGS_BASE (docs/hardware.md).",
     "status -9": "It was killed, most likely for lack of memory.",
 }
 
