@@ -133,6 +133,11 @@ def test_links_lead_somewhere(page):
             ]
 
 
+def test_the_readmes_index_has_every_page():
+    index = (ROOT / "README.md").read_text().partition("## Documentation")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in index] == []
+
+
 def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.render(), "run `make docs`"
 
