@@ -45,7 +45,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         user_answers=case.user_answers,
         **setup.situation(with_state=True),
     )
-    system = prompts.fixed(f"{evaluator.templates}_system")
+    system = setup.system_prompt(f"{evaluator.templates}_system")
 
     def review(value: JsonObject) -> list[str]:
         texts = (value[field] for field in evaluator.reasoning)
