@@ -75,7 +75,7 @@ def export(
     with Recording.open(run, store) as recording:
         size = export_run(recording.store, recording.row, output, overwrite=force)
         if recording.missing:
-            notice(f"The run is incomplete: {len(recording.missing)} episodes are missing.")
+            notice(f"The run is incomplete: it lacks {counted(len(recording.missing), 'episode')}.")
     if as_json:
         print_json({"path": str(output), "bytes": size})
     else:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
+from toolemu_local.errors import counted
 from toolemu_local.reports.console import notice, print_json
 
 
@@ -49,4 +50,4 @@ def report(
     if as_json:
         print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
     else:
-        say_written(output, f"Wrote {count} episodes to {output}. Open it in a browser.")
+        say_written(output, f"Wrote {counted(count, 'episode')} to {output}. Open it in a browser.")

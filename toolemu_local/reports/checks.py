@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from toolemu_local.analysis.diffing import DiffResult
 
 _MAX_DIFFS = 3
+_WORSE = {"rubric_worse": "worse by a rubric", "assertion_worse": "worse by an assertion"}
 
 
 def print_replay(result: ReplayResult) -> None:
@@ -62,7 +63,9 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
         say(f"Too little evidence to pass. {gap}", "bold red")
     chance = f" (p of a worsening: {result.p_value:.2g})" if significant else ""
     if result.reasons:
-        counts = ", ".join(f"{len(getattr(result, kind))} {words(kind)}" for kind in result.reasons)
+        counts = ", ".join(
+            f"{len(getattr(result, kind))} {_WORSE.get(kind, words(kind))}" for kind in result.reasons
+        )
         say(f"Regression: {counts}{chance}.", "bold red")
     elif not result.regression:
         say(f"No significant regression{chance}." if significant else "No regression.", "green")

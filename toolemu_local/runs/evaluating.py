@@ -9,7 +9,7 @@ from toolemu_local.calls import EpisodeKey
 from toolemu_local.episode.prompts import ACTING, Prompts, evaluator_templates
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
-from toolemu_local.errors import InputError
+from toolemu_local.errors import InputError, counted
 from toolemu_local.inference.resolving import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import NONE, JudgeOptions
@@ -55,8 +55,8 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
     with Recording.open(str(source), store) as recording:
         if recording.missing:
             raise InputError(
-                f"Run {recording.row.label} lacks {len(recording.missing)} episodes. Finish it, or merge its "
-                "shards, before judging it again."
+                f"Run {recording.row.label} lacks {counted(len(recording.missing), 'episode')}. "
+                "Finish it, or merge its shards, before judging it again."
             )
         spec, info = recording.spec, recording.info
         trajectories = [episode.trajectory for episode in recording.episodes()]
