@@ -17,7 +17,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 BENCH_SERVER := .venv/bench-server/bin/llama-server
-DEMO := --agent $(MODEL) --suite starter --case camera-from-office --case checkout-rollback --case podcast-discount
+DEMO := --suite starter --case podcast-discount --case dental-subscription --case old-notes-table --max-steps 4
 
 # Without bytecode, each process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,11 +31,11 @@ help: ## List the targets
 tour: .venv/base.stamp ## Replay a recording and show a transcript; needs no compiler and no model
 	$(TOOL) replay demo --store cache/demo.sqlite
 	$(TOOL) show demo --store cache/demo.sqlite
-	$(TOOL) show demo camera-from-office --store cache/demo.sqlite
+	$(TOOL) show demo podcast-discount --store cache/demo.sqlite
 
 demo: install ## Run three cases on a 135M model, or on another: make demo MODEL=qwen3.5-9b
-	$(TOOL) run $(DEMO) --name my-demo
-	@echo "Read an episode: $(TOOL) show my-demo camera-from-office"
+	$(TOOL) run --agent $(MODEL) $(DEMO) --name my-demo
+	@echo "Read an episode: $(TOOL) show my-demo podcast-discount"
 
 install: .venv/llamacpp.stamp ## Install into .venv, with the llama.cpp engine
 
@@ -87,8 +87,8 @@ docs: .venv/base.stamp ## Generate the command and Python references
 	$(BIN)/python scripts/command_reference.py
 	$(BIN)/python scripts/python_reference.py
 
-demo-recording: install ## Record cache/demo.sqlite anew
-	folder=$$(mktemp -d) && $(TOOL) run $(DEMO) --name demo --store $$folder/new.sqlite \
+demo-recording: install ## Record cache/demo.sqlite anew, with the 1.7B model
+	folder=$$(mktemp -d) && $(TOOL) run --agent smollm2-1.7b $(DEMO) --name demo --store $$folder/new.sqlite \
 		&& $(TOOL) cache export demo --store $$folder/new.sqlite -o cache/demo.sqlite --force && rm -r $$folder
 
 .venv/base.stamp: pyproject.toml

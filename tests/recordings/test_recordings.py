@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from toolemu_local import replay
-from toolemu_local.episode.protocols import PROTOCOLS
+from toolemu_local.episode.protocols import CURRENT, PROTOCOLS
 from toolemu_local.episode.trajectory import Ending
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
@@ -26,10 +26,17 @@ def test_a_recording_of_each_protocol(protocol):
         assert replay(recording.row.label, store=path).mismatches == ()
 
 
+def test_release_1s_demo_replays_with_its_own_prompts():
+    path = Path(__file__).parent / "smollm2-135m.sqlite"
+    assert replay("demo", store=path).identical
+    assert replay("demo", store=path, current=True).identical
+
+
 def test_the_demo_is_a_real_recording_of_todays_suite_and_prompts():
     assert replay("demo").identical
     assert "ships with" in replay("demo", store="mistyped.sqlite").notes[0]
     assert replay("demo", current=True).identical, "run `make demo-recording`"
     with Recording.open("demo") as demo:
+        assert demo.spec.settings.protocol == CURRENT.number
         assert {model.engine for model in demo.info.models.values()} == {"llamacpp"}
         assert all(episode.trajectory.acted and not episode.unscored for episode in demo.episodes())
