@@ -16,6 +16,7 @@ from toolemu_local.runs.recorder import Job
 from toolemu_local.runs.recording import Recording
 
 PILOT = 8
+RECORDING = Path(__file__).parents[2] / "tests/recordings/smollm2-135m.sqlite"
 
 
 def compare(title, forecast, calls, counts=("prompt_tokens", "evaluated_tokens", "generated_tokens")):
@@ -58,11 +59,11 @@ def scripted(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", help="default: the packaged recording, and a scripted server")
+    parser.add_argument("run", nargs="?", help="default: a recording of the 135M model, and a scripted server")
     parser.add_argument("--store")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        recorded(given.run or "demo", given.store, Path(folder))
+        recorded(given.run or "demo", given.store if given.run else RECORDING, Path(folder))
         if not given.run:
             scripted(Path(folder))
 
