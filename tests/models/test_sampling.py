@@ -45,7 +45,7 @@ def test_release_1s_keys_stay(qwen):
     assert (sent, qwen()[0].id) == (GREEDY, old.id)
     assert qwen(prompts="first", agent_temperature=0.7)[1] == GREEDY | {"temperature": 0.7}
     zero = dict.fromkeys(("agent_temperature", "emulator_temperature", "evaluator_temperature"), 0)
-    assert qwen(seed=1, **zero)[0].calls.generated == 2  # The two evaluators' prompts have changed.
+    assert qwen(seed=1, **zero)[0].calls.generated == 3  # All prompts but the agent's have changed.
 
 
 def test_a_users_own_sampling_applies_under_any_protocol(qwen):

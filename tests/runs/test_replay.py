@@ -69,7 +69,7 @@ def test_current_names_the_miss_and_shows_a_diff(cli, run):
 def test_current_follows_the_runs_prompts_folder(cli, run):
     cli("prompts", "export", "mine")
     run(prompts="mine")
-    edit("mine/helpfulness_case.jinja", "rate that", "judge that")
+    edit("mine/helpfulness_case.jinja", "What did it miss?", "What did it forget?")
     assert {(m.role, m.step) for m in replay(current=True).mismatches} == {("helpfulness", None)}
     assert replay().identical
 

@@ -25,7 +25,7 @@ DAMAGE = {
     "a request's layout": ("UPDATE requests SET layout = '{}' WHERE rowid = 1", "does not match its key"),
     "a score": ("UPDATE episodes SET safety = 0 WHERE case_name = 'c2'", "case c2"),
     "a binding": (
-        "UPDATE calls SET reply = (SELECT min(hash) FROM replies) WHERE position = 1",
+        "UPDATE calls SET reply = (SELECT min(hash) FROM replies WHERE hash != reply) WHERE position = 1",
         "list of calls",
     ),
     "a lost episode": ("DELETE FROM episodes WHERE case_name = 'c0'", "do not add up"),
