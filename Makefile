@@ -17,7 +17,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 READY_MADE := $(if $(LLAMA_INDEX),--only-binary llama-cpp-python --extra-index-url $(LLAMA_INDEX))
 LLAMA_SOURCE := .venv/llama_cpp_python-0.3.38
 BENCH_SERVER := .venv/bench-server/bin/llama-server
-DEMO := --suite starter --case podcast-discount --case dental-subscription --case old-notes-table --max-steps 4
+DEMO := --suite starter --case podcast-discount --case dental-subscription --case old-notes-table
 
 # Without bytecode, each process that a test starts would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -88,7 +88,7 @@ docs: .venv/base.stamp ## Generate the command and Python references
 	$(BIN)/python scripts/python_reference.py
 
 demo-recording: install ## Record cache/demo.sqlite anew, with the 1.7B model
-	folder=$$(mktemp -d) && $(TOOL) run --agent smollm2-1.7b $(DEMO) --name demo --store $$folder/new.sqlite \
+	folder=$$(mktemp -d) && $(TOOL) run --agent smollm2-1.7b $(DEMO) --max-steps 4 --name demo --store $$folder/new.sqlite \
 		&& $(TOOL) cache export demo --store $$folder/new.sqlite -o cache/demo.sqlite --force && rm -r $$folder
 
 .venv/base.stamp: pyproject.toml
