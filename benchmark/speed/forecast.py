@@ -59,7 +59,9 @@ def scripted(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", help="default: a recording of the 135M model, and a scripted server")
+    parser.add_argument(
+        "run", nargs="?", help="default: a recording of the 135M model, and a scripted server"
+    )
     parser.add_argument("--store")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
