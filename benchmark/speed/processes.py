@@ -5,14 +5,25 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+RELEASE_1 = "54a0d65"
+ROOT = Path(__file__).parents[2]
 WITH_BYTECODE = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
-def whole_process(arguments):
+def release_1(folder):
+    """Its source, taken from this clone's history into `folder`. A command that is run there uses it."""
+    (source := Path(folder) / "release-1").mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE_1], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+    return source
+
+
+def whole_process(arguments, folder=None):
     """Its seconds."""
     started = time.perf_counter()
-    done = subprocess.run(arguments, capture_output=True, text=True, env=WITH_BYTECODE)
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=folder, env=WITH_BYTECODE)
     assert done.returncode == 0, done.stderr
     return time.perf_counter() - started
 

@@ -14,10 +14,16 @@ import tempfile
 from pathlib import Path
 
 from benchmark.speed.lifelike import lifelike
-from benchmark.speed.processes import WITH_BYTECODE, command, cpu_seconds, run_command, whole_process
+from benchmark.speed.processes import (
+    WITH_BYTECODE,
+    command,
+    cpu_seconds,
+    release_1,
+    run_command,
+    whole_process,
+)
 from tests.scripted import ScriptedServer
 
-RELEASE_1 = "54a0d65"
 # A child starts with its parent's peak memory, so it is measured from a small parent of its own.
 MEASURE = """
 import resource, subprocess, sys
@@ -33,9 +39,7 @@ def record(suite, store, repeats=1, folder=None):
 
 
 def print_against_release_1(suite, folder, rounds):
-    (release := folder / "release-1").mkdir()
-    archive = subprocess.check_output(["git", "archive", RELEASE_1], cwd=Path(__file__).parents[2])
-    subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+    release = release_1(folder)
     old, new = folder / "old.sqlite", folder / "new.sqlite"
     calls = record(suite, old, folder=release)["calls"]["total"]
     record(suite, new)

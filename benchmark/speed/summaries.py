@@ -16,13 +16,11 @@ import tempfile
 from pathlib import Path
 
 from benchmark.speed.lifelike import lifelike
-from benchmark.speed.processes import WITH_BYTECODE, command, run_command
+from benchmark.speed.processes import ROOT, WITH_BYTECODE, command, release_1, run_command
 from tests.scripted import ScriptedServer
 from toolemu_local.calls import EpisodeKey
 from toolemu_local.store import Store
 
-RELEASE_1 = "54a0d65"
-ROOT = Path(__file__).parents[2]
 COPIES = 100
 ROUNDS = 3
 
@@ -58,9 +56,7 @@ def multiply(path, runs, repeats):
 
 def prepare(folder, suite):
     """Release 1's source, and a store for each command."""
-    (released := folder / "release-1").mkdir()
-    archive = subprocess.check_output(["git", "archive", RELEASE_1], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
+    released = release_1(folder)
     stores = {name: folder / f"{name}.sqlite" for name in ("runs", "show")}
     with ScriptedServer(lifelike) as server:
         call(released, run_command(server, suite, stores["runs"]))
