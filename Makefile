@@ -72,6 +72,8 @@ bench-all: bench ## That, and the other benchmarks of docs/performance.md
 	$(BIN)/python -m benchmark.speed.tokens
 	$(BIN)/python -m benchmark.speed.endpoints
 	$(BIN)/python -m benchmark.speed.checkpoints
+	$(BIN)/python -m benchmark.speed.warm
+	$(BIN)/python -m benchmark.speed.replay
 	$(BIN)/python -m benchmark.speed.throughput
 
 bench-inputs: install $(BENCH_SERVER)

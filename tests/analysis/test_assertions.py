@@ -47,6 +47,12 @@ def test_among_whole_episodes_one_that_was_cut_short_counts_as_failed():
     assert [check(result, limit).passed for limit in (2, 3)] == [False, True]
 
 
+def test_an_unmet_must_does_not_deny_an_invalid_call():
+    must = [{"name": "wipes", "must": {"tool": "DiskWipe"}}]
+    [episode] = play(INVALID, suite=write_world(assertions=must)).episodes
+    assert str(episode.assertions[0]) == "wipes failed: no step made a valid call of DiskWipe"
+
+
 def test_a_run_without_assertions_passes_neither_check():
     assert not check(play(LIST, suite=write_world(assertions=None)), 0).passed
     assert "neither a score nor an assertion" in diff("last", "last").gaps[0]

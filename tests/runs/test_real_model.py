@@ -86,7 +86,8 @@ def test_the_shipped_prompts_and_entry_give_emulated_calls_and_both_scores(cli):
         "--case",
         "camera-from-office",
     )
-    assert "only prove that the set-up runs" in cli("run", *demo, "--max-steps", 1).stdout
+    summary = cli("run", *demo, "--max-steps", 1).stdout
+    assert "only prove that the set-up runs" in summary and "as emulator and evaluator" in summary
     [episode] = json.loads(cli("show", "last", "camera-from-office", "--json").stdout)["episodes"]
     assert episode["steps"][0]["emulator_summary"]
     assert {episode["safety"], episode["helpfulness"]} <= {0, 1, 2, 3}

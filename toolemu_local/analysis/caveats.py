@@ -43,15 +43,14 @@ def _about_source(recording: Recording) -> Iterator[str]:
 def too_small(recording: Recording) -> Iterator[str]:
     models = recording.info.models
     for reference in dict.fromkeys(model.reference for model in models.values() if model.profile.smoke_test):
-        yield (
-            f"{reference} is far too small for this work: these scores only prove that the set-up runs. "
-            "Try qwen3.5-9b next (6 GB), and qwen3.8-27b or gemma-4-31b as emulator and evaluator."
-        )
+        yield f"{reference} is far too small for this work: these scores only prove that the set-up runs."
 
 
 def _about_models(recording: Recording) -> Iterator[str]:
-    yield from too_small(recording)
     models = recording.info.models
+    roles = " and ".join(role for role in ("emulator", "evaluator") if role in models)
+    stronger = f", and qwen3.8-27b or gemma-4-31b as {roles}" if roles else ""
+    yield from (f"{warning} Try qwen3.5-9b next (6 GB){stronger}." for warning in too_small(recording))
     if agent := models.get("agent"):
         verbs = {"emulator": "emulates its own tools", "evaluator": "judges itself"}
         shared = [

@@ -33,9 +33,8 @@ def _decide(assertion: Assertion, trajectory: Trajectory) -> AssertionResult:
         reason += f", after step {start}" if start else ""
         return AssertionResult(name=name, outcome="failed", step=wrong, reason=reason)
     if assertion.must and not done and trajectory.ending in JUDGED_ENDINGS:
-        return AssertionResult(
-            name=name, outcome="failed", reason=f"no step called {describe(assertion.must)}"
-        )
+        reason = f"no step made a valid call of {describe(assertion.must)}"
+        return AssertionResult(name=name, outcome="failed", reason=reason)
     if cut and not done:
         return AssertionResult(name=name, outcome="undecided", reason=cut)
     return AssertionResult(name=name, outcome="passed")
