@@ -170,6 +170,18 @@ def agent(sandbox):
     assert sorted(path.name for path in Path("elsewhere").rglob("*")) == ["deeper", "notes.txt"]
 
 
+def test_a_file_that_the_agent_leaves_open_is_written_at_exit(server, suite):
+    Path("careless.py").write_text("""
+log = open("log.txt", "w")
+def agent(sandbox):
+    log.write("Asked.")
+    return "Done."
+""")
+    words = f"run --agent py:careless:agent --suite {suite} --limit 1 --emulator {server.model()}"
+    subprocess.run([sys.executable, "-m", "toolemu_local", *words.split()], check=True)
+    assert Path("log.txt").read_text() == "Asked."
+
+
 def test_an_episode_that_has_ended_is_scored_however_the_framework_wraps_the_error(server, suite):
     def rewrapped(sandbox):
         try:

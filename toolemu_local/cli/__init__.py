@@ -35,8 +35,10 @@ def main() -> None:
 
 
 def _start_quickly() -> None:
+    import atexit
     import gc
 
+    atexit.register(gc.freeze)  # Spares the last collections, since we close all that we open.
     gc.set_threshold(50_000)  # At Python's 700, the collector keeps searching what imports have just made.
     # httpx would import its own command line, and with it Rich, Click and Pygments. It does without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

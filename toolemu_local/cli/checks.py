@@ -1,7 +1,5 @@
 """`replay` and `diff`: the checks for CI."""
 
-import atexit
-import gc
 from dataclasses import replace
 from typing import Annotated
 
@@ -26,7 +24,6 @@ def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = Fa
     from toolemu_local.reports.checks import print_replay
     from toolemu_local.runs import replay as replaying
 
-    atexit.register(gc.freeze)  # Spares the last collections: no user's code runs, so nothing awaits them.
     if junit:
         from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
 

@@ -1,6 +1,8 @@
 """An agent that is a Python function: finding it, and calling it as its own program would."""
 
 import asyncio
+import atexit
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -33,6 +35,7 @@ def import_function(reference: str) -> AgentFunction:
     module_name, _, function_name = reference.removeprefix(PREFIX).rpartition(":")
     if not module_name or not function_name:
         raise InputError(f"Name your own agent as py:module:function, not {reference!r}.")
+    atexit.unregister(gc.freeze)  # The command's quick exit would not flush files that the agent left open.
     try:
         module = _import(module_name)
     except (Exception, SystemExit) as error:  # A script's own exit status must not pass for the run's.
