@@ -118,7 +118,7 @@ def main():
     given = arguments()
     gguf, published = gguf_of(given.model), Published(given.model)
     episodes = [published.calls(trajectory) for trajectory in published.sample(given.episodes)]
-    prompter = prompter_of(Path(gguf))
+    prompter = prompter_of(gguf)
     prompts = [prompter.prompt(call.request).tokens for calls in episodes for call in calls]
     least, threads = trie_size(prompts), choose_threads() // given.lanes
     print(

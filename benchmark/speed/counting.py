@@ -1,5 +1,7 @@
 """Token counts of prompts, taken with a model's vocabulary and template but without its weights."""
 
+from pathlib import Path
+
 from toolemu_local.engines.inprocess.prompts import Prompter, common_length
 from toolemu_local.engines.llamacpp.loading import open_model, read_template, read_vocabulary
 from toolemu_local.engines.pool import EnginePool
@@ -13,7 +15,7 @@ def gguf_of(model):
 
 
 def prompter_of(gguf, template=None):
-    model = open_model(gguf, vocabulary_only=True)
+    model = open_model(Path(gguf), vocabulary_only=True)
     return Prompter(read_vocabulary(model), template or read_template(model, None), thinking=False)
 
 
