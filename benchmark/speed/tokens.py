@@ -59,7 +59,7 @@ def main():
     given = parser.parse_args()
     published = Published(given.model)
     template = given.template and given.template.read_text()
-    prompter = prompter_of(given.vocabulary or Path(gguf_of(given.model)), template)
+    prompter = prompter_of(given.vocabulary or gguf_of(given.model), template)
 
     episodes = two_call_episodes(published)
     fixed, alone, in_run = growth(prompter, published, episodes)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmark.speed.counting import gguf_of
 from benchmark.speed.processes import command
+from toolemu_local.engines.inprocess.prefix_files import stored_files
 
 COMMANDS = {
     "first command": ("podcast-discount",),
@@ -36,7 +37,7 @@ def main():
             seconds, result = time.perf_counter() - started, json.loads(output)
             tokens = (f"{result['tokens'][kind]:10,}" for kind in ("evaluated", "generated"))
             print(f"{name:14}{seconds:9.1f}", *tokens, f" {result['digest'][:12]}", flush=True)
-        size = sum(file.stat().st_size for file in Path(home).glob("prefixes/*/*"))
+        size = sum(stored_files(Path(home, "prefixes")).values())
         print(f"The prefixes take {size / 1e6:,.0f} MB.")
 
 
