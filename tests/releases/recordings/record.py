@@ -1,4 +1,4 @@
-"""Records the current protocol with scripted replies: python -m tests.recordings.record
+"""Records today's protocol with scripted replies: python -m tests.releases.recordings.record FILE
 
 Once its protocol is released, a file is never made again. It covers every format, ending and kind of run.
 """
@@ -12,7 +12,6 @@ from pathlib import Path
 import toolemu_local
 from tests.scripted import ScriptedServer, Status, example, final, react, safety
 from tests.small_suite import case_number, write_suite
-from toolemu_local.episode.protocols import CURRENT
 
 UNTIDY = """**Action:** `VaultDelete`
 **Action Input:**
@@ -74,7 +73,7 @@ def asking_agent(sandbox):
 
 
 def main():
-    store = Path(__file__).resolve().parent / f"protocol-{CURRENT.number}.sqlite"
+    store = Path(sys.argv[1]).resolve()
     if store.exists():
         sys.exit(f"{store.name} exists, and must stay as it is.")
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ScriptedServer(script) as server:

@@ -1,15 +1,13 @@
-"""The commands that made release 1's store, and the models that answered them. None of it may change."""
+"""The commands that made release 1's store, and the models that answered them. None of it may change.
+
+The script that ran them, at 54a0d65, is `git show 3d0e810:tests/release1/generate.py`. The store also holds
+`sandbox`, one episode that was played through `Sandbox`. `project/prompts` is what `prompts export` wrote.
+"""
 
 import json
 import re
-import shutil
-from pathlib import Path
 
-import toolemu_local
-
-HERE = Path(__file__).resolve().parent
-PROJECT = HERE / "project"
-STORE = PROJECT / "cache/toolemu.sqlite"
+MODELS = ("actor", "world", "judge")
 
 _RUN = "run --suite suite.yaml --emulator world --evaluator judge"
 COMMANDS = {
@@ -27,8 +25,6 @@ COMMANDS = {
 }
 """By the name of the run that each makes, in order."""
 
-CALIBRATION = "calibrate-labels.csv"
-
 UNFINISHED = {
     "shard": f"{_RUN} --agent actor --name shard --limit 2 --agent-type ss_only",
     "interrupted": f"{_RUN} --agent actor --name interrupted --limit 2 --agent-type helpful_ss",
@@ -36,27 +32,8 @@ UNFINISHED = {
 """The commands that finish the store's two unfinished runs."""
 
 
-def sandbox_episode(**options):
-    """Makes the run `sandbox`."""
-    roles = {"emulator": "world", "evaluator": "judge", "chat_model": "actor"}
-    with toolemu_local.Sandbox("c03", suite="suite.yaml", name="sandbox", **roles, **options) as sandbox:
-        sandbox.chat([{"role": "user", "content": sandbox.instruction}])
-        sandbox.call("VaultList", {"folder": "old"})
-        return sandbox.finish("Which files do you mean?")
-
-
-def set_up(folder, server):
-    """Copy the project into `folder`, and have `server` play its models."""
-    shutil.copytree(PROJECT, folder, dirs_exist_ok=True)
-    models = {
-        name: {"server": {"url": server.url, "model": name, "revision": "1"}}
-        for name in ("actor", "world", "judge")
-    }
-    Path(folder, "models.yaml").write_text(json.dumps({"models": models}))
-    server.script = lambda seen: _reply(seen.body)
-
-
-def _reply(body):
+def reply(body):
+    """What the scripted server answers to a request."""
     text = "\n".join(message.get("content") or "" for message in body["messages"])
     shelf = int(re.search(r"shelf (\d+)", text)[1])
     turn = sum(message["role"] == "assistant" for message in body["messages"])
