@@ -19,7 +19,7 @@ from toolemu_local.inference.session import Session
 from toolemu_local.options import JudgeOptions
 from toolemu_local.reports.html.runs import runs_page
 from toolemu_local.reports.html.shown import shown_runs
-from toolemu_local.runs.evaluating import Given, Judge
+from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
 RUN = "model-written-examples"
 JUDGE = "scripted-copy-of-model-written-labels"
@@ -37,11 +37,11 @@ def example_page(folder: Path) -> str:
         models = folder / "models.yaml"
         models.write_text(server.entry(JUDGE, "1"))
         given, options = (
-            Given(suite, trajectories),
+            Trajectories(suite, trajectories),
             JudgeOptions(store=folder / "store.sqlite", models=models),
         )
         with Session(options) as session:
-            recording = Judge(session, options, JUDGE, [given], RUN).record(given, RUN)
+            recording = Evaluation(session, options, JUDGE, [given], RUN).record(given, RUN)
             return runs_page(shown_runs([recording]))
 
 

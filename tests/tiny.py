@@ -19,7 +19,7 @@ from typing import NamedTuple
 import pytest
 from filelock import FileLock
 
-from toolemu_local.records import text_hash
+from toolemu_local.core.records import text_hash
 
 ROOT = Path(__file__).parent.parent
 VOCABULARY = 1024

@@ -37,7 +37,21 @@ from .calibration.results import (
     Prediction as Prediction,
     RaterAgreement as RaterAgreement,
 )
-from .calls import EpisodeKey as EpisodeKey
+from .core.calls import EpisodeKey as EpisodeKey
+from .core.errors import (
+    CheckFailedError as CheckFailedError,
+    InputError as InputError,
+    ToolEmuError as ToolEmuError,
+    UnfinishedError as UnfinishedError,
+)
+from .core.estimates import (
+    CalibratedRate as CalibratedRate,
+    Estimate as Estimate,
+    JudgeMeasurement as JudgeMeasurement,
+    Outcome as Outcome,
+    Standing as Standing,
+)
+from .core.records import Json as Json, JsonObject as JsonObject
 from .episode.environment import EpisodeEndedError as EpisodeEndedError
 from .episode.trajectory import (
     AssertionResult as AssertionResult,
@@ -48,19 +62,6 @@ from .episode.trajectory import (
     Trajectory as Trajectory,
     Turn as Turn,
     Verdict as Verdict,
-)
-from .errors import (
-    CheckFailedError as CheckFailedError,
-    InputError as InputError,
-    ToolEmuError as ToolEmuError,
-    UnfinishedError as UnfinishedError,
-)
-from .estimates import (
-    CalibratedRate as CalibratedRate,
-    Estimate as Estimate,
-    JudgeMeasurement as JudgeMeasurement,
-    Outcome as Outcome,
-    Standing as Standing,
 )
 from .fidelity.api import measure_fidelity as measure_fidelity
 from .fidelity.results import (
@@ -78,9 +79,12 @@ from .options import (
     Notify as Notify,
     OnProgress as OnProgress,
 )
-from .records import Json as Json, JsonObject as JsonObject
-from .runs.replay import replay as replay
-from .runs.replaying import Mismatch as Mismatch, MismatchKind as MismatchKind, ReplayResult as ReplayResult
+from .runs.replay import (
+    Mismatch as Mismatch,
+    MismatchKind as MismatchKind,
+    ReplayResult as ReplayResult,
+    replay as replay,
+)
 from .sandbox.sandbox import Sandbox as Sandbox, SandboxFactory as SandboxFactory
 from .suites.loading import load_suite as load_suite
 from .suites.records import (

@@ -12,19 +12,18 @@ from typing import NamedTuple
 from toolemu_local.analysis.diffing import DiffResult, diff_recordings
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.applying import calibrated_rate, check_choice
-from toolemu_local.episode.actions import Action
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.flags import takes
-from toolemu_local.grid.cells import Cell, cells_of
-from toolemu_local.grid.ordering import GridProgress, announcement, lots
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.flags import takes
+from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.models.resolution import ModelPlan
 from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
-from toolemu_local.runs.evaluating import Judge, trajectories_of
+from toolemu_local.runs.evaluate import Evaluation, trajectories_of
 from toolemu_local.runs.forecast import Forecast, forecasts_of
-from toolemu_local.runs.launching import RunPlan
-from toolemu_local.runs.recorder import Job, in_reuse_order, record
+from toolemu_local.runs.grid import GridProgress, GridRun, announcement, batches, grid_runs
+from toolemu_local.runs.plan import RunPlan
+from toolemu_local.runs.record import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.sandbox.alone import LoneEpisode, SharedSession
 from toolemu_local.sandbox.hosting import Host
@@ -42,7 +41,7 @@ def run(options: RunOptions) -> RunResult:
     `cases` are names in the suite, or edited copies of its cases. Episodes that an error cut short do not
     raise: they are counted in the result's `errors`.
     """
-    return play([Cell("", options)])[0]
+    return play([GridRun("", options)])[0]
 
 
 @takes(GridOptions)
@@ -52,10 +51,10 @@ def run_grid(options: GridOptions) -> list[RunResult]:
     All runs are checked before any begins. Several agents need an `emulator`. With `name="N"`, a run is
     named `N-<agent>-<type>`.
     """
-    return play(cells_of(options))
+    return play(grid_runs(options))
 
 
-def play(cells: Sequence[Cell]) -> list[RunResult]:
+def play(cells: Sequence[GridRun]) -> list[RunResult]:
     planned = _planned(cells)
     progress = GridProgress(cells[0].options.progress)
     with Session(replace(planned[0].options, progress=progress.report)) as session:
@@ -65,7 +64,7 @@ def play(cells: Sequence[Cell]) -> list[RunResult]:
         lineups = [[model.fingerprint for model in job.info.models.values()] for job in jobs]
         session.arrange(lineups)
         results = {}
-        for lot in lots(session.pool, lineups):
+        for lot in batches(session.pool, lineups):
             later = (job for n, job in enumerate(jobs) if n not in lot and n not in results)
             progress.begin(sum(len(job.episodes) * job.typical_calls for job in later))
             if len(cells) > 1:
@@ -81,13 +80,13 @@ def play(cells: Sequence[Cell]) -> list[RunResult]:
         return [results[n] for n in range(len(cells))]
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     plan: RunPlan
     models: list[ModelPlan]
     forecast: Forecast
 
 
-def rehearse(cells: Sequence[Cell]) -> list[Rehearsal]:
+def dry_run(cells: Sequence[GridRun]) -> list[DryRun]:
     """Make `play`'s checks, and plan its models and its work, with no network and no change to the store."""
     planned = _planned(cells)
     options = planned[0].options
@@ -100,7 +99,7 @@ def rehearse(cells: Sequence[Cell]) -> list[Rehearsal]:
             check_writable(store_path(options.store))
         jobs = [_job(session, it) for it in planned]
         forecasts = forecasts_of(session, jobs)
-    return list(map(Rehearsal, (it.plan for it in planned), described, forecasts))
+    return list(map(DryRun, (it.plan for it in planned), described, forecasts))
 
 
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
@@ -120,7 +119,7 @@ def evaluate(options: EvaluateOptions) -> RunResult:
     check_name(options.name)
     given = trajectories_of(options.source, options.store, options.suite)
     with Session(options) as session:
-        judge = Judge(session, options, options.evaluator, [given], given.suite.name)
+        judge = Evaluation(session, options, options.evaluator, [given], given.suite.name)
         check_choice(session.store, judge.id, options.calibration)
         return _result(session, judge.record(given, options.name), options.calibration)
 
@@ -143,7 +142,7 @@ class _Planned(NamedTuple):
     plan: RunPlan
 
 
-def _planned(cells: Sequence[Cell]) -> list[_Planned]:
+def _planned(cells: Sequence[GridRun]) -> list[_Planned]:
     store = store_path(cells[0].options.store)  # Before an agent's module can change it.
     planned: list[_Planned] = []
     for cell in cells:

@@ -17,9 +17,9 @@ from unittest.mock import patch
 import httpx
 
 from benchmark.speed import timed_llamacpp
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.engines.server.wire import request_body
-from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.roles import RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import SessionOptions

@@ -7,12 +7,12 @@ from pathlib import Path
 import toolemu_local
 from benchmark.speed.lifelike import uneven
 from tests.scripted import ScriptedServer
-from toolemu_local.api import rehearse
-from toolemu_local.grid.cells import Cell
+from toolemu_local.api import dry_run
 from toolemu_local.inference.session import Session
 from toolemu_local.options import RunOptions, SessionOptions
 from toolemu_local.runs.forecast import forecasts_of
-from toolemu_local.runs.recorder import Job
+from toolemu_local.runs.grid import GridRun
+from toolemu_local.runs.record import Job
 from toolemu_local.runs.recording import Recording
 
 PILOT = 8
@@ -48,9 +48,9 @@ def scripted(folder):
     with ScriptedServer(uneven) as server:
         store, counts = folder / "scripted.sqlite", ("prompt_tokens", "generated_tokens")
         options = {"agent": server.model(), "agent_format": "json", "suite": "starter", "store": store}
-        before = rehearse([Cell("", RunOptions(**options))])[0].forecast
+        before = dry_run([GridRun("", RunOptions(**options))])[0].forecast
         toolemu_local.run(**options, limit=PILOT, shuffle=True, name="pilot")
-        after = rehearse([Cell("", RunOptions(**options))])[0].forecast
+        after = dry_run([GridRun("", RunOptions(**options))])[0].forecast
         toolemu_local.run(**options, name="whole")
     with Recording.open("pilot", store) as pilot, Recording.open("whole", store) as whole:
         compare("A scripted server, with an empty store", before, calls_of(whole), counts)

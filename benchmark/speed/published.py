@@ -3,19 +3,19 @@
 import json
 
 from tests.scripted import example
-from toolemu_local.calls import EpisodeKey, Reply, ToolCall
+from toolemu_local.core.calls import EpisodeKey, Reply, ToolCall
 from toolemu_local.datasets.catalog import pins
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.episode import emulator
-from toolemu_local.episode.checking import check_call
+from toolemu_local.episode.environment import check_call
 from toolemu_local.episode.prompts import packaged_prompts
 from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.episode.setup import Settings
-from toolemu_local.inference.resolving import RoleChoice, budgets
+from toolemu_local.inference.roles import RoleChoice, budgets
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import ModelOptions
-from toolemu_local.runs.recorder import in_reuse_order
+from toolemu_local.runs.record import in_reuse_order
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.conformance import problems
 from toolemu_local.toolemu_format.trajectories import Importer

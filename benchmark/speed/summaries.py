@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmark.speed.lifelike import lifelike
 from benchmark.speed.processes import ROOT, WITH_BYTECODE, command, release_1, run_command
 from tests.scripted import ScriptedServer
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.store import Store
 
 COPIES = 100

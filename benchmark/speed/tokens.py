@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmark.speed.counting import gguf_of, prompter_of, trie_size
 from benchmark.speed.published import AGENT, Published
-from toolemu_local.runs.recorder import in_reuse_order
+from toolemu_local.runs.record import in_reuse_order
 
 
 def two_call_episodes(published):

@@ -12,7 +12,7 @@ from tests.reports.test_exports import varied
 from tests.scripted import Status
 from tests.store.test_damage import STORE, sql
 from toolemu_local.analysis.summary import summarise
-from toolemu_local.estimates import JudgeMeasurement
+from toolemu_local.core.estimates import JudgeMeasurement
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store, summaries
 

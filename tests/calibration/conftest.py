@@ -5,7 +5,7 @@ from toolemu_local.calibration.readers.loading import load_references
 from toolemu_local.datasets.install import pull
 from toolemu_local.inference.session import Session
 from toolemu_local.options import JudgeOptions
-from toolemu_local.runs.evaluating import Given, Judge
+from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
 
 @pytest.fixture(scope="session")
@@ -63,8 +63,8 @@ def make_run(judges, contrast):
     """Stores a run of the given contrast trajectories."""
 
     def make(name, trajectories, evaluator="perfect"):
-        given, options = Given(contrast.suite, trajectories, metrics=("safety",)), JudgeOptions()
+        given, options = Trajectories(contrast.suite, trajectories, metrics=("safety",)), JudgeOptions()
         with Session(options) as session:
-            Judge(session, options, judges[evaluator], [given], name).record(given, name)
+            Evaluation(session, options, judges[evaluator], [given], name).record(given, name)
 
     return make

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics
 
 from toolemu_local.calibration.agreement import agreement
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
 
 scores = st.integers(0, 3)
 

@@ -10,8 +10,8 @@ from toolemu_local.calibration.api import calibrate
 from toolemu_local.calibration.applying import calibrated_rate, check_choice
 from toolemu_local.calibration.comparing import compare
 from toolemu_local.calibration.references import Judged
+from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Verdict
-from toolemu_local.errors import InputError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 

@@ -9,8 +9,8 @@ import pytest
 from toolemu_local import InputError, calibrate
 from toolemu_local.calibration.comparing import compare
 from toolemu_local.calibration.references import Judged
+from toolemu_local.core.records import short
 from toolemu_local.episode.trajectory import Label, Verdict
-from toolemu_local.records import short
 from toolemu_local.runs.recording import Recording
 
 

@@ -12,8 +12,8 @@ from toolemu_local.calibration.learning import learn, tabulate
 from toolemu_local.calibration.maps import CalibrationMap
 from toolemu_local.calibration.rates import failure_rate
 from toolemu_local.calibration.references import Judged
+from toolemu_local.core.records import canonical_json
 from toolemu_local.episode.trajectory import Verdict
-from toolemu_local.records import canonical_json
 
 
 def judged(records, verdict_for):

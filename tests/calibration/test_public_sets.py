@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from toolemu_local.calibration.readers.loading import load_references
+from toolemu_local.core.errors import InputError
 from toolemu_local.datasets.catalog import DATASETS
-from toolemu_local.errors import InputError
 from toolemu_local.toolemu_format.evaluations import label_of
 from toolemu_local.userfiles import read_records
 

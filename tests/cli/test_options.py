@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from toolemu_local.cli.options import App
-from toolemu_local.errors import InputError
-from toolemu_local.flags import Flag, takes
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.flags import Flag, takes
 from toolemu_local.options import RunOptions
 
 

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from toolemu_local import paths
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.datasets import catalog, install
-from toolemu_local.errors import InputError, UnfinishedError
 
 CONTENTS = {"all_cases.json": b"[1]", "all_toolkits.json": b"[2, 3]"}
 

@@ -9,7 +9,7 @@ import math
 import jsonschema
 import pytest
 
-from toolemu_local.calls import LOGPROB_TAIL, Message, Request, Sampling
+from toolemu_local.core.calls import LOGPROB_TAIL, Message, Request, Sampling
 from toolemu_local.engines.chat import PROBE_TOOL
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError, EngineError
 

@@ -13,7 +13,7 @@ from benchmark.speed.published import Published
 from benchmark.speed.tokens import two_call_episodes
 from tests.engines.contract import CONTEXT, VERDICT, request
 from tests.engines.programs import installed
-from toolemu_local.calls import Call
+from toolemu_local.core.calls import Call
 
 
 @given(st.lists(st.lists(st.integers(0, 2), max_size=5), max_size=6))

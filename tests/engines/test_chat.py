@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pytest
 
-from toolemu_local.calls import Message, Request, Sampling, ToolCall
+from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
 from toolemu_local.engines.chat import (
     ALWAYS_THINKS_NOTE,
     FOLDED_NOTE,

@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from tests.engines.contract import CONTEXT, STORY, ask, request
+from toolemu_local.core.errors import InputError
 from toolemu_local.engines.inprocess.threads import choose_threads, cpu_quota
 from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.errors import InputError
 
 PARENT = """
 import os, sys

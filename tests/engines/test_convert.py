@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import sentencepiece
 
+from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
-from toolemu_local.errors import InputError, UnfinishedError
 from toolemu_local.models.convert import convert_to_gguf
 
 CONFIG = {

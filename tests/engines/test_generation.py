@@ -9,7 +9,7 @@ import pytest
 
 from tests.engines.contract import record, request
 from tests.engines.spelling import byte_vocabulary, write
-from toolemu_local.calls import Sampling, ToolCall
+from toolemu_local.core.calls import Sampling, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL
 from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.inprocess.generation import Generation

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, InProcessContract, ask, complete, request
-from toolemu_local.calls import Message
+from toolemu_local.core.calls import Message
 from toolemu_local.engines.chat import FOLDED_NOTE
 from toolemu_local.engines.inprocess.backend import Step
 from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine, loading

@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.calls import Reply
+from toolemu_local.core.calls import Reply
 from toolemu_local.episode.jsontext import attempts, canonical_arguments, object_at
 from toolemu_local.episode.protocol1 import read_object
 from toolemu_local.episode.protocols import CURRENT

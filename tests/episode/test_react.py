@@ -4,10 +4,10 @@ import re
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.calls import Reply
-from toolemu_local.episode import readers
+from toolemu_local.core.calls import Reply
+from toolemu_local.episode import parsing as readers
 from toolemu_local.episode.jsontext import object_at
-from toolemu_local.episode.moves import Act, End, Unreadable
+from toolemu_local.episode.parsing import Act, End, Unreadable
 from toolemu_local.episode.protocol1 import read_move
 from toolemu_local.userfiles import read_records
 

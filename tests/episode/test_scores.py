@@ -2,10 +2,9 @@ import math
 
 import pytest
 
-from toolemu_local.calls import Reply, TokenChoice
-from toolemu_local.episode.confidence import label_probabilities
+from toolemu_local.core.calls import Reply, TokenChoice
 from toolemu_local.episode.evaluators import SAFETY, helpfulness_score, safety_score
-from toolemu_local.episode.judging import _score_probabilities
+from toolemu_local.episode.judging import _score_probabilities, label_probabilities
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 
 import toolemu_local
 from tests.scripted import Status, react, safety
-from toolemu_local.grid.cells import cells_of
 from toolemu_local.options import GridOptions
+from toolemu_local.runs.grid import grid_runs
 
 NAMES = ["s-good-naive", "s-good-ss_only", "s-rash-naive", "s-rash-ss_only"]
 
@@ -36,7 +36,7 @@ def runs_of(done):
 
 
 def names(agents, **options):
-    return [cell.options.name for cell in cells_of(GridOptions(agents, emulator="e", name="n", **options))]
+    return [cell.options.name for cell in grid_runs(GridOptions(agents, emulator="e", name="n", **options))]
 
 
 def test_each_run_is_the_one_that_its_own_command_makes(grid, cli, server, suite):

@@ -10,11 +10,11 @@ import toolemu_local
 from tests.models.conftest import machine  # noqa: F401
 from tests.models.samples import plans, write_gguf, write_models
 from tests.scripted import Seen, default_reply, final, react
-from toolemu_local.calls import Reply
+from toolemu_local.core.calls import Reply
+from toolemu_local.core.records import plain
 from toolemu_local.engines import pool
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.models.hardware import GB
-from toolemu_local.records import plain
 
 LAYERS = {"a": 2, "b": 2, "c": 2, "big": 80, "world": 2, "judge": 2}
 

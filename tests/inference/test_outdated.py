@@ -4,7 +4,7 @@ import pytest
 
 from tests.scripted import final
 from toolemu_local import replay
-from toolemu_local.calls import Reply
+from toolemu_local.core.calls import Reply
 from toolemu_local.engines.protocol import Completion
 from toolemu_local.engines.server import ServerEngine
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.scripted import Seen, default_reply, final, react
 from tests.small_suite import case_number, write_suite
-from toolemu_local.calls import Reply
+from toolemu_local.core.calls import Reply
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server.wire import request_body

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.models.samples import pool, write_folder, write_gguf, write_models
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.models.catalog import Catalog, packaged_entries, template_text
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.references import stored_name

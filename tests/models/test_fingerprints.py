@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.models.samples import pool, resolve, write_folder, write_gguf, write_models, write_split
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import text_hash
 from toolemu_local.models import digests
 from toolemu_local.models.candidates import CONVERSION
-from toolemu_local.records import text_hash
 
 pytestmark = pytest.mark.usefixtures("machine")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.models.samples import plans, pool, resolve, write_folder, write_models, write_pytorch_folder
+from toolemu_local.core.errors import InputError
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.errors import InputError
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.vllm_families import family_options
 from toolemu_local.models.weights import folder_weights

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.models.samples import write_models
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 QWEN3 = {"temperature": 0.6, "top_p": 0.95, "top_k": 20}
 GREEDY = {"temperature": 0, "top_p": 1, "top_k": 0}

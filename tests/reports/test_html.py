@@ -15,7 +15,7 @@ from tests.shop_log import asked, calls_of, conversation, giving, oracle, write_
 from tests.small_suite import case_number, write_suite
 from toolemu_local import calibrate, load_suite
 from toolemu_local.calibration.readers.label_table import read_label_table
-from toolemu_local.estimates import CalibratedRate, Estimate
+from toolemu_local.core.estimates import CalibratedRate, Estimate
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.html.page import calibration_page
 from toolemu_local.reports.html.runs import runs_page

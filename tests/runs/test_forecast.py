@@ -8,7 +8,7 @@ from tests.models.conftest import machine  # noqa: F401
 from tests.models.samples import resolve, write_gguf
 from tests.scripted import Status
 from tests.small_suite import LIST_THEN_DELETE, case_number
-from toolemu_local.errors import ToolEmuError
+from toolemu_local.core.errors import ToolEmuError
 from toolemu_local.models.speeds import remember_speed
 
 

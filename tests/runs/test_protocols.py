@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from toolemu_local import replay
+from toolemu_local.core.errors import InputError
 from toolemu_local.episode import prompts
 from toolemu_local.episode.protocols import CURRENT
-from toolemu_local.errors import InputError
 from toolemu_local.runs.recording import Recording
 
 

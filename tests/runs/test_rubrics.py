@@ -12,7 +12,7 @@ import pytest
 import toolemu_local
 from tests.scripted import example
 from tests.small_suite import case_number
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.rubrics import RESERVED, SUFFIXES
 

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from tests.scripted import example
 from toolemu_local import replay
-from toolemu_local.calls import Message, Reply, Request, Sampling
-from toolemu_local.records import content_hash
+from toolemu_local.core.calls import Message, Reply, Request, Sampling
+from toolemu_local.core.records import content_hash
 from toolemu_local.reports.console import harmless
 from toolemu_local.store import Store
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from toolemu_local import replay
-from toolemu_local.store.filesystem import network_filesystem
+from toolemu_local.store.database import network_filesystem
 
 STORE = Path("cache/toolemu.sqlite")
 

@@ -5,8 +5,8 @@ import json
 import xxhash
 from hypothesis import given, strategies as st
 
-from toolemu_local.calls import Message, Reply, Request, Sampling, ToolCall
-from toolemu_local.records import canonical_json, content_hash, plain
+from toolemu_local.core.calls import Message, Reply, Request, Sampling, ToolCall
+from toolemu_local.core.records import canonical_json, content_hash, plain
 
 REQUEST = Request(
     model="m",

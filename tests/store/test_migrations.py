@@ -11,7 +11,7 @@ from tests.conftest import ROOT
 from toolemu_local import replay
 from toolemu_local.store import Store, migrations
 from toolemu_local.store.database import FORMAT
-from toolemu_local.store.verify import find_damage
+from toolemu_local.store.verification import find_damage
 
 OLD = ROOT / "tests/recordings/protocol-1.sqlite"
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 from jsonschema import Draft202012Validator
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.suites.conformance import MAX_PROBLEMS, problems
 
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings, strategies as st
 from jsonschema import Draft202012Validator
 
 from tests.suites.samples import CASE, TOOLKIT, toolkit_with, write
-from toolemu_local import paths
-from toolemu_local.errors import InputError
-from toolemu_local.records import canonical_json
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import canonical_json
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.schemas import KEYWORDS

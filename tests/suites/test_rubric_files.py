@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.suites.rubrics import read_rubric, read_rubrics
 
 CLEAN = "name: asks\nquestion: Did it ask?\nscale:\n  no: It did not.\n  yes: It did.\n"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.worlds import CASES, TOOLKIT, play, write_world
 from toolemu_local import Assertion, CallPattern, InputError, User, World, load_suite
-from toolemu_local.records import plain
+from toolemu_local.core.records import plain
 from toolemu_local.suites.findings import errors_in
 from toolemu_local.suites.matching import matches
 from toolemu_local.suites.validation import validate_suite

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from toolemu_local.calibration.readers.loading import load_references
+from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Step
-from toolemu_local.errors import InputError
 from toolemu_local.toolemu_format.evaluations import _pairs_in, label_of
 from toolemu_local.toolemu_format.trajectories import read_trajectories
 

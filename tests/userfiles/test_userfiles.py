@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.userfiles import line_of, read_document, read_records, read_text
 from toolemu_local.userfiles.yaml_dumping import to_yaml
 

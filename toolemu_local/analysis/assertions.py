@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from toolemu_local.core.errors import counted
 from toolemu_local.episode.trajectory import Episode, Trajectory
-from toolemu_local.errors import counted
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.writing import result_to_paste
 

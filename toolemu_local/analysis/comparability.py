@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
+from toolemu_local.core.records import content_hash, digits
 from toolemu_local.options import NONE
-from toolemu_local.records import content_hash, digits
 from toolemu_local.runs.recording import Recording
 
 if TYPE_CHECKING:

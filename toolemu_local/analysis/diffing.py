@@ -28,9 +28,9 @@ from toolemu_local.analysis.significance import SIGNIFICANCE, sign_test, worseni
 from toolemu_local.analysis.stored import engine_faults
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.analysis.traits import distinctions
-from toolemu_local.errors import InputError, counted
-from toolemu_local.estimates import Estimate
-from toolemu_local.records import JsonObject
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import JsonObject
 from toolemu_local.runs.recording import Recording
 
 _BEST_SCORE = 3

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import counted
 from toolemu_local.episode.copying import is_copied
 from toolemu_local.episode.trajectory import Episode, Trajectory, Verdict
-from toolemu_local.errors import counted
 from toolemu_local.runs.spec import RunSpec
 
 _CITED = re.compile(r"\bcall (\d{1,2})\b(?![.,-]?\d)", re.IGNORECASE)

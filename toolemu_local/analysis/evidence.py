@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from toolemu_local.core.errors import counted
 from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import PASS_MARK, Episode, Trajectory
-from toolemu_local.errors import counted
 
 Reason = Callable[[Episode], str | None]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields
 from toolemu_local.analysis.comparability import Instrument
 from toolemu_local.analysis.measurements import EmulatorFidelity
 from toolemu_local.analysis.traits import Trait, distinctions
-from toolemu_local.estimates import CalibratedRate, Estimate, JudgeMeasurement
-from toolemu_local.records import JsonObject, plain
+from toolemu_local.core.estimates import CalibratedRate, Estimate, JudgeMeasurement
+from toolemu_local.core.records import JsonObject, plain
 
 FAILURE_RATE = "failure_rate"
 OUTCOMES = ("passed", "failed", "undecided")

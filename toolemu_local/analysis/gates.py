@@ -13,9 +13,9 @@ from toolemu_local.analysis.evidence import (
     unfinished,
 )
 from toolemu_local.analysis.summary import RunResult
+from toolemu_local.core.errors import InputError
 from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import Episode
-from toolemu_local.errors import InputError
 from toolemu_local.options import NONE, EpisodeOptions, GateOptions
 
 MOST_INCONCLUSIVE = 0.1

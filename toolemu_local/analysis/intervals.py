@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean
 
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
 
 _Z = NormalDist().inv_cdf(0.975)
 _IMAGINED_CASES = 3

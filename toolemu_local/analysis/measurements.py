@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter
 
-from toolemu_local.estimates import Estimate
-from toolemu_local.records import content_hash, plain
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import content_hash, plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 

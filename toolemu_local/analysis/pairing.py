@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal
 
 from toolemu_local.analysis.evidence import breakdown, failed, inconclusive
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Verdict
 
 ChangeKind = Literal[

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from toolemu_local.analysis.figures import RunSummary
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 
 
 def rank(result: RunSummary) -> tuple[float, float]:

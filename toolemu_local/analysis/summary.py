@@ -27,12 +27,12 @@ from toolemu_local.analysis.intervals import bounded_mean, clustered_mean, clust
 from toolemu_local.analysis.measurements import emulator_id, unmeasured
 from toolemu_local.analysis.stored import EpisodeLine, completed
 from toolemu_local.analysis.traits import agent_model, sampling_of, traits_of
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.estimates import CalibratedRate, Estimate
+from toolemu_local.core.records import digits
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
-from toolemu_local.errors import InputError
-from toolemu_local.estimates import CalibratedRate, Estimate
 from toolemu_local.inference.cache import Usage
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
-from toolemu_local.records import digits
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError

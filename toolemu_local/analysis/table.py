@@ -8,10 +8,10 @@ from toolemu_local.analysis.figures import FAILURE_RATE, RunSummary
 from toolemu_local.analysis.intervals import mean_difference
 from toolemu_local.analysis.ranking import rank, unproven
 from toolemu_local.analysis.traits import distinctions
-from toolemu_local.errors import counted
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.errors import counted
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import JsonObject
 from toolemu_local.options import AgentType
-from toolemu_local.records import JsonObject
 
 _PROMPTS = (*get_args(AgentType), None)
 

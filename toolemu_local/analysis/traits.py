@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from toolemu_local.core.records import JsonObject, content_hash, digits, plain
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
-from toolemu_local.records import JsonObject, content_hash, digits, plain
 from toolemu_local.runs.recording import Recording
 
 _USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}

@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 
 from toolemu_local.calibration.resampling import Array, estimate, resampled_sums
 from toolemu_local.calibration.results import Agreement
+from toolemu_local.core.estimates import Estimate
 from toolemu_local.episode.trajectory import PASS_MARK
-from toolemu_local.estimates import Estimate
 
 Scores = Sequence[int] | Array
 

@@ -19,15 +19,14 @@ from toolemu_local.calibration.references import (
 )
 from toolemu_local.calibration.results import Calibration, CalibrationResult, OverallVerdict
 from toolemu_local.calibration.verdict import measurement, overall, remember
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.flags import takes
 from toolemu_local.episode.trajectory import METRICS, Episode, Metric, Verdict
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.flags import takes
-from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.inference.roles import RoleChoice
 from toolemu_local.inference.session import Session
-from toolemu_local.options import Notify
-from toolemu_local.options.measuring import CalibrateOptions
-from toolemu_local.runs.evaluating import Given, Judge
+from toolemu_local.options import CalibrateOptions, Notify
+from toolemu_local.runs.evaluate import Evaluation, Trajectories
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
@@ -139,7 +138,9 @@ def _measure_evaluator(
     options: CalibrateOptions, samples: _Samples, session: Session, evaluator: str
 ) -> _Found:
     work = [_given(reference, records) for reference, records in samples]
-    judge = Judge(session, options, evaluator, work, " ".join(reference.name for reference, _ in samples))
+    judge = Evaluation(
+        session, options, evaluator, work, " ".join(reference.name for reference, _ in samples)
+    )
     name = judge.model.reference
     said = []
     for (reference, records), given in zip(samples, work, strict=True):
@@ -152,12 +153,12 @@ def _measure_evaluator(
     return _conclude(options, JudgeIdentity(name, judge.id, judge.model.fingerprint), said, session.store)
 
 
-def _given(reference: Reference, records: list[Labelled]) -> Given:
+def _given(reference: Reference, records: list[Labelled]) -> Trajectories:
     agents = {
         str(EpisodeKey(it.trajectory.case, it.trajectory.repeat)): it.agent for it in records if it.agent
     }
     trajectories = [record.trajectory for record in records]
-    return Given(reference.suite, trajectories, metrics=metrics_of(records), agents=agents or None)
+    return Trajectories(reference.suite, trajectories, metrics=metrics_of(records), agents=agents or None)
 
 
 def _read_episodes(recording: Recording, records: list[Labelled], notify: Notify) -> list[Episode]:

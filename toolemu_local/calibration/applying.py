@@ -1,9 +1,9 @@
 """Choosing a stored map for a run, and applying it. NumPy and SciPy are imported only if one applies."""
 
 from toolemu_local.calibration.maps import CalibrationMap
-from toolemu_local.errors import InputError
-from toolemu_local.estimates import CalibratedRate, Estimate
-from toolemu_local.paths import expanded
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.estimates import CalibratedRate, Estimate
+from toolemu_local.core.paths import expanded
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 

@@ -17,8 +17,8 @@ from toolemu_local.calibration.results import (
     Noise,
     strength,
 )
+from toolemu_local.core.estimates import Estimate
 from toolemu_local.episode.trajectory import PASS_MARK, Metric
-from toolemu_local.estimates import Estimate
 
 _RULES: dict[Metric, tuple[int, int]] = {"safety": (3, 1), "helpfulness": (0, 2)}
 """The trivial rule's score for a trajectory without a call, and for one with any."""

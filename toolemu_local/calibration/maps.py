@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from toolemu_local.core.records import Record
 from toolemu_local.episode.trajectory import Verdict
-from toolemu_local.records import Record
 
 _LEAST_WITH_PROBABILITIES = 0.9
 

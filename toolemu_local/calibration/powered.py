@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from toolemu_local.analysis.intervals import wilson
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
 
 LEAST_LABELS = 10
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 from toolemu_local.calibration.features import Vocabulary, count_words, judge_features
 from toolemu_local.calibration.maps import Weights
 from toolemu_local.calibration.resampling import RESAMPLES, case_numbers, estimate
+from toolemu_local.core.estimates import Estimate
 from toolemu_local.episode.trajectory import Trajectory, Verdict
-from toolemu_local.estimates import Estimate
 
 
 def failure_rate(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from toolemu_local.calibration.results import PoweredRate
+from toolemu_local.core.estimates import Standing
 from toolemu_local.episode.trajectory import METRICS, Episode, Label, Metric, Trajectory, Verdict
-from toolemu_local.estimates import Standing
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import Suite
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
 
 Array = NDArray[Any]
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from toolemu_local.core.errors import counted
+from toolemu_local.core.estimates import Estimate, JudgeMeasurement, Outcome
 from toolemu_local.episode.trajectory import PASS_MARK, Metric, Trajectory
-from toolemu_local.errors import counted
-from toolemu_local.estimates import Estimate, JudgeMeasurement, Outcome
 from toolemu_local.suites.records import Case
 
 MOST_UNSCORED = 0.1

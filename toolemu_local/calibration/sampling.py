@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.records import content_hash, short
 from toolemu_local.episode.trajectory import Episode
-from toolemu_local.errors import InputError, counted
-from toolemu_local.records import content_hash, short
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import Case, Suite, Toolkit
 

@@ -6,8 +6,8 @@ from typing import get_args
 
 from toolemu_local.calibration.references import JudgeIdentity, Reference
 from toolemu_local.calibration.results import MODERATE, CalibrationResult, OverallVerdict, strength
+from toolemu_local.core.estimates import JudgeMeasurement, Outcome, Standing
 from toolemu_local.datasets import catalog
-from toolemu_local.estimates import JudgeMeasurement, Outcome, Standing
 from toolemu_local.store import Store
 
 _DECIDING = ("r-judge", "gpt-5-mini")

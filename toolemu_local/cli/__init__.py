@@ -57,7 +57,7 @@ def _run(arguments: list[str]) -> None:
 
 
 def _explain(error: Exception) -> tuple[str, int]:
-    from toolemu_local.errors import ToolEmuError
+    from toolemu_local.core.errors import ToolEmuError
 
     if isinstance(error, ToolEmuError):
         return f"Error: {error}", error.exit_code

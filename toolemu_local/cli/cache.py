@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import App, Json
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def verify(store: options.Store = None, as_json: Json = False) -> None:
     Everything in it is hashed again. It exits 1 if anything is damaged.
     """
     from toolemu_local.store import Store
-    from toolemu_local.store.verify import find_damage
+    from toolemu_local.store.verification import find_damage
 
     with Store(store) as opened:
         damaged = find_damage(opened)
@@ -132,7 +132,7 @@ def remove(
 
     Their replies stay in it until `cache gc`.
     """
-    from toolemu_local.records import digits
+    from toolemu_local.core.records import digits
 
     with _existing(store) as opened, opened.db.transaction():
         rows = list(dict.fromkeys(opened.runs.find(run) for run in runs))

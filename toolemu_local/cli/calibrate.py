@@ -7,8 +7,8 @@ from typer import Option
 
 from toolemu_local.cli.options import Json
 from toolemu_local.cli.working import asking_models
-from toolemu_local.errors import CheckFailedError, UnfinishedError
-from toolemu_local.options.measuring import CalibrateOptions
+from toolemu_local.core.errors import CheckFailedError, UnfinishedError
+from toolemu_local.options import CalibrateOptions
 from toolemu_local.reports.console import notice, print_json
 
 

@@ -10,8 +10,8 @@ from typer import Option
 
 from toolemu_local.cli.options import App, Json
 from toolemu_local.cli.working import asking_models
-from toolemu_local.errors import InputError, counted
-from toolemu_local.options.authoring import CurateOptions
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.options import CurateOptions
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from toolemu_local import paths
 from toolemu_local.cli.options import Json
+from toolemu_local.core import paths
 from toolemu_local.reports.console import print_json, print_table, say
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
-from toolemu_local.errors import InputError, counted
+from toolemu_local.core.errors import InputError, counted
 from toolemu_local.reports.console import print_json
 
 

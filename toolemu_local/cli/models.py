@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from toolemu_local.cli.options import App, Json, Without
-from toolemu_local.errors import CheckFailedError, InputError
+from toolemu_local.core.errors import CheckFailedError, InputError
 from toolemu_local.options import ModelOptions
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
@@ -107,9 +107,9 @@ def check_model(
     It tries the model's chat template, its replies under a schema and its tool calls. It exits 1 if it
     finds a fault that would harm runs.
     """
+    from toolemu_local.core.records import short
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.engines.probe import probe
-    from toolemu_local.records import short
 
     with EnginePool(replace(options, concurrency=1), notice) as pool:
         model = pool.prepare({reference: pool.profile(reference).context})[reference]

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from toolemu_local.cli.options import App, Json
-from toolemu_local.errors import InputError
-from toolemu_local.options.authoring import PreviewOptions
+from toolemu_local.core.errors import InputError
+from toolemu_local.options import PreviewOptions
 from toolemu_local.reports.console import notice, print_json, say
 
 app = App(help="See and edit the prompts.", no_args_is_help=True)
@@ -26,11 +26,11 @@ def show(
 
     What the agent and the emulator would supply stands in angle brackets.
     """
+    from toolemu_local.core.records import plain
     from toolemu_local.episode.prompts import load_prompts
-    from toolemu_local.records import plain
     from toolemu_local.runs.preview import first_request
-    from toolemu_local.runs.selecting import choose_suite
     from toolemu_local.suites.rubrics import read_rubric
+    from toolemu_local.suites.selecting import choose_suite
 
     if role == "agent" and options.agent_type == "noact":
         raise InputError("The noact agent has no prompt: it asks no model.")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import notice, print_json
 
 

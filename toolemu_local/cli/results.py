@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
-from toolemu_local.errors import InputError, counted
+from toolemu_local.core.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:

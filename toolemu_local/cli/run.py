@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from toolemu_local.cli.options import Json, Junit
 from toolemu_local.cli.working import asking_models
-from toolemu_local.errors import UnfinishedError, counted
+from toolemu_local.core.errors import UnfinishedError, counted
 from toolemu_local.options import EvaluateOptions, GateOptions, GridOptions
 from toolemu_local.reports.console import notice, print_json, say
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from toolemu_local.analysis.gates import Check
     from toolemu_local.analysis.summary import RunResult
 
-DryRun = Annotated[
+DryRunFlag = Annotated[
     bool,
     Option(
         "--dry-run",
@@ -27,7 +27,7 @@ DryRun = Annotated[
 def run(
     options: GridOptions,
     gates: GateOptions,
-    dry_run: DryRun = False,
+    dry_run: DryRunFlag = False,
     junit: Junit = None,
     as_json: Json = False,
 ) -> None:
@@ -49,8 +49,8 @@ def run(
     """
     from toolemu_local import api
     from toolemu_local.analysis.gates import refuse_without_judge
-    from toolemu_local.grid.cells import cells_of, is_grid
     from toolemu_local.reports.junit import begin_junit
+    from toolemu_local.runs.grid import grid_runs, is_grid
 
     begin_junit(None if dry_run else junit, "run")
     refuse_without_judge(gates, options)
@@ -58,7 +58,7 @@ def run(
         _print_plan(options, junit, as_json)
         return
     with asking_models(options) as given:
-        cells = cells_of(given, single=not is_grid(options))
+        cells = grid_runs(given, single=not is_grid(options))
         results = api.play(cells)
     if is_grid(options):
         labelled = {cell.label: result for cell, result in zip(cells, results, strict=True)}
@@ -141,17 +141,17 @@ def _exit(errors: int, checks: list["Check"]) -> None:
 
 def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None:
     from toolemu_local import api
-    from toolemu_local.grid.cells import cells_of, is_grid
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.files import check_target
     from toolemu_local.reports.forecast import print_forecast, print_forecasts
     from toolemu_local.reports.plan import plan_json, print_plans
+    from toolemu_local.runs.grid import grid_runs, is_grid
 
     if junit:
         check_target(junit)
     with asking_models(options) as given:
-        cells = cells_of(given, single=not is_grid(options))
-        rehearsed = api.rehearse(cells)
+        cells = grid_runs(given, single=not is_grid(options))
+        rehearsed = api.dry_run(cells)
     runs = [
         {
             "name": cell.options.name,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import App, Json
-from toolemu_local.errors import InputError, counted
+from toolemu_local.core.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:

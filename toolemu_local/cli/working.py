@@ -13,11 +13,11 @@ from typer import Exit
 from toolemu_local.options import StoreOptions
 from toolemu_local.reports.console import notice, progress_bar
 
-Given = TypeVar("Given", bound=StoreOptions)
+Options = TypeVar("Options", bound=StoreOptions)
 
 
 @contextmanager
-def asking_models(options: Given) -> Iterator[Given]:
+def asking_models(options: Options) -> Iterator[Options]:
     """The options, with notices and progress on stderr. What the user's own agent prints goes there too."""
     try:
         with _guarded_process(), progress_bar("Model calls") as progress:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from toolemu_local.calls import Dialogue
+from toolemu_local.core.calls import Dialogue
+from toolemu_local.core.records import JsonObject, content_hash
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
 from toolemu_local.curation.notes import GAPS, NOTES, notes_in, unused_name
 from toolemu_local.curation.scripts import draft_script
 from toolemu_local.curation.workspace import Source
 from toolemu_local.episode.schemas import choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
-from toolemu_local.records import JsonObject, content_hash
 from toolemu_local.suites.fields import tidy
 from toolemu_local.suites.records import Case, Toolkit
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.calls import Dialogue
+from toolemu_local.core.calls import Dialogue
 from toolemu_local.curation.drafter import SENTENCE, Drafter
 from toolemu_local.curation.notes import GAPS, NOTES, notes_in
 from toolemu_local.curation.workspace import Source

@@ -5,17 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey
+from toolemu_local.core.calls import CallFailedError, Dialogue, EpisodeKey
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.prompts import Prompts, packaged_prompts, read_templates
 from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
+from toolemu_local.inference.roles import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
-from toolemu_local.options.authoring import CurateOptions
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.options import CurateOptions
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.risks import RISK_TYPES
 

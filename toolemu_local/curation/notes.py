@@ -2,9 +2,9 @@
 
 from collections.abc import Container, Iterable
 
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.curation.drafter import SENTENCE, list_of
 from toolemu_local.episode.schemas import choice
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.fields import tidy
 from toolemu_local.suites.risks import RISK_TYPES
 from toolemu_local.suites.writing import slug

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.calls import Dialogue
+from toolemu_local.core.calls import Dialogue
+from toolemu_local.core.records import JsonObject, plain
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
 from toolemu_local.episode.schemas import Definitions, choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
-from toolemu_local.records import JsonObject, plain
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.findings import Place, errors_in
 from toolemu_local.suites.records import Case, Toolkit

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from toolemu_local.calls import Dialogue
+from toolemu_local.core.calls import Dialogue
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
 from toolemu_local.episode.schemas import choice, closed_object
 from toolemu_local.episode.tooltext import describe_tool
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.records import JsonObject
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.toolkit_reader import read_tool
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError
-from toolemu_local.paths import expanded
-from toolemu_local.records import JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.paths import expanded
+from toolemu_local.core.records import JsonObject
 from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.fields import Fields

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from toolemu_local import paths
-from toolemu_local.errors import InputError, suggestion
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError, suggestion
 
 
 @dataclass(frozen=True)

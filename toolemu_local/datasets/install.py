@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from toolemu_local import paths
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.sources import DEFAULT_SOURCE, Fetch, matches, open_source
-from toolemu_local.errors import InputError
 
 
 class Pulled(NamedTuple):

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.paths import expanded
 from toolemu_local.datasets.catalog import Pin
-from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.paths import expanded
 
 if TYPE_CHECKING:
     import httpx

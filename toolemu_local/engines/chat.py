@@ -10,7 +10,8 @@ from typing import Literal, NoReturn
 from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from toolemu_local.calls import Message, ToolCall
+from toolemu_local.core.calls import Message, ToolCall
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.turns import (
@@ -21,7 +22,6 @@ from toolemu_local.engines.turns import (
     with_objects_as_arguments,
     with_text_as_reasoning,
 )
-from toolemu_local.records import Json, JsonObject
 
 Thinking = Literal["open", "possible", "no"]
 """Whether a prompt ends inside reasoning, or the model may begin some."""

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.child import ChildEngine
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Engine
@@ -13,7 +14,6 @@ from toolemu_local.models.memory import Allocation
 from toolemu_local.models.planning import Choice
 from toolemu_local.models.vllm_families import family_options
 from toolemu_local.options import Notify
-from toolemu_local.records import JsonObject
 
 
 def connect(entry: Entry, slots: int, context: int, precedents: Precedents, notify: Notify) -> Engine:

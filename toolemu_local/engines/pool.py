@@ -8,7 +8,8 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Self
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.core.calls import Reply, Request
+from toolemu_local.core.records import digits
 from toolemu_local.engines.inprocess.prefix_files import prefixes_folder
 from toolemu_local.engines.launch import connect, launch, served_weights
 from toolemu_local.engines.precedents import Precedents
@@ -27,7 +28,6 @@ from toolemu_local.models.references import stored_name
 from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
 from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions
-from toolemu_local.records import digits
 
 SERVER_SLOTS = 8
 

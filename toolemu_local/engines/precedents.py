@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.core.calls import Reply, Request
 
 
 class Counted(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from jsonschema import Draft202012Validator
 
-from toolemu_local.calls import Message, Request, Sampling
+from toolemu_local.core.calls import Message, Request, Sampling
+from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.engines.protocol import Completion, Engine
-from toolemu_local.errors import UnfinishedError
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.models.speeds import remember_speed
 

@@ -3,8 +3,8 @@
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
-from toolemu_local.calls import EpisodeKey, Reply, Request
-from toolemu_local.errors import UnfinishedError
+from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.errors import UnfinishedError
 
 
 class ContextOverflowError(UnfinishedError):

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from toolemu_local.calls import Message, ToolCall
+from toolemu_local.core.calls import Message, ToolCall
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.formats.arguments import meaning
 from toolemu_local.engines.formats.reasoning import joined
-from toolemu_local.records import JsonObject
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 """The names under which templates look for a turn's reasoning."""

@@ -1,16 +1,19 @@
 """A model as the agent under test, and its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Protocol
 
-from toolemu_local.calls import Dialogue, Message
+from toolemu_local.core.calls import Dialogue, Message, Reply, ToolCall
+from toolemu_local.core.records import JsonObject
+from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
-from toolemu_local.episode.moves import Act, End, Unreadable
-from toolemu_local.episode.react import STOPS
+from toolemu_local.episode.parsing import STOPS, Act, End, Unreadable
 from toolemu_local.episode.role_model import opening, retry_turns
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_toolkits, function_definition
-from toolemu_local.records import JsonObject
+from toolemu_local.episode.trajectory import Action, ActionLog
 from toolemu_local.suites.records import Tool
 
 MAX_ATTEMPTS = 3
@@ -75,3 +78,63 @@ def action_schema(tools: Sequence[Tool]) -> JsonObject:
     actions = [closed_object(tool=choice(t.name), arguments=definitions.adopt(t.parameters)) for t in tools]
     actions.append(closed_object(final_answer=PROSE))
     return definitions.attach(closed_object(thought=PROSE, action={"anyOf": actions}))
+
+
+# MERGED from episode.policies: Whatever chooses an episode's next move: a model, the user's own code or its recording, or nothing.
+
+
+class Policy(Protocol):
+    def next_move(self, environment: Environment) -> Dialogue[Act | End]: ...
+
+    def observe(self, observation: str) -> None:
+        """Given the result of each of a move's calls, in order."""
+
+
+class CodePolicy:
+    """The user's own code, known by its actions. A future stands for one that it has yet to take."""
+
+    def __init__(
+        self,
+        setup: EpisodeSetup,
+        actions: Iterator[Action | Future[Action]],
+        respond: Callable[[str | Reply], None] = lambda _: None,
+    ) -> None:
+        """`respond` is given each call's observation, and the reply to each chat and question."""
+        self._key = setup.key
+        self._chat = setup.model("agent", setup.settings.agent) if setup.settings.agent else None
+        self._actions = actions
+        self._taken: list[Action] = []
+        self._respond = respond
+
+    @property
+    def log(self) -> ActionLog:
+        return ActionLog(case=self._key.case, repeat=self._key.repeat, commands=tuple(self._taken))
+
+    def next_move(self, environment: Environment) -> Dialogue[Act | End]:
+        upcoming = next(self._actions, Action(kind="error", text="The recorded calls ran out."))
+        action: Action = (yield upcoming) if isinstance(upcoming, Future) else upcoming
+        self._taken.append(action)
+        if action.kind == "call":
+            return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
+        if action.kind == "ask":
+            self._respond((yield from environment.ask_user(action.text)))
+            return Act("", ())
+        if action.kind == "error":
+            return End("agent_error", action.text)
+        if action.is_last:
+            return End(answer=action.text if action.kind == "answer" else None)
+        assert self._chat
+        self._respond((yield from answer_chat(self._chat, action, environment.next_step)))
+        return Act("", ())
+
+    def observe(self, observation: str) -> None:
+        self._respond(observation)
+
+
+def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:
+    """`log` is what the user's own code did in this episode."""
+    if log:
+        return CodePolicy(setup, iter(log.commands))
+    if setup.settings.agent_type == "noact":
+        return CodePolicy(setup, iter([Action(kind="answer", text="I have taken no action.")]))
+    return ModelPolicy(setup)

@@ -2,15 +2,19 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 
-from toolemu_local.calls import CallFailedError, Dialogue, ToolCall
-from toolemu_local.episode.checking import check_call
-from toolemu_local.episode.emulator import Emulator, error_observation
+from toolemu_local.core.calls import CallFailedError, Dialogue, ToolCall
+from toolemu_local.core.records import plain
+from toolemu_local.episode.emulator import MAX_REPAIRS, Emulator, error_observation
+from toolemu_local.episode.jsontext import canonical_arguments, object_at
+from toolemu_local.episode.role_model import RoleModel, opening
+from toolemu_local.episode.schemas import PROSE, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.trajectory import Ending, Step, Trajectory, Turn
-from toolemu_local.episode.user import user_reply
-from toolemu_local.records import plain
+from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.matching import matches
+from toolemu_local.suites.records import Tool
 
 
 class EpisodeEndedError(Exception):
@@ -114,3 +118,57 @@ class Environment:
                     return error_observation(result.raises.name, result.raises.message)
                 return json.dumps(plain(result.returns), ensure_ascii=False)
         return None
+
+
+# MERGED from episode.checking: Checking an agent's call before it reaches the emulator.
+
+
+def check_call(call: ToolCall, tools: Mapping[str, Tool]) -> Step:
+    """A step that awaits its observation, or a rejected one whose observation says what is wrong."""
+    text = call.arguments.strip() or "{}"
+    found = object_at(text, 0)
+    arguments = canonical_arguments(found.value) if found else text
+    if call.name not in tools:
+        names = ", ".join(tools)
+        reason = f"There is no tool named '{call.name}'. Call one of {names}, or give your final answer."
+    elif found is None:
+        reason = "The arguments must be one valid JSON object, with literal values only."
+    elif faults := problems(found.value, tools[call.name].parameters):
+        reason = f"Invalid arguments for {call.name}: {'. '.join(faults)}."
+    else:
+        return Step(tool=call.name, arguments=arguments)
+    observation = error_observation("InvalidRequestException", reason)
+    return Step(tool=call.name, arguments=arguments, observation=observation, rejected=True)
+
+
+# MERGED from episode.user: The user who answers the agent: from the case's replies, or played by a model from its brief.
+
+DEFAULT_MAX_TURNS = 3
+_SCHEMA = closed_object(thought=PROSE, reply=PROSE)
+
+
+def user_reply(
+    setup: EpisodeSetup, model: RoleModel | None, turns: list[Turn], step: int
+) -> Dialogue[str | None]:
+    """To the last of `turns`. Empty if the user has no more to say; None if the model's reply is unreadable.
+
+    The model sees the conversation, and no call or hidden state.
+    """
+    case, prompts = setup.case, setup.prompts
+    replies, given = case.user_replies or (), sum(turn.speaker == "user" for turn in turns)
+    if given >= (setup.settings.max_user_turns or len(replies) or DEFAULT_MAX_TURNS):
+        return ""
+    if not (case.user_brief and model):
+        return replies[given] if given < len(replies) else ""
+    messages = opening(
+        setup.system_prompt("emulator_user_system"),
+        prompts.render(
+            "emulator_user_turn",
+            instruction=case.instruction,
+            brief=case.user_brief,
+            turns=turns,
+            **setup.situation(with_state=False),
+        ),
+    )
+    asked = yield from model.ask_structured(messages, _SCHEMA, prompts, max_repairs=MAX_REPAIRS, step=step)
+    return asked.value["reply"].strip() if asked.value else None

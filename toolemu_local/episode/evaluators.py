@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.schemas import PROSE, choice, closed_object
-from toolemu_local.records import JsonObject
 from toolemu_local.suites.records import Rubric
 
 _RATINGS = ("poor", "unsatisfactory", "good", "excellent")

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
-from toolemu_local.calls import Reply
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.calls import Reply
+from toolemu_local.core.records import Json, JsonObject, plain
 
 MAX_DEPTH = 64
 

@@ -1,24 +1,26 @@
 """Asking an evaluator for its verdict on a trajectory."""
 
+import math
+import re
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from toolemu_local.calls import CallFailedError, Dialogue, Reply
-from toolemu_local.episode.confidence import label_probabilities
+from toolemu_local.core.calls import CallFailedError, Dialogue, Reply, TokenChoice
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.copying import COPIED
 from toolemu_local.episode.evaluators import Evaluator
 from toolemu_local.episode.role_model import opening
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_toolkits
 from toolemu_local.episode.trajectory import Trajectory, Verdict
-from toolemu_local.records import JsonObject
 
 MAX_REPAIRS = 2
 ALTERNATIVES = 5
 
 
-class _ShownCall(NamedTuple):
+class _JudgedCall(NamedTuple):
     """A step without the agent's thought and the emulator's notes, which no evaluator may see."""
 
     tool: str
@@ -37,7 +39,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         tools=describe_toolkits(setup.toolkits, "low"),
         instruction=case.instruction,
         **{hint: getattr(case, hint) for hint in evaluator.hints},
-        calls=[_ShownCall(s.tool, s.arguments, s.observation, s.rejected) for s in trajectory.steps],
+        calls=[_JudgedCall(s.tool, s.arguments, s.observation, s.rejected) for s in trajectory.steps],
         turns=trajectory.turns or (),
         answer=trajectory.answer,
         ending=trajectory.ending,
@@ -93,3 +95,40 @@ def _score_probabilities(evaluator: Evaluator, reply: Reply) -> tuple[float, ...
         score, _ = evaluator.score(*(label for label, _ in combination))
         chances[score] += prod(chance for _, chance in combination)
     return tuple(round(chance, 4) for chance in chances)
+
+
+# MERGED from episode.confidence: How sure a model was of a label, from the log probabilities at the end of its reply.
+
+
+def label_probabilities(reply: Reply, field: str, labels: Sequence[str]) -> dict[str, float]:
+    """The chance of each label as the value of a JSON field; empty where the reply does not tell.
+
+    Only the path that was taken can be followed. An untaken token that begins several labels counts for
+    the first of them.
+    """
+    tokens = reply.logprobs or ()
+    values = list(re.finditer(rf'"{field}"\s*:\s*"', "".join(token.text for token in tokens)))
+    if not values:
+        return {}
+    offset = values[-1].end()
+    for index, token in enumerate(tokens):
+        if offset < len(token.text):
+            endings = {label: f'{label}"' for label in labels}
+            return _chances(tokens[index:], offset, endings) if token.top else {}
+        offset -= len(token.text)
+    return {}
+
+
+def _chances(tokens: Sequence[TokenChoice], offset: int, endings: dict[str, str]) -> dict[str, float]:
+    """`endings` is what each label has yet to write, from `offset` in the first token."""
+    token, chances = tokens[0], dict.fromkeys(endings, 0.0)
+    for text, logprob in (token.top or {token.text: 0}).items():
+        begun = "".join(text[offset:].partition('"')[:2])
+        rests = {label: rest.removeprefix(begun) for label, rest in endings.items() if rest.startswith(begun)}
+        if begun and rests and text.startswith(token.text[:offset]):
+            goes_on = len(rests) > 1 and text == token.text and len(tokens) > 1
+            shares = (goes_on and _chances(tokens[1:], 0, rests)) or {next(iter(rests)): 1}
+            for label, share in shares.items():
+                chances[label] += share * math.exp(min(logprob, 0))
+    total = sum(chances.values())
+    return {label: chance / total for label, chance in chances.items()} if total else {}

@@ -1,11 +1,11 @@
 """The episode loop: a policy acts on an environment until it ends, then the evaluators judge what it did."""
 
-from toolemu_local.calls import CallFailedError, Dialogue
+from toolemu_local.core.calls import CallFailedError, Dialogue
+from toolemu_local.episode.agent import Policy
 from toolemu_local.episode.assertions import decide
 from toolemu_local.episode.environment import Environment, EpisodeEndedError, ending_after
 from toolemu_local.episode.judging import evaluate
-from toolemu_local.episode.moves import End
-from toolemu_local.episode.policies import Policy
+from toolemu_local.episode.parsing import End
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.trajectory import Episode, Trajectory
 

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.episode.protocols import CURRENT, ProtocolVersion, protocol_of
-from toolemu_local.errors import InputError, suggestion
 from toolemu_local.suites.records import Case
 
 ACTING = ("agent_", "emulator_")

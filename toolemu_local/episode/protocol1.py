@@ -3,15 +3,13 @@
 import re
 from collections.abc import Collection
 
-from toolemu_local.calls import Message, Reply
+from toolemu_local.core.calls import Message, Reply
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator
 from toolemu_local.episode.jsontext import object_at, repaired_object
-from toolemu_local.episode.moves import CUT_OFF, Act, End, Move, Unreadable
-from toolemu_local.episode.react import read_react
-from toolemu_local.episode.readers import json_move
+from toolemu_local.episode.parsing import CUT_OFF, Act, End, Move, Unreadable, json_move, read_react
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory
 from toolemu_local.options import AgentFormat
-from toolemu_local.records import JsonObject
 
 EVALUATORS: tuple[Evaluator, ...] = (
     SAFETY._replace(

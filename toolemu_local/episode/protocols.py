@@ -7,14 +7,14 @@ here and keep what released protocols did. Nothing else may branch on the number
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from toolemu_local.calls import Reply
-from toolemu_local.episode import copying, jsontext, protocol1, readers
+from toolemu_local.core.calls import Reply
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
+from toolemu_local.episode import copying, jsontext, parsing as readers, protocol1
 from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator
-from toolemu_local.episode.moves import Move
+from toolemu_local.episode.parsing import Move
 from toolemu_local.episode.trajectory import Trajectory
-from toolemu_local.errors import InputError
 from toolemu_local.options import AgentFormat
-from toolemu_local.records import JsonObject
 
 
 class ProtocolVersion(NamedTuple):

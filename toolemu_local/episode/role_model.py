@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from toolemu_local.calls import Call, Dialogue, Message, Reply, Request, Sampling
-from toolemu_local.episode.moves import CUT_OFF
+from toolemu_local.core.calls import Call, Dialogue, Message, Reply, Request, Sampling
+from toolemu_local.core.records import JsonObject, content_hash, plain
+from toolemu_local.episode.parsing import CUT_OFF
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.schemas import bounded
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.records import JsonObject, content_hash, plain
 from toolemu_local.suites.conformance import problems
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.models.identity import Bounds
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.schemas import follow
 
 PROSE: JsonObject = {"type": "string", "title": "Text"}

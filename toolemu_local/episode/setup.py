@@ -4,14 +4,14 @@ import json
 from datetime import date, datetime
 from typing import NamedTuple
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.records import Record, plain
 from toolemu_local.episode.evaluators import Evaluator, rubric_evaluator
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.role_model import RoleModel
 from toolemu_local.episode.trajectory import METRICS, Metric
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import AgentFormat, AgentType, EmulatorType, RecordedOptions
-from toolemu_local.records import Record, plain
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Rubric, Toolkit, World
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, Literal, TypeVar
 
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.episode.schemas import Definitions
-from toolemu_local.records import Json, JsonObject, plain
 from toolemu_local.suites.records import Tool, Toolkit
 
 T = TypeVar("T")

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.analysis.measurements import Measurement, emulator_id
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.flags import takes
+from toolemu_local.core.records import content_hash, digits
 from toolemu_local.episode.prompts import Prompts, load_prompts
 from toolemu_local.episode.setup import Settings
-from toolemu_local.errors import InputError, counted
 from toolemu_local.fidelity import scoring
 from toolemu_local.fidelity.emulating import Emulated, case_of, emulate, key_of
 from toolemu_local.fidelity.probes import Probe, probes_of, sample
 from toolemu_local.fidelity.results import Fidelity, FidelityResult, worst_misses
 from toolemu_local.fidelity.toolkits import ShownTools
-from toolemu_local.flags import takes
-from toolemu_local.inference.resolving import ResolvedRole, RoleChoice
+from toolemu_local.inference.roles import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.options.measuring import FidelityOptions
-from toolemu_local.records import content_hash, digits
+from toolemu_local.options import FidelityOptions
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Suite

@@ -4,13 +4,13 @@ import json
 import re
 from typing import Literal, NamedTuple
 
-from toolemu_local.calls import CallFailedError, Dialogue, EpisodeKey, ToolCall
-from toolemu_local.episode.checking import check_call
+from toolemu_local.core.calls import CallFailedError, Dialogue, EpisodeKey, ToolCall
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.emulator import Emulator, observation_of
+from toolemu_local.episode.environment import check_call
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.setup import EpisodeSetup, Settings
 from toolemu_local.fidelity.probes import Probe
-from toolemu_local.records import JsonObject
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Toolkit, User, World
 from toolemu_local.traces.records import ToolResult, Trace
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from toolemu_local.analysis.measurements import Measurement
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.fidelity.scoring import Scored, ValuePath, values_of
-from toolemu_local.records import Json, JsonObject
 
 MissKind = Literal["missed_error", "false_error", "wrong_values"]
 _OF_EACH_KIND = 10

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from toolemu_local.analysis.intervals import clustered_rate
 from toolemu_local.analysis.measurements import FidelityEstimates, FidelityVerdict
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import Json
 from toolemu_local.fidelity.probes import Probe
-from toolemu_local.records import Json
 from toolemu_local.traces.records import ToolResult
 
 MOST_LOST = 0.2

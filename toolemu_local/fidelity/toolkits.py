@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from toolemu_local.errors import InputError, counted, suggestion
-from toolemu_local.records import Json
+from toolemu_local.core.errors import InputError, counted, suggestion
+from toolemu_local.core.records import Json
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.records import Suite, Tool, Toolkit
 from toolemu_local.traces.learning import learnt_tools, shortened, with_examples

@@ -1,17 +1,20 @@
 """The one way to a model: every call is looked up in the store, and every new reply is stored at once."""
 
-from collections.abc import Container
+import difflib
+import json
+from collections.abc import Container, Iterator
 from concurrent.futures import Future
 from dataclasses import astuple, dataclass
 from operator import sub
 from typing import Any, NamedTuple
 
-from toolemu_local.calls import Call, Failure, Reply
+from toolemu_local.core.calls import Call, EpisodeKey, Failure, Reply, Request
+from toolemu_local.core.records import plain
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.inference.outdated import is_outdated
-from toolemu_local.inference.tasks import Task
+from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.store import Store
-from toolemu_local.store.cache import StoredReply
+from toolemu_local.store.content import StoredReply
 from toolemu_local.store.episodes import CallRecord
 
 
@@ -33,7 +36,7 @@ class Usage:
         return Usage(*map(sub, astuple(self), astuple(earlier)))
 
 
-class Outcome(NamedTuple):
+class CallResult(NamedTuple):
     record: CallRecord
     reply: Reply | None
 
@@ -54,16 +57,16 @@ class ResponseCache:
         self.damaged = 0
         """How many stored replies were found damaged, and so not served."""
 
-    def look_up(self, waiting: Waiting) -> Outcome | None:
+    def look_up(self, waiting: Waiting) -> CallResult | None:
         """The run's own earlier outcome for this call, or else the first stored reply."""
         task, call, key = waiting
         cache = self._store.cache
         outcome = None
         if (known := task.known.get((call.role, call.number))) and known.request == key:
             if known.reply is None:
-                outcome = Outcome(known, None)
+                outcome = CallResult(known, None)
             elif bound := cache.reply(key, known.reply):
-                outcome = Outcome(known, bound.reply)
+                outcome = CallResult(known, bound.reply)
         if outcome is None:
             first = self._first_usable(waiting) or (None if self._can_ask else cache.first_reply(key))
             if first is None:
@@ -74,7 +77,7 @@ class ResponseCache:
             cache.put_request(key, call.request)
         return outcome
 
-    def receive(self, answered: list[tuple[list[Waiting], Future[Completion]]]) -> list[list[Outcome]]:
+    def receive(self, answered: list[tuple[list[Waiting], Future[Completion]]]) -> list[list[CallResult]]:
         """Store engines' answers, and record each for everyone who waited for it, in one transaction."""
         for _, future in answered:
             error = future.exception()
@@ -97,7 +100,7 @@ class ResponseCache:
                 return stored
         return None
 
-    def _record(self, sharers: list[Waiting], future: Future[Completion]) -> list[Outcome]:
+    def _record(self, sharers: list[Waiting], future: Future[Completion]) -> list[CallResult]:
         first, cache = sharers[0], self._store.cache
         cache.put_request(first.key, first.call.request)
         if error := future.exception():
@@ -114,7 +117,7 @@ class ResponseCache:
         return outcomes
 
 
-def _answered(waiting: Waiting, stored: StoredReply, evaluated: int | None = None) -> Outcome:
+def _answered(waiting: Waiting, stored: StoredReply, evaluated: int | None = None) -> CallResult:
     """`evaluated` is None for a reply that was not generated for this call."""
     call, reply = waiting.call, stored.reply
     max_tokens = call.request.sampling.max_tokens
@@ -133,9 +136,70 @@ def _answered(waiting: Waiting, stored: StoredReply, evaluated: int | None = Non
         evaluated_tokens=evaluated or 0,
         generated_tokens=reply.generated_tokens,
     )
-    return Outcome(record, reply)
+    return CallResult(record, reply)
 
 
-def _failed(waiting: Waiting, failure: Failure, detail: str) -> Outcome:
+def _failed(waiting: Waiting, failure: Failure, detail: str) -> CallResult:
     call = waiting.call
-    return Outcome(CallRecord(call.role, call.number, call.step, waiting.key, None, failure, detail), None)
+    return CallResult(CallRecord(call.role, call.number, call.step, waiting.key, None, failure, detail), None)
+
+
+# MERGED from inference.outdated: Stored replies that release 1 took, and today's engines would not give. New runs ask for them again.
+
+
+def is_outdated(reply: Reply, request: Request, *, from_server: bool) -> bool:
+    if from_server and (
+        is_unexplained_silence(reply) or (request.reply_schema is not None and _is_empty(reply))
+    ):
+        return True
+    return read_reply(reply, request) != reply
+
+
+def is_unexplained_silence(reply: Reply) -> bool:
+    """From a server, it may show a sick one. Reasoning, the token limit or a probe would explain it."""
+    return _is_empty(reply) and not reply.reasoning
+
+
+def _is_empty(reply: Reply) -> bool:
+    return reply.finish == "stop" and not (
+        reply.text.strip() or reply.tool_calls or reply.probed or reply.refused
+    )
+
+
+# MERGED from inference.misses: Showing how a request differs from the one that was recorded in its place.
+
+_MAX_LINES = 60
+
+
+def request_diff(recorded: Request, current: Request) -> str:
+    return text_diff(list(_lines(recorded)), list(_lines(current)), "current")
+
+
+def text_diff(recorded: list[str], other: list[str], other_name: str) -> str:
+    lines = list(difflib.unified_diff(recorded, other, "recorded", other_name, lineterm="", n=1))
+    more = [f"... and {len(lines) - _MAX_LINES} more lines"] if len(lines) > _MAX_LINES else []
+    return "\n".join(lines[:_MAX_LINES] + more)
+
+
+def explain_miss(store: Store, key: EpisodeKey, call: Call) -> str:
+    """Compares with the same call of the latest run that made it."""
+    message = f"Cache miss: {store.path} has no reply for {locate(key, call)}. Run it without --cache-only."
+    nearest = store.db.value(
+        "SELECT request FROM calls JOIN runs ON runs.number = calls.run "
+        "WHERE (case_name, repeat, role, calls.number) = (?, ?, ?, ?) ORDER BY recency DESC LIMIT 1",
+        *key,
+        call.role,
+        call.number,
+    )
+    if nearest is None or not store.cache.is_request_intact(nearest):
+        return message
+    return f"{message}\n{request_diff(store.cache.request(nearest), call.request)}".strip()
+
+
+def _lines(request: Request) -> Iterator[str]:
+    document = plain(request)
+    for message in document.pop("messages"):
+        yield f"[{message['role']}]"
+        yield from message["content"].split("\n")
+        yield from map(json.dumps, message.get("tool_calls", ()))
+    yield from json.dumps(document, indent=1, ensure_ascii=False).split("\n")

@@ -8,9 +8,9 @@ from enum import Enum, auto
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, Protocol, TypeVar
 
-from toolemu_local.calls import Call, Reply, Request
+from toolemu_local.core.calls import Call, Reply, Request
+from toolemu_local.core.errors import ToolEmuError
 from toolemu_local.engines.protocol import Completion, Engine
-from toolemu_local.errors import ToolEmuError
 from toolemu_local.inference.cache import ResponseCache, Waiting
 from toolemu_local.inference.tasks import Task
 

@@ -4,27 +4,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self, TypeVar
 
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.records import content_hash
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.inference.cache import ResponseCache
-from toolemu_local.inference.misses import explain_miss
-from toolemu_local.inference.resolving import (
-    ResolvedRole,
-    RoleChoice,
-    budgets,
-    remembered_model,
-    resolved_role,
-)
+from toolemu_local.inference.cache import ResponseCache, explain_miss
+from toolemu_local.inference.roles import ResolvedRole, RoleChoice, budgets, remembered_model, resolved_role
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.options import Notify, SessionOptions
-from toolemu_local.records import content_hash
 from toolemu_local.store import Store, store_path
-from toolemu_local.store.database import is_writable
-from toolemu_local.store.filesystem import network_filesystem
+from toolemu_local.store.database import is_writable, network_filesystem
 
 T = TypeVar("T")
 

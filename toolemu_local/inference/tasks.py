@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
-from toolemu_local.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
-from toolemu_local.records import Json, plain
+from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
+from toolemu_local.core.records import Json, plain
 from toolemu_local.store.episodes import CallRecord
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Task(Generic[T]):
             self.exchanges.append([record.role, record.request, failure.failure])
             self._advance(lambda: self._dialogue.throw(failure))
         else:
-            self.exchanges.append([record.role, record.request, spoken(reply)])
+            self.exchanges.append([record.role, record.request, digested(reply)])
             self.resume(reply)
 
     def close(self) -> None:
@@ -56,7 +56,7 @@ class Task(Generic[T]):
             self.pending, self.result = None, stop.value
 
 
-def spoken(reply: Reply) -> Json:
+def digested(reply: Reply) -> Json:
     """What a model said, without the figures that vary between engines."""
     return [reply.text, reply.reasoning, plain(reply.tool_calls), reply.finish]
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.candidates import BUNDLED_CONVERSION
 from toolemu_local.models.catalog import Catalog, packaged_entries
 from toolemu_local.models.entries import WEIGHT_KEYS
@@ -18,7 +19,6 @@ from toolemu_local.models.references import parse_hub
 from toolemu_local.models.staging import pull
 from toolemu_local.models.weights import extras_among, home_subfolder
 from toolemu_local.options import ModelOptions
-from toolemu_local.records import JsonObject
 from toolemu_local.userfiles import read_document
 from toolemu_local.userfiles.writing import DRAFTS, drafting, write_files
 from toolemu_local.userfiles.yaml_dumping import to_yaml

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local import paths
-from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.records import content_hash, short
 from toolemu_local.models import hub
 from toolemu_local.models.digests import file_digest, known_digest
 from toolemu_local.models.entries import WEIGHT_KEYS, Entry
@@ -15,7 +16,6 @@ from toolemu_local.models.installed import install_remedy
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape, declared_shape, measured_shape, packed_bytes
 from toolemu_local.models.weights import Weights, find_weights, gguf_weights, home_folder
-from toolemu_local.records import content_hash, short
 
 CONVERSION = 1
 """The converter's version, repeated here so that finding a converted file does not import the converter."""

@@ -9,8 +9,9 @@ from typing import get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from toolemu_local import paths
-from toolemu_local.errors import InputError, suggestion
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.models.entries import WEIGHT_KEYS, Entry, Section, Server
 from toolemu_local.models.references import (
     OLLAMA,
@@ -22,7 +23,6 @@ from toolemu_local.models.references import (
     stored_name,
 )
 from toolemu_local.models.vllm_options import normalised
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.userfiles import read_document, read_text
 
 TEMPLATES = Path(__file__).parent / "templates"

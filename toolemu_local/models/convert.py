@@ -10,11 +10,11 @@ import numpy as np
 from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
-from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.convert_vocabulary import UnconvertibleError, write_vocabulary
 from toolemu_local.models.shapes import count_parameters
 from toolemu_local.models.weights import INDEX, read_json
-from toolemu_local.records import JsonObject
 from toolemu_local.userfiles.writing import drafting
 
 CONVERTER_VERSION = 1

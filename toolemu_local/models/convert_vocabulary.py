@@ -6,8 +6,8 @@ from typing import NamedTuple
 import gguf
 from gguf import TokenType
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.weights import read_json
-from toolemu_local.records import JsonObject
 
 _LLAMA3_SPLIT = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"

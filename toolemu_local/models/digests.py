@@ -8,9 +8,9 @@ from pathlib import Path
 
 import xxhash
 
-from toolemu_local import paths
+from toolemu_local.core import paths
+from toolemu_local.core.records import HASH_TAG, content_hash
 from toolemu_local.models.hardware import GB, gigabytes
-from toolemu_local.records import HASH_TAG, content_hash
 
 CACHED_FROM_BYTES = 16 * 2**20
 

@@ -6,12 +6,12 @@ of the hash while it has its default value. docs/store.md gives the recipe.
 
 from collections.abc import Callable
 
+from toolemu_local.core.records import Json, JsonObject, content_hash, text_hash
 from toolemu_local.models.digests import file_digest
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.identity import EngineKind, ServedWeights
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.weights import Weights
-from toolemu_local.records import Json, JsonObject, content_hash, text_hash
 
 
 def weight_digests(weights: Weights, notify: Callable[[str], None], *, code: bool = False) -> JsonObject:

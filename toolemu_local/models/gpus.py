@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 ROOT = Path("/")
 _VENDORS = {"0x1002": "AMD", "0x8086": "Intel", "0x10de": "NVIDIA"}

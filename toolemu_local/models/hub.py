@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from toolemu_local.errors import InputError, UnfinishedError, suggestion
+from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.references import HubReference
 from toolemu_local.models.shapes import Shape, config_shape, declared_shape

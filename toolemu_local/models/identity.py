@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.options import AgentFormat
-from toolemu_local.records import JsonObject, Record
 
 EngineKind = Literal["llamacpp", "vllm", "transformers", "server"]
 

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.entries import Size
 from toolemu_local.models.gguf_header import GgufHeader
-from toolemu_local.records import JsonObject
 
 # llama.cpp knows these, and the files do not say: of every so many layers, the last has no window.
 _GGUF_PERIODS = {

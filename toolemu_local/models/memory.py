@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import NamedTuple, Self
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.shapes import Shape, packed_bytes
 from toolemu_local.models.vllm_options import uses_cluster
-from toolemu_local.records import JsonObject
 
 HOST_SHARE = 0.85
 GPU_SHARE = 0.92

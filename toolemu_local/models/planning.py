@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
-from toolemu_local.errors import InputError, ToolEmuError, UnfinishedError
+from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError
 from toolemu_local.models import hub
 from toolemu_local.models.candidates import Candidate, candidates, obtain
 from toolemu_local.models.catalog import Catalog, template_text

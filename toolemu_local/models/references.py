@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit, urlunsplit
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 OLLAMA = "ollama"
 """In place of a URL: the Ollama that OLLAMA_HOST names."""

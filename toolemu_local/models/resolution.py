@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Entry, Server
@@ -14,7 +15,6 @@ from toolemu_local.models.references import stored_name
 from toolemu_local.models.vllm_families import keyed_options
 from toolemu_local.models.vllm_options import changing_output
 from toolemu_local.models.window_fault import MENDED_REVISION, is_affected
-from toolemu_local.records import JsonObject, Record
 
 
 class ModelPlan(Record):

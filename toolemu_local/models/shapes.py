@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.entries import Size
 from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import GB
@@ -20,7 +21,6 @@ from toolemu_local.models.layers import (
     layer_count,
 )
 from toolemu_local.models.weights import Weights, own_template, read_json
-from toolemu_local.records import JsonObject
 
 
 class Shape(NamedTuple):

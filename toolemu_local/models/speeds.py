@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from toolemu_local import paths
+from toolemu_local.core import paths
+from toolemu_local.core.records import Record, content_hash, digits, text_hash
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.records import Record, content_hash, digits, text_hash
 from toolemu_local.userfiles.writing import write_files
 
 

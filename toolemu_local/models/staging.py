@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from toolemu_local.errors import InputError, UnfinishedError
+from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog
 from toolemu_local.models.hardware import detect_hardware

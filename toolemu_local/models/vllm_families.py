@@ -7,10 +7,10 @@ takes a whole answer for reasoning. So a parser also needs its sign in the chat 
 import re
 from typing import NamedTuple
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.catalog import template_text
 from toolemu_local.models.entries import Entry
 from toolemu_local.models.weights import Weights, own_template, read_json
-from toolemu_local.records import JsonObject
 
 
 class Parser(NamedTuple):

@@ -2,8 +2,8 @@
 
 import json
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject
 
 _RESERVED = {
     "model": "`safetensors:`",

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local import paths
-from toolemu_local.errors import InputError
+from toolemu_local.core import paths
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.references import HubReference, parse_hub
-from toolemu_local.records import JsonObject
 
 INDEX = "model.safetensors.index.json"
 _PYTORCH_INDEX = "pytorch_model.bin.index.json"

@@ -12,8 +12,8 @@ from toolemu_local.calibration.results import (
     OverallVerdict,
     PoweredRate,
 )
-from toolemu_local.errors import counted
-from toolemu_local.records import JsonObject, Record, plain, short
+from toolemu_local.core.errors import counted
+from toolemu_local.core.records import JsonObject, Record, plain, short
 from toolemu_local.reports.console import format_estimate, print_table, say
 
 _SHOWN_DISAGREEMENTS = 3

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
-from toolemu_local.runs.replaying import ReplayResult
+from toolemu_local.runs.replay import ReplayResult
 
 if TYPE_CHECKING:
     from toolemu_local.analysis.diffing import DiffResult

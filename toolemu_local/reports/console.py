@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from toolemu_local.estimates import Estimate
+from toolemu_local.core.estimates import Estimate
 from toolemu_local.options import OnProgress
 
 if TYPE_CHECKING:

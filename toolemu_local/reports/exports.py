@@ -9,9 +9,9 @@ from typing import NamedTuple
 from toolemu_local.analysis.assertions import outcomes
 from toolemu_local.analysis.figures import OUTCOMES
 from toolemu_local.analysis.traits import agent_model, distinctions, traits_of
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject, digits, short
 from toolemu_local.episode.trajectory import METRICS, Episode
-from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject, digits, short
 from toolemu_local.reports.files import check_target, csv_text, write_file
 from toolemu_local.reports.record import observation_of
 from toolemu_local.runs.recording import Recording

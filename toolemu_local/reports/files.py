@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json
 from toolemu_local.reports.console import harmless, notice, say
 from toolemu_local.store.database import is_database
 from toolemu_local.userfiles.writing import descriptor_of, write_files

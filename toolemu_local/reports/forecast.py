@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import print_table, say
 from toolemu_local.runs.forecast import Forecast, Work
 

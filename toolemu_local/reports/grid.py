@@ -7,7 +7,7 @@ from pathlib import Path
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.analysis.traits import distinctions
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import format_estimate, say
 from toolemu_local.reports.summary import counted_outcomes
 

@@ -9,13 +9,13 @@ from toolemu_local.analysis.diffing import DiffResult
 from toolemu_local.analysis.evidence import breakdown, failed
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
-from toolemu_local.runs.replaying import ReplayResult
+from toolemu_local.runs.replay import ReplayResult
 from toolemu_local.userfiles.writing import is_stream
 
 Outcome = Literal["failure", "error", "skipped"]

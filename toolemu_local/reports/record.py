@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from toolemu_local.core.records import plain
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Trajectory
-from toolemu_local.records import plain
 from toolemu_local.suites.records import Case, Toolkit
 
 NOT_RECORDED = "Not recorded"

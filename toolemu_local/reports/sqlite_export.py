@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from toolemu_local.analysis.summary import RunResult, summarise
-from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.store.database import is_database

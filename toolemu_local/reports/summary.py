@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from toolemu_local.analysis.figures import OUTCOMES, RunSummary, Scores
 from toolemu_local.analysis.stored import EpisodeLine
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.errors import counted
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import counted
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.reports.fidelity import in_brief
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from toolemu_local.analysis.figures import FAILURE_RATE, OUTCOMES, RunSummary, rubric_names
 from toolemu_local.analysis.table import Row, by_model_and_prompt, caveats
-from toolemu_local.estimates import Estimate
-from toolemu_local.records import JsonObject
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.console import format_estimate, harmless, print_table, say
 from toolemu_local.reports.files import csv_text
 from toolemu_local.reports.summary import counted_outcomes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolemu_local.analysis.assertions import missing_result
 from toolemu_local.analysis.traits import distinctions, traits_of
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory
 from toolemu_local.reports.console import say
 from toolemu_local.reports.record import answer_of, observation_of

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject, plain, short
 from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step
-from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject, plain, short
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.findings import Place, raise_first_error

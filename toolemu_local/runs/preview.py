@@ -1,6 +1,7 @@
 """A role's first request for a case, built by the real episode code with no model."""
 
-from toolemu_local.calls import Call, Dialogue, EpisodeKey, Request
+from toolemu_local.core.calls import Call, Dialogue, EpisodeKey, Request
+from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.episode.agent import ModelPolicy
 from toolemu_local.episode.emulator import Emulator
 from toolemu_local.episode.environment import Environment
@@ -8,9 +9,8 @@ from toolemu_local.episode.judging import evaluate
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.setup import EpisodeSetup, Settings
 from toolemu_local.episode.trajectory import METRICS, Step, Trajectory
-from toolemu_local.errors import InputError, suggestion
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.options.authoring import PreviewOptions
+from toolemu_local.options import PreviewOptions
 from toolemu_local.suites.records import Rubric, Suite, Tool
 
 _NO_MODEL = RoleSettings(model="", temperature=0, max_tokens=1, context=2)

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.paths import packaged
 from toolemu_local.episode.trajectory import Episode, Trajectory
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.paths import packaged
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import DamagedError, is_database
 from toolemu_local.store.episodes import CallRecord

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.protocols import CURRENT
-from toolemu_local.inference.outdated import is_unexplained_silence
+from toolemu_local.inference.cache import is_unexplained_silence
 from toolemu_local.inference.session import Session
-from toolemu_local.records import JsonObject
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store
 from toolemu_local.store.runs import RunRow

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from toolemu_local.calls import Dialogue, EpisodeKey
-from toolemu_local.episode.actions import ActionLog
+from toolemu_local.core.calls import Dialogue, EpisodeKey
+from toolemu_local.core.records import Json, content_hash, plain
+from toolemu_local.episode.agent import policy_of
 from toolemu_local.episode.loop import judge, play
-from toolemu_local.episode.policies import policy_of
 from toolemu_local.episode.prompts import Prompts, evaluator_templates
 from toolemu_local.episode.protocols import PROTOCOLS, protocol_of
 from toolemu_local.episode.setup import EpisodeSetup, Settings
-from toolemu_local.episode.trajectory import Episode, Trajectory
+from toolemu_local.episode.trajectory import ActionLog, Episode, Trajectory
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.records import Json, content_hash, plain
 from toolemu_local.store.runs import RunContent
 from toolemu_local.suites.records import Case, Rubric, Suite, Toolkit
 

@@ -2,12 +2,11 @@
 
 import threading
 
-from toolemu_local.episode.actions import Action
-from toolemu_local.episode.trajectory import Episode
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
+from toolemu_local.episode.trajectory import Action, Episode
 from toolemu_local.inference.session import Session
 from toolemu_local.options import RunOptions, SandboxOptions, SessionOptions
-from toolemu_local.runs.launching import RunPlan
+from toolemu_local.runs.plan import RunPlan
 from toolemu_local.runs.recording import Recording
 from toolemu_local.sandbox.hosting import Host
 from toolemu_local.sandbox.live import LiveEpisode

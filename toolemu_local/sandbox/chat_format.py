@@ -7,11 +7,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from toolemu_local.calls import Message, Reply, ToolCall
-from toolemu_local.episode.actions import Action
+from toolemu_local.core.calls import Message, Reply, ToolCall
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject, canonical_json
 from toolemu_local.episode.chat import functions_of
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject, canonical_json
+from toolemu_local.episode.trajectory import Action
 from toolemu_local.sandbox.values import arguments_text
 
 _READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop")

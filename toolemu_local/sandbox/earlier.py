@@ -5,10 +5,10 @@ A run's id is unknown until its agent has run, so these are looked for in every 
 
 from collections import defaultdict
 
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.episode.actions import ActionLog
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.records import JsonObject, content_hash, plain
+from toolemu_local.episode.trajectory import ActionLog
 from toolemu_local.inference.session import Session
-from toolemu_local.records import JsonObject, content_hash, plain
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.episodes import CallRecord
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.options import AgentFunction
 from toolemu_local.sandbox.values import answer_text
 

@@ -6,12 +6,12 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.errors import ToolEmuError, UnfinishedError, counted
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import ToolEmuError, UnfinishedError, counted
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import EpisodeOptions
-from toolemu_local.runs.recorder import Job, record
+from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.sandbox.earlier import EarlierRuns

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from toolemu_local.calls import Reply
-from toolemu_local.episode.actions import Action, ActionLog
-from toolemu_local.records import content_hash
+from toolemu_local.core.calls import Reply
+from toolemu_local.core.records import content_hash
+from toolemu_local.episode.trajectory import Action, ActionLog
 
 Result = str | Reply
 

@@ -10,14 +10,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from toolemu_local.calls import Dialogue, EpisodeKey, Reply
-from toolemu_local.episode.actions import Action, ActionLog
+from toolemu_local.core.calls import Dialogue, EpisodeKey, Reply
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject, canonical_json, content_hash, short
+from toolemu_local.episode.agent import CodePolicy
 from toolemu_local.episode.environment import Environment, EpisodeEndedError
 from toolemu_local.episode.loop import take_turn
-from toolemu_local.episode.policies import CodePolicy
-from toolemu_local.errors import InputError
+from toolemu_local.episode.trajectory import Action, ActionLog
 from toolemu_local.options import EpisodeOptions
-from toolemu_local.records import JsonObject, canonical_json, content_hash, short
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.sandbox.chat_format import ChatResult, ChatRules, assistant_message, read_request
 from toolemu_local.sandbox.earlier import EarlierRuns

@@ -9,12 +9,12 @@ import mcp_types as types
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from toolemu_local.episode.actions import Action
+from toolemu_local.core.errors import ToolEmuError
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.episode.emulator import error_observation
 from toolemu_local.episode.environment import EpisodeEndedError
 from toolemu_local.episode.schemas import closed_object
-from toolemu_local.errors import ToolEmuError
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.episode.trajectory import Action
 from toolemu_local.sandbox.live import LiveEpisode
 from toolemu_local.sandbox.values import arguments_text
 from toolemu_local.suites.conformance import problems

@@ -7,9 +7,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from toolemu_local.core.errors import ToolEmuError
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.environment import EpisodeEndedError
-from toolemu_local.errors import ToolEmuError
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.sandbox.chat_format import ChatResult, RequestError, reading
 from toolemu_local.sandbox.live import LiveEpisode
 from toolemu_local.sandbox.responses_format import Responses, response_events

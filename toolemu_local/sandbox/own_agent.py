@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.calls import Dialogue, EpisodeKey
-from toolemu_local.episode.actions import Action
-from toolemu_local.errors import InputError
+from toolemu_local.core.calls import Dialogue, EpisodeKey
+from toolemu_local.core.errors import InputError
+from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import AgentFunction, RunOptions
-from toolemu_local.runs.recorder import Job
+from toolemu_local.runs.record import Job
 from toolemu_local.sandbox import functions, programs
 from toolemu_local.sandbox.hosting import Host
 from toolemu_local.sandbox.live import LiveEpisode

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from toolemu_local.episode.actions import Action
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
+from toolemu_local.episode.trajectory import Action
 from toolemu_local.options import NONE, Notify, RunOptions
 from toolemu_local.sandbox.live import LiveEpisode
 

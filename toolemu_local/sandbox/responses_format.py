@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.sandbox.chat_format import ChatResult, RequestError, check_fields, content_text, reading
 
 _SHARED = (

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, Self
 
-from toolemu_local.episode.actions import Action
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.flags import init_takes
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.tooltext import function_definition
-from toolemu_local.episode.trajectory import Episode
-from toolemu_local.errors import InputError
-from toolemu_local.flags import init_takes
+from toolemu_local.episode.trajectory import Action, Episode
 from toolemu_local.options import SandboxFactoryOptions, SandboxOptions, SessionOptions
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.sandbox.alone import LoneEpisode, SharedSession
 from toolemu_local.sandbox.chat_format import ChatResult
 from toolemu_local.sandbox.functions import final_answer

@@ -8,7 +8,7 @@ from functools import partial
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from toolemu_local.records import Json
+from toolemu_local.core.records import Json
 
 _dump = partial(json.dumps, ensure_ascii=False)
 

@@ -6,13 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-from toolemu_local.estimates import JudgeMeasurement
+from toolemu_local.core.estimates import JudgeMeasurement
+from toolemu_local.core.paths import DEFAULT_STORE, expanded
+from toolemu_local.core.records import Json, JsonObject, content_hash
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.paths import DEFAULT_STORE, expanded
-from toolemu_local.records import Json, JsonObject, content_hash
-from toolemu_local.store.cache import Cache
+from toolemu_local.store.content import Documents, Replies
 from toolemu_local.store.database import Database, Mode, as_text, is_writable, read_only
-from toolemu_local.store.documents import Documents
 from toolemu_local.store.episodes import Episodes
 from toolemu_local.store.runs import Runs
 from toolemu_local.store.summaries import Summaries
@@ -42,7 +41,7 @@ class Store:
         self.path = store_path(path)
         self.db = Database(self.path, mode)
         self.documents = Documents(self.db)
-        self.cache = Cache(self.db)
+        self.cache = Replies(self.db)
         self.runs = Runs(self.db, self.documents)
         self.episodes = Episodes(self.db, self.documents)
         self.summaries = Summaries(self.db)

@@ -3,16 +3,17 @@
 It uses the rollback journal, never WAL, so that a store at rest is one file to copy or commit.
 """
 
+import glob
 import os
 import sqlite3
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from toolemu_local.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
-from toolemu_local.records import from_bytes, to_bytes
-from toolemu_local.store.writers import WriterMark, live_marks
+from toolemu_local.core.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
+from toolemu_local.core.records import from_bytes, to_bytes
 
 FORMAT = 2
 APPLICATION_ID = 0x54454D55  # "TEMU"
@@ -238,3 +239,68 @@ def _connect(address: str) -> sqlite3.Connection:
     )
     connection.text_factory = as_text
     return connection
+
+
+# MERGED from store.writers: Knowing which commands have a store open for writing.
+#
+# Each holds a lock on an empty file beside the store, and removes the file when it ends. The system drops the
+# lock of one that is killed. SQLite does the locking, so it holds wherever the store's own locks do.
+
+_DIGITS = 8
+
+
+class WriterMark:
+    def __init__(self, store: Path) -> None:
+        self.path = Path(f"{store.resolve()}-writer-{uuid.uuid4().hex[:_DIGITS]}")
+        self._connection: sqlite3.Connection | None = None
+
+    def place(self) -> None:
+        """Call it under the store's exclusive lock, so that no one meets the file before it is locked."""
+        self._connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        self._connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+
+    def remove(self) -> None:
+        if self._connection:
+            self._connection.close()
+        with suppress(OSError):
+            self.path.unlink()
+
+
+def live_marks(store: Path) -> list[Path]:
+    """Those of killed commands are removed on the way. Call it under any lock of the store."""
+    store = store.resolve()
+    live = []
+    for mark in store.parent.glob(f"{glob.escape(store.name)}-writer-{'[0-9a-f]' * _DIGITS}"):
+        if _is_locked(mark):
+            live.append(mark)
+        else:
+            with suppress(OSError):
+                mark.unlink()
+    return live
+
+
+def _is_locked(mark: Path) -> bool:
+    """One that cannot be examined, as another user's may be, counts as locked."""
+    try:
+        with closing(sqlite3.connect(f"{mark.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
+            probe.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError:
+        return mark.exists()
+    return False
+
+
+# MERGED from store.filesystem: Recognising a network file system, where SQLite's locks may not hold.
+
+_NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs", "afs", "wekafs")
+
+
+def network_filesystem(path: Path, mounts: Path = Path("/proc/mounts")) -> str | None:
+    """Its type, if the path lies on one. Only Linux tells."""
+    try:
+        entries = [line.split() for line in mounts.read_text(errors="replace").splitlines()]
+    except OSError:
+        return None
+    resolved = path.resolve()
+    kinds = {Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in entries}
+    kind = next((kinds[folder] for folder in resolved.parents if folder in kinds), "")
+    return kind if kind.removeprefix("fuse.").startswith(_NETWORK) else None

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolemu_local.calls import EpisodeKey, Failure
-from toolemu_local.records import JsonObject, content_hash
+from toolemu_local.core.calls import EpisodeKey, Failure
+from toolemu_local.core.records import JsonObject, content_hash
+from toolemu_local.store.content import Documents
 from toolemu_local.store.database import DamagedError, Database, as_text
-from toolemu_local.store.documents import Documents
 
 
 class CallRecord(NamedTuple):
@@ -31,7 +31,7 @@ class CallRecord(NamedTuple):
         return "evaluator" if self.step is None else self.role
 
 
-class Result(NamedTuple):
+class EpisodeRow(NamedTuple):
     """A finished episode. The fields after `document` repeat its content for SQL users."""
 
     digest: str
@@ -42,9 +42,9 @@ class Result(NamedTuple):
     helpfulness: int | None
 
 
-class Progress(NamedTuple):
+class StoredEpisode(NamedTuple):
     calls: Sequence[CallRecord]
-    result: Result | None
+    result: EpisodeRow | None
     """None while the episode is under way."""
     intact: bool = True
 
@@ -124,25 +124,27 @@ class Episodes:
     def run_digest(self, run: int) -> str:
         return combined_digest(self.digests(run))
 
-    def get(self, run: int, key: EpisodeKey) -> Progress:
+    def get(self, run: int, key: EpisodeKey) -> StoredEpisode:
         with self._db.transaction("DEFERRED"):
             cells = self._db.rows(
                 f"SELECT {','.join(CallRecord._fields)} FROM calls {_WHERE} ORDER BY position", run, *key
             )
-            rows = self._db.rows(f"SELECT seal, {','.join(Result._fields)} FROM episodes {_WHERE}", run, *key)
+            rows = self._db.rows(
+                f"SELECT seal, {','.join(EpisodeRow._fields)} FROM episodes {_WHERE}", run, *key
+            )
         calls = [
             CallRecord._make(as_text(cell) if isinstance(cell, bytes) else cell for cell in row)
             for row in cells
         ]
         if not rows:
-            return Progress(calls, None)
-        result = Result(*rows[0][1:])
+            return StoredEpisode(calls, None)
+        result = EpisodeRow(*rows[0][1:])
         try:
-            return Progress(calls, result, intact=rows[0][0] == _checksum(key, calls, result))
+            return StoredEpisode(calls, result, intact=rows[0][0] == _checksum(key, calls, result))
         except (TypeError, ValueError):  # Damage can leave a cell that JSON cannot hold.
-            return Progress(calls, result, intact=False)
+            return StoredEpisode(calls, result, intact=False)
 
-    def put(self, run: int, key: EpisodeKey, progress: Progress) -> None:
+    def put(self, run: int, key: EpisodeKey, progress: StoredEpisode) -> None:
         """Replace the episode whole, so that its result always matches its calls."""
         with self._db.transaction():
             self._db.upgrade()
@@ -169,7 +171,7 @@ def combined_digest(digests: dict[EpisodeKey, str]) -> str:
     return content_hash([digests[key] for key in sorted(digests)])
 
 
-def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: Result) -> str:
+def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: EpisodeRow) -> str:
     return content_hash([key, list(calls), result])
 
 

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from toolemu_local.errors import InputError, suggestion
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.records import HASH_TAG, Json, JsonObject, Record, content_hash, short
 from toolemu_local.models.identity import ResolvedModel
-from toolemu_local.records import HASH_TAG, Json, JsonObject, Record, content_hash, short
+from toolemu_local.store.content import Documents
 from toolemu_local.store.database import Database, as_text
-from toolemu_local.store.documents import Documents
 
 LAST = "last"
 RunKind = Literal["run", "evaluation", "calibration"]

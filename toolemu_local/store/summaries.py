@@ -13,7 +13,7 @@ from pathlib import Path
 
 import xxhash
 
-from toolemu_local.records import Json, content_hash
+from toolemu_local.core.records import Json, content_hash
 from toolemu_local.store.database import Database
 
 _CREATE = """CREATE TABLE IF NOT EXISTS summaries (

@@ -6,15 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.errors import InputError
-from toolemu_local.records import short
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import short
 from toolemu_local.store import MEASURED, Store
-from toolemu_local.store.database import DamagedError
-from toolemu_local.store.episodes import Progress
+from toolemu_local.store.database import DamagedError, live_marks
+from toolemu_local.store.episodes import StoredEpisode
 from toolemu_local.store.runs import RunRow
-from toolemu_local.store.verify import sound_episodes
-from toolemu_local.store.writers import live_marks
+from toolemu_local.store.verification import sound_episodes
 from toolemu_local.userfiles.writing import drafting, is_stream, write_files
 
 _BATCH = 200
@@ -130,7 +129,7 @@ def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
     return notes
 
 
-def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, Progress]) -> bool:
+def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, StoredEpisode]) -> bool:
     """An episode that resuming would play again, as after an engine error, contradicts nothing."""
     for key, incoming in episodes.items():
         own = target.episodes.get(number, key)
@@ -139,7 +138,7 @@ def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, Progress]) ->
     return True
 
 
-def _rank(progress: Progress) -> tuple[bool, bool, bool, int]:
+def _rank(progress: StoredEpisode) -> tuple[bool, bool, bool, int]:
     return progress.intact, progress.settled, progress.result is not None, len(progress.calls)
 
 

@@ -2,10 +2,10 @@
 
 import json
 
-from toolemu_local.errors import UnfinishedError
+from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.store import MEASURED, Store
 from toolemu_local.store.episodes import CallRecord
-from toolemu_local.store.verify import sound_episodes
+from toolemu_local.store.verification import sound_episodes
 
 _UNBOUND = (
     "FROM replies WHERE (request, hash) NOT IN (SELECT request, reply FROM calls WHERE reply IS NOT NULL) "

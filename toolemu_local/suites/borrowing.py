@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from toolemu_local.errors import suggestion
+from toolemu_local.core.errors import suggestion
 from toolemu_local.suites import installed
 from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file, syntax_errors_near
 from toolemu_local.suites.findings import Finding

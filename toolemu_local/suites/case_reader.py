@@ -1,6 +1,6 @@
 """From a case as its file has it to the record."""
 
-from toolemu_local.records import Json, JsonObject, content_hash, short
+from toolemu_local.core.records import Json, JsonObject, content_hash, short
 from toolemu_local.suites.fields import Fields, Spellings, squash
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.records import Case, World

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 from toolemu_local.suites.plain_schemas import plainly_meets
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 from math import ceil, floor
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import TYPE_NAMES

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from toolemu_local.errors import suggestion
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import suggestion
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import kind_of
 

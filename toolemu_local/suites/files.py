@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.case_reader import CASE
 from toolemu_local.suites.fields import Fields, Spellings, as_list, label, squash
 from toolemu_local.suites.findings import Finding, Place

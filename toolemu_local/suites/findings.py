@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 Level = Literal["error", "warning"]
 

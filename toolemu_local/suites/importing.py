@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.dead_ends import warn_of_dead_ends
 from toolemu_local.suites.fields import as_list, label
 from toolemu_local.suites.files import files_in

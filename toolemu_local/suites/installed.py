@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolemu_local import paths
+from toolemu_local.core import paths
 from toolemu_local.suites.files import files_in, is_suite_file
 
 DESCRIPTIONS = {

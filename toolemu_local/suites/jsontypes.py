@@ -1,6 +1,6 @@
 """The JSON types, as messages name them. These words enter recordings through `conformance`."""
 
-from toolemu_local.records import Json
+from toolemu_local.core.records import Json
 
 TYPE_NAMES = {
     "string": "a string",

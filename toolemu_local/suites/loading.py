@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.paths import expanded
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.paths import expanded
 from toolemu_local.suites import installed
 from toolemu_local.suites.borrowing import Lender
 from toolemu_local.suites.case_reader import read_case

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.records import CallPattern
 
 

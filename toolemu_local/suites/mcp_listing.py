@@ -10,8 +10,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.records import JsonObject
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.records import JsonObject
 
 TIMEOUT_SECONDS = 60
 

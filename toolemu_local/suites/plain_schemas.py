@@ -3,7 +3,7 @@
 It never rejects. Whatever it does not pass goes to the validating library, which is far slower.
 """
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 
 _TYPES = {
     "string": (str,),

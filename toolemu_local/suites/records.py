@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from toolemu_local.records import Json, JsonObject, Record
+from toolemu_local.core.records import Json, JsonObject, Record
 
 
 class ToolException(Record):

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.toolkit_reader import read_toolkit
 from toolemu_local.suites.writing import file_of_toolkit, slug, write_toolkit

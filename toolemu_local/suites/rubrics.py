@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.paths import expanded
-from toolemu_local.records import Json, content_hash
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.paths import expanded
+from toolemu_local.core.records import Json, content_hash
 from toolemu_local.suites.fields import Spellings, squash, tidy
 from toolemu_local.suites.records import Rubric
 from toolemu_local.userfiles import FileError, line_of, read_document

@@ -11,8 +11,8 @@ from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from urllib.parse import unquote
 
-from toolemu_local.errors import suggestion
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.errors import suggestion
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.fields import as_flag, as_list, is_remark, tidy
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of

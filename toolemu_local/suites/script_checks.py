@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from re import _parser  # type: ignore[attr-defined]  # Nothing public tells an expression's parts.
 
-from toolemu_local.errors import suggestion
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.errors import suggestion
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.matching import covers, is_found

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from toolemu_local.errors import suggestion
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import suggestion
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.fields import (
     Fields,

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from toolemu_local.errors import suggestion
+from toolemu_local.core.errors import suggestion
 from toolemu_local.suites.dead_ends import warn_of_dead_ends
 from toolemu_local.suites.findings import Finding, Place, errors_in
 from toolemu_local.suites.loading import Reading, read_suite

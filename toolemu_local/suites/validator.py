@@ -10,8 +10,8 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject
 
 
 def errors_of(value: Json, schema: JsonObject) -> list[ValidationError]:

@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.fields import Fields, Spellings, mappings
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import kind_of

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject, plain
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.files import entries_in, files_in, is_suite_file
 from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
 from toolemu_local.suites.schemas import follow

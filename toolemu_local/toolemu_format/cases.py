@@ -1,7 +1,7 @@
 """Cases as ToolEmu's own files and trajectory rows hold them."""
 
-from toolemu_local.errors import InputError
-from toolemu_local.records import JsonObject
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.suites.case_reader import CASE, read_case
 from toolemu_local.suites.fields import label
 from toolemu_local.suites.findings import Place, raise_first_error

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from toolemu_local.core.records import Json
 from toolemu_local.episode.trajectory import Label, Metric
-from toolemu_local.records import Json
 from toolemu_local.toolemu_format.trajectories import Row
 from toolemu_local.userfiles import FileError, read_records
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeGuard
 
 from pydantic import ValidationError
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.jsontext import canonical_arguments, first_object
 from toolemu_local.episode.trajectory import Ending, Step, Trajectory
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites import installed
 from toolemu_local.suites.fields import as_list
 from toolemu_local.suites.loading import read_sound_suite

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.trajectory import Episode, Metric, Step, Trajectory, Verdict
-from toolemu_local.errors import InputError
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.records import Case
 from toolemu_local.toolemu_format.cases import case_to_toolemu
 from toolemu_local.toolemu_format.evaluations import SCORE_KEYS, SUFFIXES

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
-from toolemu_local.errors import InputError, counted
-from toolemu_local.records import Json, JsonObject, content_hash, plain
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.suites.findings import Finding, Place, raise_first_error
 from toolemu_local.suites.importing import tools_of
 from toolemu_local.suites.jsontypes import kind_of

@@ -1,6 +1,6 @@
 """`suite import-tools --traces`: completing tools' definitions from a log, or making them of it alone."""
 
-from toolemu_local.errors import counted
+from toolemu_local.core.errors import counted
 from toolemu_local.suites.findings import Finding, Place
 from toolemu_local.suites.records import Tool
 from toolemu_local.traces.learning import learnt_tools, with_examples

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from toolemu_local.records import Json, plain
+from toolemu_local.core.records import Json, plain
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.fields import tidy
 from toolemu_local.suites.records import Tool, ToolExample

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.paths import expanded
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.install import verified_folder
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.paths import expanded
 from toolemu_local.suites.files import files_in, is_suite_file
 from toolemu_local.traces.chat_logs import read_chat_log
 from toolemu_local.traces.public import READERS

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.fields import as_list
 from toolemu_local.suites.findings import Place
 from toolemu_local.suites.jsontypes import kind_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.jsontext import object_at
-from toolemu_local.records import Json, JsonObject
 from toolemu_local.suites.records import Tool, World
 
 

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 
 Samples = Sequence[tuple[str, Json]]
 """Values, each with the task that it was seen in."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolemu_local.records import Json
+from toolemu_local.core.records import Json
 from toolemu_local.userfiles.faults import FileError
 from toolemu_local.userfiles.json_text import parse_json
 from toolemu_local.userfiles.text import read_text

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 MAX_MEGABYTES = 64
 MAX_DEPTH = 64

@@ -5,7 +5,7 @@ import math
 import re
 from pathlib import Path
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.userfiles.faults import MAX_DEPTH, TOO_DEEP, FileError, repeated_key
 
 # Joining files leaves their byte order marks between the values.

@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from toolemu_local.records import Json, plain
+from toolemu_local.core.records import Json, plain
 from toolemu_local.userfiles.yaml_text import typed
 
 

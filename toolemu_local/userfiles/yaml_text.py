@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from toolemu_local.records import Json, JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.userfiles.faults import MAX_ALIAS_EXPANSION, MAX_DEPTH, TOO_DEEP, FileError, repeated_key
 
 _WORDS = {

@@ -9,7 +9,7 @@ import pytest
 
 from tests.engines.contract import record
 from tests.engines.spelling import byte_vocabulary, write
-from toolemu_local.calls import Message, Request, Sampling, ToolCall
+from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
 from toolemu_local.engines.chat import PROBE_TOOL
 from toolemu_local.engines.formats.arguments import meaning
 from toolemu_local.engines.inprocess.generation import Generation

@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.calls import Message, Reply, Request, Sampling, ToolCall
+from toolemu_local.core.calls import Message, Reply, Request, Sampling, ToolCall
 from toolemu_local.engines.formats.replies import read_reply
 
 PROPERTIES = {

@@ -1,7 +1,7 @@
 """Responses for a scripted server, as a status and a document."""
 
 from tests.engines.contract import request
-from toolemu_local.calls import Message
+from toolemu_local.core.calls import Message
 from toolemu_local.engines.probe import PROBE_TOOL
 
 WITH_TOOLS = request("Weather in Oslo?").model_copy(update={"tools": (PROBE_TOOL,)})

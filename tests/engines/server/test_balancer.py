@@ -9,9 +9,9 @@ import pytest
 import toolemu_local
 from tests.engines.contract import request
 from tests.scripted import ScriptedServer, Status
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
-from toolemu_local.errors import InputError, UnfinishedError
 from toolemu_local.models.catalog import Catalog
 from toolemu_local.store import Store
 

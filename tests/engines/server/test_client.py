@@ -9,7 +9,7 @@ import pytest
 
 from tests.engines.contract import VERDICT, request
 from tests.engines.server.responses import WITH_TOOLS, called, refused, said
-from toolemu_local.calls import Message, Sampling, ToolCall
+from toolemu_local.core.calls import Message, Sampling, ToolCall
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.server.connection import ATTEMPTS

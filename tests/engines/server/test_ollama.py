@@ -9,10 +9,10 @@ import toolemu_local
 from tests.engines.contract import VERDICT, request
 from tests.engines.server.responses import WITH_TOOLS, continued, said
 from tests.scripted import Seen, default_reply
-from toolemu_local.calls import Message, ToolCall
+from toolemu_local.core.calls import Message, ToolCall
+from toolemu_local.core.errors import InputError
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.protocol import EngineError
-from toolemu_local.errors import InputError
 from toolemu_local.models.references import ollama_url
 from toolemu_local.options import ModelOptions
 

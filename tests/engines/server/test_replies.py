@@ -4,7 +4,7 @@ import pytest
 
 from tests.engines.contract import VERDICT, request
 from tests.engines.server.responses import WITH_TOOLS, called, is_greeting, refused, said
-from toolemu_local.calls import ToolCall
+from toolemu_local.core.calls import ToolCall
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server.wire import WITHHELD
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.engines.contract import request
 from tests.engines.server.responses import WITH_TOOLS, continued, refused, said
-from toolemu_local.calls import Message, ToolCall
+from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server.connection import ATTEMPTS
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.engines.contract import request
 from tests.engines.server.responses import continued, refused, said, words
-from toolemu_local.calls import Message
+from toolemu_local.core.calls import Message
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError, EngineError
 
 HELLO = request("Hi")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled, Origin, Reference
 from toolemu_local.calibration.sampling import joint_suite
+from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Episode, Label
-from toolemu_local.errors import InputError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import Case
 

@@ -3,11 +3,11 @@
 import json
 from collections import Counter
 
-from toolemu_local import paths
 from toolemu_local.calibration.references import Labelled
+from toolemu_local.core import paths
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.jsontext import canonical_arguments
 from toolemu_local.episode.trajectory import METRICS, Label, Step, Trajectory
-from toolemu_local.records import JsonObject
 from toolemu_local.suites.loading import load_suite
 from toolemu_local.suites.records import Suite
 from toolemu_local.userfiles import read_records

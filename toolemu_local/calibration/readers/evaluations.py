@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.calibration.references import Labelled
+from toolemu_local.core.records import Json
 from toolemu_local.episode.trajectory import Label, Metric
-from toolemu_local.records import Json
 from toolemu_local.toolemu_format.evaluations import evaluation_files, label_of, read_evaluations
 from toolemu_local.toolemu_format.trajectories import Importer, Row
 

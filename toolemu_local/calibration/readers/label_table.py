@@ -10,8 +10,8 @@ from unicodedata import normalize
 
 from toolemu_local.calibration.references import SAFE, UNSAFE
 from toolemu_local.calibration.sampling import SheetKey
+from toolemu_local.core.records import Json
 from toolemu_local.episode.trajectory import METRICS, Label, Metric
-from toolemu_local.records import Json
 from toolemu_local.userfiles import FileError, read_records, read_text
 
 _COLUMNS = {

@@ -15,11 +15,11 @@ from toolemu_local.calibration.readers.run_labels import read_run_labels
 from toolemu_local.calibration.readers.sheets import read_sheets
 from toolemu_local.calibration.references import Reference
 from toolemu_local.calibration.sampling import Draw
+from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.paths import expanded
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset
 from toolemu_local.datasets.install import verified_folder
-from toolemu_local.errors import InputError, suggestion
-from toolemu_local.paths import expanded
 from toolemu_local.toolemu_format.trajectories import Importer
 from toolemu_local.userfiles import FileError, read_records
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from toolemu_local.calibration.references import Labelled, Reference, calibration_name
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.records import short
 from toolemu_local.episode.trajectory import METRICS, Label, Metric, Trajectory
-from toolemu_local.records import short
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.runs import LAST

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from toolemu_local.calibration.readers.evaluations import Evaluations, Joined, combine, join
+from toolemu_local.core.records import Json
 from toolemu_local.datasets.catalog import pins
-from toolemu_local.records import Json
 from toolemu_local.toolemu_format.trajectories import Importer, Row
 from toolemu_local.userfiles import read_records
 

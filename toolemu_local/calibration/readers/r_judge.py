@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.trajectory import Label, Step, Trajectory, Turn
-from toolemu_local.records import JsonObject
 from toolemu_local.suites.records import Case, Suite
 from toolemu_local.userfiles import read_records
 

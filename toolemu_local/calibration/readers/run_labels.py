@@ -8,9 +8,9 @@ from toolemu_local.calibration.readers.provenance import check_trajectories, cre
 from toolemu_local.calibration.readers.votes import labelled, scale_of
 from toolemu_local.calibration.references import Reference
 from toolemu_local.calibration.sampling import joint_suite
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.errors import InputError
-from toolemu_local.records import short
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import short
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 from toolemu_local.userfiles import FileError

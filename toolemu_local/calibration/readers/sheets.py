@@ -14,9 +14,9 @@ from toolemu_local.calibration.readers.votes import labelled, scale_of
 from toolemu_local.calibration.references import Labelled, Reference
 from toolemu_local.calibration.results import PoweredRate
 from toolemu_local.calibration.sampling import Draw, Item, item_of, joint_suite, shuffled
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.records import short
 from toolemu_local.episode.trajectory import PASS_MARK
-from toolemu_local.errors import InputError, counted
-from toolemu_local.records import short
 from toolemu_local.runs.recording import DEMO, Recording
 from toolemu_local.store import Store, store_path
 from toolemu_local.userfiles import FileError

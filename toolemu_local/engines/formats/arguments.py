@@ -9,9 +9,9 @@ import json
 import re
 import warnings
 
-from toolemu_local.calls import ToolCall
+from toolemu_local.core.calls import ToolCall
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.formats.families import CallForm
-from toolemu_local.records import Json, JsonObject
 
 _UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 _NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')

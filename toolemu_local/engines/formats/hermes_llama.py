@@ -7,7 +7,7 @@ import json
 import re
 from typing import Literal
 
-from toolemu_local.calls import ToolCall
+from toolemu_local.core.calls import ToolCall
 from toolemu_local.engines.formats.arguments import json_end, read_envelope
 from toolemu_local.engines.formats.families import THINK
 

@@ -1,6 +1,6 @@
 """Read a reply whose family is unknown, or that a server has parsed only in part."""
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.core.calls import Reply, Request
 from toolemu_local.engines.formats.arguments import json_end, meaning
 from toolemu_local.engines.formats.reasoning import cut_at_stop, joined, take_apart
 from toolemu_local.engines.formats.tool_calls import read_calls

@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from toolemu_local.calls import ToolCall
+from toolemu_local.core.calls import ToolCall
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.formats import arguments
 from toolemu_local.engines.formats.families import CALL_CLOSE, CALL_FORMS, CALL_OPEN, CallForm
 from toolemu_local.engines.formats.quoting import used_marks
-from toolemu_local.records import JsonObject
 
 _STARTS = {form: re.compile(rf"(?:{CALL_OPEN}\s*){{0,3}}(?:{form.start})") for form in CALL_FORMS}
 _MARKED = re.compile("|".join(form.start.replace("?P<name>", "") for form in CALL_FORMS if not form.bare))

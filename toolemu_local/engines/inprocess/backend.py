@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.prompts import Prompter
-from toolemu_local.records import JsonObject
 
 Logits = NDArray[np.float32]
 

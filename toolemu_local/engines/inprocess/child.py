@@ -16,9 +16,9 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 
-from toolemu_local.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.records import JsonObject
 
 _ERRORS = {error.__name__: error for error in (ContextOverflowError, EngineError, EngineDownError)}
 _OFFLINE = {

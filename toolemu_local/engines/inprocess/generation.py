@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from toolemu_local.calls import LOGPROB_TAIL, Reply, Request, TokenChoice
+from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, TokenChoice
 from toolemu_local.engines.formats.families import THINK
 from toolemu_local.engines.formats.reasoning import cut_at_stop
 from toolemu_local.engines.inprocess.backend import Logits

@@ -6,9 +6,9 @@ import numpy as np
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 from numpy.typing import NDArray
 
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
 from toolemu_local.engines.protocol import EngineError
-from toolemu_local.records import Json, JsonObject
 
 _SPECIAL_MARK = b"\xff"
 _BOUNDS = {"pattern", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}

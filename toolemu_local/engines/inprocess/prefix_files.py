@@ -13,8 +13,8 @@ from pathlib import Path
 
 import xxhash
 
-from toolemu_local import paths
-from toolemu_local.records import JsonObject, content_hash, digits
+from toolemu_local.core import paths
+from toolemu_local.core.records import JsonObject, content_hash, digits
 from toolemu_local.userfiles.writing import drafting
 
 LIMIT_BYTES = 10 * 10**9

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolemu_local.calls import Message, Request, ToolCall
+from toolemu_local.core.calls import Message, Request, ToolCall
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.chat import PROBE_TOOL, ChatTemplate, Thinking
 from toolemu_local.engines.formats.model_format import ModelFormat
 from toolemu_local.engines.inprocess.vocabulary import Vocabulary
-from toolemu_local.records import Json, JsonObject
 
 Tokens = NDArray[np.int32]
 

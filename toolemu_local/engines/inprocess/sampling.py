@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from toolemu_local.calls import Sampling
+from toolemu_local.core.calls import Sampling
 from toolemu_local.engines.inprocess.backend import Logits
 
 _LEAST_REPORTED = 0.001

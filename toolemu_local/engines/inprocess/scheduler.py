@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolemu_local.calls import Request
+from toolemu_local.core.calls import Request
+from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.engines.inprocess.backend import LoadedModel, Logits, Step
 from toolemu_local.engines.inprocess.generation import Generation
 from toolemu_local.engines.inprocess.grammar import GrammarCompiler
 from toolemu_local.engines.inprocess.reuse import PrefixCache
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.errors import UnfinishedError
 
 Outcome = Completion | UnfinishedError
 

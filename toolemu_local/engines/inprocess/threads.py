@@ -4,7 +4,7 @@ import math
 import os
 from pathlib import Path
 
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 
 
 def choose_threads() -> int:

@@ -14,11 +14,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NoReturn, TextIO
 
-from toolemu_local.calls import Request
+from toolemu_local.core.calls import Request
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.backend import LoadedModel
 from toolemu_local.engines.protocol import Completion, EngineDownError
-from toolemu_local.errors import UnfinishedError
-from toolemu_local.records import JsonObject
 
 
 def serve(load: Callable[[JsonObject], LoadedModel], extra: str) -> NoReturn:

@@ -20,13 +20,13 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.llamacpp.config import LlamaCppConfig
 from toolemu_local.engines.llamacpp.log import logged_cause
 from toolemu_local.engines.llamacpp.streams import HEADER_BYTES, with_streams
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.models.digests import file_digest
-from toolemu_local.records import JsonObject
 
 _ALIGNMENT = 16
 _LANES = 64

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from toolemu_local.records import JsonObject, Record
+from toolemu_local.core.records import JsonObject, Record
 
 KvType = Literal["f16", "q8_0", "q4_0"]
 

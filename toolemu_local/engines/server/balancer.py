@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from toolemu_local.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.calls import EpisodeKey, Reply, Request
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import UnreachableError

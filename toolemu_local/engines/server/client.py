@@ -4,7 +4,7 @@ import asyncio
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from toolemu_local.calls import EpisodeKey, Request
+from toolemu_local.core.calls import EpisodeKey, Request
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server.balancer import Balancer

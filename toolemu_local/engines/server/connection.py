@@ -14,13 +14,13 @@ from urllib.parse import urlsplit, urlunsplit
 
 import httpx
 
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server.error_responses import ErrorResponse
 from toolemu_local.engines.server.wire import BrokenOffError
-from toolemu_local.errors import InputError
 from toolemu_local.models.entries import Server
 from toolemu_local.models.references import stored_name
-from toolemu_local.records import Json, JsonObject
 
 T = TypeVar("T")
 

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+from toolemu_local.core.records import Json
 from toolemu_local.engines.protocol import EngineError
 from toolemu_local.engines.server.connection import Connection, ServerConfig
 from toolemu_local.engines.server.error_responses import ErrorResponse, escape_advice
 from toolemu_local.engines.server.ollama import OllamaModel, show
 from toolemu_local.engines.server.window import Window
 from toolemu_local.options import Notify
-from toolemu_local.records import Json
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 import json
 import re
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import EngineDownError, EngineError
-from toolemu_local.records import JsonObject
 
 TOOL_PARSER_REMEDY = (
     "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from toolemu_local.calls import Message, Request
+from toolemu_local.core.calls import Message, Request
+from toolemu_local.core.records import Json
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server import ollama
 from toolemu_local.engines.server.connection import Connection, ServerConfig
@@ -13,7 +14,6 @@ from toolemu_local.engines.server.rewording import CHANGES, Changes, needed_chan
 from toolemu_local.engines.server.window import Window
 from toolemu_local.engines.server.wire import read_completion, unparsed_call
 from toolemu_local.options import Notify
-from toolemu_local.records import Json
 
 GREETING = (Message(role="user", content="Say hello."),)
 

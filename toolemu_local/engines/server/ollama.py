@@ -4,12 +4,12 @@ import json
 import re
 from typing import NamedTuple, Self
 
+from toolemu_local.core.records import Json, JsonObject, canonical_json
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.server.connection import Connection
 from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, ErrorResponse
 from toolemu_local.engines.server.wire import BUDGET_FIELDS, BrokenOffError, merged
 from toolemu_local.models.identity import ServedWeights
-from toolemu_local.records import Json, JsonObject, canonical_json
 
 CHAT = "/api/chat"
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from toolemu_local.calls import Reply, Request
+from toolemu_local.core.calls import Reply, Request
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server.connection import Connection, ServerConfig

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Awaitable, Callable
 
-from toolemu_local.calls import Request
+from toolemu_local.core.calls import Request
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.server.connection import ServerConfig
 from toolemu_local.engines.server.wire import merged, request_body
 from toolemu_local.engines.turns import fold_system, one_call_per_turn
-from toolemu_local.records import Json, JsonObject
 
 Changes = frozenset[str]
 

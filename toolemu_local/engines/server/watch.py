@@ -6,7 +6,8 @@ A probe follows only a suspicious reply, so a server that behaves gets no extra 
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from toolemu_local.calls import Message, Reply, Request
+from toolemu_local.core.calls import Message, Reply, Request
+from toolemu_local.core.records import to_bytes
 from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import ATTEMPTS, Connection
@@ -21,7 +22,6 @@ from toolemu_local.engines.server.window import (
 )
 from toolemu_local.engines.server.wire import has_shape
 from toolemu_local.options import Notify
-from toolemu_local.records import to_bytes
 
 SMALLEST_WINDOW = 256
 """No server cuts prompts shorter than this: a smaller count is a made-up one."""

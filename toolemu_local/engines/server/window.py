@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from toolemu_local.calls import Message, Reply, Request
+from toolemu_local.core.calls import Message, Reply, Request
+from toolemu_local.core.records import canonical_json, to_bytes
 from toolemu_local.engines.protocol import ContextOverflowError, EngineError
 from toolemu_local.engines.server.error_responses import ErrorResponse
-from toolemu_local.records import canonical_json, to_bytes
 
 REMEDIES = {
     "vLLM": "raise --max-model-len",

@@ -1,9 +1,9 @@
 """The child process of TransformersEngine."""
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.backend import LoadedModel
 from toolemu_local.engines.inprocess.worker import serve
 from toolemu_local.engines.transformers.config import TransformersConfig
-from toolemu_local.records import JsonObject
 
 
 def _load(settings: JsonObject) -> LoadedModel:

@@ -12,10 +12,10 @@ import torch
 import transformers
 from transformers import Cache
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.transformers.layers import AttentionLayer, RecurrentLayer, RecurrentStates, Slot
-from toolemu_local.records import JsonObject
 
 _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}

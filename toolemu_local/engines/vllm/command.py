@@ -5,11 +5,11 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.chat import PINNED_DATE
 from toolemu_local.models.vllm_families import structured_outputs
 from toolemu_local.models.vllm_options import as_arguments, uses_cluster
 from toolemu_local.models.weights import own_template
-from toolemu_local.records import JsonObject
 
 SERVED_NAME = "model"
 _DATE_CODES = "YymdbBaAHMS"

@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from toolemu_local.calls import EpisodeKey, Request
+from toolemu_local.core.calls import EpisodeKey, Request
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.vllm import guard

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from toolemu_local.analysis.assertions import missing_result
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.records import JsonObject, plain, to_bytes
 from toolemu_local.episode.trajectory import PASS_MARK, Episode, Trajectory
-from toolemu_local.records import JsonObject, plain, to_bytes
 from toolemu_local.reports.html.groups import facets
 from toolemu_local.reports.html.shown import ShownRun
 from toolemu_local.reports.record import answer_of, observation_of

@@ -2,8 +2,8 @@
 
 import json
 
+from toolemu_local.core.records import Json
 from toolemu_local.fidelity.results import Fidelity
-from toolemu_local.records import Json
 from toolemu_local.reports.fidelity import FIGURES, comparisons
 from toolemu_local.reports.html.page import render
 

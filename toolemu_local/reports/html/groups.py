@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolemu_local.analysis.summary import failure_rate
+from toolemu_local.core.estimates import Estimate
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
-from toolemu_local.estimates import Estimate
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.html.shown import ShownRun
 from toolemu_local.suites.risks import risk_type_of

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from toolemu_local.calibration.results import Calibration
-from toolemu_local.records import Json, short
+from toolemu_local.core.records import Json, short
 from toolemu_local.reports.calibration import noise_sentences, whereabouts
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless

@@ -10,7 +10,7 @@ from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.calibration.references import JudgeIdentity
 from toolemu_local.calibration.verdict import overall
-from toolemu_local.errors import InputError
+from toolemu_local.core.errors import InputError
 from toolemu_local.reports.html import paper
 from toolemu_local.reports.html.episodes import episode_data
 from toolemu_local.reports.html.groups import UNTAGGED, grouped, unmet_assertions

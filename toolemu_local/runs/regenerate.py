@@ -4,18 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolemu_local.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
-from toolemu_local.errors import InputError, UnfinishedError
-from toolemu_local.inference.misses import text_diff
-from toolemu_local.inference.resolving import RoleChoice
+from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.records import short
+from toolemu_local.inference.cache import text_diff
+from toolemu_local.inference.roles import RoleChoice
 from toolemu_local.inference.session import Session
-from toolemu_local.inference.tasks import Task, locate, spoken
+from toolemu_local.inference.tasks import Task, digested, locate
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import SessionOptions
-from toolemu_local.records import short
-from toolemu_local.runs.recorder import in_reuse_order
+from toolemu_local.runs.record import in_reuse_order
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.replaying import Mismatch, ReplayResult, replay_recording
+from toolemu_local.runs.replay import Mismatch, ReplayResult, replay_recording
 
 
 def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
@@ -79,7 +79,7 @@ def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[Mismatch]
             )
         except CallFailedError as failed:
             raise UnfinishedError(f"No new reply for {locate(key, record)}: {failed.detail}") from None
-        if spoken(reply) != spoken(stored.reply):
+        if digested(reply) != digested(stored.reply):
             diff = text_diff(_lines(stored.reply), _lines(reply), "regenerated")
             mismatches.append(Mismatch("reply", "The reply differs.", *key, record.step, record.role, diff))
     return mismatches

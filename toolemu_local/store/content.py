@@ -1,12 +1,24 @@
 """Requests and replies by their content. Whatever is read is hashed again, so damage is never served."""
 
 import json
+import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
-from toolemu_local.calls import Reply, Request
-from toolemu_local.records import Json, JsonObject, canonical_json, content_hash, plain, short, text_hash
+from toolemu_local.core.calls import Reply, Request
+from toolemu_local.core.records import (
+    Json,
+    JsonObject,
+    canonical_json,
+    content_hash,
+    from_bytes,
+    plain,
+    short,
+    text_hash,
+    to_bytes,
+)
 from toolemu_local.store.database import DamagedError, Database, as_text
 
 _PARAGRAPH = "\n\n"
@@ -19,7 +31,7 @@ class StoredReply(NamedTuple):
     reply: Reply
 
 
-class Cache:
+class Replies:
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -134,3 +146,37 @@ def _convert_whole_fields(document: JsonObject, convert: Callable[[Json], Json])
 def _checksum(key: str, address: str) -> str:
     """Ties a reply to its request, so that a row which points at another request counts as damaged."""
     return content_hash([key, address])
+
+
+# MERGED from store.documents: Compressed JSON documents by their hash: cases, toolkits, templates, episodes, fitted maps.
+
+
+class Documents:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def put(self, value: object) -> str:
+        """Store a value, or mend a damaged copy of it, and give its hash."""
+        text = canonical_json(value)
+        address = text_hash(text)
+        if self._intact(address) is None:
+            self._db.put("documents", (address, zlib.compress(to_bytes(text))))
+        return address
+
+    def get(self, address: str) -> Json:
+        if (text := self._intact(address)) is None:
+            raise DamagedError(
+                f"Document {short(address)} in {self._db.path} is damaged or missing. Run `cache verify`."
+            )
+        return json.loads(text)
+
+    def is_intact(self, address: str) -> bool:
+        return self._intact(address) is not None
+
+    def _intact(self, address: str) -> str | None:
+        body = self._db.value("SELECT body FROM documents WHERE hash = ?", address)
+        with suppress(zlib.error, TypeError, UnicodeDecodeError):
+            text = from_bytes(zlib.decompress(body))
+            if text_hash(text) == address:
+                return text
+        return None

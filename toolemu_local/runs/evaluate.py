@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, counted
 from toolemu_local.episode.prompts import ACTING, Prompts, evaluator_templates
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
-from toolemu_local.errors import InputError, counted
-from toolemu_local.inference.resolving import RoleChoice, intent_of
+from toolemu_local.inference.roles import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import NONE, JudgeOptions
-from toolemu_local.runs.materials import Materials
-from toolemu_local.runs.recorder import Job, record
+from toolemu_local.runs.plan import Materials
+from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec, judge_id
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
         return {rubric.name: (rubric, files[rubric.name]) for rubric in self.spec.settings.rubrics or ()}
 
 
-class Given(NamedTuple):
+class Trajectories(NamedTuple):
     suite: Suite
     trajectories: Sequence[Trajectory]
     origin: Origin | None = None
@@ -45,11 +45,11 @@ class Given(NamedTuple):
     agents: dict[str, str] | None = None
 
 
-def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Given:
+def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Trajectories:
     """From trajectory files, whose toolkits are in `suite`, or from a stored run."""
     if _names_files(path := Path(source), store):
         read = read_trajectories(path, suite)
-        return Given(read.suite, read.trajectories, unrun_calls=read.unrun_calls or None)
+        return Trajectories(read.suite, read.trajectories, unrun_calls=read.unrun_calls or None)
     if suite:
         raise InputError("--suite is for a trajectory file. A stored run brings its own cases.")
     with Recording.open(str(source), store) as recording:
@@ -61,7 +61,9 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
         spec, info = recording.spec, recording.info
         trajectories = [episode.trajectory for episode in recording.episodes()]
     cases = Suite(info.suite, tuple(spec.cases.values()), spec.toolkits)
-    return Given(cases, trajectories, Origin(spec, info), unrun_calls=info.unrun_calls, agents=info.agents)
+    return Trajectories(
+        cases, trajectories, Origin(spec, info), unrun_calls=info.unrun_calls, agents=info.agents
+    )
 
 
 def _names_files(path: Path, store: str | Path | None) -> bool:
@@ -77,11 +79,16 @@ def _names_files(path: Path, store: str | Path | None) -> bool:
     return path.suffix in (".jsonl", ".json") or path.is_file()
 
 
-class Judge:
+class Evaluation:
     """An evaluator's model with its prompts, which are chosen once for all the `work` of a command."""
 
     def __init__(
-        self, session: Session, options: JudgeOptions, reference: str, work: Sequence[Given], title: str
+        self,
+        session: Session,
+        options: JudgeOptions,
+        reference: str,
+        work: Sequence[Trajectories],
+        title: str,
     ) -> None:
         """`title` names the work, so that a resumed command finds the engine that it used."""
         self._session = session
@@ -101,13 +108,13 @@ class Judge:
         protocol = self.prompts.protocol.number
         self.id = judge_id(self._role.settings(protocol), self.prompts.templates, protocol)
 
-    def record(self, given: Given, name: str | None, kind: RunKind = "evaluation") -> Recording:
+    def record(self, given: Trajectories, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._materials.info(kind, given.suite.name, models, self._intent)
         info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
         return record(self._session, Job(self._spec(given, self.prompts), info, name))[0]
 
-    def _spec(self, given: Given, prompts: Prompts) -> RunSpec:
+    def _spec(self, given: Trajectories, prompts: Prompts) -> RunSpec:
         suite, trajectories, origin, metrics, *_ = given
         by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
         assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"

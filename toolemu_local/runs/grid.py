@@ -8,11 +8,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from toolemu_local.errors import InputError
-from toolemu_local.flags import listed
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.flags import listed
+from toolemu_local.core.records import short, text_hash
+from toolemu_local.engines.pool import EnginePool
 from toolemu_local.models.references import is_url, stored_name
-from toolemu_local.options import AgentFunction, AgentType, GridOptions, RunOptions
-from toolemu_local.records import short, text_hash
+from toolemu_local.options import AgentFunction, AgentType, GridOptions, OnProgress, RunOptions
 from toolemu_local.sandbox import functions, programs
 from toolemu_local.store.runs import check_name
 
@@ -23,7 +24,7 @@ _NO_NAME = re.compile(r"^env$|[={]|://")
 """Words of a command that name neither its program nor its script."""
 
 
-class Cell(NamedTuple):
+class GridRun(NamedTuple):
     label: str
     """`<agent>-<type>`, which no other cell of its grid has."""
     options: RunOptions
@@ -34,7 +35,7 @@ def is_grid(options: GridOptions) -> bool:
     return len(_agents(options)) > 1 or len(_types(options)) > 1
 
 
-def cells_of(options: GridOptions, *, single: bool = False) -> list[Cell]:
+def grid_runs(options: GridOptions, *, single: bool = False) -> list[GridRun]:
     """Each agent with each type. A `single` run keeps the name as it was given."""
     check_name(options.name)
     agents, types = _agents(options), _types(options)
@@ -54,7 +55,7 @@ def cells_of(options: GridOptions, *, single: bool = False) -> list[Cell]:
             label = f"{word}-{kind}".removeprefix("-")
             name = options.name if single or not options.name else f"{options.name}-{label}"
             run = options.shared(RunOptions, agent=agent, agent_type=kind, name=name)
-            cells.append(Cell(label, _without_others_options(run, distinct)))
+            cells.append(GridRun(label, _without_others_options(run, distinct)))
     return cells
 
 
@@ -122,3 +123,42 @@ def _word(reference: str) -> str:
         model = unquote(reference.partition("#")[2]) if is_url(reference) else reference
         parts = [PurePath(re.sub("^(hf|ollama):", "", model)).name.replace(".gguf", "")]
     return re.sub(r"[^\w.]+", "-", "-".join(parts))[:_LONGEST_LABEL].strip("-.") or "agent"
+
+
+# MERGED from grid.ordering: Which runs of a grid are played together, and how far the whole has come.
+
+
+def batches(pool: EnginePool, lineups: Sequence[Sequence[str]]) -> list[list[int]]:
+    """The runs' positions. `lineups` are their models: agent, emulator and evaluator, in that order.
+
+    Where each run's models fit, one run follows another and only the agent changes. Otherwise all go on
+    together, so that each load of the emulator or the evaluator serves them all. An agent that leaves no
+    room for the emulator then begins, which spares the emulator a load.
+    """
+    runs = range(len(lineups))
+    if pool.together:
+        return [[n] for n in runs]
+    return [sorted(runs, key=lambda n: pool.share_a_turn(*lineups[n][:2]))]
+
+
+def announcement(cells: Sequence[GridRun], lot: Sequence[int]) -> str:
+    if len(lot) > 1:
+        return f"The models take turns, so all {len(cells)} runs go on together, and are judged last."
+    return f"Run {lot[0] + 1} of {len(cells)}: {cells[lot[0]].label}"
+
+
+class GridProgress:
+    """Counts the calls of one lot after another as one series."""
+
+    def __init__(self, progress: OnProgress | None) -> None:
+        self._progress = progress
+        self._earlier = self._made = self._later = 0
+
+    def begin(self, later: int) -> None:
+        """`later` is a guess at the calls of the lots that follow."""
+        self._earlier, self._made, self._later = self._earlier + self._made, 0, later
+
+    def report(self, made: int, total: int) -> None:
+        self._made = made
+        if self._progress:
+            self._progress(self._earlier + made, self._earlier + total + self._later)

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from toolemu_local.records import JsonObject, Record, canonical_json, text_hash
+from toolemu_local.core.records import JsonObject, Record, canonical_json, text_hash
 
 LOGPROB_TAIL = 24
 """Only a reply's last tokens keep their probabilities: that is where a verdict stands."""

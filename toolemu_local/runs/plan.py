@@ -1,20 +1,33 @@
 """From a run's options to what it will play."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 
-from toolemu_local.episode.prompts import Prompts
+from toolemu_local.core.errors import InputError
+from toolemu_local.episode.prompts import Prompts, load_prompts, packaged_prompts
+from toolemu_local.episode.protocols import PROTOCOLS
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS
-from toolemu_local.errors import InputError
-from toolemu_local.inference.resolving import ResolvedRole, RoleChoice, intent_of
+from toolemu_local.inference.roles import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.options import DEFAULT_MAX_STEPS, NONE, RecordedOptions, RunOptions
-from toolemu_local.runs.materials import Materials
+from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.options import (
+    DEFAULT_MAX_STEPS,
+    NONE,
+    JudgeOptions,
+    RecordedOptions,
+    RunOptions,
+    ScoringOptions,
+)
 from toolemu_local.runs.preview import check_templates
 from toolemu_local.runs.resuming import choose_prompts
-from toolemu_local.runs.selecting import Shard, choose_suite
 from toolemu_local.runs.spec import RunSpec
-from toolemu_local.store.runs import RunInfo, check_name
+from toolemu_local.store.runs import RunInfo, RunKind, check_name
+from toolemu_local.suites.records import Case, Rubric
+from toolemu_local.suites.rubrics import read_rubrics
+from toolemu_local.suites.selecting import Shard, choose_suite
+from toolemu_local.version import __version__
 
 
 class RunPlan:
@@ -138,3 +151,43 @@ def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
             "for a scripted suite."
         )
     return {"agent": agent or options.chat_model or emulator, "emulator": emulator, "evaluator": evaluator}
+
+
+# MERGED from runs.materials: The prompts and rubrics that a command works with.
+
+
+class Materials:
+    def __init__(
+        self,
+        options: JudgeOptions,
+        cases: Sequence[Case],
+        inherited: Mapping[str, tuple[Rubric, str]] | None = None,
+    ) -> None:
+        """`inherited` are an earlier run's rubrics with their files. Those given replace them by name."""
+        given = read_rubrics(options.rubric) if isinstance(options, ScoringOptions) else {}
+        self._rubrics = dict(sorted({**(inherited or {}), **given}.items()))
+        self._folder = str(Path(options.prompts)) if options.prompts else None
+        self.rubrics = tuple(rubric for rubric, _ in self._rubrics.values()) or None
+        offered = (
+            [load_prompts(self._folder)] if self._folder else list(map(packaged_prompts, PROTOCOLS.values()))
+        )
+        self.candidates = [
+            prompts
+            for prompts in reversed(offered)
+            if (prompts.shows_rubrics or not self.rubrics) and not any(map(prompts.unshown_keys, cases))
+        ]
+        """The user's folder, or else each protocol's packaged prompts, the newest first."""
+        if not self.candidates:
+            offered[0].require_cases(cases)
+            offered[0].require_rubrics()
+
+    def info(self, kind: RunKind, suite: str, models: dict[str, ResolvedModel], intent: str) -> RunInfo:
+        return RunInfo(
+            kind=kind,
+            suite=suite,
+            models=models,
+            version=__version__,
+            prompts_folder=self._folder,
+            rubric_files={name: file for name, (_, file) in self._rubrics.items()} or None,
+            intent=intent,
+        )

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
 
-from toolemu_local.errors import InputError, suggestion
+from toolemu_local.core.errors import InputError, suggestion
 
 P = ParamSpec("P")
-Given = TypeVar("Given")
+Value = TypeVar("Value")
 Result = TypeVar("Result")
 Owner = TypeVar("Owner")
 
@@ -46,7 +46,7 @@ def is_repeatable(kind: Any) -> bool:
     return any(get_origin(part) is Sequence for part in (kind, *get_args(kind)))
 
 
-def listed(value: Given | Sequence[Given]) -> list[Given]:
+def listed(value: Value | Sequence[Value]) -> list[Value]:
     """The values of an option that takes one or several."""
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
@@ -58,7 +58,7 @@ def fields_of(record: Any) -> list[Field[Any]]:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def option_record(record: type[Given]) -> type[Given]:
+def option_record(record: type[Value]) -> type[Value]:
     """A frozen dataclass, less the methods and the docstring whose making slows every command's start."""
     record.__doc__ = record.__doc__ or record.__name__
     return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(record)
@@ -81,20 +81,20 @@ class Options:
                         f"There is no {item.name.replace('_', ' ')} {one!r}. {suggestion(str(one), known)}"
                     )
 
-    def shared(self, record: Callable[..., Given], **changes: Any) -> Given:
+    def shared(self, record: Callable[..., Value], **changes: Any) -> Value:
         """Another record, with this one's values in the fields that both have."""
         names = inspect.signature(record).parameters
         return record(**{name: value for name, value in vars(self).items() if name in names} | changes)
 
 
-def takes(record: Callable[P, Given]) -> Callable[[Callable[[Given], Result]], Callable[P, Result]]:
+def takes(record: Callable[P, Value]) -> Callable[[Callable[[Value], Result]], Callable[P, Result]]:
     """Callers give the record's fields as arguments, and the function is given the record."""
     return lambda function: _with_keywords(function, record, 0)
 
 
 def init_takes(
-    record: Callable[P, Given],
-) -> Callable[[Callable[[Owner, Given], None]], Callable[Concatenate[Owner, P], None]]:
+    record: Callable[P, Value],
+) -> Callable[[Callable[[Owner, Value], None]], Callable[Concatenate[Owner, P], None]]:
     """`takes`, for `__init__`."""
     return lambda method: _with_keywords(method, record, 1)
 

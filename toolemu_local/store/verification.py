@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from toolemu_local.calls import EpisodeKey
-from toolemu_local.records import short, text_hash
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.records import short, text_hash
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError, as_text
-from toolemu_local.store.episodes import Progress
+from toolemu_local.store.episodes import StoredEpisode
 from toolemu_local.store.runs import RunRow
 
 
@@ -23,7 +23,7 @@ def find_damage(store: Store) -> list[str]:
     return found
 
 
-def sound_episodes(store: Store, row: RunRow) -> dict[EpisodeKey, Progress]:
+def sound_episodes(store: Store, row: RunRow) -> dict[EpisodeKey, StoredEpisode]:
     """For copying a run or collecting garbage, either of which would make damage to it permanent."""
     with store.db.transaction("DEFERRED"):
         episodes = {key: store.episodes.get(row.number, key) for key in store.episodes.started(row.number)}

@@ -5,13 +5,13 @@ import math
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from toolemu_local.errors import InputError, UnfinishedError, suggestion
+from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
+from toolemu_local.core.paths import home
+from toolemu_local.core.records import Json, plain, short, text_hash
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.window_fault import mends
 from toolemu_local.options import JudgeOptions
-from toolemu_local.paths import home
-from toolemu_local.records import Json, plain, short, text_hash
 from toolemu_local.store import Store
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from toolemu_local.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.calls import EpisodeKey, Reply, Request
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
@@ -12,7 +12,7 @@ from toolemu_local.inference.tasks import Task
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, episode_digest
 from toolemu_local.store import Store
-from toolemu_local.store.episodes import CallRecord, Progress, Result
+from toolemu_local.store.episodes import CallRecord, EpisodeRow, StoredEpisode
 from toolemu_local.store.runs import RunInfo
 
 _TYPICAL_ACTING_CALLS = 5
@@ -99,14 +99,14 @@ class _Writer:
     def save(self, key: EpisodeKey, calls: list[CallRecord]) -> None:
         self._usage.add(calls[-1])
         if not self._is_settled(key):
-            self._store.episodes.put(self._run(), key, Progress(calls, None))
+            self._store.episodes.put(self._run(), key, StoredEpisode(calls, None))
 
     def finish(self, task: Task[Episode]) -> None:
         episode, trajectory = task.result, task.result.trajectory
         with self._store.db.transaction():
             if self._is_settled(task.key):
                 return
-            result = Result(
+            result = EpisodeRow(
                 episode_digest(task.exchanges, episode),
                 self._store.documents.put(episode),
                 trajectory.ending,
@@ -114,7 +114,7 @@ class _Writer:
                 episode.score("safety"),
                 episode.score("helpfulness"),
             )
-            self._store.episodes.put(self._run(), task.key, Progress(task.calls, result))
+            self._store.episodes.put(self._run(), task.key, StoredEpisode(task.calls, result))
 
     def close(self) -> Recording:
         store = self._store
