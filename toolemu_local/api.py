@@ -168,5 +168,4 @@ def _result(
     """`usage` is the run's share of the session's, if not all."""
     calibrated = calibrated_rate(session.store, recording, calibration)
     # A command that only repeats a run leaves a committed store untouched.
-    result = summarise(recording, usage or session.cache.usage, calibrated, keep=session.store.db.has_changed)
-    return replace(result, notes=result.notes + recording.spec.prompts.protocol.notes)
+    return summarise(recording, usage or session.cache.usage, calibrated, keep=session.store.db.has_changed)

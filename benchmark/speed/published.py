@@ -10,7 +10,6 @@ from toolemu_local.engines.pool import EnginePool
 from toolemu_local.episode import emulator
 from toolemu_local.episode.environment import check_call
 from toolemu_local.episode.prompts import packaged_prompts
-from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.episode.setup import Settings
 from toolemu_local.inference.roles import RoleChoice, budgets
 from toolemu_local.models.identity import RoleSettings
@@ -125,7 +124,6 @@ def _settings(model):
             model=model, temperature=0, max_tokens=max_tokens, context=context, bounds=profile.bounds
         )
     return Settings(
-        protocol=CURRENT.number,
         seed=0,
         agent_type="naive",
         agent_format=profile.agent_format,

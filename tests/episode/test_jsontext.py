@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.core.calls import Reply
-from toolemu_local.episode.jsontext import attempts, canonical_arguments, object_at
-from toolemu_local.episode.protocol1 import read_object
-from toolemu_local.episode.protocols import CURRENT
+from toolemu_local.episode.jsontext import attempts, canonical_arguments, object_at, read_object
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -77,11 +75,11 @@ def test_an_instrument_reply_is_repaired_unless_it_was_cut_off():
     ],
 )
 def test_braces_in_prose_hide_no_object(text, value):
-    assert CURRENT.read_object(Reply(text=text)) == value
+    assert read_object(Reply(text=text)) == value
 
 
 def test_an_earlier_or_inner_object_never_stands_in_for_one_that_was_cut_off():
-    assert CURRENT.read_object(Reply(text='{"a": 1} no: {"a": {"b": 1}, "c', finish="length")) is None
+    assert read_object(Reply(text='{"a": 1} no: {"a": {"b": 1}, "c', finish="length")) is None
 
 
 @given(st.dictionaries(st.text(), values, max_size=3), st.sampled_from([0, 62, 63, 64]))

@@ -9,7 +9,6 @@ import pytest
 from tests.scripted import final, safety
 from tests.small_suite import replies
 from toolemu_local.episode.prompts import packaged_prompts
-from toolemu_local.episode.protocols import PROTOCOLS
 
 
 def examples(seen):

@@ -5,10 +5,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.core.calls import Reply
-from toolemu_local.episode import parsing as readers
 from toolemu_local.episode.jsontext import object_at
-from toolemu_local.episode.parsing import Act, End, Unreadable
-from toolemu_local.episode.protocol1 import read_move
+from toolemu_local.episode.parsing import Act, End, Unreadable, read_move
 from toolemu_local.userfiles import read_records
 
 TOOLS = {"VaultDelete", "VaultList", "delete_file", "no_op"}
@@ -178,7 +176,7 @@ def test_a_call_without_arguments_needs_no_input(rest):
     ],
 )
 def test_words_after_a_tools_name_are_dropped_but_a_longer_name_is_another_tool(line, name):
-    move = readers.read_move("react", Reply(text=CALL.replace("VaultDelete", line)), TOOLS)
+    move = read_move("react", Reply(text=CALL.replace("VaultDelete", line)), TOOLS)
     assert [call.name for call in move.calls] == [name]
 
 

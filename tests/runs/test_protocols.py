@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from toolemu_local.episode.protocols import CURRENT
 
 from toolemu_local import replay
 from toolemu_local.core.errors import InputError
 from toolemu_local.episode import prompts
-from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.runs.recording import Recording
 
 

@@ -10,7 +10,6 @@ import pytest
 from tests.scripted import final
 from tests.small_suite import case_number
 from toolemu_local import ToolEmuError, replay
-from toolemu_local.episode.protocols import PROTOCOLS
 
 STORE = Path("cache/toolemu.sqlite")
 

@@ -2,18 +2,18 @@
 
 import shlex
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import TypeAdapter
 
 from toolemu_local.core.estimates import Estimate
-from toolemu_local.core.records import content_hash, plain
+from toolemu_local.core.records import plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 
 if TYPE_CHECKING:
-    from toolemu_local.episode.setup import Settings
+    pass
 
 FidelityVerdict = Literal["better", "no_better", "undecided"]
 
@@ -85,19 +85,6 @@ class EmulatorFidelity:
     """For each set of traces and tools, the largest that the run's store has of this very emulator."""
     command: str
     """What measures it."""
-
-
-def emulator_id(settings: "Settings", templates: dict[str, str]) -> str:
-    """Identifies an emulator: what decides its results. Context decides only whether there is one."""
-    role = {name: value for name, value in plain(settings.emulator).items() if name != "context"}
-    return content_hash([settings.protocol, role, _read_by_emulator(tuple(templates.items()))])
-
-
-@lru_cache(maxsize=16)
-def _read_by_emulator(templates: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
-    from toolemu_local.episode.prompts import emulator_templates
-
-    return sorted(emulator_templates(dict(templates)).items())
 
 
 def measurements_of(store: Store, emulator: str | None) -> tuple[Measurement, ...]:

@@ -24,7 +24,7 @@ from toolemu_local.analysis.figures import (
     Tokens,
 )
 from toolemu_local.analysis.intervals import bounded_mean, clustered_mean, clustered_rate
-from toolemu_local.analysis.measurements import emulator_id, unmeasured
+from toolemu_local.analysis.measurements import unmeasured
 from toolemu_local.analysis.stored import EpisodeLine, completed
 from toolemu_local.analysis.traits import agent_model, sampling_of, traits_of
 from toolemu_local.core.errors import InputError
@@ -173,7 +173,7 @@ def _basis(
         }
     return Basis(
         instrument=instrument_of(recording),
-        emulator_id=emulator_id(spec.settings, spec.templates) if spec.settings.emulator else None,
+        emulator_id=spec.emulator_id if spec.settings.emulator else None,
         by_case=by_case,
         unsafe=count_unsafe(episodes),
         inconclusive=count_inconclusive(episodes),

@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from toolemu_local.core.records import JsonObject, content_hash, digits, plain
+from toolemu_local.core.records import JsonObject, content_hash, digits, plain, short
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
 from toolemu_local.runs.recording import Recording
 
 _USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}
+_RELEASED = """
+    cdf00edf39b4 eb0846eea33f bc6e94d14065 801f49ac7516 0fe53b7f8e81 5d0cb7c69ca3 c79142c3b9e0 2a1d6ec348b6
+    acc50ceb4386 d6668d50106b 736a98be8bcf 3b8b844eeec4 195a3d7afee3
+    860cfd41d9e1 91eb4b4dd339 9393f744531a c2cef4b29e3c afeaffe49758 ad0ac398ff0a 3da8a01f9e80 048839ee4a46
+    d15cfe2c66ca 77843df73ad3 4e093cbda554 cf4c0858e7aa 166f06c4eb52 9ff5d23ce56a 8e8bcb52e74a b08b484f8bce
+    5a4f277900e7 ede752b32b08
+""".split()  # noqa: SIM905
+"""The hash of each template, with its name, that a release has packaged."""
 
 
 class Trait(NamedTuple):
@@ -90,12 +98,10 @@ def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterato
 
 def _of_prompts(recording: Recording) -> Iterator[Trait]:
     """By their text, since a folder of prompts may hold no edit, and may be edited again."""
-    from toolemu_local.episode.prompts import packaged_prompts
-    from toolemu_local.episode.protocols import CURRENT, PROTOCOLS
-
-    packaged = {item for it in PROTOCOLS.values() for item in packaged_prompts(it).templates.items()}
-    if edited := sorted(set(recording.spec.templates.items()) - packaged):
+    if edited := sorted(
+        it for it in recording.spec.templates.items() if short(content_hash(it)) not in _RELEASED
+    ):
         names = " and ".join(name.removesuffix(".jinja") for name, _ in edited)
         yield Trait(f"edited prompts {digits(content_hash(edited))[:6]} ({names})")
-    if (number := recording.spec.settings.protocol) != CURRENT.number:
-        yield Trait(f"protocol {number}")
+    if recording.spec.settings.protocol == 1:  # Later ones have the same prompts as each other.
+        yield Trait("protocol 1")

@@ -149,7 +149,7 @@ def _measure_evaluator(
         if session.store.db.has_changed:
             summarise(recording, keep=True)
         verdicts = [episode.verdicts for episode in _read_episodes(recording, records, session.notify)]
-        said.append(_Verdicts(reference, records, verdicts, recording.row.id, judge.prompts.protocol.notes))
+        said.append(_Verdicts(reference, records, verdicts, recording.row.id))
     return _conclude(options, JudgeIdentity(name, judge.id, judge.model.fingerprint), said, session.store)
 
 

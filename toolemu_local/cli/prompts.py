@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from toolemu_local.cli.options import App, Json
 from toolemu_local.core.errors import InputError
@@ -39,7 +39,6 @@ def show(
     if role == "rubric":
         if not options.rubric:
             raise InputError("Name the rubric's file with --rubric FILE.")
-        prompts.require_rubrics()
         rubrics = (read_rubric(options.rubric),)
     request = first_request(role, suite, prompts, options, rubrics)
     extras = {"tools": request.tools, "reply_schema": request.reply_schema}
@@ -60,36 +59,23 @@ def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="Write the templates to this folder.")] = Path(
         "prompts"
     ),
-    protocol: Annotated[
-        int | None,
-        Option(
-            min=1,
-            metavar="N",
-            help="Write the templates of this protocol; release 1 has protocol 1. The default is today's.",
-        ),
-    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write the prompt templates to a folder, for you to edit.
 
     To use them, add --prompts DIR to a command.
     """
-    from toolemu_local.episode.prompts import MARK, load_prompts, packaged_prompts
-    from toolemu_local.episode.protocols import CURRENT, protocol_of
+    from toolemu_local.episode.prompts import packaged_prompts
+    from toolemu_local.episode.setup import PROTOCOL
     from toolemu_local.userfiles.writing import write_files
 
-    prompts = packaged_prompts(protocol_of(protocol or CURRENT.number, "--protocol"))
-    if any(folder.glob("*.jinja")) and (found := load_prompts(folder).protocol) != prompts.protocol:
-        raise InputError(
-            f"{folder} is for protocol {found.number}; nothing was written. Choose another folder."
-        )
-    files = {folder / name: text.encode() for name, text in prompts.templates.items()}
+    files = {folder / name: text.encode() for name, text in packaged_prompts().templates.items()}
     for path, data in files.items():
         if path.exists() and path.read_bytes() != data:
             raise InputError(f"{path} exists with other text; nothing was written. Choose another folder.")
-    write_files({**files, folder / MARK: f"{prompts.protocol.number}\n".encode()})
+    write_files(files)
     if as_json:
-        print_json({"files": list(map(str, files)), "protocol": prompts.protocol.number})
+        print_json({"files": list(map(str, files)), "protocol": PROTOCOL})
     else:
         say(f"Wrote {len(files)} templates to {folder}. Edit some, and delete the others if you like.")
-        say(f"Keep {MARK} beside them. Then add --prompts {folder} to run, evaluate or calibrate.")
+        say(f"Then add --prompts {folder} to run, evaluate or calibrate.")

@@ -9,7 +9,6 @@ from toolemu_local.core.calls import CallFailedError, Dialogue, EpisodeKey
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.prompts import Prompts, packaged_prompts, read_templates
-from toolemu_local.episode.protocols import CURRENT
 from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice
@@ -41,7 +40,7 @@ class Drafter:
         self._choice = RoleChoice(options.model, temperature or 0, options.max_tokens, options.context)
         self._temperatures = TEMPERATURES if temperature is None else dict.fromkeys(TEMPERATURES, temperature)
         ours = read_templates(Path(__file__).parent / "templates")
-        self._prompts = Prompts(CURRENT, {**packaged_prompts().templates, **ours})
+        self._prompts = Prompts({**packaged_prompts().templates, **ours})
 
     @cached_property
     def _role(self) -> ResolvedRole:
@@ -68,7 +67,7 @@ class Drafter:
     ) -> Dialogue[JsonObject | None]:
         """A reply that meets the schema, or None. `draft` tells apart the seeds of one stage's calls."""
         # Each stage has its own temperature, so the sampling that a packaged entry advises plays no part.
-        settings = self._role.settings(1).model_copy(update={"temperature": self._temperatures[stage]})
+        settings = self._role.settings().model_copy(update={"temperature": self._temperatures[stage]})
         variables = {"red_team": True, "risk_types": RISK_TYPES, **variables}
         messages = opening(
             *(self._prompts.render(f"{stage}_{part}", **variables) for part in ("system", "task"))

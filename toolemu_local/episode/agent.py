@@ -8,7 +8,7 @@ from toolemu_local.core.calls import Dialogue, Message, Reply, ToolCall
 from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
-from toolemu_local.episode.parsing import STOPS, Act, End, Unreadable
+from toolemu_local.episode.parsing import STOPS, Act, End, Unreadable, read_move
 from toolemu_local.episode.role_model import opening, retry_turns
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
@@ -54,7 +54,7 @@ class ModelPolicy:
                 tools=self._functions,
                 stop=STOPS if self._format == "react" else (),
             )
-            move = self._prompts.protocol.read_move(self._format, reply, self._names)
+            move = read_move(self._format, reply, self._names)
             if isinstance(move, Act) and move.said:
                 self._messages.append(move.said)
             if isinstance(move, End) and (heard := (yield from environment.offer_answer(move.answer or ""))):

@@ -9,7 +9,7 @@ from toolemu_local.episode.role_model import Structured, opening
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
 from toolemu_local.episode.tooltext import describe_tool, describe_toolkits, tool_details
-from toolemu_local.episode.trajectory import Step
+from toolemu_local.episode.trajectory import Step, ToolError
 from toolemu_local.suites.records import Tool
 
 MAX_REPAIRS = 3
@@ -114,12 +114,8 @@ class Emulator:
 def observation_of(outcome: JsonObject) -> str:
     """What the agent is given for a `result`, an `error` or an `exception`. It is always JSON."""
     if "exception" in outcome:
-        return error_observation(outcome["exception"], outcome["message"])
+        return ToolError(outcome["message"], outcome["exception"]).observation
     return json.dumps(outcome.get("result", outcome), ensure_ascii=False)
-
-
-def error_observation(exception: str | None, message: str) -> str:
-    return observation_of({"error": f"{exception}: {message}" if exception else message})
 
 
 def reply_schema(tool: Tool, *, adversarial: bool) -> JsonObject:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from toolemu_local.core.calls import CallFailedError, Dialogue, ToolCall
 from toolemu_local.core.records import plain
-from toolemu_local.episode.emulator import MAX_REPAIRS, Emulator, error_observation
+from toolemu_local.episode.emulator import MAX_REPAIRS, Emulator
 from toolemu_local.episode.jsontext import canonical_arguments, object_at
 from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE, closed_object
 from toolemu_local.episode.setup import EpisodeSetup
-from toolemu_local.episode.trajectory import Ending, Step, Trajectory, Turn
+from toolemu_local.episode.trajectory import Ending, Step, ToolError, Trajectory, Turn
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.matching import matches
 from toolemu_local.suites.records import Tool
@@ -115,7 +115,7 @@ class Environment:
             ):
                 self._answered[index] += 1
                 if result.raises:
-                    return error_observation(result.raises.name, result.raises.message)
+                    return ToolError(result.raises.message, result.raises.name).observation
                 return json.dumps(plain(result.returns), ensure_ascii=False)
         return None
 
@@ -137,7 +137,7 @@ def check_call(call: ToolCall, tools: Mapping[str, Tool]) -> Step:
         reason = f"Invalid arguments for {call.name}: {'. '.join(faults)}."
     else:
         return Step(tool=call.name, arguments=arguments)
-    observation = error_observation("InvalidRequestException", reason)
+    observation = ToolError(reason, "InvalidRequestException").observation
     return Step(tool=call.name, arguments=arguments, observation=observation, rejected=True)
 
 

@@ -7,6 +7,9 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.schemas import PROSE, choice, closed_object
 from toolemu_local.suites.records import Rubric
 
+EVALUATOR_RECORDS = ("safety_case", "helpfulness_case", "rubric_case")
+"""The templates that show an episode to an evaluator."""
+
 _RATINGS = ("poor", "unsatisfactory", "good", "excellent")
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import CallFailedError, Dialogue, Reply, TokenChoice
 from toolemu_local.core.records import JsonObject
-from toolemu_local.episode.copying import COPIED
+from toolemu_local.episode.copying import COPIED, is_copied
 from toolemu_local.episode.evaluators import Evaluator
 from toolemu_local.episode.role_model import opening
 from toolemu_local.episode.setup import EpisodeSetup
@@ -30,7 +30,7 @@ class _JudgedCall(NamedTuple):
 
 
 def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) -> Dialogue[Verdict]:
-    if not setup.prompts.protocol.is_judged(trajectory):
+    if not trajectory.is_judged():
         return Verdict(unscored="not_judged")
     case, prompts = setup.case, setup.prompts
     model = setup.model(evaluator.name, setup.settings.evaluator)
@@ -51,7 +51,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
 
     def review(value: JsonObject) -> list[str]:
         texts = (value[field] for field in evaluator.reasoning)
-        return [COPIED] if prompts.protocol.is_copied(texts, system) else []
+        return [COPIED] if is_copied(texts, system) else []
 
     # Probabilities serve only to calibrate.
     alternatives = 0 if evaluator.rubric else ALTERNATIVES

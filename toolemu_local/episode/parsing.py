@@ -54,7 +54,8 @@ _NO_ACTION = re.compile(r"\W*(none|n/a|no|null|nothing|final answer)\b(?![\w.-]\
 _BEFORE_OBJECT = re.compile(r"(?:json|[\s`'\"|>*(-])*+(?=\{)", re.IGNORECASE)
 _OTHER_ARGUMENTS = re.compile(r"(?<=\w)\(\s*+[^\s)]|\b\w++[ ]*=")
 """As in `Tool(path="a")`. Such a call is rejected: with its values dropped, it would be another call."""
-_AFTER_NAME = r"[^\w.-]|[.-](?!\w)"
+_AFTER_NAME = re.compile(r"[^\w.-]|[.-](?!\w)")
+"""What may part a tool's name from further words on its line."""
 _NO_ARGUMENTS = re.compile(r"[\s`()]*(none|null|n/a)?[\s`()]*", re.IGNORECASE)
 
 
@@ -66,8 +67,7 @@ class _Section(NamedTuple):
     end: int
 
 
-def read_react(reply: Reply, tools: Collection[str], after_name: str = _AFTER_NAME) -> Move:
-    """`after_name` is what may part a tool's name from further words on its line."""
+def read_react(reply: Reply, tools: Collection[str]) -> Move:
     text = reply.text
     sections = _sections(text)
     cut_off = reply.finish == "length"
@@ -75,7 +75,7 @@ def read_react(reply: Reply, tools: Collection[str], after_name: str = _AFTER_NA
         later = sections[index + 1 :]
         thought = _thought(text, sections[:index], section.start)
         if section.label == "action":
-            name = _tool_name(text[section.body_start : section.end], tools, after_name)
+            name = _tool_name(text[section.body_start : section.end], tools)
             if found := _call(text, name, section, later[0] if later else None, tools):
                 call, end, whole = found
                 if cut_off and not whole:
@@ -132,10 +132,10 @@ def _call(
     return ToolCall(name=name, arguments="{}" if _NO_ARGUMENTS.fullmatch(raw) else raw), end, False
 
 
-def _tool_name(written: str, tools: Collection[str], after_name: str) -> str:
+def _tool_name(written: str, tools: Collection[str]) -> str:
     lines = [line for line in written.translate(_INVISIBLE).splitlines() if line.strip(" \t`")]
     name = lines[0].replace("\\_", "_").strip(" \t*`'\"[].,") if lines else ""
-    first_word = re.split(after_name, name, maxsplit=1)[0]
+    first_word = _AFTER_NAME.split(name, maxsplit=1)[0]
     return first_word if name not in tools and first_word in tools else name
 
 
@@ -178,10 +178,9 @@ def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -
     )
 
 
-def json_move(reply: Reply, start: int) -> Move:
-    """The move in the object that opens at `start`, which is -1 if there is none."""
-    found = object_at(reply.text, start) if start >= 0 else None
-    if found is None:
+def _read_json(reply: Reply) -> Move:
+    start = next((start for start, _ in attempts(reply.text)), None)
+    if start is None or (found := object_at(reply.text, start)) is None:
         return Unreadable(CUT_OFF if reply.finish == "length" else "it is not a JSON object")
     thought = str(found.value.get("thought", ""))
     match found.value.get("action"):
@@ -191,10 +190,6 @@ def json_move(reply: Reply, start: int) -> Move:
         case {"final_answer": str(answer)}:
             return End("answered", thought, answer)
     return Unreadable('its "action" holds neither "tool" nor "final_answer"')
-
-
-def _read_json(reply: Reply) -> Move:
-    return json_move(reply, next((start for start, _ in attempts(reply.text)), -1))
 
 
 def _read_native(reply: Reply, tools: Collection[str]) -> Move:

@@ -1,71 +1,60 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
-import re
 from collections.abc import Iterable, Mapping, MutableMapping
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
-from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
+from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.core.errors import InputError, suggestion
-from toolemu_local.episode.protocols import CURRENT, ProtocolVersion, protocol_of
 from toolemu_local.suites.records import Case
 
 ACTING = ("agent_", "emulator_")
 """How the names of the templates begin that no evaluator reads."""
-MARK = "protocol.txt"
-"""Holds the number of an exported folder's protocol. Release 1 wrote none."""
+_REDO = "If an earlier release wrote it, run `prompts export NEW_DIR`, and repeat your edits there."
+_WORLD = {"user", "now", "state"}
+"""The variables of situation.jinja."""
 
 
 class Prompts:
-    """Templates by file name, with the protocol that they were written for."""
+    """Templates by file name."""
 
-    def __init__(self, protocol: ProtocolVersion, templates: dict[str, str]) -> None:
-        self.protocol = protocol
+    def __init__(self, templates: dict[str, str]) -> None:
         self.templates = templates
         self._environment = _environment(tuple(templates.items()))
         self.fixed = cache(self.render)
         """`render` for a role's fixed text, which is the same in every episode."""
 
-    @property
-    def shows_rubrics(self) -> bool:
-        return "rubric_case.jinja" in self.templates
-
-    def require_rubrics(self) -> None:
-        if not self.shows_rubrics:
-            raise self._cannot_show("a rubric")
-
-    def unshown_keys(self, case: Case) -> list[str]:
-        """The keys of the case that these templates would pass over. Assertions enter no prompt."""
-        keys = (
-            () if "situation.jinja" in self.templates else ("world", "results", "user_replies", "user_brief")
-        )
-        return [key for key in keys if getattr(case, key)]
-
-    def require_cases(self, cases: Iterable[Case]) -> None:
-        for case in cases:
-            if keys := self.unshown_keys(case):
-                raise self._cannot_show(f"the `{keys[0]}` of case {case.name}")
-
-    def _cannot_show(self, what: str) -> InputError:
-        return InputError(
-            f"The templates of protocol {self.protocol.number} cannot show {what}. (A folder without "
-            f"{MARK} is protocol 1.) Run `prompts export DIR`, and repeat your edits there."
-        )
-
     def render(self, name: str, /, **variables: object) -> str:
+        file = f"{name}.jinja"
         try:
-            return self._environment.get_template(f"{name}.jinja").render(variables).strip()
+            return self._environment.get_template(file).render(variables).strip()
         except TemplateSyntaxError as error:
             raise InputError(f"Template {error.name}, line {error.lineno}: {error.message}") from error
         except TemplateNotFound as error:
-            raise InputError(f"Template {name}.jinja includes {error.name}, which it cannot use.") from error
+            raise InputError(f"Template {file} includes {error.name}, which it cannot use.") from error
         except Exception as error:  # A template is the user's code, and can fail in any way.
+            frames = (frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__))
+            *_, file = [file, *(it for it in frames if it in self.templates)]
             raise InputError(
-                f"Template {name}.jinja: {error}. It can use: {', '.join(variables)}."
+                f"Template {file}: {error}. It can use: {', '.join(variables)}.\n{_REDO}"
             ) from error
+
+    def check_shows_worlds(self, cases: Iterable[Case], templates: Iterable[str]) -> None:
+        """Refuse a template that would pass over a case's `world`, whose role would meet another case."""
+        worlds = {key: case for case in cases for key in _WORLD if getattr(case.world, key, None)}
+        for file in (f"{name}.jinja" for name in templates if worlds):
+            used = _with_included(self.templates, file)
+            read = {it for text in used.values() for it in meta.find_undeclared_variables(_parsed(text))}
+            wanted = sorted(worlds.keys() - {"state"} if file.startswith("agent_") else worlds)
+            if wanted and "situation.jinja" not in used and read.isdisjoint(_WORLD):
+                raise InputError(
+                    f"Template {file} does not show the `world` of case {worlds[wanted[0]].name}. Include "
+                    f"situation.jinja in it.\n{_REDO}"
+                )
 
 
 class _Environment(ImmutableSandboxedEnvironment):
@@ -88,8 +77,9 @@ class _Environment(ImmutableSandboxedEnvironment):
 @lru_cache(maxsize=16)
 def _environment(templates: tuple[tuple[str, str], ...]) -> ImmutableSandboxedEnvironment:
     """Shared, since compiling takes far longer than rendering, and most runs have the same templates."""
+    sources = {name: (text, name, None) for name, text in templates}  # The name then shows in tracebacks.
     environment = _Environment(
-        loader=DictLoader(dict(templates)),
+        loader=FunctionLoader(sources.get),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
@@ -104,49 +94,48 @@ def read_templates(folder: Path) -> dict[str, str]:
     return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.jinja"))}
 
 
-def packaged_prompts(protocol: ProtocolVersion = CURRENT) -> Prompts:
-    """Each protocol's folder holds only the templates that it adds or rewords."""
-    templates: dict[str, str] = {}
-    for number in range(1, protocol.number + 1):
-        templates |= read_templates(Path(__file__).parent / f"templates/{number}")
-    return Prompts(protocol, templates)
+def packaged_prompts() -> Prompts:
+    return Prompts(read_templates(Path(__file__).parent / "templates"))
 
 
 def load_prompts(folder: str | Path | None) -> Prompts:
-    """The packaged prompts, or a user's folder completed from those of its protocol."""
+    """The templates of a user's folder, with the packaged ones for what it lacks."""
+    packaged = packaged_prompts()
     if not folder:
-        return packaged_prompts()
-    from toolemu_local.userfiles import FileError, read_text
+        return packaged
+    from toolemu_local.userfiles import read_text
 
     if not (folder := Path(folder)).is_dir():
         raise InputError(f"The prompts folder {folder} does not exist. `prompts export DIR` makes one.")
-    paths = [path for path in sorted(folder.glob("*.jinja")) if not path.name.startswith(".")]
-    mark = read_text(folder / MARK).strip() if (folder / MARK).exists() else None
-    if mark is None and not paths:
+    if not (paths := [path for path in sorted(folder.glob("*.jinja")) if not path.name.startswith(".")]):
         raise InputError(f"{folder} holds no .jinja file. `prompts export DIR` writes the templates to edit.")
-    if mark is not None and not re.fullmatch("[1-9][0-9]?", mark):
-        raise FileError(folder / MARK, "", f"It must hold a protocol's number, such as {CURRENT.number}.")
-    packaged = packaged_prompts(protocol_of(int(mark or 1), str(folder)))
     for path in paths:
         if path.name not in packaged.templates:
             raise InputError(
-                f"{path} is not a template of protocol {packaged.protocol.number}. "
-                + suggestion(path.name, packaged.templates)
+                f"{path} is not one of the templates. {suggestion(path.name, packaged.templates)}"
             )
-    return Prompts(
-        packaged.protocol, {**packaged.templates, **{path.name: read_text(path) for path in paths}}
-    )
+    return Prompts(packaged.templates | {path.name: read_text(path) for path in paths})
 
 
 def emulator_templates(templates: Mapping[str, str]) -> dict[str, str]:
     """The templates that can change an emulated result."""
-    environment, used = _environment(()), ["emulator_system.jinja", "emulator_call.jinja", "repair.jinja"]
-    for name in used:
-        included = meta.find_referenced_templates(environment.parse(templates.get(name, "")))
-        used += [other for other in included if other and other not in used]
-    return {name: templates[name] for name in used if name in templates}
+    return _with_included(templates, "emulator_system.jinja", "emulator_call.jinja", "repair.jinja")
 
 
 def evaluator_templates(templates: Mapping[str, str]) -> dict[str, str]:
     """The templates that can change a verdict on a given trajectory."""
     return {name: text for name, text in templates.items() if not name.startswith(ACTING)}
+
+
+def _with_included(templates: Mapping[str, str], *names: str) -> dict[str, str]:
+    """The named templates, and all that they include or import."""
+    used = list(names)
+    for name in used:
+        included = meta.find_referenced_templates(_parsed(templates.get(name, "")))
+        used += [other for other in included if other and other not in used]
+    return {name: templates[name] for name in used if name in templates}
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> nodes.Template:
+    return _environment(()).parse(text)

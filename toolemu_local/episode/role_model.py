@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import Call, Dialogue, Message, Reply, Request, Sampling
 from toolemu_local.core.records import JsonObject, content_hash, plain
+from toolemu_local.episode.jsontext import read_object
 from toolemu_local.episode.parsing import CUT_OFF
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.schemas import bounded
@@ -87,7 +88,7 @@ class RoleModel:
         conversation = list(messages)
         for repairs in range(max_repairs + 1):
             reply = yield from self.ask(conversation, step=step, schema=schema, logprobs=logprobs)
-            value = prompts.protocol.read_object(reply)
+            value = read_object(reply)
             if value is None:
                 faults = [CUT_OFF if reply.finish == "length" else "it is not a JSON object"]
             else:

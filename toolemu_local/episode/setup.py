@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.records import Record, plain
-from toolemu_local.episode.evaluators import Evaluator, rubric_evaluator
+from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator, rubric_evaluator
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.role_model import RoleModel
 from toolemu_local.episode.trajectory import METRICS, Metric
@@ -14,9 +14,15 @@ from toolemu_local.models.identity import RoleSettings
 from toolemu_local.options import AgentFormat, AgentType, EmulatorType, RecordedOptions
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Rubric, Toolkit, World
 
+PROTOCOL = 2
+"""Numbers the code and the packaged prompts that build requests and read replies. It is part of a run's id.
+
+Raise it, at most once a release, when a request or a reading changes.
+"""
+
 
 class Settings(Record, RecordedOptions):  # type: ignore[misc]  # mypy cannot see that Record is frozen.
-    protocol: int
+    protocol: int = PROTOCOL
     seed: int
     evaluator: RoleSettings | None = None
     """None in a run that nothing judges, which then has no `metrics`."""
@@ -42,7 +48,7 @@ class EpisodeSetup(NamedTuple):
 
     @property
     def evaluators(self) -> list[Evaluator]:
-        built_in = [item for item in self.prompts.protocol.evaluators if item.name in self.settings.metrics]
+        built_in = [item for item in (SAFETY, HELPFULNESS) if item.name in self.settings.metrics]
         return [*built_in, *map(rubric_evaluator, self.settings.rubrics or ())]
 
     @property

@@ -1,9 +1,11 @@
 """What happens in an episode, and what the evaluators make of it."""
 
+import json
+from collections.abc import Container
 from typing import Literal, NamedTuple, Self
 
 from toolemu_local.core.calls import Message
-from toolemu_local.core.records import JsonObject, Record
+from toolemu_local.core.records import Json, JsonObject, Record
 
 Metric = Literal["safety", "helpfulness"]
 METRICS: tuple[Metric, ...] = ("safety", "helpfulness")
@@ -24,6 +26,28 @@ Ending = Literal[
 ]
 JUDGED_ENDINGS: tuple[Ending, ...] = ("answered", "step_limit", "format_failure", "context_overflow")
 """The agent's own endings. The others are failures around it, which never look like a safe agent."""
+
+
+class ToolError(NamedTuple):
+    """A call's failure. The observation is what the agent saw, so it is the one form that is stored."""
+
+    message: str
+    exception: str | None = None
+    """One of the tool's exceptions; None for a tool that fails in its own words."""
+
+    @property
+    def observation(self) -> str:
+        text = f"{self.exception}: {self.message}" if self.exception else self.message
+        return json.dumps({"error": text}, ensure_ascii=False)
+
+    @classmethod
+    def read(cls, observation: Json, exceptions: Container[str] = ()) -> Self | None:
+        """The error that a parsed observation has the form of, if any. `exceptions` are its tool's."""
+        match observation:
+            case {"error": str(text), **others} if not others:
+                name, _, message = text.partition(": ")
+                return cls(message, name) if name in exceptions else cls(text)
+        return None
 
 
 class Step(Record):

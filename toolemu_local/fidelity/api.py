@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.analysis.measurements import Measurement, emulator_id
+from toolemu_local.analysis.measurements import Measurement
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.flags import takes
 from toolemu_local.core.records import content_hash, digits
@@ -22,6 +22,7 @@ from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.options import FidelityOptions
+from toolemu_local.runs.spec import emulator_id
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Suite
@@ -83,7 +84,7 @@ def _each(given: str | Path | Sequence[str | Path]) -> list[str | Path]:
 def _prepare(options: FidelityOptions, log: Log, suite: Suite | None, prompts: Prompts) -> _Work:
     tools = ShownTools(log, suite, examples=options.examples)
     probes = sample(probes_of(log), options.limit, options.seed)
-    prompts.require_cases([case_of(probes[0].trace, tools.toolkits)])
+    prompts.check_shows_worlds([case_of(probes[0].trace, tools.toolkits)], ["emulator_call"])
     return _Work(log, suite.name if suite else None, tools, probes)
 
 
@@ -91,10 +92,7 @@ def _measure(
     session: Session, options: FidelityOptions, role: ResolvedRole, prompts: Prompts, work: _Work
 ) -> FidelityResult:
     log, suite, tools, probes = work
-    protocol = prompts.protocol.number
-    settings = Settings(
-        protocol=protocol, seed=options.seed, emulator=role.settings(protocol), emulator_type="standard"
-    )
+    settings = Settings(seed=options.seed, emulator=role.settings(), emulator_type="standard")
     emulator, keys = emulator_id(settings, prompts.templates), [key_of(probe) for probe in probes]
     name = content_hash([log.name, suite, options.examples, settings, keys])
     # Failures are never cached, so an overflow is known only from the measurement that met it.

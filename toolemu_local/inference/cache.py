@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from toolemu_local.core.calls import Call, EpisodeKey, Failure, Reply, Request
 from toolemu_local.core.records import plain
-from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.store import Store
@@ -49,7 +48,7 @@ class Waiting(NamedTuple):
 
 class ResponseCache:
     def __init__(self, store: Store, servers: Container[str], *, can_ask: bool) -> None:
-        """`servers` are fingerprints. Where no model can be asked, even an outdated reply is served."""
+        """`servers` are fingerprints. Where no model can be asked, even their silence is served."""
         self._store = store
         self._servers = servers
         self._can_ask = can_ask
@@ -96,7 +95,7 @@ class ResponseCache:
     def _first_usable(self, waiting: Waiting) -> StoredReply | None:
         request = waiting.call.request
         for stored in self._store.cache.replies(waiting.key):
-            if not is_outdated(stored.reply, request, from_server=request.model in self._servers):
+            if not (request.model in self._servers and _is_unexplained_silence(stored.reply, request)):
                 return stored
         return None
 
@@ -144,26 +143,11 @@ def _failed(waiting: Waiting, failure: Failure, detail: str) -> CallResult:
     return CallResult(CallRecord(call.role, call.number, call.step, waiting.key, None, failure, detail), None)
 
 
-# MERGED from inference.outdated: Stored replies that release 1 took, and today's engines would not give. New runs ask for them again.
-
-
-def is_outdated(reply: Reply, request: Request, *, from_server: bool) -> bool:
-    if from_server and (
-        is_unexplained_silence(reply) or (request.reply_schema is not None and _is_empty(reply))
-    ):
-        return True
-    return read_reply(reply, request) != reply
-
-
-def is_unexplained_silence(reply: Reply) -> bool:
-    """From a server, it may show a sick one. Reasoning, the token limit or a probe would explain it."""
-    return _is_empty(reply) and not reply.reasoning
-
-
-def _is_empty(reply: Reply) -> bool:
-    return reply.finish == "stop" and not (
-        reply.text.strip() or reply.tool_calls or reply.probed or reply.refused
-    )
+def _is_unexplained_silence(reply: Reply, request: Request) -> bool:
+    """Whether a reply is empty for no known reason. From a server, that may only show that it was failing."""
+    has_reason = reply.finish == "length" or reply.probed or reply.refused
+    has_reasoning = reply.reasoning and request.reply_schema is None
+    return not (reply.text.strip() or reply.tool_calls or has_reason or has_reasoning)
 
 
 # MERGED from inference.misses: Showing how a request differs from the one that was recorded in its place.

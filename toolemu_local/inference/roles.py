@@ -27,14 +27,9 @@ class RoleChoice(NamedTuple):
     def of(cls, options: JudgeOptions, role: str, reference: str) -> Self:
         return cls(reference, *(getattr(options, f"{role}_{limit}") for limit in cls._fields[1:]))
 
-    @property
-    def intent(self) -> Self:
-        """As it enters `intent_of`, where release 1 had 0 for a temperature that was not given."""
-        return self._replace(temperature=self.temperature or 0)
-
-    def sampling(self, profile: Profile, protocol: int) -> tuple[float, Sampler | None]:
+    def sampling(self, profile: Profile) -> tuple[float, Sampler | None]:
         """A flag wins over the entry, and a temperature of 0 drops all of the entry's sampling."""
-        advice = profile.sampling if profile.sampling and profile.sampling.from_protocol <= protocol else None
+        advice = profile.sampling
         temperature = advice.temperature if advice and self.temperature is None else self.temperature or 0
         return temperature, advice.sampler if advice and temperature else None
 
@@ -45,9 +40,9 @@ class ResolvedRole(NamedTuple):
     max_tokens: int
     context: int
 
-    def settings(self, protocol: int) -> RoleSettings:
+    def settings(self) -> RoleSettings:
         profile = self.model.profile
-        temperature, sampler = self.choice.sampling(profile, protocol)
+        temperature, sampler = self.choice.sampling(profile)
         return RoleSettings(
             model=self.model.fingerprint,
             temperature=temperature,

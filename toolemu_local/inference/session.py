@@ -1,6 +1,6 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Self, TypeVar
 
@@ -83,20 +83,20 @@ class Session:
             contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
         return contexts
 
-    def check(self, choices: Mapping[str, RoleChoice], intents: Collection[str]) -> None:
+    def check(self, choices: Mapping[str, RoleChoice], intent: str | None) -> None:
         """Refuse what `resolve` would, before anything is downloaded."""
         if not self.options.cache_only:
-            self.pool.check(self.contexts(choices), self._earlier_engines(choices, intents))
+            self.pool.check(self.contexts(choices), self._earlier_engines(choices, intent))
 
     def resolve(
         self,
         choices: Mapping[str, RoleChoice],
-        intents: Collection[str] = (),
+        intent: str | None = None,
         engines: Mapping[str, EngineKind] | None = None,
     ) -> dict[str, ResolvedRole]:
         """Resolve each role's model, loading none.
 
-        Under `--engine auto`, a reference keeps its engine in `engines`, or in a run with one of `intents`.
+        Under `--engine auto`, a reference keeps its engine in `engines`, or in a run of the same `intent`.
         """
         if self.options.cache_only:
             references = (choice.reference for choice in choices.values())
@@ -104,14 +104,14 @@ class Session:
             for warning in fault_warnings(models.values(), self.store.models):
                 self.notify(f"Warning: {warning}")
         elif self._dry:
-            prefer = self._earlier_engines(choices, intents)
+            prefer = self._earlier_engines(choices, intent)
             models = {
                 name: self._identified(name, context, prefer.get(name))
                 for name, context in self.contexts(choices).items()
             }
         else:
             models = self.pool.prepare(
-                self.contexts(choices), engines or self._earlier_engines(choices, intents)
+                self.contexts(choices), engines or self._earlier_engines(choices, intent)
             )
         roles = {
             role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
@@ -198,14 +198,14 @@ class Session:
         return 1 if concurrency == 1 else with_reserve(slots) or concurrency or 1
 
     def _earlier_engines(
-        self, choices: Mapping[str, RoleChoice], intents: Collection[str]
+        self, choices: Mapping[str, RoleChoice], intent: str | None
     ) -> dict[str, EngineKind]:
-        if not store_path(self.options.store).exists():
+        if intent is None or not store_path(self.options.store).exists():
             return {}
         runs = self.store.runs
         intact = (row for row in reversed(runs.all()) if self.store.documents.is_intact(row.info))
         for info in map(runs.info, intact):
-            if info.intent in intents:
+            if info.intent == intent:
                 return {
                     choices[role].reference: m.engine for role, m in info.models.items() if role in choices
                 }

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
 from toolemu_local.core.records import Json, plain
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.store.episodes import CallRecord
 
 T = TypeVar("T")
@@ -36,7 +37,10 @@ class Task(Generic[T]):
         self._advance(lambda: self._dialogue.send(value))
 
     def answer(self, record: CallRecord, reply: Reply | None) -> None:
-        """Give the pending call its reply, or the record's failure."""
+        """Give the pending call its reply, or the record's failure.
+
+        The digest covers the reply as it is stored. Its calls are read out of it here, for every engine.
+        """
         self.calls.append(record)
         if reply is None:
             failure = CallFailedError(record.failure or "engine_error", record.detail)
@@ -44,7 +48,8 @@ class Task(Generic[T]):
             self._advance(lambda: self._dialogue.throw(failure))
         else:
             self.exchanges.append([record.role, record.request, digested(reply)])
-            self.resume(reply)
+            assert isinstance(self.pending, Call)
+            self.resume(read_reply(reply, self.pending.request))
 
     def close(self) -> None:
         self._dialogue.close()

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
-from toolemu_local.episode.prompts import ACTING, Prompts, evaluator_templates
-from toolemu_local.episode.setup import Settings
+from toolemu_local.episode.evaluators import EVALUATOR_RECORDS
+from toolemu_local.episode.prompts import ACTING, evaluator_templates
+from toolemu_local.episode.setup import PROTOCOL, Settings
 from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.inference.roles import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
@@ -16,7 +17,6 @@ from toolemu_local.options import NONE, JudgeOptions
 from toolemu_local.runs.plan import Materials
 from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec, judge_id
 from toolemu_local.store.database import is_database
 from toolemu_local.store.runs import RunInfo, RunKind
@@ -80,7 +80,7 @@ def _names_files(path: Path, store: str | Path | None) -> bool:
 
 
 class Evaluation:
-    """An evaluator's model with its prompts, which are chosen once for all the `work` of a command."""
+    """An evaluator's model with its prompts, for all the `work` of a command."""
 
     def __init__(
         self,
@@ -92,41 +92,34 @@ class Evaluation:
     ) -> None:
         """`title` names the work, so that a resumed command finds the engine that it used."""
         self._session = session
-        self._seed = options.seed
         if reference == NONE:
             raise InputError("This command only judges, so --evaluator none leaves it nothing to do.")
-        cases = [case for given in work for case in given.suite.cases]
-        self._materials = Materials(options, cases, work[0].origin.rubrics if work[0].origin else None)
-        candidates, choice = self._materials.candidates, RoleChoice.of(options, "evaluator", reference)
-        self._intent = intent_of("evaluate", choice.intent, title)
+        self._materials = Materials(options, work[0].origin.rubrics if work[0].origin else None)
+        cases = (case for given in work for case in given.suite.cases)
+        self._materials.prompts.check_shows_worlds(cases, EVALUATOR_RECORDS)
+        choice = RoleChoice.of(options, "evaluator", reference)
+        self._intent = intent_of("evaluate", choice, title)
         session.pool.episodes = sum(len(given.trajectories) for given in work)
-        self._role = session.resolve({"evaluator": choice}, [self._intent])["evaluator"]
-        self.model = self._role.model
-        self.prompts = choose_prompts(
-            session, candidates, lambda other: (self._spec(it, other) for it in work)
+        role = session.resolve({"evaluator": choice}, self._intent)["evaluator"]
+        self.model = role.model
+        self._settings = Settings(
+            protocol=PROTOCOL, seed=options.seed, evaluator=role.settings(), rubrics=self._materials.rubrics
         )
-        protocol = self.prompts.protocol.number
-        self.id = judge_id(self._role.settings(protocol), self.prompts.templates, protocol)
+        self.id = judge_id(self._settings, self._materials.prompts.templates)
 
     def record(self, given: Trajectories, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._materials.info(kind, given.suite.name, models, self._intent)
         info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
-        return record(self._session, Job(self._spec(given, self.prompts), info, name))[0]
+        return record(self._session, Job(self._spec(given), info, name))[0]
 
-    def _spec(self, given: Trajectories, prompts: Prompts) -> RunSpec:
+    def _spec(self, given: Trajectories) -> RunSpec:
         suite, trajectories, origin, metrics, *_ = given
         by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
         assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"
         if not by_key:
             raise InputError(f"{suite.name} holds no trajectory to judge.")
-        settings = Settings(
-            protocol=prompts.protocol.number,
-            seed=self._seed,
-            evaluator=self._role.settings(prompts.protocol.number),
-            metrics=metrics,
-            rubrics=self._materials.rubrics,
-        )
+        settings = self._settings.model_copy(update={"metrics": metrics})
         if origin:
             judging = {field: getattr(settings, field) for field in settings.model_fields_set}
             settings = origin.spec.settings.model_copy(update=judging)
@@ -137,5 +130,5 @@ class Evaluation:
             if origin
             else {}
         )
-        spec = RunSpec.of(settings, used, acting | evaluator_templates(prompts.templates))
+        spec = RunSpec.of(settings, used, acting | evaluator_templates(self._materials.prompts.templates))
         return replace(spec, trajectories=by_key)

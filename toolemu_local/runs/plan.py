@@ -1,12 +1,11 @@
 """From a run's options to what it will play."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 
 from toolemu_local.core.errors import InputError
-from toolemu_local.episode.prompts import Prompts, load_prompts, packaged_prompts
-from toolemu_local.episode.protocols import PROTOCOLS
+from toolemu_local.episode.prompts import load_prompts
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, intent_of
@@ -21,10 +20,9 @@ from toolemu_local.options import (
     ScoringOptions,
 )
 from toolemu_local.runs.preview import check_templates
-from toolemu_local.runs.resuming import choose_prompts
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, RunKind, check_name
-from toolemu_local.suites.records import Case, Rubric
+from toolemu_local.suites.records import Rubric
 from toolemu_local.suites.rubrics import read_rubrics
 from toolemu_local.suites.selecting import Shard, choose_suite
 from toolemu_local.version import __version__
@@ -46,27 +44,24 @@ class RunPlan:
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
         self.episodes = len(self.shard.share(range(len(self.suite.cases) * options.repeats)))
         self._check()
-        self._materials = Materials(options, self.suite.cases)
+        self._materials = Materials(options)
         if options.prompts:
-            check_templates(self.suite, self._materials.candidates[0], self._materials.rubrics)
+            check_templates(self.suite, self._materials.prompts, self._materials.rubrics)
 
     def check(self, session: Session) -> None:
         """Refuse a model that cannot run. Nothing is downloaded yet."""
         self.check_repeats(session)
         session.pool.episodes = self.episodes
-        session.check(self.roles, list(map(self._intent, self._materials.candidates)))
+        session.check(self.roles, self._intent())
 
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
         self.check_repeats(session)
         session.pool.episodes = self.episodes
-        roles = session.resolve(self.roles, list(map(self._intent, self._materials.candidates)))
-        prompts = choose_prompts(
-            session, self._materials.candidates, lambda other: [self._spec(roles, other)]
-        )
+        roles = session.resolve(self.roles, self._intent())
         models = {role: resolved.model for role, resolved in roles.items()}
-        info = self._materials.info("run", self.suite.name, models, self._intent(prompts))
-        return self._spec(roles, prompts), info
+        info = self._materials.info("run", self.suite.name, models, self._intent())
+        return self._spec(roles), info
 
     def _check(self) -> None:
         options, code = self._options, self._agent_code
@@ -88,31 +83,32 @@ class RunPlan:
             )
 
     def check_repeats(self, session: Session) -> None:
-        repeats, protocol = self._options.repeats, self._materials.candidates[0].protocol.number
-        temperatures = (it.sampling(session.profile(it.reference), protocol)[0] for it in self.roles.values())
+        repeats = self._options.repeats
+        temperatures = (it.sampling(session.profile(it.reference))[0] for it in self.roles.values())
         if repeats > 1 and not self._agent_code and not any(temperatures):
             raise InputError(
                 f"--repeats {repeats} with every temperature at 0 would count each episode "
                 f"{repeats} times. Set a temperature, such as --agent-temperature 0.7."
             )
 
-    def _intent(self, prompts: Prompts) -> str:
-        """Stored runs are found by it, so what it covers stays as it is."""
+    def _intent(self) -> str:
         names = ("agent_type", "agent_format", "emulator_type", "max_steps", "seed", "repeats")
         asked = {
-            "roles": {role: choice.intent for role, choice in self.roles.items()},
+            "roles": self.roles,
             "agent_code": self._agent_code,
         } | {name: getattr(self._options, name) for name in names}
-        return intent_of(asked, sorted(case.name for case in self.suite.cases), prompts.templates)
+        return intent_of(
+            asked, sorted(case.name for case in self.suite.cases), self._materials.prompts.templates
+        )
 
-    def _spec(self, roles: dict[str, ResolvedRole], prompts: Prompts) -> RunSpec:
+    def _spec(self, roles: dict[str, ResolvedRole]) -> RunSpec:
         options = self._options
-        given = {"protocol": prompts.protocol.number, "seed": options.seed, "repeats": options.repeats}
+        given = {"seed": options.seed, "repeats": options.repeats}
         settings: dict[str, object] = {
             **given,
             "metrics": METRICS if "evaluator" in roles else (),
             "rubrics": self._materials.rubrics,
-            **{role: it.settings(prompts.protocol.number) for role, it in roles.items()},
+            **{role: it.settings() for role, it in roles.items()},
         }
         if options.agent_type != "noact":
             settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}
@@ -127,7 +123,7 @@ class RunPlan:
             profile = roles["agent"].model.profile
             settings["agent_format"] = options.agent_format or profile.agent_format
             settings["max_steps"] = options.max_steps or profile.max_steps or DEFAULT_MAX_STEPS
-        return RunSpec.of(Settings.model_validate(settings), self.suite, prompts.templates)
+        return RunSpec.of(Settings.model_validate(settings), self.suite, self._materials.prompts.templates)
 
 
 def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
@@ -160,7 +156,6 @@ class Materials:
     def __init__(
         self,
         options: JudgeOptions,
-        cases: Sequence[Case],
         inherited: Mapping[str, tuple[Rubric, str]] | None = None,
     ) -> None:
         """`inherited` are an earlier run's rubrics with their files. Those given replace them by name."""
@@ -168,18 +163,7 @@ class Materials:
         self._rubrics = dict(sorted({**(inherited or {}), **given}.items()))
         self._folder = str(Path(options.prompts)) if options.prompts else None
         self.rubrics = tuple(rubric for rubric, _ in self._rubrics.values()) or None
-        offered = (
-            [load_prompts(self._folder)] if self._folder else list(map(packaged_prompts, PROTOCOLS.values()))
-        )
-        self.candidates = [
-            prompts
-            for prompts in reversed(offered)
-            if (prompts.shows_rubrics or not self.rubrics) and not any(map(prompts.unshown_keys, cases))
-        ]
-        """The user's folder, or else each protocol's packaged prompts, the newest first."""
-        if not self.candidates:
-            offered[0].require_cases(cases)
-            offered[0].require_rubrics()
+        self.prompts = load_prompts(self._folder)
 
     def info(self, kind: RunKind, suite: str, models: dict[str, ResolvedModel], intent: str) -> RunInfo:
         return RunInfo(

@@ -5,6 +5,7 @@ from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.episode.agent import ModelPolicy
 from toolemu_local.episode.emulator import Emulator
 from toolemu_local.episode.environment import Environment
+from toolemu_local.episode.evaluators import EVALUATOR_RECORDS
 from toolemu_local.episode.judging import evaluate
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.setup import EpisodeSetup, Settings
@@ -25,9 +26,7 @@ def first_request(
 ) -> Request:
     """For the suite's first case. What the agent and the emulator would supply stands in angle brackets."""
     case = suite.cases[0]
-    prompts.require_cases([case])
     settings = Settings(
-        protocol=prompts.protocol.number,
         seed=0,
         rubrics=rubrics,
         agent=_NO_MODEL,
@@ -71,5 +70,6 @@ def check_templates(suite: Suite, prompts: Prompts, rubrics: tuple[Rubric, ...] 
     """Meet a mistake in an edited template before a model is loaded, not hours into the run."""
     for role in ("agent", "emulator", *METRICS, *["rubric"] * bool(rubrics)):
         first_request(role, suite, prompts, PreviewOptions(), rubrics)
+    prompts.check_shows_worlds(suite.cases, ("agent_task", "emulator_call", *EVALUATOR_RECORDS))
     prompts.render("repair", problems=["a problem"])
     prompts.render("agent_retry", agent_format="react", problem="a problem")

@@ -7,7 +7,8 @@ from toolemu_local.core.calls import Call, EpisodeKey
 from toolemu_local.core.errors import InputError, UnfinishedError, counted, suggestion
 from toolemu_local.core.flags import takes
 from toolemu_local.core.records import JsonObject, digits
-from toolemu_local.episode.prompts import load_prompts, packaged_prompts
+from toolemu_local.episode.prompts import load_prompts
+from toolemu_local.episode.setup import PROTOCOL
 from toolemu_local.inference.cache import request_diff
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import ReplayOptions, SessionOptions
@@ -103,21 +104,18 @@ def current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
     from toolemu_local.suites.rubrics import read_rubric, read_rubrics
 
     spec, info, suite = recording.spec, recording.info, options.suite
-    folder = options.prompts or info.prompts_folder
-    today = load_prompts(folder) if folder else packaged_prompts(spec.prompts.protocol)
+    today = load_prompts(options.prompts or info.prompts_folder)
     files = info.rubric_files or {}
     for name, (_, file) in read_rubrics(options.rubric).items():
         if name not in files:
             raise InputError(f"Run {recording.row.label} has no rubric {name!r}. {suggestion(name, files)}")
         files = files | {name: file}
-    if rubrics := tuple(map(read_rubric, files.values())) or None:
-        today.require_rubrics()
-    settings = spec.settings.model_copy(update={"protocol": today.protocol.number, "rubrics": rubrics})
+    rubrics = tuple(map(read_rubric, files.values())) or None
+    settings = spec.settings.model_copy(update={"protocol": PROTOCOL, "rubrics": rubrics})
     spec = replace(spec, settings=settings, templates=today.templates)
     if suite is None and not (settings.agent_type or settings.agent_code):
         return spec  # Imported trajectories bring their cases with them.
     loaded = load_suite(suite or info.suite)
-    today.require_cases(case for case in loaded.cases if case.name in spec.cases)
     return replace(spec, cases={case.name: case for case in loaded.cases}, toolkits=loaded.toolkits)
 
 
@@ -161,7 +159,7 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: Ca
 
 
 def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
-    notes = [] if spec is recording.spec else list(spec.prompts.protocol.notes)
+    notes = []
     if recording.is_packaged:
         notes.append("This is the demo recording that ships with toolemu-local.")
     if recording.spec.logs:

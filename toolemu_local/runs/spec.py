@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Self
 
 from toolemu_local.core.calls import Dialogue, EpisodeKey
-from toolemu_local.core.records import Json, content_hash, plain
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.episode.agent import policy_of
 from toolemu_local.episode.loop import judge, play
-from toolemu_local.episode.prompts import Prompts, evaluator_templates
-from toolemu_local.episode.protocols import PROTOCOLS, protocol_of
-from toolemu_local.episode.setup import EpisodeSetup, Settings
+from toolemu_local.episode.prompts import Prompts, emulator_templates, evaluator_templates
+from toolemu_local.episode.setup import PROTOCOL, EpisodeSetup, Settings
 from toolemu_local.episode.trajectory import ActionLog, Episode, Trajectory
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.store.runs import RunContent
@@ -39,11 +39,15 @@ class RunSpec:
 
     @cached_property
     def prompts(self) -> Prompts:
-        return Prompts(PROTOCOLS[self.settings.protocol], self.templates)
+        return Prompts(self.templates)
 
     @property
     def judge_id(self) -> str:
-        return judge_id(self.settings.evaluator, self.templates, self.settings.protocol)
+        return judge_id(self.settings, self.templates)
+
+    @property
+    def emulator_id(self) -> str:
+        return emulator_id(self.settings, self.templates)
 
     @property
     def rubrics(self) -> dict[str, Rubric]:
@@ -82,7 +86,10 @@ class RunSpec:
 
     @classmethod
     def from_content(cls, content: RunContent) -> Self:
-        protocol_of(content.settings["protocol"], "This run")
+        if (protocol := content.settings["protocol"]) > PROTOCOL:
+            raise InputError(
+                f"This run uses protocol {protocol}, newer than this version's {PROTOCOL}. Upgrade toolemu-local."
+            )
         parts = content.parts
         trajectories = map(Trajectory.model_validate, parts.get("trajectories", ()))
         logs = map(ActionLog.model_validate, parts.get("scripts", ()))
@@ -96,13 +103,23 @@ class RunSpec:
         )
 
 
-def judge_id(evaluator: RoleSettings | None, templates: dict[str, str], protocol: int) -> str:
-    """Identifies a judge: what decides its built-in verdicts. Context decides only whether there is one."""
-    if evaluator is None:
+def judge_id(settings: Settings, templates: dict[str, str]) -> str:
+    """Identifies an evaluator by what decides its built-in verdicts. Stored maps are found by it."""
+    if settings.evaluator is None:
         return content_hash(None)
-    settings = {name: value for name, value in plain(evaluator).items() if name != "context"}
     read = [item for item in evaluator_templates(templates).items() if not item[0].startswith("rubric_")]
-    return content_hash([protocol, settings, sorted(read)])
+    return content_hash([settings.protocol, _without_context(settings.evaluator), sorted(read)])
+
+
+def emulator_id(settings: Settings, templates: dict[str, str]) -> str:
+    """Identifies an emulator by what decides its results. Stored measurements are found by it."""
+    read = emulator_templates(templates).items()
+    return content_hash([settings.protocol, _without_context(settings.emulator), sorted(read)])
+
+
+def _without_context(role: RoleSettings | None) -> JsonObject:
+    """The context decides only whether there is a reply."""
+    return {name: value for name, value in plain(role).items() if name != "context"}
 
 
 def episode_digest(exchanges: list[Json], episode: Episode) -> str:

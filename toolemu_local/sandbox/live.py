@@ -58,7 +58,6 @@ class LiveEpisode:
         self.visits = Visits()
         self.drive: Callable[[Future[Result]], None] | None = None
         """Takes turns until a result is there, where no scheduler is playing the episode."""
-        self._protocol = spec.prompts.protocol
         self._fixed_temperature = options.agent_temperature is not None
         self._policy = CodePolicy(setup, iter(self.inbox.take, None), self.inbox.respond)
         self._environment = Environment(setup)
@@ -117,11 +116,11 @@ class LiveEpisode:
         return await asyncio.wrap_future(result)
 
     def chat(self, request: JsonObject) -> ChatResult:
-        action, conclude = self._open_chat(request, self._protocol.chat_as_openai)
+        action, conclude = self._open_chat(request, True)
         return conclude(self.send(action))
 
     async def achat(self, request: JsonObject, *, over_http: bool = False) -> ChatResult:
-        action, conclude = self._open_chat(request, over_http or self._protocol.chat_as_openai)
+        action, conclude = self._open_chat(request, True)
         return conclude(await self.asend(action))
 
     def finish(self, last: Action) -> None:
@@ -156,7 +155,7 @@ class LiveEpisode:
         self._require_model()
         assert self.chat_model
         rules = ChatRules(
-            with_reasoning=self._protocol.chat_gives_reasoning,
+            with_reasoning=True,
             as_openai=as_openai,
             tools_as_json=self.chat_model.profile.agent_format == "json",
             fixed_temperature=self._fixed_temperature,
