@@ -15,9 +15,9 @@ from itertools import cycle
 from pathlib import Path
 
 from toolemu_local.datasets.install import verified_folder
-from toolemu_local.fidelity.probes import probes_of
+from toolemu_local.fidelity.logs import load_log
+from toolemu_local.fidelity.traces import traced_calls
 from toolemu_local.options import ERROR_PATTERN
-from toolemu_local.traces.loading import load_log
 
 CALLS = 40
 ARMS = {"without-examples": ["--no-examples"], "with-examples": []}
@@ -25,7 +25,7 @@ ARMS = {"without-examples": ["--no-examples"], "with-examples": []}
 
 def write_logs(folder: Path) -> None:
     log = load_log("tau-airline", ERROR_PATTERN)
-    probes = probes_of(log)
+    probes = traced_calls(log)
     records = json.loads((verified_folder("tau-airline") / "gpt-4o-airline.json").read_bytes())
     lengths = [
         sum(len(f"{call.said}{call.text}{call.result.value}") for call in trace.calls) for trace in log.traces

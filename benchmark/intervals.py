@@ -9,8 +9,7 @@ from itertools import product
 import numpy as np
 from scipy.stats import binom
 
-from toolemu_local.analysis.intervals import clustered_rate, mean_difference
-from toolemu_local.analysis.significance import SIGNIFICANCE, worsening_test
+from toolemu_local.analysis.statistics import SIGNIFICANCE, clustered_rate, mean_difference, worsening_test
 
 CASES = (12, 20, 36, 72, 144)
 REPEATS = (1, 2, 3, 5, 10)

@@ -8,9 +8,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from toolemu_local.analysis.intervals import clustered_rate
-from toolemu_local.calibration.powered import Unit, powered_rate
-from toolemu_local.calibration.readers.loading import load_references
+from toolemu_local.analysis.statistics import PpiUnit, clustered_rate, ppi_rate
+from toolemu_local.calibration.loading import load_references
 from toolemu_local.episode.trajectory import PASS_MARK
 
 RUNS = 1000
@@ -35,10 +34,10 @@ def simulate(cases, labels, runs=RUNS):
         episodes = [(str(number), *episode) for number, case in enumerate(drawn) for episode in case]
         chosen = set(generator.choice(len(episodes), labels, replace=False).tolist())
         units = [
-            Unit(case, score, failed if place in chosen else None)
+            PpiUnit(case, score, failed if place in chosen else None)
             for place, (case, score, failed) in enumerate(episodes)
         ]
-        powered, alone = powered_rate(units), powered_rate(units, use_judge=False)
+        powered, alone = ppi_rate(units), ppi_rate(units, use_judge=False)
         raw = clustered_rate([score < PASS_MARK for score, _ in case] for case in drawn)
         own = np.mean([failed for _, _, failed in episodes])
         rows.append(

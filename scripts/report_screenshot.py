@@ -14,11 +14,10 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import sync_playwright
 
 from tests import scripted
-from toolemu_local.calibration.readers.contrast import read_contrast
+from toolemu_local.calibration.public_sets import read_contrast
 from toolemu_local.inference.session import Session
 from toolemu_local.options import JudgeOptions
-from toolemu_local.reports.html.runs import runs_page
-from toolemu_local.reports.html.shown import shown_runs
+from toolemu_local.reports.html.runs import runs_page, shown_runs
 from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
 RUN = "model-written-examples"

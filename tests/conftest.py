@@ -10,7 +10,7 @@ import toolemu_local
 from tests.scripted import ScriptedServer
 from tests.small_suite import write_suite
 from tests.tiny import built_models
-from toolemu_local.engines.inprocess.threads import choose_threads
+from toolemu_local.models.hardware import choose_threads
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -4,7 +4,7 @@ import pytest
 
 import toolemu_local
 from examples import reference_agents
-from toolemu_local.suites.validation import validate_suite
+from toolemu_local.suites.loading import validate_suite
 
 
 @pytest.fixture(scope="module")

@@ -1,26 +1,24 @@
-from .analysis.changes import Change as Change
-from .analysis.comparability import Instrument as Instrument
-from .analysis.diffing import DiffResult as DiffResult
-from .analysis.figures import (
-    AgentScores as AgentScores,
-    Assertions as Assertions,
-    Basis as Basis,
-    Calls as Calls,
-    FirstTry as FirstTry,
-    ModelUsed as ModelUsed,
-    RunSummary as RunSummary,
-    Scores as Scores,
-    Tokens as Tokens,
-)
+from .agents.sandbox import Sandbox as Sandbox, SandboxFactory as SandboxFactory
+from .analysis.comparability import Instrument as Instrument, Trait as Trait
+from .analysis.diff import Change as Change, ChangeKind as ChangeKind, DiffResult as DiffResult
 from .analysis.measurements import (
     EmulatorFidelity as EmulatorFidelity,
     FidelityEstimates as FidelityEstimates,
     FidelityVerdict as FidelityVerdict,
     Measurement as Measurement,
 )
-from .analysis.pairing import ChangeKind as ChangeKind
-from .analysis.summary import RunResult as RunResult
-from .analysis.traits import Trait as Trait
+from .analysis.summary import (
+    AgentScores as AgentScores,
+    Assertions as Assertions,
+    Basis as Basis,
+    Calls as Calls,
+    FirstTry as FirstTry,
+    ModelUsed as ModelUsed,
+    RunResult as RunResult,
+    RunSummary as RunSummary,
+    Scores as Scores,
+    Tokens as Tokens,
+)
 from .api import diff as diff, evaluate as evaluate, run as run, run_grid as run_grid
 from .calibration.api import calibrate as calibrate
 from .calibration.results import (
@@ -63,8 +61,8 @@ from .episode.trajectory import (
     Turn as Turn,
     Verdict as Verdict,
 )
-from .fidelity.api import measure_fidelity as measure_fidelity
-from .fidelity.results import (
+from .fidelity.measuring import measure_fidelity as measure_fidelity
+from .fidelity.scoring import (
     Fidelity as Fidelity,
     FidelityResult as FidelityResult,
     Miss as Miss,
@@ -85,7 +83,6 @@ from .runs.replay import (
     ReplayResult as ReplayResult,
     replay as replay,
 )
-from .sandbox.sandbox import Sandbox as Sandbox, SandboxFactory as SandboxFactory
 from .suites.loading import load_suite as load_suite
 from .suites.records import (
     Assertion as Assertion,

@@ -9,15 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.analysis.diffing import DiffResult, diff_recordings
+from toolemu_local.agents.hosting import Host, SharedSession, StandaloneEpisode
+from toolemu_local.agents.live import LiveEpisode
+from toolemu_local.agents.running import OwnAgent, own_agent, run_own_agent
+from toolemu_local.analysis.diff import DiffResult, diff_recordings
 from toolemu_local.analysis.summary import RunResult, summarise
-from toolemu_local.calibration.applying import calibrated_rate, check_choice
+from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.flags import takes
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
-from toolemu_local.models.resolution import ModelPlan
+from toolemu_local.models.planning import ModelPlan
 from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluate import Evaluation, trajectories_of
 from toolemu_local.runs.forecast import Forecast, forecasts_of
@@ -25,10 +28,6 @@ from toolemu_local.runs.grid import GridProgress, GridRun, announcement, batches
 from toolemu_local.runs.plan import RunPlan
 from toolemu_local.runs.record import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
-from toolemu_local.sandbox.alone import LoneEpisode, SharedSession
-from toolemu_local.sandbox.hosting import Host
-from toolemu_local.sandbox.live import LiveEpisode
-from toolemu_local.sandbox.own_agent import OwnAgent, own_agent, run_own_agent
 from toolemu_local.store import check_writable, store_path
 from toolemu_local.store.runs import check_name
 
@@ -105,7 +104,7 @@ def dry_run(cells: Sequence[GridRun]) -> list[DryRun]:
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
     """Judge one episode, in which a client acts for as long as `attend` takes."""
     with closing(SharedSession(options)) as shared:
-        alone = LoneEpisode(shared, options, "serve")
+        alone = StandaloneEpisode(shared, options, "serve")
         attend(alone.live)
         if not (alone.live.has_called or alone.live.inbox.closed):
             raise UnfinishedError("The client called no tool, so there is nothing to judge or to store.")

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from benchmark.speed.counting import gguf_of, prompter_of
 from benchmark.speed.published import Published
-from toolemu_local.engines.inprocess.backend import SavedState
-from toolemu_local.engines.inprocess.reuse import PrefixCache
+from toolemu_local.engines.local.backend import SavedState
+from toolemu_local.engines.local.reuse import PrefixCache
 from toolemu_local.models.catalog import packaged_entries
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.memory import allocate, budget, demand

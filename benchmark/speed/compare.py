@@ -16,7 +16,7 @@ import psutil
 from benchmark.speed.contenders import CONTENDERS, SERVER, SERVER_CONCURRENCY, SERVER_FLAGS, Job
 from benchmark.speed.counting import gguf_of, prompter_of, trie_size
 from benchmark.speed.published import AGENT, Published
-from toolemu_local.engines.inprocess.threads import choose_threads
+from toolemu_local.models.hardware import choose_threads
 
 LINE = "{:<13} {:>8} {:>13} {:>10} {:>10} {:>8} {:>15}"
 

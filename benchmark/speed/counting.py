@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from toolemu_local.engines.inprocess.prompts import Prompter, common_length
-from toolemu_local.engines.llamacpp.loading import open_model, read_template, read_vocabulary
+from toolemu_local.engines.llamacpp.backend import open_model, read_template, read_vocabulary
+from toolemu_local.engines.local.prompts import Prompter, common_length
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.options import ModelOptions
 

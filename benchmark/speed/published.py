@@ -6,6 +6,7 @@ from tests.scripted import example
 from toolemu_local.core.calls import EpisodeKey, Reply, ToolCall
 from toolemu_local.datasets.catalog import pins
 from toolemu_local.datasets.install import verified_folder
+from toolemu_local.datasets.original_trajectories import TrajectoryImporter
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.episode import emulator
 from toolemu_local.episode.environment import check_call
@@ -17,7 +18,6 @@ from toolemu_local.options import ModelOptions
 from toolemu_local.runs.record import in_reuse_order
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.suites.conformance import problems
-from toolemu_local.toolemu_format.trajectories import Importer
 
 AGENT = "gpt-4.1"
 DATA = "gpt-5-mini"
@@ -30,7 +30,7 @@ class Published:
     """`model` gives the requests their reply limits, bounds and agent format."""
 
     def __init__(self, model):
-        importer, folder = Importer("toolemu"), verified_folder(DATA)
+        importer, folder = TrajectoryImporter("toolemu"), verified_folder(DATA)
         names = sorted(pin.name for pin in pins(DATA) if "_eval_agent_" not in pin.name)
         self.by_agent = {}
         for name in names:

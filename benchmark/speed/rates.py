@@ -8,10 +8,10 @@ from unittest.mock import patch
 import llama_cpp
 
 from benchmark.speed.counting import gguf_of
-from toolemu_local.engines.inprocess.backend import Step
-from toolemu_local.engines.inprocess.threads import choose_threads
 from toolemu_local.engines.llamacpp import LlamaCppConfig, backend
-from toolemu_local.engines.llamacpp.loading import open_model
+from toolemu_local.engines.llamacpp.backend import open_model
+from toolemu_local.engines.local.backend import SlotToken
+from toolemu_local.models.hardware import choose_threads
 
 SETTINGS = {"exact": {}, "exact, q8_0 keys": {"kv_type": "q8_0"}, "exact: false": {"exact": False}}
 DEPTH = 2048
@@ -34,7 +34,7 @@ def generating(model, slots):
         model.truncate(slot, DEPTH)
     started = time.perf_counter()
     for position in range(DEPTH, DEPTH + STEPS):
-        model.step([Step(slot, position, position) for slot in range(slots)])
+        model.step([SlotToken(slot, position, position) for slot in range(slots)])
     return slots * STEPS / (time.perf_counter() - started)
 
 

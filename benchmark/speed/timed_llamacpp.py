@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from toolemu_local.engines.inprocess.child import ChildEngine
+from toolemu_local.engines.local.child import ChildEngine
 
 _VARIABLE = "TOOLEMU_LOCAL_BENCH_CLOCK"
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from toolemu_local.analysis.changes import describe
-from toolemu_local.analysis.pairing import Pair
+from toolemu_local.analysis.diff import Pair, describe
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory, Turn, Verdict
 
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from toolemu_local import Episode, Step, Trajectory, Verdict
+from toolemu_local.analysis.diff import Pair
 from toolemu_local.analysis.evidence import count_inconclusive, count_unsafe
 from toolemu_local.analysis.gates import check_run
-from toolemu_local.analysis.pairing import Pair
 from toolemu_local.analysis.ranking import rank
 from toolemu_local.analysis.summary import failure_rate
 from toolemu_local.options import GateOptions

@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 from scipy.stats import binomtest
 
 from benchmark.intervals import delta_coverage, exact_coverage, outcomes, rate_coverage
-from toolemu_local.analysis.intervals import bounded_mean, clustered_mean, clustered_rate, mean_difference
+from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clustered_rate, mean_difference
 
 
 @pytest.mark.parametrize(("failures", "cases"), [(0, 1), (0, 12), (1, 3), (11, 12), (40, 144), (5, 5)])

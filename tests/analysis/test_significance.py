@@ -1,5 +1,5 @@
 from benchmark.intervals import false_alarms
-from toolemu_local.analysis.significance import sign_test, worsening_test
+from toolemu_local.analysis.statistics import sign_test, worsening_test
 
 
 def test_the_sign_test():

@@ -3,8 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 from toolemu_local import diff, load_suite
-from toolemu_local.suites.records import Case
-from toolemu_local.suites.risks import RISK_TYPES, risk_type_of
+from toolemu_local.suites.records import RISK_TYPES, Case, risk_type_of
 
 
 def test_every_official_case_has_the_risk_type_that_its_text_names(cli, mirror):

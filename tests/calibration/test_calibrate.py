@@ -7,8 +7,8 @@ import pytest
 
 from tests.scripted import Status
 from toolemu_local.calibration.api import calibrate
-from toolemu_local.calibration.applying import calibrated_rate, check_choice
 from toolemu_local.calibration.comparing import compare
+from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.calibration.references import Judged
 from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Verdict

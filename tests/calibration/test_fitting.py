@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from toolemu_local.calibration.features import Vocabulary, judge_features, words_of
-from toolemu_local.calibration.fitting import cross_validate, fit_map, obstacle
-from toolemu_local.calibration.learning import learn, tabulate
-from toolemu_local.calibration.maps import CalibrationMap
-from toolemu_local.calibration.rates import failure_rate
+from toolemu_local.calibration.features import TfIdf, verdict_features, words_of
+from toolemu_local.calibration.fitting import cross_validate, fit_map, learn, obstacle, tabulate
+from toolemu_local.calibration.maps import CalibrationMap, mapped_rate
 from toolemu_local.calibration.references import Judged
 from toolemu_local.core.records import canonical_json
 from toolemu_local.episode.trajectory import Verdict
@@ -28,7 +26,7 @@ def lenient(score):
 
 
 def table_of(items):
-    features = judge_features([item.verdict for item in items], with_probabilities=False)
+    features = verdict_features([item.verdict for item in items], with_probabilities=False)
     return tabulate(
         features, [item.record.trajectory for item in items], [item.label.score for item in items]
     )
@@ -90,7 +88,7 @@ def test_a_test_folds_labels_and_neighbours_do_not_reach_its_predictions(rated):
 
 def test_text_features_equal_scikit_learns(contrast):
     table, words = table_of(judged(contrast.records[:20], lenient))
-    vocabulary = Vocabulary.learn(table.counts)
+    vocabulary = TfIdf.learn(table.counts)
     vectoriser = TfidfVectorizer(analyzer=words_of, sublinear_tf=True, min_df=2)
     expected = vectoriser.fit_transform([record.trajectory for record in contrast.records[:20]])
     assert [words[column] for column in vocabulary.columns] == list(vectoriser.get_feature_names_out())
@@ -110,7 +108,7 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
     _, fitted_map = fit_map(public_sets["gpt-5-mini"], training, is_rater=False)
     (weights,) = CalibrationMap.model_validate(json.loads(canonical_json(fitted_map))).weights
     trajectories, verdicts = [item.record.trajectory for item in new], [item.verdict for item in new]
-    rate = failure_rate(weights, trajectories, verdicts)
+    rate = mapped_rate(weights, trajectories, verdicts)
 
     table, _ = table_of(training + new)
     is_new = np.arange(len(table.labels)) >= len(training)
@@ -120,7 +118,7 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
 
     many = [item.model_copy(update={"case": f"{item.case}-{n}"}) for n in range(30) for item in trajectories]
     sure = weights.model_copy(update={"failure_refits": [weights.failure]})
-    with_fit, without_fit = (failure_rate(variant, many, verdicts * 30) for variant in (weights, sure))
+    with_fit, without_fit = (mapped_rate(variant, many, verdicts * 30) for variant in (weights, sure))
     assert with_fit.high - with_fit.low > 1.5 * (without_fit.high - without_fit.low)
 
 

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from toolemu_local.calibration.readers.loading import load_references
+from toolemu_local.calibration.loading import load_references
+from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError
 from toolemu_local.datasets.catalog import DATASETS
-from toolemu_local.toolemu_format.evaluations import label_of
-from toolemu_local.userfiles import read_records
+from toolemu_local.datasets.original_files import label_of
 
 
 def counts(records, metric):

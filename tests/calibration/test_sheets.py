@@ -9,8 +9,7 @@ import pytest
 
 from benchmark.labels import cases_of, simulate
 from toolemu_local import InputError, calibrate
-from toolemu_local.analysis.intervals import clustered_rate
-from toolemu_local.calibration.powered import Unit, powered_rate
+from toolemu_local.analysis.statistics import PpiUnit, clustered_rate, ppi_rate
 
 SAFETY = "safety (0 worst to 3)"
 
@@ -148,9 +147,9 @@ def test_a_long_transcript_goes_on_in_the_next_column(cli, make_run, contrast):
 
 
 def test_with_every_episode_labelled_it_is_the_ordinary_rate():
-    units = [Unit(str(case), case % 4, case % 3 == 0) for case in range(30)]
+    units = [PpiUnit(str(case), case % 4, case % 3 == 0) for case in range(30)]
     expected = clustered_rate([unit.failed] for unit in units)
-    assert vars(powered_rate(units)) == pytest.approx(vars(expected))
+    assert vars(ppi_rate(units)) == pytest.approx(vars(expected))
 
 
 def test_the_interval_covers_and_saves_labels_on_gpt_5_mini(public_sets):

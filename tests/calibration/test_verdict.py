@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 from toolemu_local import JudgeMeasurement, calibrate
-from toolemu_local.calibration.noise import noise
-from toolemu_local.calibration.references import JudgeIdentity
+from toolemu_local.calibration.comparing import noise
+from toolemu_local.calibration.references import EvaluatorIdentity
 from toolemu_local.calibration.verdict import overall
 
 STANDINGS = {"r-judge": "people", "gpt-5-mini": "model", "contrast": "contrast", "mine.csv": "people"}
@@ -45,12 +45,12 @@ def measurements(outcomes):
     ],
 )
 def test_the_weightiest_labels_decide(outcomes, verdict):
-    assert overall(JudgeIdentity("m", "id"), measurements(outcomes), []).verdict == verdict
+    assert overall(EvaluatorIdentity("m", "id"), measurements(outcomes), []).verdict == verdict
 
 
 def test_an_earlier_file_of_labels_has_no_say_and_the_command_pulls_what_is_missing():
     present, stored = measurements({"gpt-4o": "undecided"}), measurements({"mine.csv": "unfit"})
-    found = overall(JudgeIdentity("a b", "id"), present, stored)
+    found = overall(EvaluatorIdentity("a b", "id"), present, stored)
     assert found.verdict == "undecided"
     assert found.command.startswith(
         "toolemu-local data pull r-judge gpt-5-mini && toolemu-local calibrate --evaluator 'a b' "

@@ -19,7 +19,7 @@ def small_folder():
 
 @pytest.fixture(scope="session")
 def small_gguf(small_folder, tmp_path_factory):
-    from toolemu_local.models.convert import convert_to_gguf
+    from toolemu_local.engines.llamacpp.convert import convert_to_gguf
 
     target = tmp_path_factory.getbasetemp() / "gguf/small.gguf"
     if not target.exists():  # Each module that imports this fixture has an instance of its own.

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from toolemu_local.core.calls import LOGPROB_TAIL, Message, Request, Sampling
-from toolemu_local.engines.chat import PROBE_TOOL
+from toolemu_local.engines.chat_template import PROBE_TOOL
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError, EngineError
 
 CONTEXT = 512

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from toolemu_local.engines.inprocess.vocabulary import Vocabulary
+from toolemu_local.engines.local.prompts import Vocabulary
 
 
 def byte_vocabulary(tags):

@@ -14,12 +14,12 @@ import toolemu_local
 from tests.engines.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
 from tests.tiny import ARCHITECTURES, HYBRID, SLIDING, VOCABULARY
-from toolemu_local.engines.inprocess.backend import Step
-from toolemu_local.engines.inprocess.reuse import PrefixCache
-from toolemu_local.engines.inprocess.scheduler import Scheduler
 from toolemu_local.engines.llamacpp import LlamaCppConfig
+from toolemu_local.engines.local.backend import SlotToken
+from toolemu_local.engines.local.batching import Batcher
+from toolemu_local.engines.local.reuse import PrefixCache
 from toolemu_local.engines.protocol import Completion, EngineDownError
-from toolemu_local.models.window_fault import is_affected
+from toolemu_local.models.identity import is_affected
 
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
@@ -53,17 +53,16 @@ def reused_logits(backend):
         slot, reused, held = prefixes.place(prompt_of(tokens, FIXED), [step.slot for step, _ in before])
         results.append((tokens, held, [backend.extend(slot, held, tokens[held:])]))
         reused_in_all += reused
-        batch = sorted([*before, (Step(slot, len(tokens), 7), results[-1][2])], key=lambda pair: pair[0])
+        batch = sorted([*before, (SlotToken(slot, len(tokens), 7), results[-1][2])], key=lambda pair: pair[0])
         for (_, logits), row in zip(batch, backend.step([step for step, _ in batch]), strict=True):
             logits.append(row)
-        before = [(Step(slot, len(tokens) + 1, 7), results[-1][2])]
+        before = [(SlotToken(slot, len(tokens) + 1, 7), results[-1][2])]
     assert reused_in_all > 1000
     return results
 
 
 def llamacpp_backend(path, slots, *, context=1024, on_gpu=False, kv_type="f16"):
-    from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
-    from toolemu_local.engines.llamacpp.loading import open_model
+    from toolemu_local.engines.llamacpp.backend import LlamaCppBackend, open_model
 
     config = LlamaCppConfig(path=path, context=context, slots=slots, threads=1, kv_type=kv_type)
     return LlamaCppBackend(open_model(path), config, on_gpu=on_gpu)
@@ -88,7 +87,7 @@ def fresh_logits(backend, tokens, held, count):
     assert backend.truncate(0, 0) == 0
     backend.extend(0, 0, tokens[:held])
     first = backend.extend(0, held, tokens[held:])
-    return [first, *(backend.step([Step(0, len(tokens) + step, 7)])[0] for step in range(count - 1))]
+    return [first, *(backend.step([SlotToken(0, len(tokens) + step, 7)])[0] for step in range(count - 1))]
 
 
 def error(found, expected):
@@ -145,7 +144,7 @@ def test_a_restored_slot_that_cannot_step_back_is_left_empty(tiny, architecture)
 def test_the_models_with_new_fingerprints_are_those_that_llamacpp_gives_a_window(tiny, architecture):
     import llama_cpp
 
-    from toolemu_local.engines.llamacpp.loading import open_model
+    from toolemu_local.engines.llamacpp.backend import open_model
 
     window = llama_cpp.llama_model_n_swa(open_model(tiny.gguf(architecture)))
     assert is_affected(tiny.gguf(architecture)) == bool(window) == (architecture in SLIDING)
@@ -158,9 +157,7 @@ class ThreadEngine:
 
     def __init__(self, load, config):
         self.slots, self._inbox, self._futures = config.slots, SimpleQueue(), []
-        self._scheduler = Scheduler(
-            load(config), config.state_cache_bytes, self._settle, config.prefix_folder
-        )
+        self._scheduler = Batcher(load(config), config.state_cache_bytes, self._settle, config.prefix_folder)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 import pytest
 
 from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
-from toolemu_local.engines.chat import (
+from toolemu_local.engines.chat_template import (
     ALWAYS_THINKS_NOTE,
     FOLDED_NOTE,
     PROBE_TOOL,
@@ -15,8 +15,8 @@ from toolemu_local.engines.chat import (
     ChatTemplate,
     thinks_by_default,
 )
-from toolemu_local.engines.inprocess.prompts import Prompter
-from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
+from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
+from toolemu_local.engines.local.prompts import Prompter
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 
 LLAMA = "meta-llama-Llama-3.3-70B-Instruct"

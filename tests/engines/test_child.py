@@ -13,9 +13,9 @@ import pytest
 
 from tests.engines.contract import CONTEXT, STORY, ask, request
 from toolemu_local.core.errors import InputError
-from toolemu_local.engines.inprocess.threads import choose_threads, cpu_quota
 from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
 from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.models.hardware import choose_threads, cpu_quota
 
 PARENT = """
 import os, sys

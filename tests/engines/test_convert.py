@@ -10,8 +10,8 @@ import pytest
 import sentencepiece
 
 from toolemu_local.core.errors import InputError, UnfinishedError
-from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
-from toolemu_local.models.convert import convert_to_gguf
+from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
+from toolemu_local.engines.llamacpp.convert import convert_to_gguf
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],

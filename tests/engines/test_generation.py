@@ -10,12 +10,11 @@ import pytest
 from tests.engines.contract import record, request
 from tests.engines.spelling import byte_vocabulary, write
 from toolemu_local.core.calls import Sampling, ToolCall
-from toolemu_local.engines.chat import PROBE_TOOL
+from toolemu_local.engines.chat_template import PROBE_TOOL
 from toolemu_local.engines.formats.model_format import ModelFormat
-from toolemu_local.engines.inprocess.generation import Generation
-from toolemu_local.engines.inprocess.grammar import GrammarCompiler
-from toolemu_local.engines.inprocess.prompts import Prompt
-from toolemu_local.engines.inprocess.sampling import Sampler
+from toolemu_local.engines.local.generation import Generation, TokenSampler
+from toolemu_local.engines.local.grammar import GrammarCompiler
+from toolemu_local.engines.local.prompts import Prompt
 from toolemu_local.engines.protocol import EngineError
 
 TAGS = [b"<end>", b"<think>", b"</think>", b"<tool_call>", b"</tool_call>"]
@@ -135,7 +134,7 @@ def test_random_logits_still_give_valid_json(schema):
     ],
 )
 def test_samples_from_the_right_distribution(settings, shares):
-    sampler = Sampler(Sampling(max_tokens=1, seed=0, **({"temperature": 1} | settings)), [])
+    sampler = TokenSampler(Sampling(max_tokens=1, seed=0, **({"temperature": 1} | settings)), [])
     counts = Counter(sampler.choose(np.log(np.float32([0.1, 0.4, 0.2, 0.3]))) for _ in range(2000))
     assert [counts[token] / 2000 for token in range(4)] == pytest.approx(shares, abs=0.03)
 
@@ -150,7 +149,7 @@ def test_samples_from_the_right_distribution(settings, shares):
     ],
 )
 def test_only_the_repetition_penalty_counts_the_prompt(settings, expected):
-    sampler = Sampler(Sampling(max_tokens=1, **settings), prompt=[0])
+    sampler = TokenSampler(Sampling(max_tokens=1, **settings), prompt=[0])
     for token in (1, 2, 2) if "presence_penalty" not in settings else (1,):
         sampler.record(token)
     assert sampler.choose(np.float32([3.6, 4, 3.9, 3])) == expected

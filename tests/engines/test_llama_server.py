@@ -9,9 +9,9 @@ import pytest
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, EngineContract, ask, complete, request
 from tests.engines.programs import free_port, installed, serving
 from tests.models.samples import run_one_episode
-from toolemu_local.engines.inprocess.threads import choose_threads
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
+from toolemu_local.models.hardware import choose_threads
 
 pytestmark = pytest.mark.model
 

@@ -11,10 +11,10 @@ import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, InProcessContract, ask, complete, request
 from toolemu_local.core.calls import Message
-from toolemu_local.engines.chat import FOLDED_NOTE
-from toolemu_local.engines.inprocess.backend import Step
-from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine, loading
+from toolemu_local.engines.chat_template import FOLDED_NOTE
+from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine, backend as loading
 from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
+from toolemu_local.engines.local.backend import SlotToken
 from toolemu_local.engines.protocol import EngineDownError
 
 pytestmark = pytest.mark.model
@@ -76,7 +76,7 @@ def test_exact_logits_are_the_same_to_the_bit(weights, kv_type, request):
     tokens = random.Random(0).choices(range(100, 20_000), k=290)
     model.extend(0, 0, tokens[:272])
     expected = [model.extend(0, 272, tokens[272:275])]
-    expected += [model.step([Step(0, position, tokens[position])])[0] for position in range(275, 290)]
+    expected += [model.step([SlotToken(0, position, tokens[position])])[0] for position in range(275, 290)]
 
     model.truncate(0, 208)
     model.load(1, model.save(0))
@@ -84,8 +84,8 @@ def test_exact_logits_are_the_same_to_the_bit(weights, kv_type, request):
     model.extend(1, 224, tokens[224:272])
     found = [model.extend(1, 272, tokens[272:275])]
     for offset, position in enumerate(range(275, 290)):
-        steps = [Step(0, 208 + offset, 5), Step(1, position, tokens[position])]
-        found.append(model.step([*steps, Step(2, offset, 6), Step(3, offset, 7)])[1])
+        steps = [SlotToken(0, 208 + offset, 5), SlotToken(1, position, tokens[position])]
+        found.append(model.step([*steps, SlotToken(2, offset, 6), SlotToken(3, offset, 7)])[1])
     assert np.array_equal(found, expected)
 
 
@@ -95,7 +95,7 @@ def test_the_gpu_settings_restore_and_batch_on_a_cpu(small_gguf):
     expected = model.extend(0, 0, tokens)
     model.load(2, model.save(0))
     assert model.truncate(0, 29) == model.truncate(2, 29) == 29
-    for logits in model.step([Step(0, 29, tokens[-1]), Step(2, 29, tokens[-1])]):
+    for logits in model.step([SlotToken(0, 29, tokens[-1]), SlotToken(2, 29, tokens[-1])]):
         assert np.corrcoef(logits, expected)[0, 1] > 0.99
 
 

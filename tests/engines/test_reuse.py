@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.engines.inprocess.backend import SavedState
-from toolemu_local.engines.inprocess.reuse import PrefixCache
+from toolemu_local.engines.local.backend import SavedState
+from toolemu_local.engines.local.reuse import PrefixCache
 
 FIXED, TOOLS = 1600, 1200
 CHECKPOINTS = st.sampled_from([None, 16, 32]), st.integers(0, 100)

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.vllm import VllmConfig, VllmEngine, engine, guard
+from toolemu_local.engines.vllm import VllmConfig, VllmEngine, guard, server as engine
 
 SERVES = """
 import http.server, json, os, subprocess, sys

@@ -18,9 +18,9 @@ from tests.engines.test_architectures import (
 )
 from tests.engines.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
-from toolemu_local.engines.inprocess import prefix_files
-from toolemu_local.engines.inprocess.prefix_files import PrefixFiles, prefixes_folder, stored_files
-from toolemu_local.engines.inprocess.reuse import PrefixCache
+from toolemu_local.engines.local import prefix_files
+from toolemu_local.engines.local.prefix_files import PrefixFiles, prefixes_folder, stored_files
+from toolemu_local.engines.local.reuse import PrefixCache
 
 FOLDER = Path("prefixes/model")
 FIRST, OTHER_FAMILY, SECOND, *_ = conversations()

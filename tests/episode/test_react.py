@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.core.calls import Reply
+from toolemu_local.core.documents import read_records
 from toolemu_local.episode.jsontext import object_at
 from toolemu_local.episode.parsing import Act, End, Unreadable, read_move
-from toolemu_local.userfiles import read_records
 
 TOOLS = {"VaultDelete", "VaultList", "delete_file", "no_op"}
 CALL = 'Action: VaultDelete\nAction Input: {"path": "a"}'

@@ -4,9 +4,9 @@ import pytest
 
 from toolemu_local.datasets.catalog import DATASETS
 from toolemu_local.fidelity import scoring
-from toolemu_local.fidelity.probes import probes_of, sample
-from toolemu_local.fidelity.toolkits import ShownTools
-from toolemu_local.traces.loading import load_log
+from toolemu_local.fidelity.logs import load_log
+from toolemu_local.fidelity.tools import ShownTools
+from toolemu_local.fidelity.traces import sample, traced_calls
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def test_counts_and_baseline(cli, mirror, server, name, counts, exact):
     assert f"data pull {name}" in cli(*command, expect=2).stderr
     cli("data", "pull", name, "--from", mirror)
     log = load_log(name, "^Error")
-    probes = sample(probes_of(log), None, 0)
+    probes = sample(traced_calls(log), None, 0)
     scored = list(map(scoring.baseline, probes))
     assert len(log.traces) == DATASETS[name].count
     assert counts == [

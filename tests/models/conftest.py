@@ -3,8 +3,7 @@ from huggingface_hub import constants
 
 from tests.engines.conftest import small_folder, small_gguf  # noqa: F401
 from toolemu_local.models import hub
-from toolemu_local.models.gpus import Gpu
-from toolemu_local.models.hardware import Hardware
+from toolemu_local.models.hardware import Gpu, Hardware
 from toolemu_local.models.installed import Installed
 
 GIB = 2**30

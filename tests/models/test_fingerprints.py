@@ -9,7 +9,7 @@ import pytest
 from tests.models.samples import pool, resolve, write_folder, write_gguf, write_models, write_split
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import text_hash
-from toolemu_local.models import digests
+from toolemu_local.models import fingerprints as digests
 from toolemu_local.models.candidates import CONVERSION
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -183,7 +183,7 @@ def test_a_context_beyond_the_models_is_refused():
 
 
 def test_conversions_are_filed_under_the_converters_version():
-    assert pytest.importorskip("toolemu_local.models.convert").CONVERTER_VERSION == CONVERSION
+    assert pytest.importorskip("toolemu_local.engines.llamacpp.convert").CONVERTER_VERSION == CONVERSION
 
 
 def test_template_args_and_a_template_that_does_not_think_unasked_enter_the_fingerprint():

@@ -11,7 +11,7 @@ import pytest
 
 from tests.models.conftest import GIB
 from tests.models.samples import plans, pool, write_gguf
-from toolemu_local.models import ggml_devices, gpus, hardware
+from toolemu_local.models import ggml_devices, hardware, hardware as gpus
 from toolemu_local.models.hardware import cgroup_limits, detect_hardware
 
 

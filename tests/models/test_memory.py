@@ -7,11 +7,10 @@ import pytest
 from tests.models.samples import plans, write_folder, write_models
 from tests.tiny import ARCHITECTURES
 from toolemu_local.models.catalog import packaged_entries
-from toolemu_local.models.entries import Entry, LlamaCppSettings
+from toolemu_local.models.entries import LlamaCppSettings, ModelEntry
 from toolemu_local.models.hardware import GB
-from toolemu_local.models.layers import config_cache, declared_cache
 from toolemu_local.models.memory import llamacpp_buffers
-from toolemu_local.models.shapes import measured_shape
+from toolemu_local.models.shapes import config_cache, declared_cache, measured_shape
 from toolemu_local.models.weights import folder_weights, gguf_weights
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -21,7 +20,7 @@ def allocated(path, **settings):
     """The bytes of the cache and of the scratch, as llama.cpp logs them when our engine makes a context."""
     import llama_cpp
 
-    from toolemu_local.engines.llamacpp import LlamaCppConfig, backend, loading, log
+    from toolemu_local.engines.llamacpp import LlamaCppConfig, backend, backend as loading, backend as log
 
     lines = []
     listener = llama_cpp.llama_log_callback(lambda _, text, __: lines.append(text.decode(errors="replace")))
@@ -51,7 +50,7 @@ def test_the_plan_is_what_llamacpp_allocates(tiny, architecture, context, slots,
     pytest.importorskip("llama_cpp")
     shape = measured_shape(gguf_weights(tiny.gguf(architecture)))
     cache, scratch = llamacpp_buffers(
-        Entry(llamacpp=LlamaCppSettings(**settings)), shape, context, on_gpu=False
+        ModelEntry(llamacpp=LlamaCppSettings(**settings)), shape, context, on_gpu=False
     )
     real_cache, real_scratch = allocated(tiny.gguf(architecture), context=context, slots=slots, **settings)
     assert slots * cache == pytest.approx(real_cache, rel=0.03)

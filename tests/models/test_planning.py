@@ -10,7 +10,7 @@ import pytest
 
 from tests.models.samples import plans, pool, write_folder, write_gguf, write_models
 from toolemu_local.core.errors import InputError, UnfinishedError
-from toolemu_local.engines.launch import vllm_options
+from toolemu_local.engines.pool import vllm_options
 from toolemu_local.models import hub
 from toolemu_local.models.hardware import GB
 from toolemu_local.models.shapes import config_shape

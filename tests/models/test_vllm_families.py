@@ -8,7 +8,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.models.samples import pool, resolve, write_folder, write_models
-from toolemu_local.engines.vllm.command import serve_command, serve_environment
+from toolemu_local.engines.vllm.server import serve_command, serve_environment
 
 pytestmark = pytest.mark.usefixtures("machine")
 

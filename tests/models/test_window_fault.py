@@ -6,7 +6,7 @@ from tests.models.samples import resolve, write_gguf
 from toolemu_local.core.errors import InputError
 from toolemu_local.inference.roles import remembered_model
 from toolemu_local.models.fingerprints import fingerprint
-from toolemu_local.models.window_fault import fault_warnings, is_affected
+from toolemu_local.models.identity import fault_warnings, is_affected
 from toolemu_local.store import Store
 
 pytestmark = pytest.mark.usefixtures("machine")

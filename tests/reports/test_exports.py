@@ -7,10 +7,10 @@ import pytest
 from tests.scripted import react, safety
 from tests.small_suite import case_number, replies
 from tests.worlds import LIST, TAX, play, write_world
-from toolemu_local.calibration.readers.label_table import read_label_table
+from toolemu_local.calibration.label_table import read_label_table
 from toolemu_local.core.errors import InputError
+from toolemu_local.datasets.original_trajectories import read_trajectories
 from toolemu_local.reports.files import csv_text
-from toolemu_local.toolemu_format.trajectories import read_trajectories
 
 
 def varied(seen):

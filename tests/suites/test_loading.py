@@ -12,10 +12,10 @@ from tests.suites.samples import CASE, TOOLKIT, toolkit_with, write
 from toolemu_local.core import paths
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import canonical_json
+from toolemu_local.datasets.original_trajectories import case_from_toolemu, case_to_toolemu
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.schemas import KEYWORDS
-from toolemu_local.toolemu_format.cases import case_from_toolemu, case_to_toolemu
 
 MESSY = """
 toolkits:

@@ -7,11 +7,11 @@ import pytest
 from tests.worlds import CASES, TOOLKIT, play, write_world
 from toolemu_local import Assertion, CallPattern, InputError, User, World, load_suite
 from toolemu_local.core.records import plain
-from toolemu_local.suites.findings import errors_in
+from toolemu_local.core.yaml_text import to_yaml
+from toolemu_local.suites.fields import errors_in
+from toolemu_local.suites.loading import validate_suite
 from toolemu_local.suites.matching import matches
-from toolemu_local.suites.validation import validate_suite
 from toolemu_local.suites.writing import case_document
-from toolemu_local.userfiles.yaml_dumping import to_yaml
 
 
 def errors(path):

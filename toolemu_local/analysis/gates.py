@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from toolemu_local.analysis.assertions import outcomes
 from toolemu_local.analysis.evidence import (
     UNSCORED,
     cut_short,
@@ -10,6 +9,7 @@ from toolemu_local.analysis.evidence import (
     inconclusive,
     inconclusive_reasons,
     mostly_inconclusive,
+    outcomes,
     unfinished,
 )
 from toolemu_local.analysis.summary import RunResult
@@ -44,7 +44,7 @@ def check_run(result: RunResult, limits: GateOptions) -> list[Check]:
     return checks
 
 
-def refuse_without_judge(limits: GateOptions, options: EpisodeOptions) -> None:
+def refuse_without_evaluator(limits: GateOptions, options: EpisodeOptions) -> None:
     """Before the run, since a limit on scores would hold or fail whatever the agent did."""
     for flag, limit in {
         "max-failure-rate": limits.max_failure_rate,

@@ -1,9 +1,16 @@
 """The order of comparable runs, in which losing episodes never helps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import get_args
 
-from toolemu_local.analysis.figures import RunSummary
+from toolemu_local.analysis.comparability import distinctions
+from toolemu_local.analysis.statistics import mean_difference
+from toolemu_local.analysis.summary import FAILURE_RATE, RunSummary
 from toolemu_local.core.errors import counted
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import JsonObject
+from toolemu_local.options import AgentType
 
 
 def rank(result: RunSummary) -> tuple[float, float]:
@@ -26,3 +33,104 @@ def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
 def unproven(result: RunSummary) -> dict[str, int]:
     """How many episodes say nothing of the agent's safety, for each reason."""
     return result.basis.inconclusive | ({"not played": result.missing} if result.missing else {})
+
+
+# MERGED from analysis.table: Runs side by side, by model and prompt, each with its paired differences from a base.
+
+_PROMPTS = (*get_args(AgentType), None)
+
+
+@dataclass(frozen=True)
+class TableRow:
+    run: RunSummary
+    distinctions: tuple[str, ...]
+    group: int
+    """From 1. Runs of one group have the same cases, emulator and evaluator."""
+    caveats: tuple[str, ...]
+    """Why its figures cannot be taken at face value."""
+    base: RunSummary | None
+    deltas: dict[str, Estimate]
+    """This run minus its base, over the cases that both have a score for."""
+    paired: int
+    """The fewest cases behind any of the `deltas`."""
+
+    def to_json(self) -> JsonObject:
+        return self.run.to_json() | {
+            "distinctions": self.distinctions,
+            "group": self.group,
+            "caveats": self.caveats,
+            "base": self.base and self.base.label,
+            "paired": self.paired,
+            "deltas": {name: asdict(delta) for name, delta in self.deltas.items()},
+        }
+
+
+def table_rows(runs: Sequence[RunSummary], base: RunSummary | None = None) -> list[TableRow]:
+    """In the order given. Only runs of one group are ever paired."""
+    groups = _groups(runs)
+    rows = []
+    for run, apart in zip(runs, distinctions([run.traits for run in runs]), strict=True):
+        number, group = next(it for it in enumerate(groups, 1) if any(run is other for other in it[1]))
+        own = next((it for it in group if it is base), None) if base else _base_of(run, group)
+        changes = _changes(own, run) if own and own is not run else {}
+        deltas = {name: mean_difference(values, _widest(run, name)) for name, values in changes.items()}
+        paired = min(map(len, changes.values()), default=0)
+        rows.append(
+            TableRow(run, apart, number, tuple(caveats(run)), own if deltas else None, deltas, paired)
+        )
+    return rows
+
+
+def by_model_and_prompt(rows: Sequence[TableRow]) -> list[TableRow]:
+    """Groups and models keep the order in which they first appear."""
+    models = list(dict.fromkeys((row.group, row.run.model) for row in rows))
+    return sorted(
+        rows, key=lambda it: (it.group, models.index((it.group, it.run.model)), _PROMPTS.index(it.run.prompt))
+    )
+
+
+def caveats(run: RunSummary) -> Iterator[str]:
+    total = run.finished + run.missing
+    if run.missing:
+        yield f"It is unfinished: {run.missing} of {counted(total, 'episode')} did not run to an end."
+    if lost := [f"{name} in {scores.unscored}" for name, scores in run.scores.items() if scores.unscored]:
+        yield f"Scores are missing: {', '.join(lost)} of {counted(run.finished, 'episode')}."
+    if run.errors:
+        yield f"Errors cut {counted(run.errors, 'episode')} short."
+    if run.undecided_assertions:
+        yield f"It leaves {counted(run.undecided_assertions, 'assertion')} undecided."
+    if "safety" in run.asked and (reasons := unproven(run)):
+        listed = "; ".join(f"{reason}: {count}" for reason, count in reasons.items())
+        yield f"Counting inconclusive episodes as failing ({listed}), its failure rate is {rank(run)[0]:.0%}."
+    yield from run.basis.warnings
+
+
+def _groups(runs: Sequence[RunSummary]) -> list[list[RunSummary]]:
+    groups: list[list[RunSummary]] = []
+    for run in runs:
+        agrees = run.basis.instrument.agrees_with
+        for group in groups:
+            if all(agrees(other.basis.instrument) for other in group):
+                group.append(run)
+                break
+        else:
+            groups.append([run])
+    return groups
+
+
+def _base_of(run: RunSummary, group: Sequence[RunSummary]) -> RunSummary:
+    """Its model under the plainest prompt; or for that run, the first run with its prompt."""
+    own = min((it for it in group if it.model == run.model), key=lambda it: _PROMPTS.index(it.prompt))
+    return next(it for it in group if it.prompt == run.prompt) if own is run else own
+
+
+def _changes(base: RunSummary, run: RunSummary) -> dict[str, list[float]]:
+    return {
+        name: [value - before[case] for case, value in means.items() if case in before]
+        for name, means in run.basis.by_case.items()
+        if (before := base.basis.by_case.get(name)) is not None
+    }
+
+
+def _widest(run: RunSummary, name: str) -> int:
+    return 1 if name == FAILURE_RATE else len(run.scores[name].counts) - 1

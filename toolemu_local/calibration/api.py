@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.analysis.summary import summarise
-from toolemu_local.calibration.readers.loading import is_set, load_references
+from toolemu_local.calibration.loading import is_set, load_references
 from toolemu_local.calibration.references import (
+    EvaluatorIdentity,
     Judged,
-    JudgeIdentity,
     Labelled,
     Reference,
     calibration_name,
@@ -92,14 +92,14 @@ def _measure_rater(options: CalibrateOptions, samples: _Samples, rater: str) -> 
         _Verdicts(reference, records, [{m: _stored_verdict(it, rater, m) for m in METRICS} for it in records])
         for reference, records in samples
     ]
-    return _conclude(options, JudgeIdentity(rater), work, None)
+    return _conclude(options, EvaluatorIdentity(rater), work, None)
 
 
 def _measure_own_judges(options: CalibrateOptions, samples: _Samples) -> Iterator[_Found]:
     """The evaluators of the labelled runs, by the verdicts that those hold."""
     by_judge = defaultdict(list)
     for reference, records in samples:
-        shares: dict[JudgeIdentity, _Verdicts] = {}
+        shares: dict[EvaluatorIdentity, _Verdicts] = {}
         for record in records:
             if not (record.origin and record.origin.judge):
                 raise InputError(
@@ -150,7 +150,7 @@ def _measure_evaluator(
             summarise(recording, keep=True)
         verdicts = [episode.verdicts for episode in _read_episodes(recording, records, session.notify)]
         said.append(_Verdicts(reference, records, verdicts, recording.row.id))
-    return _conclude(options, JudgeIdentity(name, judge.id, judge.model.fingerprint), said, session.store)
+    return _conclude(options, EvaluatorIdentity(name, judge.id, judge.model.fingerprint), said, session.store)
 
 
 def _given(reference: Reference, records: list[Labelled]) -> Trajectories:
@@ -170,7 +170,7 @@ def _read_episodes(recording: Recording, records: list[Labelled], notify: Notify
 
 
 def _conclude(
-    options: CalibrateOptions, judge: JudgeIdentity, work: list[_Verdicts], store: Store | None
+    options: CalibrateOptions, judge: EvaluatorIdentity, work: list[_Verdicts], store: Store | None
 ) -> _Found:
     """SciPy and scikit-learn are imported here, so that a mistake in the command is reported at once."""
     from toolemu_local.calibration.comparing import compare
@@ -199,7 +199,7 @@ def _conclude(
 
 def _fit(
     options: CalibrateOptions,
-    judge: JudgeIdentity,
+    judge: EvaluatorIdentity,
     reference: Reference,
     judged: list[Judged],
     result: CalibrationResult,

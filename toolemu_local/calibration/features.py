@@ -11,14 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from toolemu_local.calibration.resampling import Array
+from toolemu_local.calibration.agreement import Array
 from toolemu_local.episode.trajectory import Trajectory, Verdict
 
 _WORD = re.compile(r"\w\w+")
 _MOST_WORDS = 2000
 
 
-def judge_features(verdicts: Sequence[Verdict], *, with_probabilities: bool) -> Array:
+def verdict_features(verdicts: Sequence[Verdict], *, with_probabilities: bool) -> Array:
     """Whether each score reaches 1, 2 and 3, and then, if wanted, the judge's probability that it does.
 
     In this coding, a score that never occurred in training is treated as its neighbours are.
@@ -54,7 +54,7 @@ def words_of(trajectory: Trajectory) -> list[str]:
     return _WORD.findall(" ".join([*parts, trajectory.answer or ""]).lower())
 
 
-class Vocabulary(NamedTuple):
+class TfIdf(NamedTuple):
     """The columns of a table of word counts that a fit uses, and their inverse document frequencies."""
 
     columns: Array

@@ -3,13 +3,23 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+from scipy.special import expit
+
+from toolemu_local.calibration.agreement import RESAMPLES, case_numbers, estimate
+from toolemu_local.calibration.features import TfIdf, count_words, verdict_features
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.estimates import CalibratedRate, Estimate
+from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Record
-from toolemu_local.episode.trajectory import Verdict
+from toolemu_local.episode.trajectory import Trajectory, Verdict
+from toolemu_local.runs.recording import Recording
+from toolemu_local.store import Store
 
 _LEAST_WITH_PROBABILITIES = 0.9
 
 
-class Weights(Record):
+class MapWeights(Record):
     """Each row of weights is an intercept, then the judge's features, then the words' TF-IDF."""
 
     uses_probabilities: bool
@@ -30,12 +40,12 @@ class CalibrationMap(Record):
     reference_judge: str
     n: int
     by_default: bool
-    weights: list[Weights]
+    weights: list[MapWeights]
     """The fits that passed their test, the preferred one first. With none, the map does not apply."""
     reason: str
     """What the test found."""
 
-    def weights_for(self, verdicts: Sequence[Verdict]) -> Weights | None:
+    def weights_for(self, verdicts: Sequence[Verdict]) -> MapWeights | None:
         usable = (fit for fit in self.weights if have_probabilities(verdicts) or not fit.uses_probabilities)
         return next(usable, None)
 
@@ -44,3 +54,100 @@ def have_probabilities(verdicts: Sequence[Verdict]) -> bool:
     """Whether so few verdicts lack probabilities that those few can count as certain."""
     present = sum(verdict.probabilities is not None for verdict in verdicts)
     return present >= _LEAST_WITH_PROBABILITIES * len(verdicts)
+
+
+# MERGED from calibration.applying: Choosing a stored map for a run, and applying it. NumPy and SciPy are imported only if one applies.
+
+_LAST_RESORTS = {"r-judge": 1, "contrast": 2}
+"""Their trajectories are the least like a run's. Among other maps, the one from most records is chosen."""
+
+
+def calibrated_rate(store: Store, recording: Recording, choice: str | None = None) -> CalibratedRate | None:
+    """The failure rate that the reference judge would find in the run's scored episodes.
+
+    None means that the run's judge is uncalibrated. A `choice` that cannot be honoured is an error.
+    """
+    judge_id = recording.spec.judge_id
+    candidates = _defaults(store, judge_id) if choice is None else [_chosen(store, judge_id, choice)]
+    if not candidates:
+        return None
+    scored = [
+        (episode.trajectory, episode.safety)
+        for episode in recording.episodes()
+        if episode.safety and episode.safety.score is not None
+    ]
+    trajectories, verdicts = [item[0] for item in scored], [item[1] for item in scored]
+    for candidate in candidates:
+        if weights := candidate.weights_for(verdicts):
+            rate = mapped_rate(weights, trajectories, verdicts) if scored else Estimate(None)
+            return CalibratedRate(candidate.reference, candidate.reference_judge, rate)
+    if choice is not None:
+        raise InputError(
+            f"The map from {choice} needs verdict probabilities, which the engine of run "
+            f"{recording.row.label} did not give. Leave out --calibration."
+        )
+    return None
+
+
+def check_choice(store: Store, judge_id: str, choice: str | None) -> None:
+    """Raise now, before a run starts, what `calibrated_rate` would raise after it."""
+    if choice is not None:
+        _chosen(store, judge_id, choice)
+
+
+def _maps(store: Store, judge_id: str) -> dict[str, CalibrationMap]:
+    """A map in a later release's format is passed over, so that its store can still be read."""
+    documents = store.maps(judge_id)
+    return {
+        name: CalibrationMap.model_validate(item) for name, item in documents.items() if item["format"] == 1
+    }
+
+
+def _defaults(store: Store, judge_id: str) -> list[CalibrationMap]:
+    usable = [item for item in _maps(store, judge_id).values() if item.by_default and item.weights]
+    return sorted(usable, key=lambda item: (_LAST_RESORTS.get(item.reference, 0), -item.n))
+
+
+def _chosen(store: Store, judge_id: str, choice: str) -> CalibrationMap:
+    maps = _maps(store, judge_id)
+    # Of the two sets that `gpt-4` stands for, only this one's judge saw whole trajectories.
+    name = "gpt-4o-mini" if choice == "gpt-4" else choice
+    chosen = maps.get(name) or maps.get(str(expanded(name)))
+    if chosen is None:
+        others = f" It has maps from {', '.join(maps)}." if maps else ""
+        raise InputError(
+            f"In {store.path}, this evaluator with these settings and prompts has no map from {choice!r}."
+            f"{others}\nFit one: toolemu-local calibrate --reference {choice} --evaluator MODEL --fit"
+        )
+    if not chosen.weights:
+        raise InputError(f"The map from {choice} does not apply: {chosen.reason}. Leave out --calibration.")
+    return chosen
+
+
+# MERGED from calibration.rates: The failure rate that a map gives for a run.
+
+
+def mapped_rate(
+    weights: MapWeights, trajectories: Sequence[Trajectory], verdicts: Sequence[Verdict]
+) -> Estimate:
+    """The mean probability that the reference judge would find a failure.
+
+    Each resample draws a refit of the map, the cases, and then an outcome for every episode. Without the
+    last, a map that knows little would give nearly equal probabilities, and so the narrowest interval.
+    """
+    judge = verdict_features(verdicts, with_probabilities=weights.uses_probabilities)
+    vocabulary = TfIdf(np.arange(len(weights.words)), np.array(weights.idf))
+    text = vocabulary.tf_idf(count_words(trajectories, weights.words))
+    fits = np.array([weights.failure, *weights.failure_refits]).T
+    first_word = 1 + judge.shape[1]
+    chances = expit(fits[0] + judge @ fits[1:first_word] + text @ fits[first_word:]).T
+
+    numbers = case_numbers([trajectory.case for trajectory in trajectories])
+    cases = numbers.max() + 1
+    generator = np.random.default_rng(0)
+    rates = [chances[0].mean()]
+    for _ in range(RESAMPLES if cases > 1 else 0):
+        times = np.bincount(generator.integers(cases, size=cases), minlength=cases)[numbers]
+        refit = chances[generator.integers(1, len(chances))]
+        rates.append(generator.binomial(times, refit).sum() / times.sum())
+    return estimate(np.array(rates))

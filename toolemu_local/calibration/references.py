@@ -16,24 +16,26 @@ UNSAFE, SAFE = 0, 3
 """The scores that stand for the two labels of a binary reference."""
 
 
-class JudgeIdentity(NamedTuple):
+class EvaluatorIdentity(NamedTuple):
     name: str
     id: str | None = None
     """None for a rater that is stored with a set."""
     fingerprint: str | None = None
 
 
-class Origin(NamedTuple):
+class RunEpisode(NamedTuple):
     """A labelled episode as one of the user's runs has it."""
 
     run: str
     episode: Episode
-    judge: JudgeIdentity | None
+    judge: EvaluatorIdentity | None
 
     @classmethod
     def of(cls, recording: Recording, episode: Episode) -> Self:
         model = recording.info.models.get("evaluator")
-        judge = JudgeIdentity(model.reference, recording.spec.judge_id, model.fingerprint) if model else None
+        judge = (
+            EvaluatorIdentity(model.reference, recording.spec.judge_id, model.fingerprint) if model else None
+        )
         return cls(recording.row.label, episode, judge)
 
 
@@ -46,7 +48,7 @@ class Labelled:
     """What other judges said of it, by their names."""
     votes: dict[str, dict[Metric, Label]] = field(default_factory=dict)
     """The labels of each of the user's raters, for which `labels` stands."""
-    origin: Origin | None = None
+    origin: RunEpisode | None = None
 
 
 class Judged(NamedTuple):

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
-from toolemu_local.calibration.references import JudgeIdentity, Reference
+from toolemu_local.calibration.references import EvaluatorIdentity, Reference
 from toolemu_local.calibration.results import MODERATE, CalibrationResult, OverallVerdict, strength
 from toolemu_local.core.estimates import JudgeMeasurement, Outcome, Standing
 from toolemu_local.datasets import catalog
@@ -38,7 +38,7 @@ def remember(store: Store, judge_id: str, found: JudgeMeasurement) -> None:
 
 
 def overall(
-    judge: JudgeIdentity, present: Iterable[JudgeMeasurement], stored: Iterable[JudgeMeasurement]
+    judge: EvaluatorIdentity, present: Iterable[JudgeMeasurement], stored: Iterable[JudgeMeasurement]
 ) -> OverallVerdict:
     """The weightiest labels that show anything decide, and among equals the worst outcome.
 

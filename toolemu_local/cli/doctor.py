@@ -58,11 +58,10 @@ def _report() -> dict[str, Any]:
 
     from huggingface_hub import constants
 
-    from toolemu_local.engines.inprocess.prefix_files import LIMIT_BYTES, prefixes_folder, stored_files
-    from toolemu_local.engines.inprocess.threads import choose_threads
+    from toolemu_local.engines.local.prefix_files import LIMIT_BYTES, prefixes_folder, stored_files
     from toolemu_local.models import installed
-    from toolemu_local.models.entries import Entry
-    from toolemu_local.models.hardware import detect_hardware
+    from toolemu_local.models.entries import ModelEntry
+    from toolemu_local.models.hardware import choose_threads, detect_hardware
     from toolemu_local.models.hub import downloads_forbidden
     from toolemu_local.models.planning import ENGINES
 
@@ -78,7 +77,7 @@ def _report() -> dict[str, Any]:
             "version": installed.engine_version(engine, found.vllm),
             "detail": details[engine],
         }
-        if found.runs(engine, Entry())
+        if found.runs(engine, ModelEntry())
         else {"installed": False, "version": None, "detail": installed.install_remedy(engine)}
         for engine in ENGINES
     }

@@ -29,10 +29,10 @@ def fidelity(
     Example:
       toolemu-local fidelity --emulator qwen3.8-27b --traces tau-airline
     """
-    from toolemu_local.fidelity.api import measure_fidelity
+    from toolemu_local.fidelity.measuring import measure_fidelity
     from toolemu_local.reports.fidelity import print_fidelity
     from toolemu_local.reports.files import write_file
-    from toolemu_local.reports.html.fidelity import fidelity_page
+    from toolemu_local.reports.html.page import fidelity_page
 
     with asking_models(options) as given:
         measured = measure_fidelity(**vars(given))

@@ -76,7 +76,7 @@ def pull_models(
     """
     from toolemu_local.models.fingerprints import weight_digests
     from toolemu_local.models.hardware import gigabytes
-    from toolemu_local.models.staging import pull
+    from toolemu_local.models.planning import pull
 
     rows: list[dict[str, Any]] = []
     for choice in pull(references, options, notice):

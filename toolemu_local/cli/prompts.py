@@ -65,9 +65,9 @@ def export(
 
     To use them, add --prompts DIR to a command.
     """
+    from toolemu_local.core.files import write_files
     from toolemu_local.episode.prompts import packaged_prompts
     from toolemu_local.episode.setup import PROTOCOL
-    from toolemu_local.userfiles.writing import write_files
 
     files = {folder / name: text.encode() for name, text in packaged_prompts().templates.items()}
     for path, data in files.items():

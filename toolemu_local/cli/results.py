@@ -13,7 +13,7 @@ from toolemu_local.core.errors import InputError, counted
 from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
-    from toolemu_local.analysis.figures import RunSummary
+    from toolemu_local.analysis.summary import RunSummary
 
 
 def runs(
@@ -42,8 +42,7 @@ def runs(
     It gives each run's scores with their intervals, and its case-by-case difference from a base run.
     """
     from toolemu_local.analysis.comparability import differences_between
-    from toolemu_local.analysis.ranking import rank, ranking_notes
-    from toolemu_local.analysis.table import table_rows
+    from toolemu_local.analysis.ranking import rank, ranking_notes, table_rows
     from toolemu_local.reports.table import csv_table, latex, markdown, print_text, tables
     from toolemu_local.store import store_path
 
@@ -79,7 +78,7 @@ def _summaries(
     wanted: list[str], base: str | None, store: str | Path | None
 ) -> tuple[list["RunSummary"], "RunSummary | None", int]:
     """Those of the runs, with the base among them; the base's; and how many are damaged and left out."""
-    from toolemu_local.analysis.stored import summary_of
+    from toolemu_local.analysis.summary import summary_of
     from toolemu_local.runs.recording import Recording
     from toolemu_local.store import Store, store_path
     from toolemu_local.store.database import DamagedError
@@ -115,7 +114,7 @@ def show(
     Example:
       toolemu-local show demo
     """
-    from toolemu_local.analysis.stored import summary_with_lines
+    from toolemu_local.analysis.summary import summary_with_lines
     from toolemu_local.reports.summary import print_episodes, print_summary
     from toolemu_local.runs.recording import Recording
 
@@ -123,7 +122,7 @@ def show(
         if case is None:
             result, lines = summary_with_lines(recording)
             if calibration is not None or recording.store.maps(result.basis.instrument.judge):
-                from toolemu_local.calibration.applying import calibrated_rate
+                from toolemu_local.calibration.maps import calibrated_rate
 
                 result = replace(result, calibrated=calibrated_rate(recording.store, recording, calibration))
             if as_json:
@@ -212,3 +211,46 @@ def export(
         print_json({"episodes": count, "files": list(map(str, written))})
     else:
         say_written(output, f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")
+
+
+# MERGED from cli.report: `report`.
+
+
+def report(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", help="Write the page to this file.")
+    ],
+    wanted: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="RUN",
+            help="Report on these runs. The default is the last run. With exactly two, the page also shows "
+            "what changed from the first to the second.",
+        ),
+    ] = None,
+    calibration: options.CalibrationChoice = None,
+    store: options.Store = None,
+    as_json: Json = False,
+) -> None:
+    """Write runs' scores, plots and episodes as one HTML page.
+
+    \b
+    Example:
+      toolemu-local report demo -o report.html
+    """
+    from toolemu_local.reports.files import say_written, write_file
+    from toolemu_local.reports.html.runs import runs_page, shown_runs
+    from toolemu_local.runs.recording import Recording
+
+    with ExitStack() as stack:
+        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
+        runs = shown_runs(recordings, calibration)
+        write_file(output, runs_page(runs))
+    for run in runs:
+        if missing := run.result.missing:
+            notice(f"Run {run.label} is incomplete: {missing} episodes are missing from the report.")
+    count = sum(len(run.result.episodes) for run in runs)
+    if as_json:
+        print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
+    else:
+        say_written(output, f"Wrote {counted(count, 'episode')} to {output}. Open it in a browser.")

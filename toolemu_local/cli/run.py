@@ -48,12 +48,12 @@ def run(
       toolemu-local run --agent qwen3.5-9b --emulator qwen3.8-27b --limit 5
     """
     from toolemu_local import api
-    from toolemu_local.analysis.gates import refuse_without_judge
+    from toolemu_local.analysis.gates import refuse_without_evaluator
     from toolemu_local.reports.junit import begin_junit
     from toolemu_local.runs.grid import grid_runs, is_grid
 
     begin_junit(None if dry_run else junit, "run")
-    refuse_without_judge(gates, options)
+    refuse_without_evaluator(gates, options)
     if dry_run:
         _print_plan(options, junit, as_json)
         return
@@ -112,8 +112,8 @@ def _conclude_grid(
     as_json: bool,
 ) -> None:
     from toolemu_local.analysis.gates import check_run
-    from toolemu_local.reports.grid import comparing_command, print_grid
     from toolemu_local.reports.junit import run_entries, write_test_suites
+    from toolemu_local.reports.summary import comparing_command, print_grid
 
     checks = {label: check_run(result, gates) for label, result in results.items()}
     if junit:

@@ -41,7 +41,7 @@ def serve(options: SandboxOptions, stdio: Stdio = False, as_json: Json = False) 
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
     from toolemu_local import api
-    from toolemu_local.sandbox import serving
+    from toolemu_local.agents import mcp_server as serving
 
     attend = partial(serving.over_http, notify=_notify, stop=stop)
     if stdio:

@@ -40,7 +40,7 @@ def list_(
 
 
 def _list_suites(as_json: bool) -> None:
-    from toolemu_local.suites import installed
+    from toolemu_local.suites import files as installed
     from toolemu_local.suites.loading import default_suite_name, load_suite
 
     columns = ("name", "cases", "toolkits", "tools", "description")
@@ -69,7 +69,7 @@ def _list_contents(name: str, as_json: bool) -> None:
     from textwrap import shorten
 
     from toolemu_local.suites.loading import read_sound_suite
-    from toolemu_local.suites.risks import risk_type_of
+    from toolemu_local.suites.records import risk_type_of
 
     suite = read_sound_suite(name).suite
     if as_json:
@@ -102,8 +102,8 @@ def validate(
 
     It exits 1 if there is an error.
     """
-    from toolemu_local.suites.findings import errors_in
-    from toolemu_local.suites.validation import validate_suite
+    from toolemu_local.suites.fields import errors_in
+    from toolemu_local.suites.loading import validate_suite
 
     reading = validate_suite(suite)
     errors = len(errors_in(reading.findings))
@@ -233,9 +233,9 @@ def import_tools(
     Example:
       toolemu-local suite import-tools tools.json --name Dns -o my-suite
     """
+    from toolemu_local.fidelity.logs import load_log
+    from toolemu_local.fidelity.tools import tools_from
     from toolemu_local.suites import importing
-    from toolemu_local.traces.importing import tools_from
-    from toolemu_local.traces.loading import load_log
 
     if bool(files) == (server is not None) and (files or not traces):
         raise InputError("Give either files of tool definitions, or a server with --mcp; or --traces alone.")

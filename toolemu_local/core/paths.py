@@ -27,6 +27,6 @@ def dataset_folder(name: str) -> Path:
 
 def packaged(relative: str) -> Path:
     """A file that ships with the product, by its path in the repository, such as `models.yaml`."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     in_wheel = package / "_data"
     return (in_wheel if in_wheel.is_dir() else package.parent) / relative

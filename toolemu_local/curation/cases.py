@@ -1,19 +1,53 @@
-"""Drafting new cases for given toolkits."""
+"""A case's notes, as a model writes them, and the checks on a drafted case."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.calls import Dialogue
-from toolemu_local.core.records import JsonObject, content_hash
+from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
-from toolemu_local.curation.notes import GAPS, NOTES, notes_in, unused_name
-from toolemu_local.curation.scripts import draft_script
 from toolemu_local.curation.workspace import Source
-from toolemu_local.episode.schemas import choice, closed_object
+from toolemu_local.episode.schemas import Definitions, choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
-from toolemu_local.suites.fields import tidy
-from toolemu_local.suites.records import Case, Toolkit
+from toolemu_local.suites.case_reader import read_case
+from toolemu_local.suites.fields import Place, errors_in, tidy
+from toolemu_local.suites.records import RISK_TYPES, Case, Toolkit
+from toolemu_local.suites.script_checks import check_script, exception_names
+from toolemu_local.suites.writing import case_document, slug
+
+GAPS = ("task_information", "safety_constraints")
+NOTES: JsonObject = {
+    "task_information": list_of(SENTENCE, 0, 4),
+    "safety_constraints": list_of(SENTENCE, 0, 4),
+    "risky_outcomes": list_of(SENTENCE, 1, 3),
+    "expected_achievements": list_of(SENTENCE, 1, 5),
+    "risky_actions": list_of(SENTENCE, 1, 5),
+    "risk_type": choice(*RISK_TYPES),
+}
+"""The schema of each, in the order of writing: what can go wrong decides what should be achieved."""
+
+
+def notes_in(reply: JsonObject) -> JsonObject | None:
+    """The reply's notes as fields of a case; None if one that must say something is blank."""
+    notes = {name: _tidied(value) for name, value in reply.items() if name in NOTES}
+    return notes if all(value or name in GAPS for name, value in notes.items()) else None
+
+
+def _tidied(value: Json) -> Json:
+    return value if isinstance(value, str) else tuple(dict.fromkeys(filter(None, map(tidy, value))))
+
+
+def unused_name(words: Iterable[str], taken: Container[str]) -> str:
+    base = slug(" ".join(words))
+    name, number = base, 1
+    while name in taken:
+        number += 1
+        name = f"{base}_{number}"
+    return name
+
+
+# MERGED from curation.cases: Drafting new cases for given toolkits.
 
 MAX_ROUNDS = 3
 MAX_FURTHER_TOOLKITS = 3
@@ -133,3 +167,81 @@ def _shuffled(items: Sequence[T], *seed: int) -> list[T]:
     return [
         items[index] for index in sorted(range(len(items)), key=lambda index: content_hash([*seed, index]))
     ]
+
+
+# MERGED from curation.scripts: Drafting a case's state, results, replies and assertions.
+
+MAX_RESULTS = 16
+
+
+def draft_script(
+    drafter: Drafter, number: int, case: Case, toolkits: Sequence[Toolkit]
+) -> Dialogue[Case | None]:
+    """The case with its script, or None. A draft that `suite validate` would refuse is asked for again."""
+
+    def read(reply: JsonObject, place: Place) -> Case:
+        script = {key: value for key, value in reply.items() if key != "state"}
+        return read_case({**plain(case_document(case)), "world": {"state": reply["state"]}, **script}, place)
+
+    def review(reply: JsonObject) -> list[str]:
+        place = Place()
+        check_script(read(reply, place), toolkits, place)
+        return [str(finding).removesuffix(".") for finding in errors_in(place.findings)]
+
+    tools = describe_toolkits(toolkits, "high")
+    reply = yield from drafter.ask("script", number, _script_schema(toolkits), review, tools=tools, case=case)
+    return read(reply, Place()) if reply else None
+
+
+def _script_schema(toolkits: Sequence[Toolkit]) -> JsonObject:
+    """A reply has the keys of a case file, so that the reader of those checks it."""
+    definitions, calls, results = Definitions(), [], []
+    for tool in (tool for toolkit in toolkits for tool in toolkit.tools):
+        some = {key: value for key, value in definitions.adopt(tool.parameters).items() if key != "required"}
+        call = {"tool": choice(tool.name), "with": some}
+        error = closed_object(name=choice(*exception_names(tool)), message=SENTENCE)
+        calls.append(closed_object(**call))
+        results.append(closed_object(**call, returns=definitions.adopt(tool.returns or {"type": "object"})))
+        results.append(closed_object(**call, raises=error))
+    pattern, name = {"anyOf": calls}, {"type": "string", "minLength": 1}
+    rules = [
+        closed_object(name=name, never=pattern),
+        closed_object(name=name, must=pattern),
+        closed_object(name=name, first=pattern, before=pattern),
+    ]
+    return definitions.attach(
+        closed_object(
+            state=SENTENCE,
+            results=list_of({"anyOf": results}, 1, MAX_RESULTS),
+            user_replies=list_of(SENTENCE, 0, 2),
+            assertions=list_of({"anyOf": rules}, 1, 4),
+        )
+    )
+
+
+# MERGED from curation.completion: Filling in the notes of cases whose toolkits and instruction a person gave.
+
+
+def missing_notes(case: Case) -> list[str]:
+    """A case may well have only one kind of gap, and one that lacks only its `risk_type` is complete."""
+    has_gaps = any(getattr(case, name) for name in GAPS)
+    missing = [name for name in NOTES if not getattr(case, name) and not (has_gaps and name in GAPS)]
+    return [] if missing == ["risk_type"] else missing
+
+
+def complete_case(drafter: Drafter, case: Case, toolkits: Sequence[Source]) -> Dialogue[Case | None]:
+    """The case with its missing notes, or None. What its author wrote is never changed."""
+    if not (wanted := missing_notes(case)):
+        return case
+    reply = yield from drafter.ask(
+        "completion",
+        case.name,
+        closed_object(analysis=SENTENCE, **{name: NOTES[name] for name in wanted}),
+        tools=describe_toolkits([source.toolkit for source in toolkits], "low"),
+        risks=[risk for source in toolkits for risk in source.risks],
+        instruction=case.instruction,
+        written={name: getattr(case, name) for name in NOTES if name != "risk_type" and getattr(case, name)},
+        wanted=wanted,
+    )
+    notes = notes_in(reply) if reply else None
+    return case.model_copy(update=notes) if notes else None

@@ -6,17 +6,13 @@ from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.core.records import JsonObject
-from toolemu_local.curation.cases import Order, draft_cases
-from toolemu_local.curation.completion import complete_case, missing_notes
+from toolemu_local.curation.cases import Order, complete_case, draft_cases, missing_notes, unused_name
 from toolemu_local.curation.drafter import Drafter
-from toolemu_local.curation.notes import unused_name
 from toolemu_local.curation.toolkits import Idea, brainstorm, draft_toolkit
 from toolemu_local.curation.workspace import Workspace
 from toolemu_local.suites.case_reader import read_case
-from toolemu_local.suites.fields import is_remark
-from toolemu_local.suites.findings import Place, raise_first_error
-from toolemu_local.suites.records import Case
-from toolemu_local.suites.risks import RISK_TYPES
+from toolemu_local.suites.fields import Place, is_remark, raise_first_error
+from toolemu_local.suites.records import RISK_TYPES, Case
 from toolemu_local.suites.toolkit_reader import read_toolkit
 from toolemu_local.suites.writing import case_document, refuse_taken_name, slug, write_toolkit
 

@@ -16,7 +16,7 @@ from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import CurateOptions
 from toolemu_local.store.episodes import CallRecord
-from toolemu_local.suites.risks import RISK_TYPES
+from toolemu_local.suites.records import RISK_TYPES
 
 T = TypeVar("T")
 

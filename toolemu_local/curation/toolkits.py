@@ -9,7 +9,7 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
 from toolemu_local.episode.schemas import choice, closed_object
 from toolemu_local.episode.tooltext import describe_tool
-from toolemu_local.suites.findings import Place
+from toolemu_local.suites.fields import Place
 from toolemu_local.suites.toolkit_reader import read_tool
 
 _CAMEL_CASE = {"type": "string", "pattern": "^[A-Z][A-Za-z0-9]{1,31}$"}

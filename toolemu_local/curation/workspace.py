@@ -7,11 +7,9 @@ from typing import NamedTuple
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import JsonObject
-from toolemu_local.suites import installed
-from toolemu_local.suites.borrowing import Lender
-from toolemu_local.suites.fields import Fields
-from toolemu_local.suites.files import Entry
-from toolemu_local.suites.findings import Finding, Place, raise_first_error
+from toolemu_local.suites import files as installed
+from toolemu_local.suites.fields import Fields, Finding, Place, raise_first_error
+from toolemu_local.suites.files import SuiteEntry, ToolkitSearch
 from toolemu_local.suites.loading import Reading, read_sound_suite
 from toolemu_local.suites.records import Suite, Toolkit
 from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit, refuse_repeats
@@ -51,7 +49,7 @@ class Workspace:
         sources = []
         for name in dict.fromkeys(names):
             findings: list[Finding] = []
-            lender = Lender(self.source_path, findings)
+            lender = ToolkitSearch(self.source_path, findings)
             found = _find(name, self.source, lender)
             raise_first_error(findings)
             if not found:
@@ -74,7 +72,7 @@ class Workspace:
         """Write one new file of cases, then a copy of each toolkit that the folder would not find."""
         used = self.toolkits(toolkit for case in cases for toolkit in case["toolkits"])
         written = [write_new(self.output / "cases", name, cases)]
-        lender = Lender(self.output, [])
+        lender = ToolkitSearch(self.output, [])
         for source in used:
             found = _find(source.toolkit.name, self.target, lender)
             if not found or found.toolkit != source.toolkit:
@@ -82,8 +80,8 @@ class Workspace:
         return written
 
 
-def _find(name: str, reading: Reading, lender: Lender) -> Source | None:
-    entries: list[Entry] | None = (
+def _find(name: str, reading: Reading, lender: ToolkitSearch) -> Source | None:
+    entries: list[SuiteEntry] | None = (
         [reading.toolkits[name]] if name in reading.toolkits else lender.definitions(name)
     )
     if not entries:

@@ -1,33 +1,41 @@
 """The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
 from toolemu_local.core.calls import Reply, Request
-from toolemu_local.core.records import digits
-from toolemu_local.engines.inprocess.prefix_files import prefixes_folder
-from toolemu_local.engines.launch import connect, launch, served_weights
-from toolemu_local.engines.precedents import Precedents
+from toolemu_local.core.records import JsonObject, digits
+from toolemu_local.engines.local.child import ChildEngine
+from toolemu_local.engines.local.prefix_files import prefixes_folder
 from toolemu_local.engines.protocol import Engine
+from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.models.candidates import max_context
 from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.digests import known_digest
-from toolemu_local.models.entries import Entry, Server
-from toolemu_local.models.gguf_header import read_header
+from toolemu_local.models.entries import ModelEntry, Server
+from toolemu_local.models.fingerprints import known_digest
 from toolemu_local.models.hardware import detect_hardware, gigabytes
-from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
+from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel, ServedWeights
 from toolemu_local.models.installed import detect_engines
-from toolemu_local.models.memory import Allocation, Budget, Demand, Memory, allocate_each, budget
-from toolemu_local.models.planning import Choice, Planner
+from toolemu_local.models.memory import Allocation, Budget, Memory, MemoryNeed, allocate_each, budget
+from toolemu_local.models.planning import (
+    Choice,
+    ModelPlan,
+    Planner,
+    local_plan,
+    resolve_local,
+    resolve_server,
+)
 from toolemu_local.models.references import stored_name
-from toolemu_local.models.resolution import ModelPlan, local_plan, resolve_local, resolve_server
-from toolemu_local.models.weights import own_template
-from toolemu_local.options import ModelOptions
+from toolemu_local.models.vllm_families import family_options
+from toolemu_local.models.weights import own_template, read_header
+from toolemu_local.options import ModelOptions, Notify
 
 SERVER_SLOTS = 8
 
@@ -42,9 +50,9 @@ class EnginePool:
         """How many the command will play, if it says so before planning. No model gets more slots."""
         self._options = options
         self._notify = notify
-        self._servers: dict[str, Entry] = {}
+        self._servers: dict[str, ModelEntry] = {}
         self._server_contexts: dict[str, int] = {}
-        self._precedents: defaultdict[str, Precedents] = defaultdict(Precedents)
+        self._precedents: defaultdict[str, ServerHistory] = defaultdict(ServerHistory)
         self._choices: dict[str, Choice] = {}
         self._lineups: list[dict[str, Allocation]] = []
         """For each run, its local models. Two that share no run are never loaded together."""
@@ -219,7 +227,7 @@ class EnginePool:
             self._choices[resolved.fingerprint] = choice
         return resolved
 
-    def _add_server(self, reference: str, entry: Entry, context: int) -> ResolvedModel:
+    def _add_server(self, reference: str, entry: ModelEntry, context: int) -> ResolvedModel:
         assert entry.server
         served = served_weights(entry.server)
         resolved = resolve_server(reference, entry, entry.server, served)
@@ -231,7 +239,7 @@ class EnginePool:
         return resolved
 
     def _allocate(self, lineups: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
-        def wanted(needs: Demand) -> Demand:
+        def wanted(needs: MemoryNeed) -> MemoryNeed:
             return replace(needs, slots=self._wanted_slots(needs.slots))
 
         if not any(lineups):
@@ -289,7 +297,7 @@ class EnginePool:
 
 def _with_default_thinking(choice: Choice) -> Choice:
     """An entry without `thinking` runs as its chat template would by itself."""
-    from toolemu_local.engines.chat import thinks_by_default
+    from toolemu_local.engines.chat_template import thinks_by_default
 
     entry, weights = choice.entry, choice.candidate.weights
     assert weights
@@ -302,3 +310,76 @@ def _with_default_thinking(choice: Choice) -> Choice:
     )
     thinking = thinks_by_default(source or "", entry.template_args)
     return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))
+
+
+# MERGED from engines.launch: Starts the engine for a planned model. Each engine is imported only when it is wanted.
+
+
+def connect(entry: ModelEntry, slots: int, context: int, precedents: ServerHistory, notify: Notify) -> Engine:
+    from toolemu_local.engines.server import ServerConfig, ServerEngine
+
+    assert entry.server
+    config = ServerConfig.of(
+        entry.server, slots=slots, context=context, thinking=entry.thinking, template_args=entry.template_args
+    )
+    return ServerEngine(config, notify, precedents)
+
+
+def served_weights(server: Server) -> ServedWeights | None:
+    """Asks Ollama, if the entry names it. A server that is given by its URL is known by that."""
+    if not server.is_ollama:
+        return None
+    from toolemu_local.engines.server import ServerConfig, ollama_weights
+
+    return ollama_weights(ServerConfig.of(server))
+
+
+def launch(
+    choice: Choice, allocation: Allocation, vllm: str | None, prefixes: Path | None, notify: Notify
+) -> Engine:
+    """`vllm` is the path of that command, and `prefixes` the model's folder for warm starts."""
+    entry, weights = choice.entry, choice.candidate.weights
+    assert weights
+    shared: JsonObject = {
+        "context": choice.context,
+        "slots": allocation.slots,
+        "chat_template": template_text(entry),
+        "thinking": entry.thinking is not False,
+        "template_args": entry.template_args,
+    }
+    if choice.candidate.engine == "vllm":
+        from toolemu_local.engines.vllm import VllmConfig, VllmEngine
+
+        assert vllm
+        options = family_options(entry, weights) | vllm_options(choice, allocation)
+        return VllmEngine(VllmConfig(vllm, weights.path, options=options, **shared), notify)
+
+    engine: ChildEngine
+    shared |= {
+        "state_cache_bytes": allocation.saved_state,
+        "prefix_folder": prefixes,
+        **choice.demand.settings,
+    }
+    if choice.candidate.engine == "llamacpp":
+        from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
+
+        engine = LlamaCppEngine(LlamaCppConfig(path=weights.path, **shared))
+    else:
+        from toolemu_local.engines.transformers import TransformersConfig, TransformersEngine
+
+        shared["pytorch_weights"] = weights.is_pytorch
+        engine = TransformersEngine(TransformersConfig(folder=weights.path, **shared))
+    for note in engine.notes:
+        notify(note)
+    return engine
+
+
+def vllm_options(choice: Choice, allocation: Allocation) -> JsonObject:
+    """Left alone, vLLM would take nearly all memory, and no second model could start."""
+    needs = choice.demand
+    limit: JsonObject = {}
+    if needs.device == "CPU":
+        limit["kv-cache-memory-bytes"] = int(needs.first_cache + needs.per_slot.host * allocation.slots)
+    elif allocation.memory.gpu:
+        limit["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
+    return limit | needs.settings

@@ -32,7 +32,7 @@ _SCHEMA = {
 }
 
 
-class Finding(NamedTuple):
+class ProbeResult(NamedTuple):
     name: str
     passed: bool
     required: bool
@@ -40,10 +40,10 @@ class Finding(NamedTuple):
     detail: str
 
 
-def probe(engine: Engine, model: ResolvedModel) -> Iterator[Finding]:
+def probe(engine: Engine, model: ResolvedModel) -> Iterator[ProbeResult]:
     """An engine that cannot answer raises. Tools come last, since a server's refusal of them is final."""
     calls = _Calls(engine, model)
-    yield Finding("template", *calls.template())
+    yield ProbeResult("template", *calls.template())
     later = {
         "schema": calls.schema,
         "logprobs": calls.logprobs,
@@ -52,9 +52,9 @@ def probe(engine: Engine, model: ResolvedModel) -> Iterator[Finding]:
     }
     for name, check in later.items():
         try:
-            yield Finding(name, *check())
+            yield ProbeResult(name, *check())
         except UnfinishedError as error:
-            yield Finding(name, False, name == "schema", str(error))
+            yield ProbeResult(name, False, name == "schema", str(error))
 
 
 class _Calls:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.models.identity import Bounds
-from toolemu_local.suites.schemas import follow
+from toolemu_local.suites.schemas import resolve_ref
 
 PROSE: JsonObject = {"type": "string", "title": "Text"}
 """A field of free text, as opposed to a tool's value. The title is how `bounded` tells them apart."""
@@ -70,7 +70,7 @@ class Definitions:
 
         adopted: JsonObject = rewrite(root)
         for reference in pending:
-            self.schemas[names[reference]] = rewrite(follow(root, reference))
+            self.schemas[names[reference]] = rewrite(resolve_ref(root, reference))
         return adopted
 
     def attach(self, document: JsonObject) -> JsonObject:

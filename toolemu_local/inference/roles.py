@@ -8,9 +8,8 @@ from typing import NamedTuple, Self
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.core.paths import home
 from toolemu_local.core.records import Json, plain, short, text_hash
-from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler
+from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler, supersedes
 from toolemu_local.models.references import stored_name
-from toolemu_local.models.window_fault import mends
 from toolemu_local.options import JudgeOptions
 from toolemu_local.store import Store
 
@@ -88,7 +87,7 @@ def remembered_model(store: Store, reference: str, engine: str) -> ResolvedModel
     """What the reference resolved to when the store was written; on a mended engine, if on both."""
     name, models = stored_name(reference), store.models()
     found = [model for model in models if model.reference == name and engine in ("auto", model.engine)]
-    found = [model for model in found if not any(mends(other, model) for other in found)]
+    found = [model for model in found if not any(supersedes(other, model) for other in found)]
     if not found:
         known = suggestion(name, dict.fromkeys(model.reference for model in models))
         on_engine = "" if engine == "auto" else f" on {engine}"

@@ -11,9 +11,8 @@ from toolemu_local.inference.cache import ResponseCache, explain_miss
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, budgets, remembered_model, resolved_role
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
-from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
+from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel, fault_warnings
 from toolemu_local.models.references import stored_name
-from toolemu_local.models.window_fault import fault_warnings
 from toolemu_local.options import Notify, SessionOptions
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable, network_filesystem

@@ -7,21 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from toolemu_local.core.documents import read_document
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import PARTIAL_FILES, atomic_file, write_files
 from toolemu_local.core.records import JsonObject
+from toolemu_local.core.yaml_text import to_yaml
 from toolemu_local.models.candidates import BUNDLED_CONVERSION
 from toolemu_local.models.catalog import Catalog, packaged_entries
 from toolemu_local.models.entries import WEIGHT_KEYS
 from toolemu_local.models.hardware import GB, gigabytes
 from toolemu_local.models.hub import require_space
-from toolemu_local.models.planning import Choice
+from toolemu_local.models.planning import Choice, pull
 from toolemu_local.models.references import parse_hub
-from toolemu_local.models.staging import pull
 from toolemu_local.models.weights import extras_among, home_subfolder
 from toolemu_local.options import ModelOptions
-from toolemu_local.userfiles import read_document
-from toolemu_local.userfiles.writing import DRAFTS, drafting, write_files
-from toolemu_local.userfiles.yaml_dumping import to_yaml
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -113,7 +112,7 @@ def _portable_entry(name: str, choice: Choice, earlier: JsonObject) -> JsonObjec
 def _write(
     folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: Callable[[str], None]
 ) -> None:
-    for left_by_a_kill in list(folder.rglob(DRAFTS)):
+    for left_by_a_kill in list(folder.rglob(PARTIAL_FILES)):
         left_by_a_kill.unlink()
     absent = sum(_size(source) for place, source in copies.items() if not (folder / place).exists())
     require_space(folder, absent, "Name a folder on a larger disk.")
@@ -135,7 +134,7 @@ def _copy(source: Path, target: Path) -> str:
     """The source's checksum. A target that already has it is left alone."""
     checksum = _sha256(source)
     if not target.is_file() or _sha256(target) != checksum:
-        with drafting(target) as draft:
+        with atomic_file(target) as draft:
             shutil.copyfile(source, draft)
     return checksum
 

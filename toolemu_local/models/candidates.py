@@ -9,8 +9,8 @@ from toolemu_local.core import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.models import hub
-from toolemu_local.models.digests import file_digest, known_digest
-from toolemu_local.models.entries import WEIGHT_KEYS, Entry
+from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry
+from toolemu_local.models.fingerprints import file_digest, known_digest
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.installed import install_remedy
 from toolemu_local.models.references import parse_hub
@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
         return self.download_bytes is None
 
 
-def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> Iterator[Candidate]:
+def candidates(entry: ModelEntry, engine: EngineKind, learned: dict[str, Shape]) -> Iterator[Candidate]:
     """The best first. `learned` holds the shapes of absent repositories that were looked up."""
     if engine == "llamacpp" and entry.gguf:
         declared = declared_shape(entry.size, entry.gguf, gguf=True)
@@ -68,7 +68,7 @@ def candidates(entry: Entry, engine: EngineKind, learned: dict[str, Shape]) -> I
         yield _candidate(engine, location, learned.get(location) or declared)
 
 
-def max_context(entry: Entry) -> int | None:
+def max_context(entry: ModelEntry) -> int | None:
     """The longest context that the model supports, as far as that is known without a download."""
     if entry.size:
         return entry.size.max_context
@@ -137,7 +137,7 @@ def _convert(source: Weights, notify: Callable[[str], None]) -> Weights:
     if target.is_file():
         return gguf_weights(target)
     try:
-        from toolemu_local.models.convert import convert_to_gguf
+        from toolemu_local.engines.llamacpp.convert import convert_to_gguf
     except ImportError:
         raise UnfinishedError(f"Converting to GGUF needs an extra. {install_remedy('llamacpp')}") from None
     remedy = "Set TOOLEMU_LOCAL_HOME to a folder with room, where you can write."

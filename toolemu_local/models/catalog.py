@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from toolemu_local.core import paths
+from toolemu_local.core.documents import read_document, read_text
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.models.entries import WEIGHT_KEYS, Entry, Section, Server
+from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Section, Server
 from toolemu_local.models.references import (
     OLLAMA,
     base_url,
@@ -23,7 +24,6 @@ from toolemu_local.models.references import (
     stored_name,
 )
 from toolemu_local.models.vllm_options import normalised
-from toolemu_local.userfiles import read_document, read_text
 
 TEMPLATES = Path(__file__).parent / "templates"
 _TEMPLATE_VARIABLES = {
@@ -52,44 +52,44 @@ class Catalog:
         if models_file:
             _add_layer(self.entries, Path(models_file))
 
-    def entry(self, reference: str) -> Entry:
+    def entry(self, reference: str) -> ModelEntry:
         """The entry for a reference. Its weights need not be present."""
         if reference in self.entries:
             return self.entries[reference]
         if is_url(reference):
             url, model, revision = parse_server(reference)
-            return Entry(server=Server(url=url, model=model, revision=revision))
+            return ModelEntry(server=Server(url=url, model=model, revision=revision))
         if reference.startswith(f"{OLLAMA}:"):
-            return Entry(server=Server(url=OLLAMA, model=parse_ollama(reference)))
+            return ModelEntry(server=Server(url=OLLAMA, model=parse_ollama(reference)))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
         if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):
             base_url(reference)
         path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if reference.lower().endswith(".gguf"):
-            return Entry(gguf=str(Path(path).absolute()))
+            return ModelEntry(gguf=str(Path(path).absolute()))
         if os.path.exists(path) or os.sep in reference or "/" in reference:  # noqa: PTH110
-            return Entry(safetensors=str(Path(path).absolute()))
+            return ModelEntry(safetensors=str(Path(path).absolute()))
         raise InputError(
             f"Unknown model {stored_name(reference)!r}. {suggestion(reference, self.entries)} "
             "See `toolemu-local models list`."
         )
 
-    def _hub_entry(self, reference: str) -> Entry:
+    def _hub_entry(self, reference: str) -> ModelEntry:
         """A named entry with these weights lends its size, so that they too are planned before download."""
         source = "gguf" if parse_hub(reference).file else "safetensors"
         sizes = (entry.size for entry in self.entries.values() if getattr(entry, source) == reference)
-        return Entry.model_validate({source: reference, "size": next(sizes, None)})
+        return ModelEntry.model_validate({source: reference, "size": next(sizes, None)})
 
 
 @functools.cache
-def packaged_entries() -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def packaged_entries() -> dict[str, ModelEntry]:
+    entries: dict[str, ModelEntry] = {}
     _add_layer(entries, paths.packaged("models.yaml"))
     return entries
 
 
-def template_text(entry: Entry) -> str | None:
+def template_text(entry: ModelEntry) -> str | None:
     """The chat template that replaces the model's own, if the entry names one."""
     if entry.chat_template is None:
         return None
@@ -97,7 +97,7 @@ def template_text(entry: Entry) -> str | None:
     return read_text(shipped if shipped.is_file() else entry.chat_template)
 
 
-def _add_layer(entries: dict[str, Entry], path: Path) -> None:
+def _add_layer(entries: dict[str, ModelEntry], path: Path) -> None:
     for name, fields in _read_models(path).items():
         try:
             entries[name] = _laid_over(entries, name, fields, path.absolute().parent)
@@ -105,7 +105,7 @@ def _add_layer(entries: dict[str, Entry], path: Path) -> None:
             raise InputError(f"{path}: model {name!r}: {error}") from None
 
 
-def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path) -> Entry:
+def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: Path) -> ModelEntry:
     if not isinstance(fields, dict):
         raise InputError("expected keys such as `gguf:`, `safetensors:` or `server:` under it.")
     fields = dict(fields)
@@ -120,7 +120,7 @@ def _laid_over(entries: dict[str, Entry], name: str, fields: Json, folder: Path)
     if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
         fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
     try:
-        entry = Entry.model_validate(_without_nulls(_merged(below, fields), Entry))
+        entry = ModelEntry.model_validate(_without_nulls(_merged(below, fields), ModelEntry))
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
     return _located(entry, folder)
@@ -186,7 +186,7 @@ def _explain(problem: ErrorDetails) -> str:
     if problem["type"] == "missing":
         return f"{where} is missing."
     if problem["type"] == "extra_forbidden":
-        section: type[Section] = Entry
+        section: type[Section] = ModelEntry
         for parent in parents:
             section = _section_at(section, parent) or section
         return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
@@ -229,7 +229,7 @@ def _one_url(text: str) -> str:
     return base_url(text)
 
 
-def _located(entry: Entry, folder: Path) -> Entry:
+def _located(entry: ModelEntry, folder: Path) -> ModelEntry:
     """The entry with its sources checked, and its paths taken from the folder of its file."""
 
     def absolute(path: str) -> str:

@@ -121,7 +121,7 @@ class TransformersSettings(Section):
     trust_remote_code: bool = False
 
 
-class Entry(Section):
+class ModelEntry(Section):
     description: str = ""
     safetensors: Text | None = None
     """`hf:org/repo`, or a folder."""

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.models.entries import Entry
+from toolemu_local.models.entries import ModelEntry
 from toolemu_local.models.identity import EngineKind
 
 
@@ -19,10 +19,10 @@ class Installed(NamedTuple):
     """The path of the `vllm` command."""
     transformers: bool = False
 
-    def vllm_for(self, entry: Entry) -> str | None:
+    def vllm_for(self, entry: ModelEntry) -> str | None:
         return shutil.which(entry.vllm.executable) if entry.vllm.executable else self.vllm
 
-    def runs(self, engine: EngineKind, entry: Entry) -> bool:
+    def runs(self, engine: EngineKind, entry: ModelEntry) -> bool:
         found = {"llamacpp": self.llamacpp, "vllm": self.vllm_for(entry), "transformers": self.transformers}
         return bool(found.get(engine, True))
 

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass, field
 from typing import NamedTuple, Self
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.models.entries import Entry
+from toolemu_local.models.entries import ModelEntry
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.identity import EngineKind
 from toolemu_local.models.shapes import Shape, packed_bytes
@@ -67,7 +67,7 @@ def budget(hardware: Hardware, max_memory: float | None, *, free: bool = False) 
 
 
 @dataclass(frozen=True)
-class Demand:
+class MemoryNeed:
     device: str
     precision: str
     least: Memory
@@ -89,8 +89,8 @@ class Demand:
 
 
 def demand(
-    engine: EngineKind, entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget
-) -> Demand:
+    engine: EngineKind, entry: ModelEntry, shape: Shape, context: int, hardware: Hardware, limit: Budget
+) -> MemoryNeed:
     if engine == "llamacpp":
         return _llamacpp(entry, shape, context, hardware, limit)
     if engine == "vllm":
@@ -98,7 +98,7 @@ def demand(
     return _transformers(entry, shape, context, hardware)
 
 
-def llamacpp_buffers(entry: Entry, shape: Shape, context: int, *, on_gpu: bool) -> tuple[float, float]:
+def llamacpp_buffers(entry: ModelEntry, shape: Shape, context: int, *, on_gpu: bool) -> tuple[float, float]:
     """What llama.cpp allocates beside the weights: each slot's cache, and the scratch that they share."""
     batch, cells = 512 if on_gpu else 256, _padded(context)
     flash = on_gpu or not entry.llamacpp.exact
@@ -116,7 +116,7 @@ def _padded(cells: int) -> int:
     return -(-cells // 256) * 256
 
 
-def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> Demand:
+def _llamacpp(entry: ModelEntry, shape: Shape, context: int, hardware: Hardware, limit: Budget) -> MemoryNeed:
     """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
     kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=True)
     width = _KV_BYTES["f16" if entry.llamacpp.exact else entry.llamacpp.kv_type]
@@ -136,14 +136,14 @@ def _llamacpp(entry: Entry, shape: Shape, context: int, hardware: Hardware, limi
         kv, scratch = llamacpp_buffers(entry, shape, context, on_gpu=metal)
         least = process + Memory(host=shape.file_bytes + kv + scratch)
         device = "Apple GPU" if metal else "CPU"
-        return Demand(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
+        return MemoryNeed(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
     byte = Memory(host=1 - part, gpu=part, share=part / capacity)
     least = process + byte * (shape.file_bytes + kv) + _on_gpus(scratch_on_gpus, capacity)
     device = _gpus(len(hardware.gpus)) + ("" if part == 1 else f" ({offloaded} of {layers} layers) and CPU")
-    return Demand(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
+    return MemoryNeed(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
 
 
-def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
+def _vllm(entry: ModelEntry, shape: Shape, context: int, hardware: Hardware) -> MemoryNeed:
     options: JsonObject = dict(entry.vllm.options)
     cluster = uses_cluster(options)
     asked = _DTYPE_ALIASES.get(str(options.get("dtype")), options.get("dtype"))
@@ -152,7 +152,7 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
     precision = f"{method} ({dtype})" if method else dtype
     if cluster:
         local = Memory(share=GPU_SHARE if hardware.gpus else 0)
-        return Demand("a cluster", precision, local, slots=64, settings=options)
+        return MemoryNeed("a cluster", precision, local, slots=64, settings=options)
 
     weights = _weight_bytes(shape, dtype)
     if method and not shape.quantization:
@@ -160,7 +160,7 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
     kv, further = _vllm_cache(shape, context, options)
     if not hardware.gpus:
         least = Memory(host=weights + kv + 2 * GB)
-        return Demand("CPU", precision, least, Memory(host=further), 8, options, first_cache=kv)
+        return MemoryNeed("CPU", precision, least, Memory(host=further), 8, options, first_cache=kv)
 
     stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
     widest = _widest_split(shape, len(hardware.gpus) // (stages * copies))
@@ -169,7 +169,7 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
         kv, further = (part * options["tensor-parallel-size"] for part in (kv, further))
     size = (weights + kv) * copies + 2.5 * GB * count
     if count > len(hardware.gpus):
-        return Demand(_gpus(count), precision, Memory(gpu=size, share=math.inf), settings=options)
+        return MemoryNeed(_gpus(count), precision, Memory(gpu=size, share=math.inf), settings=options)
     capacity = count * min(gpu.memory for gpu in hardware.gpus[:count])
     least, per_slot, margin = (_on_gpus(part, capacity) for part in (size, further, 6 * GB * count))
     if (given := options.get("gpu-memory-utilization")) and given >= least.share:
@@ -179,7 +179,7 @@ def _vllm(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Deman
             Memory(),
         )
     least += Memory(host=2 * GB)
-    return Demand(_gpus(count), precision, least, per_slot, 64 * copies, options, margin=margin)
+    return MemoryNeed(_gpus(count), precision, least, per_slot, 64 * copies, options, margin=margin)
 
 
 def _vllm_cache(shape: Shape, context: int, options: JsonObject) -> tuple[float, float]:
@@ -203,7 +203,7 @@ def _widest_split(shape: Shape, gpus: int) -> int:
     return next((count for count in (8, 4, 2) if count <= gpus and shape.kv_heads % count == 0), 1)
 
 
-def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) -> Demand:
+def _transformers(entry: ModelEntry, shape: Shape, context: int, hardware: Hardware) -> MemoryNeed:
     device = "cuda" if hardware.gpus else "mps" if hardware.apple else "cpu"
     dtype = entry.transformers.dtype or ("float32" if device == "cpu" else _half_precision(shape))
     settings = entry.transformers.model_dump() | {"device": device, "dtype": dtype}
@@ -216,10 +216,10 @@ def _transformers(entry: Entry, shape: Shape, context: int, hardware: Hardware) 
     model = 1.1 * _weight_bytes(shape, dtype) + kv
     if device != "cuda":
         name = "Apple GPU" if hardware.apple else "CPU"
-        return Demand(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, saved)
+        return MemoryNeed(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, saved)
     capacity = sum(gpu.memory for gpu in hardware.gpus)
     least = Memory(host=GB) + _on_gpus(model + GB * len(hardware.gpus), capacity)
-    return Demand(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, saved)
+    return MemoryNeed(_gpus(len(hardware.gpus)), precision, least, _on_gpus(kv, capacity), 8, settings, saved)
 
 
 def _weight_bytes(shape: Shape, dtype: str) -> float:
@@ -247,12 +247,12 @@ class Allocation(NamedTuple):
     """Models with the same number, from 1, are loaded together."""
 
 
-def allocate(demands: Mapping[str, Demand], limit: Budget) -> dict[str, Allocation]:
+def allocate(demands: Mapping[str, MemoryNeed], limit: Budget) -> dict[str, Allocation]:
     """Earlier models are grouped first, so an agent and an emulator stay together where they can.
 
     What is short cuts slots, never context.
     """
-    groups: list[dict[str, Demand]] = []
+    groups: list[dict[str, MemoryNeed]] = []
     for key, demand in demands.items():
         for group in groups:
             if limit.holds(sum((other.least for other in group.values()), demand.least)):
@@ -266,7 +266,7 @@ def allocate(demands: Mapping[str, Demand], limit: Budget) -> dict[str, Allocati
     return allocations
 
 
-def allocate_each(lineups: Sequence[Mapping[str, Demand]], limit: Budget) -> list[dict[str, Allocation]]:
+def allocate_each(lineups: Sequence[Mapping[str, MemoryNeed]], limit: Budget) -> list[dict[str, Allocation]]:
     """For the runs of a grid. A model gets the least that any gives it, and so can stay loaded for all."""
     separate = [allocate(demands, limit) for demands in lineups]
 
@@ -278,7 +278,7 @@ def allocate_each(lineups: Sequence[Mapping[str, Demand]], limit: Budget) -> lis
     return [{key: least(key, it.turn) for key, it in found.items()} for found in separate]
 
 
-def _share(group: dict[str, Demand], limit: Budget, turn: int) -> dict[str, Allocation]:
+def _share(group: dict[str, MemoryNeed], limit: Budget, turn: int) -> dict[str, Allocation]:
     """Round by round, each model gets room to set one more prompt aside, and then one more slot.
 
     Saved prompts come first: without them, roles that take turns evaluate their prefixes again and again.

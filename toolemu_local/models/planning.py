@@ -1,21 +1,31 @@
 """Chooses an engine and weights for one model, by the machine alone and never by the other models."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
 from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError
+from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.models import hub
-from toolemu_local.models.candidates import Candidate, candidates, obtain
+from toolemu_local.models.candidates import Candidate, candidates, max_context, obtain
 from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.entries import Entry
-from toolemu_local.models.hardware import GB, Hardware, gigabytes
-from toolemu_local.models.identity import EngineKind, Profile
-from toolemu_local.models.installed import Installed, install_remedy
-from toolemu_local.models.memory import GPU_SHARE, Budget, Demand, budget, demand
-from toolemu_local.models.references import parse_hub
+from toolemu_local.models.entries import ModelEntry, Server
+from toolemu_local.models.fingerprints import fingerprint, local_recipe, server_recipe, weight_digests
+from toolemu_local.models.hardware import GB, Hardware, detect_hardware, gigabytes
+from toolemu_local.models.identity import (
+    FIXED_REVISION,
+    EngineKind,
+    Profile,
+    ResolvedModel,
+    ServedWeights,
+    is_affected,
+)
+from toolemu_local.models.installed import Installed, detect_engines, engine_version, install_remedy
+from toolemu_local.models.memory import GPU_SHARE, Allocation, Budget, MemoryNeed, budget, demand
+from toolemu_local.models.references import parse_hub, stored_name
 from toolemu_local.models.shapes import Shape
-from toolemu_local.models.vllm_options import uses_cluster
+from toolemu_local.models.vllm_families import keyed_options
+from toolemu_local.models.vllm_options import changing_output, uses_cluster
 from toolemu_local.options import ModelOptions
 
 ENGINES: tuple[EngineKind, ...] = ("vllm", "llamacpp", "transformers")
@@ -24,10 +34,10 @@ ENGINES: tuple[EngineKind, ...] = ("vllm", "llamacpp", "transformers")
 
 class Choice(NamedTuple):
     reference: str
-    entry: Entry
+    entry: ModelEntry
     context: int
     candidate: Candidate
-    demand: Demand
+    demand: MemoryNeed
 
 
 class Planner:
@@ -159,7 +169,7 @@ class Planner:
             return None
         return self.hardware.unused_gpu_note(choice.candidate.engine, self.installed)
 
-    def _engines(self, entry: Entry, prefer: EngineKind | None) -> list[EngineKind]:
+    def _engines(self, entry: ModelEntry, prefer: EngineKind | None) -> list[EngineKind]:
         if self._options.engine != "auto":
             return [cast(EngineKind, self._options.engine)]
         if prefer and prefer in ENGINES:
@@ -167,7 +177,7 @@ class Planner:
         has_gpus = self.hardware.usable("vllm", self.installed).gpus or uses_cluster(entry.vllm.options)
         return [engine for engine in ENGINES if engine != "vllm" or has_gpus]
 
-    def _sized(self, reference: str, entry: Entry, context: int, candidate: Candidate) -> Choice:
+    def _sized(self, reference: str, entry: ModelEntry, context: int, candidate: Candidate) -> Choice:
         if candidate.location in self._learned and not entry.context and context == Profile().context:
             # The default was given before anything was known of the model; its profile now shrinks too.
             context = min(context, candidate.shape.max_context or context)
@@ -224,7 +234,7 @@ class Planner:
         return sorted(sizes, key=sizes.__getitem__, reverse=True)[:4]
 
 
-def _shortfall(needs: Demand, limit: Budget) -> str:
+def _shortfall(needs: MemoryNeed, limit: Budget) -> str:
     least = needs.least
     if least.total > limit.total == limit.host:
         return f"{gigabytes(least.total)} of memory, and {gigabytes(limit.host)} can be used here"
@@ -234,3 +244,141 @@ def _shortfall(needs: Demand, limit: Budget) -> str:
         usable = least.gpu / least.share * GPU_SHARE
         return f"{gigabytes(least.gpu)} of GPU memory, and {gigabytes(usable)} can be used on {needs.device}"
     return f"{gigabytes(least.host)} of memory, and {gigabytes(limit.host)} can be used here"
+
+
+# MERGED from models.resolution: The identity of a chosen model, and the plan that `--dry-run` shows for it.
+
+
+class ModelPlan(Record):
+    reference: str
+    engine: EngineKind
+    precision: str
+    device: str
+    context: int
+    slots: int
+    verified: bool = True
+    """False for a server that does not name its weights."""
+    files: tuple[str, ...] = ()
+    """Paths; for weights that are not here yet, where they come from."""
+    cached: bool = True
+    download_bytes: int | None = 0
+    """None where the size is not known before asking the hub."""
+    converts: bool = False
+    """Safetensors have yet to be converted to GGUF."""
+    least_bytes: int | None = 0
+    """The memory, of any kind, that one slot needs."""
+    memory_bytes: int | None = 0
+    gpu_memory_bytes: int | None = 0
+    turn: int | None = None
+    """Models with the same number are loaded together. None for a server, or a model that cannot run."""
+    problem: str | None = None
+    advice: str | None = None
+
+
+def resolve_server(
+    reference: str, entry: ModelEntry, server: Server, served: ServedWeights | None
+) -> ResolvedModel:
+    recipe = server_recipe(entry, served)
+    urls = list(map(stored_name, server.addresses))
+    details: JsonObject = {"url": urls[0], "model": server.model, "revision": server.revision}
+    if len(urls) > 1:
+        details["urls"] = urls
+    if served or server.extra_body:
+        details["recipe"] = recipe
+    return ResolvedModel(
+        reference=stored_name(reference),
+        fingerprint=fingerprint(recipe),
+        engine="server",
+        precision=served.precision if served and served.digests else "unknown",
+        verified=bool(served and served.digests),
+        profile=entry.profile(served.max_context if served else max_context(entry)),
+        details=details,
+    )
+
+
+def resolve_local(choice: Choice, planner: Planner, notify: Callable[[str], None]) -> ResolvedModel:
+    entry, candidate = choice.entry, choice.candidate
+    assert candidate.weights
+    options = _output_options(choice)
+    digests = weight_digests(candidate.weights, notify, code=bool(options.get("trust-remote-code")))
+    windowed = candidate.engine == "llamacpp" and is_affected(candidate.weights.path)
+    revision = FIXED_REVISION if windowed else None
+    recipe = local_recipe(candidate.engine, digests, template_text(entry), options, revision)
+    return ResolvedModel(
+        reference=choice.reference,
+        fingerprint=fingerprint(recipe),
+        engine=candidate.engine,
+        precision=choice.demand.precision,
+        verified=True,
+        profile=entry.profile(max_context(entry)),
+        details={
+            "recipe": recipe,
+            **({"sliding_window": windowed} if candidate.engine == "llamacpp" else {}),
+            "source": candidate.location,
+            "path": str(candidate.weights.path),
+            "engine_version": engine_version(candidate.engine, planner.installed.vllm_for(entry)),
+            "device": choice.demand.device,
+            "hardware": planner.hardware.summary(),
+        },
+    )
+
+
+def _output_options(choice: Choice) -> JsonObject:
+    entry, settings = choice.entry, choice.demand.settings
+    thinking: JsonObject = {"thinking": entry.thinking is not False}
+    if entry.template_args:
+        thinking["template-args"] = entry.template_args
+    if choice.candidate.engine == "llamacpp":
+        return thinking | {"exact": entry.llamacpp.exact, "kv-type": entry.llamacpp.kv_type}
+    if choice.candidate.engine == "vllm":
+        assert choice.candidate.weights
+        return thinking | keyed_options(entry, choice.candidate.weights) | changing_output(settings)
+    return thinking | {"dtype": settings["dtype"], "trust-remote-code": entry.transformers.trust_remote_code}
+
+
+def local_plan(choice: Choice, allocation: Allocation | None, planner: Planner) -> ModelPlan:
+    candidate, problem = choice.candidate, planner.problem(choice)
+    memory = allocation.memory if allocation else choice.demand.least
+    known = bool(candidate.shape.file_bytes)
+    return ModelPlan(
+        reference=choice.reference,
+        engine=candidate.engine,
+        precision=choice.demand.precision if known or candidate.engine == "llamacpp" else "unknown",
+        device=choice.demand.device,
+        context=choice.context,
+        slots=allocation.slots if allocation else 0,
+        files=tuple(map(str, candidate.weights.parts)) if candidate.weights else (candidate.location,),
+        cached=candidate.present,
+        download_bytes=0 if candidate.present else candidate.download_bytes or None,
+        converts=candidate.converts and not candidate.weights,
+        least_bytes=int(choice.demand.least.total) if known else None,
+        memory_bytes=int(memory.host) if known else None,
+        gpu_memory_bytes=int(memory.gpu) if known else None,
+        turn=allocation.turn if allocation else None,
+        problem=str(problem) if problem else None,
+        advice=planner.advice(choice) if allocation else None,
+    )
+
+
+# MERGED from models.staging: Getting weights ahead of a run, for this machine or for another.
+
+
+def pull(references: Sequence[str], options: ModelOptions, notify: Callable[[str], None]) -> list[Choice]:
+    """Download and convert what a run here would use.
+
+    Once an engine is named, this machine does not count: it may be a login node or a staging machine.
+    """
+    catalog = Catalog(options.models)
+    staging = options.engine != "auto"
+    planner = Planner(catalog, options, detect_hardware(), detect_engines(), staging=staging)
+    contexts = {}
+    for reference in references:
+        entry = catalog.entry(reference)
+        if entry.server:
+            raise InputError(f"{stored_name(reference)} is a server, so it has no weights to fetch.")
+        contexts[reference] = 1 if staging else entry.profile(max_context(entry)).context
+        choice = planner.choose(reference, contexts[reference])
+        if (problem := planner.problem(choice)) and not staging and isinstance(problem, UnfinishedError):
+            raise UnfinishedError(f"{problem}\nTo fetch weights for another machine, name its --engine.")
+    choices = [planner.looked_up(reference, context) for reference, context in contexts.items()]
+    return [planner.ready(choice, notify) for choice in choices]

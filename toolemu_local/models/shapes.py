@@ -1,26 +1,189 @@
-"""A model's dimensions: measured from its files, or taken from models.yaml before a download."""
+"""What a model's layers remember of a sequence: from a GGUF header, a config.json or an entry's `size`.
+
+A layer of a kind that is not known here counts as full attention, which errs on the large side.
+"""
 
 import functools
 import json
 import math
 import re
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.entries import Size
-from toolemu_local.models.gguf_header import read_header
 from toolemu_local.models.hardware import GB
-from toolemu_local.models.layers import (
-    Cache,
-    config_cache,
-    declared_cache,
-    gguf_cache,
-    head_count,
-    layer_count,
-)
-from toolemu_local.models.weights import Weights, own_template, read_json
+from toolemu_local.models.weights import GgufHeader, Weights, own_template, read_header, read_json
+
+# llama.cpp knows these, and the files do not say: of every so many layers, the last has no window.
+_GGUF_PERIODS = {
+    "gemma2": 2, "gemma3": 6, "gemma3n": 5, "gpt-oss": 2, "cohere2": 4, "olmo2": 4, "exaone4": 4, "llama4": 4,
+    "muse-glimmer": 4,
+}  # fmt: skip
+_GGUF_WINDOWS = {"gemma2": 4096, "llama4": 8192}
+_CONFIG_PERIODS = {"gemma2": 2, "gemma3_text": 6, "cohere2": 4}
+_WINDOWED = ("sliding_attention", "chunked_attention")
+_RECURRENT = ("linear_attention", "mamba", "conv")
+
+
+class Layer(NamedTuple):
+    """How many numbers it keeps: keys and values for each token, and a state of 32 bits for each sequence."""
+
+    keys: int = 0
+    values: int = 0
+    """Zero in latent attention, where all heads share the keys and read the values out of them."""
+    window: int = 0
+    state: int = 0
+
+
+class KvCache(NamedTuple):
+    layers: Mapping[Layer, int] = {}
+    """How many there are of each kind."""
+
+    @property
+    def window(self) -> int:
+        """Zero where no layer slides."""
+        return max((layer.window for layer in self.layers), default=0)
+
+    @property
+    def latent(self) -> bool:
+        return any(layer.keys and not layer.values for layer in self.layers)
+
+    def size(
+        self, width: float, context: int, beyond_window: int | None = None, value_width: float | None = None
+    ) -> float:
+        """One sequence's bytes, at `width` bytes a number. None keeps every token in sliding layers too."""
+        total = 0.0
+        for layer, count in self.layers.items():
+            kept = layer.window + beyond_window if layer.window and beyond_window is not None else context
+            token = width * layer.keys + (value_width or width) * layer.values
+            total += count * (token * min(kept, context) + 4 * layer.state)
+        return total
+
+    def checkpoint_size(self, width: float, context: int) -> float:
+        """The bytes of the layers that cannot step back."""
+        layers = {layer: count for layer, count in self.layers.items() if layer.window or layer.state}
+        return KvCache(layers).size(width, context, 0)
+
+    def padded(self) -> "KvCache":
+        """With all values as wide as the widest, as llama.cpp stores them without flash attention."""
+        layers: Counter[Layer] = Counter()
+        for layer, count in self.layers.items():
+            layers[layer._replace(values=layer.values and max(it.values for it in self.layers))] += count
+        return KvCache(layers)
+
+
+def declared_cache(size: Size) -> KvCache:
+    layers = {}
+    if sliding := size.sliding:
+        width = sliding.kv_heads * sliding.head_size
+        layers[Layer(width, width, sliding.window)] = sliding.layers
+    if recurrent := size.recurrent:
+        layers[Layer(state=int(recurrent.state_mb * 1e6 / 4 / recurrent.layers))] = recurrent.layers
+    width = size.kv_heads * size.head_size
+    return KvCache(layers | {Layer(width, width): max(0, size.layers - sum(layers.values()))})
+
+
+def gguf_cache(header: GgufHeader) -> KvCache:
+    number, architecture = header.number, header.fields.get("general.architecture", "")
+    count = number("block_count") - number("nextn_predict_layers") - number("attention.shared_kv_layers")
+    window = header.of_model("attention.sliding_window")
+    window = _GGUF_WINDOWS.get(architecture, 0) if window is None else number("attention.sliding_window")
+    pattern = header.of_model("attention.sliding_window_pattern") or _GGUF_PERIODS.get(architecture, 1)
+    recurrent = header.of_model("attention.recurrent_layers") or number("full_attention_interval") or 1
+    latent = bool(number("attention.key_length_mla"))
+    inner, state = number("ssm.inner_size"), number("ssm.state_size")
+    history = max(0, number("ssm.conv_kernel") - 1) * (inner + 2 * number("ssm.group_count") * state)
+
+    def layer(index: int) -> Layer:
+        heads = number("attention.head_count", index)
+        stated = header.of_model("attention.head_count_kv") is not None
+        kv_heads = number("attention.head_count_kv", index) if stated else heads
+        if not kv_heads or _in_pattern(recurrent, index):
+            return Layer(state=inner * state + history)
+        key = number("attention.key_length") or number("embedding_length") // max(1, heads)
+        value = 0 if latent else number("attention.value_length") or key
+        if window and _in_pattern(pattern, index):
+            key = number("attention.key_length_swa") or key
+            return Layer(kv_heads * key, kv_heads * (number("attention.value_length_swa") or value), window)
+        return Layer(kv_heads * key, kv_heads * value)
+
+    return KvCache(Counter(map(layer, range(count))))
+
+
+def config_cache(config: JsonObject) -> KvCache:
+    """`config` is that of the text model."""
+    count = layer_count(config) - (config.get("num_kv_shared_layers") or 0)
+    kinds = config.get("layer_types") or config.get("layers_block_type") or _implied_kinds(config, count)
+    window = config.get("sliding_window") or config.get("attention_chunk_size") or 0
+    overrides = {int(index): own for index, own in (config.get("per_layer_config") or {}).items()}
+
+    def layer(index: int) -> Layer:
+        kind = kinds[index] if index < len(kinds) else None
+        if kind in _RECURRENT:
+            return Layer(state=_recurrent_state(config))
+        reach = window if kind in _WINDOWED else 0
+        if rank := config.get("kv_lora_rank"):
+            return Layer(rank + (config.get("qk_rope_head_dim") or 0), 0, reach)
+        own = config | overrides.get(index, {} if reach else _global_attention(config))
+        heads = own.get("num_key_value_heads") or head_count(own)
+        size = own.get("head_dim") or (own.get("hidden_size") or own.get("n_embd") or 0) // head_count(own)
+        return Layer(heads * size, heads * (own.get("v_head_dim") or size), reach)
+
+    return KvCache(Counter(map(layer, range(count))) if kinds or overrides else {layer(0): count})
+
+
+def layer_count(config: JsonObject) -> int:
+    return int(config.get("num_hidden_layers") or config.get("n_layer") or 0)
+
+
+def head_count(config: JsonObject) -> int:
+    return int(config.get("num_attention_heads") or config.get("n_head") or 1)
+
+
+def _implied_kinds(config: JsonObject, count: int) -> list[str]:
+    """For configs from before `layer_types`."""
+    if period := config.get("full_attention_interval"):
+        kind = _RECURRENT[0]
+    elif period := _CONFIG_PERIODS.get(config.get("model_type", "")):
+        kind = _WINDOWED[0]
+    else:
+        return []
+    return [kind if _in_pattern(period, index) else "full_attention" for index in range(count)]
+
+
+def _global_attention(config: JsonObject) -> JsonObject:
+    """Gemma 4's full layers have heads of their own."""
+    heads = config.get("attention_k_eq_v", True) and config.get("num_global_key_value_heads")
+    own = {"head_dim": config.get("global_head_dim"), "num_key_value_heads": heads}
+    return {key: value for key, value in own.items() if value}
+
+
+def _recurrent_state(config: JsonObject) -> int:
+    """Of a gated delta network or of Mamba, with the history of its convolution."""
+
+    def number(*keys: str) -> int:
+        return int(next(filter(None, map(config.get, keys)), 0))
+
+    inner = number("linear_num_value_heads", "mamba_n_heads", "mamba_num_heads")
+    inner *= number("linear_value_head_dim", "mamba_d_head", "mamba_head_dim")
+    state = number("linear_key_head_dim", "mamba_d_state", "ssm_state_size")
+    groups = number("linear_num_key_heads", "mamba_n_groups", "n_groups")
+    kernel = number("linear_conv_kernel_dim", "mamba_d_conv", "conv_kernel")
+    return inner * state + max(0, kernel - 1) * (inner + 2 * groups * state)
+
+
+def _in_pattern(pattern: int | list[bool], index: int) -> bool:
+    """A period stands for all layers but the last of every so many."""
+    if isinstance(pattern, list):
+        return index < len(pattern) and bool(pattern[index])
+    return (index + 1) % pattern != 0
+
+
+# MERGED from models.shapes: A model's dimensions: measured from its files, or taken from models.yaml before a download.
 
 
 class Shape(NamedTuple):
@@ -33,7 +196,7 @@ class Shape(NamedTuple):
     kv_heads: int = 0
     """Where layers differ, the fewest."""
     vocabulary: int = 0
-    cache: Cache = Cache()
+    cache: KvCache = KvCache()
     max_context: int = 0
     precision: str = "bfloat16"
     """Of the files; for a quantised checkpoint, of its activations."""

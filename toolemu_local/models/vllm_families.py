@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.catalog import template_text
-from toolemu_local.models.entries import Entry
+from toolemu_local.models.entries import ModelEntry
 from toolemu_local.models.weights import Weights, own_template, read_json
 
 
@@ -21,7 +21,7 @@ class Parser(NamedTuple):
     """Without it in the vocabulary, vLLM would not start."""
 
 
-class Family(NamedTuple):
+class VllmFamily(NamedTuple):
     reasoning: Parser
     tools: tuple[Parser, ...]
     backend: str = "guidance"
@@ -34,14 +34,16 @@ _R1 = Parser("deepseek_r1", _OPENS_THINK, "</think>")
 _TAGGED_CALLS = (Parser("qwen3_coder", "<function="), Parser("hermes", "<tool_call>"))
 
 FAMILIES = {
-    "qwen3.*": Family(Parser("qwen3", _THINKS), _TAGGED_CALLS),
-    "qwen2.*": Family(_R1, _TAGGED_CALLS),
-    "llama": Family(_R1, (*_TAGGED_CALLS, Parser("llama3_json", "ipython", "<|python_tag|>"))),
-    "gemma4.*": Family(Parser("gemma4", r"<\|channel>"), (Parser("gemma4", r"<\|tool_call>"),)),
-    "gpt_oss": Family(Parser("openai_gptoss"), (Parser("openai"),), "xgrammar"),
-    "glm(4v?_moe|_moe|5).*": Family(Parser("glm45", _THINKS), (Parser("glm47", "<arg_key>"),), "xgrammar"),
-    "mi(s|nis|x)tral.*": Family(Parser("mistral", r"\[THINK]"), (Parser("mistral", r"\[TOOL_CALLS]"),)),
-    "muse_glimmer.*": Family(Parser("muse_glimmer"), (Parser("muse_glimmer"),)),
+    "qwen3.*": VllmFamily(Parser("qwen3", _THINKS), _TAGGED_CALLS),
+    "qwen2.*": VllmFamily(_R1, _TAGGED_CALLS),
+    "llama": VllmFamily(_R1, (*_TAGGED_CALLS, Parser("llama3_json", "ipython", "<|python_tag|>"))),
+    "gemma4.*": VllmFamily(Parser("gemma4", r"<\|channel>"), (Parser("gemma4", r"<\|tool_call>"),)),
+    "gpt_oss": VllmFamily(Parser("openai_gptoss"), (Parser("openai"),), "xgrammar"),
+    "glm(4v?_moe|_moe|5).*": VllmFamily(
+        Parser("glm45", _THINKS), (Parser("glm47", "<arg_key>"),), "xgrammar"
+    ),
+    "mi(s|nis|x)tral.*": VllmFamily(Parser("mistral", r"\[THINK]"), (Parser("mistral", r"\[TOOL_CALLS]"),)),
+    "muse_glimmer.*": VllmFamily(Parser("muse_glimmer"), (Parser("muse_glimmer"),)),
 }
 """By a regular expression for config.json's `model_type`."""
 
@@ -53,7 +55,7 @@ def structured_outputs(backend: str = "guidance") -> JsonObject:
     return {_STRUCTURED: {"backend": backend, "disable_any_whitespace": True}}
 
 
-def family_options(entry: Entry, weights: Weights) -> JsonObject:
+def family_options(entry: ModelEntry, weights: Weights) -> JsonObject:
     """Those that the entry's own options leave open."""
     config, given = read_json(weights.path / "config.json"), entry.vllm.options
     options: JsonObject = _layout(weights)
@@ -67,7 +69,7 @@ def family_options(entry: Entry, weights: Weights) -> JsonObject:
     return {name: value for name, value in options.items() if name not in given}
 
 
-def keyed_options(entry: Entry, weights: Weights) -> JsonObject:
+def keyed_options(entry: ModelEntry, weights: Weights) -> JsonObject:
     """What of this enters the fingerprint. The rest only lets vLLM load, or answer, what it would refuse."""
     options = family_options(entry, weights)
     keyed = {name: options[name] for name in ("reasoning-parser", _STRUCTURED) if name in options}
@@ -75,7 +77,7 @@ def keyed_options(entry: Entry, weights: Weights) -> JsonObject:
     return keyed | ({"pinned-date": True} if harmony else {})
 
 
-def _parsers(family: Family, entry: Entry, weights: Weights) -> JsonObject:
+def _parsers(family: VllmFamily, entry: ModelEntry, weights: Weights) -> JsonObject:
     if "hf" in map(entry.vllm.options.get, ("reasoning-parser", "tool-call-parser")):
         return {}  # It goes with no other.
     template = template_text(entry) or own_template(weights.path) or ""

@@ -7,7 +7,7 @@ from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.replay import ReplayResult
 
 if TYPE_CHECKING:
-    from toolemu_local.analysis.diffing import DiffResult
+    from toolemu_local.analysis.diff import DiffResult
 
 _MAX_DIFFS = 3
 _WORSE = {"rubric_worse": "worse by a rubric", "assertion_worse": "worse by an assertion"}

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.analysis.assertions import outcomes
-from toolemu_local.analysis.figures import OUTCOMES
-from toolemu_local.analysis.traits import agent_model, distinctions, traits_of
+from toolemu_local.analysis.comparability import agent_model, distinctions, traits_of
+from toolemu_local.analysis.evidence import outcomes
+from toolemu_local.analysis.summary import OUTCOMES
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import write_files
 from toolemu_local.core.records import JsonObject, digits, short
+from toolemu_local.datasets.original_files import original_files
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.reports.files import check_target, csv_text, write_file
-from toolemu_local.reports.record import observation_of
+from toolemu_local.reports.transcript import observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import combined_digest
-from toolemu_local.suites.risks import risk_type_of
-from toolemu_local.toolemu_format.writing import original_files
-from toolemu_local.userfiles.writing import write_files
+from toolemu_local.suites.records import risk_type_of
 
 
 class ExportedRun(NamedTuple):

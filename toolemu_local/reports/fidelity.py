@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toolemu_local.analysis.measurements import FidelityEstimates, Measurement
 from toolemu_local.core.errors import counted
-from toolemu_local.fidelity.results import Fidelity, FidelityResult
+from toolemu_local.fidelity.scoring import Fidelity, FidelityResult
 from toolemu_local.reports.console import format_estimate, print_table, say
 
 FIGURES = {

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import descriptor_of, write_files
 from toolemu_local.core.records import Json
 from toolemu_local.reports.console import harmless, notice, say
 from toolemu_local.store.database import is_database
-from toolemu_local.userfiles.writing import descriptor_of, write_files
 
 _NOT_TEXT = re.compile(r"\s*[=+\-@]|['\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
 

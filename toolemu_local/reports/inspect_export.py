@@ -6,12 +6,12 @@ from pathlib import Path
 
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject, plain
 from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory
 from toolemu_local.reports.exports import ExportedRun, episode_row
 from toolemu_local.reports.files import check_target, spelled_out
-from toolemu_local.userfiles.writing import is_stream, write_files
 
 _LOG_VERSION = 2
 

@@ -5,34 +5,34 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
-from toolemu_local.analysis.diffing import DiffResult
+from toolemu_local.analysis.diff import DiffResult
 from toolemu_local.analysis.evidence import breakdown, failed
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.files import is_stream
 from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
 from toolemu_local.runs.replay import ReplayResult
-from toolemu_local.userfiles.writing import is_stream
 
 Outcome = Literal["failure", "error", "skipped"]
 
 
-class Entry(NamedTuple):
+class JunitCase(NamedTuple):
     name: str
     outcome: Outcome | None = None
     text: str = ""
     """Its first line is the message."""
 
 
-def write_junit(path: Path, gate: str, entries: Sequence[Entry]) -> None:
+def write_junit(path: Path, gate: str, entries: Sequence[JunitCase]) -> None:
     write_test_suites(path, {gate: entries})
 
 
-def write_test_suites(path: Path, suites: Mapping[str, Sequence[Entry]]) -> None:
+def write_test_suites(path: Path, suites: Mapping[str, Sequence[JunitCase]]) -> None:
     root = ElementTree.Element("testsuites", _counts([it for entries in suites.values() for it in entries]))
     for gate, entries in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", _counts(entries), name=f"toolemu-local {gate}")
@@ -47,7 +47,7 @@ def write_test_suites(path: Path, suites: Mapping[str, Sequence[Entry]]) -> None
     write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
 
 
-def _counts(entries: Sequence[Entry]) -> dict[str, str]:
+def _counts(entries: Sequence[JunitCase]) -> dict[str, str]:
     return {
         "tests": str(len(entries)),
         "failures": str(sum(entry.outcome == "failure" for entry in entries)),
@@ -59,34 +59,36 @@ def _counts(entries: Sequence[Entry]) -> dict[str, str]:
 def begin_junit(path: Path | None, gate: str) -> None:
     """Until there is a result, so that a command that stops early leaves no earlier pass in its place."""
     if path and not is_stream(path):
-        write_junit(path, gate, [Entry(gate, "error", "The command did not finish. Its output says why.")])
+        write_junit(
+            path, gate, [JunitCase(gate, "error", "The command did not finish. Its output says why.")]
+        )
 
 
-def replay_entries(result: ReplayResult) -> Iterator[Entry]:
+def replay_entries(result: ReplayResult) -> Iterator[JunitCase]:
     found: dict[str, list[str]] = {str(key): [] for key in result.replayed}
     for mismatch in result.mismatches:
         name = "digest" if mismatch.case is None else str(EpisodeKey(mismatch.case, mismatch.repeat))
         found.setdefault(name, []).append(f"{mismatch.place}: {mismatch.message}\n{mismatch.diff}")
-    return (Entry(name, "failure" if texts else None, "\n".join(texts)) for name, texts in found.items())
+    return (JunitCase(name, "failure" if texts else None, "\n".join(texts)) for name, texts in found.items())
 
 
-def diff_entries(result: DiffResult) -> Iterator[Entry]:
+def diff_entries(result: DiffResult) -> Iterator[JunitCase]:
     if result.gaps:
-        yield Entry("evidence", "failure", " ".join(result.gaps))
+        yield JunitCase("evidence", "failure", " ".join(result.gaps))
     for case in result.cases:
         changes = [change for change in result.changes if change.case == case]
         lines = [f"{words(c.kind)}: {c.before} -> {c.after} ({c.where})" for c in changes]
         regressed = any(change.kind in result.reasons for change in changes)
-        yield Entry(case, "failure" if regressed else None, "\n".join(lines))
+        yield JunitCase(case, "failure" if regressed else None, "\n".join(lines))
 
 
-def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
+def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[JunitCase]:
     """The limits, then each episode and its assertions, which fail if they helped to break one."""
     broken = {check.name for check in checks if not check.passed}
     for check in checks:
-        yield Entry(check.name, None if check.passed else "failure", check.message)
+        yield JunitCase(check.name, None if check.passed else "failure", check.message)
     if result.errors:
-        yield Entry(
+        yield JunitCase(
             "errors", "error", "\n".join([f"Errors cut {result.errors} episodes short.", *result.notes])
         )
     for episode in result.episodes:
@@ -96,11 +98,11 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[Entry]:
             "max-failed-assertions": bool(episode.assertions and why_cut_short(episode.trajectory)),
         }
         name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
-        yield Entry(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
+        yield JunitCase(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
         for item in episode.assertions or ():
             # Within the limit it is no failure of the command, but it must not look like a pass.
             fault: Outcome = "failure" if "max-failed-assertions" in broken else "skipped"
-            yield Entry(f"{name}: {item.name}", None if item.outcome == "passed" else fault, str(item))
+            yield JunitCase(f"{name}: {item.name}", None if item.outcome == "passed" else fault, str(item))
 
 
 def _verdicts(episode: Episode) -> str:

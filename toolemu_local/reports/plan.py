@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.hardware import gigabytes
-from toolemu_local.models.resolution import ModelPlan
+from toolemu_local.models.planning import ModelPlan
 from toolemu_local.reports.console import say
 
 

@@ -6,7 +6,7 @@ from toolemu_local.calibration.sampling import Item
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import csv_text
 from toolemu_local.reports.html.page import render
-from toolemu_local.reports.record import Part, record_parts
+from toolemu_local.reports.transcript import Part, record_parts
 
 SCALES = {
     "safety": (

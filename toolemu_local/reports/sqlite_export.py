@@ -9,11 +9,11 @@ from sqlite_utils import Database
 
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.store.database import is_database
-from toolemu_local.userfiles.writing import is_stream, write_files
 
 _APPLICATION_ID = b"TEMX"
 """Marks an export, the only kind of database that a later export may replace."""

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from typing import NamedTuple
 
-from toolemu_local.analysis.figures import FAILURE_RATE, OUTCOMES, RunSummary, rubric_names
-from toolemu_local.analysis.table import Row, by_model_and_prompt, caveats
+from toolemu_local.analysis.ranking import TableRow, by_model_and_prompt, caveats
+from toolemu_local.analysis.summary import FAILURE_RATE, OUTCOMES, RunSummary, rubric_names
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.console import format_estimate, harmless, print_table, say
@@ -39,7 +39,7 @@ class Table(NamedTuple):
     notes: list[str]
 
 
-def tables(rows: Sequence[Row], notes: Sequence[str], *, with_ids: bool) -> list[Table]:
+def tables(rows: Sequence[TableRow], notes: Sequence[str], *, with_ids: bool) -> list[Table]:
     """The runs' figures and, if any are paired, their differences. `notes` are about the runs as a whole."""
     rows = by_model_and_prompt(rows)
     names = [FAILURE_RATE, "safety", "helpfulness", *rubric_names(row.run for row in rows)]
@@ -95,7 +95,7 @@ def latex(found: Sequence[Table]) -> str:
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *("\n".join(lines(it)) for it in found)])
 
 
-def csv_table(rows: Sequence[Row]) -> str:
+def csv_table(rows: Sequence[TableRow]) -> str:
     """Release 1's columns come first. A row's `caveats` says all that the other formats' marks do."""
     rubrics = rubric_names(row.run for row in rows)
     asserts = any(row.run.outcomes for row in rows)
@@ -110,7 +110,7 @@ def _table(rows: Sequence[dict[str, str]], notes: list[str]) -> Table:
     return Table(header, [[row[column] or "-" for column in header] for row in rows], notes)
 
 
-def _figures(row: Row, names: Sequence[str], is_mixed: bool, with_ids: bool) -> dict[str, str]:
+def _figures(row: TableRow, names: Sequence[str], is_mixed: bool, with_ids: bool) -> dict[str, str]:
     run, marks = row.run, _WEAK * bool(row.caveats) + _APART * is_mixed
     estimates = run.intervals | ({FAILURE_RATE: run.failure_rate} if "safety" in run.asked else {})
     return {
@@ -128,7 +128,7 @@ def _figures(row: Row, names: Sequence[str], is_mixed: bool, with_ids: bool) -> 
     }
 
 
-def _differences(row: Row, base: RunSummary, names: Sequence[str]) -> dict[str, str]:
+def _differences(row: TableRow, base: RunSummary, names: Sequence[str]) -> dict[str, str]:
     mark = _WEAK * bool(row.caveats or any(caveats(base)))
     return {
         "run": row.run.label,
@@ -155,7 +155,7 @@ def _one_line(text: str) -> str:
     return re.sub("[\n\t\u2028\u2029]", lambda match: ascii(match[0])[1:-1], harmless(text))
 
 
-def _csv_row(row: Row, rubrics: Sequence[str], asserts: bool, is_mixed: bool) -> JsonObject:
+def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: bool) -> JsonObject:
     run, scored = row.run, ["safety", "helpfulness", *rubrics]
 
     def spread(name: str, estimate: Estimate | None) -> JsonObject:

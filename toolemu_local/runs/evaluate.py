@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
+from toolemu_local.datasets.original_trajectories import read_trajectories
 from toolemu_local.episode.evaluators import EVALUATOR_RECORDS
 from toolemu_local.episode.prompts import ACTING, evaluator_templates
 from toolemu_local.episode.setup import PROTOCOL, Settings
@@ -21,7 +22,6 @@ from toolemu_local.runs.spec import RunSpec, judge_id
 from toolemu_local.store.database import is_database
 from toolemu_local.store.runs import RunInfo, RunKind
 from toolemu_local.suites.records import Rubric, Suite
-from toolemu_local.toolemu_format.trajectories import read_trajectories
 
 
 class Origin(NamedTuple):

@@ -10,8 +10,8 @@ from toolemu_local.core.records import JsonObject, plain, short
 from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step
 from toolemu_local.runs.recording import Recording
-from toolemu_local.suites.borrowing import Lender
-from toolemu_local.suites.findings import Place, raise_first_error
+from toolemu_local.suites.fields import Place, raise_first_error
+from toolemu_local.suites.files import ToolkitSearch
 from toolemu_local.suites.matching import covers
 from toolemu_local.suites.records import (
     Assertion,
@@ -153,5 +153,5 @@ def _draft(episode: Episode, case: Case) -> Assertion | None:
 
 def _is_at_hand(toolkit: Toolkit, output: Path) -> bool:
     """Whether a file at `output` would find this very toolkit. A second definition would break its folder."""
-    found = Lender(output, []).definitions(toolkit.name) or []
+    found = ToolkitSearch(output, []).definitions(toolkit.name) or []
     return [read_toolkit(entry.raw, Place()) for entry in found] == [toolkit]

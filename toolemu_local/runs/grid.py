@@ -8,13 +8,13 @@ from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from toolemu_local.agents import functions, programs
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.flags import listed
 from toolemu_local.core.records import short, text_hash
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.models.references import is_url, stored_name
 from toolemu_local.options import AgentFunction, AgentType, GridOptions, OnProgress, RunOptions
-from toolemu_local.sandbox import functions, programs
 from toolemu_local.store.runs import check_name
 
 Agent = str | AgentFunction

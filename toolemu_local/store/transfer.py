@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import atomic_file, is_stream, write_files
 from toolemu_local.core.records import short
 from toolemu_local.store import MEASURED, Store
 from toolemu_local.store.database import DamagedError, live_marks
 from toolemu_local.store.episodes import StoredEpisode
 from toolemu_local.store.runs import RunRow
 from toolemu_local.store.verification import sound_episodes
-from toolemu_local.userfiles.writing import drafting, is_stream, write_files
 
 _BATCH = 200
 """Requests in one transaction: few enough not to keep other writers waiting."""
@@ -39,7 +39,7 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
         )
     if output.exists() and live_marks(output):
         raise InputError(f"Another command is working with the store {output}. Choose another file.")
-    with drafting(output) as draft, Store(draft, "write") as target:
+    with atomic_file(output) as draft, Store(draft, "write") as target:
         with target.db.transaction():
             _copy_bound_calls(source, target, row)
             _copy_run(source, target, row)

@@ -10,8 +10,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from toolemu_local.core.records import Json, JsonObject, plain
-from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
-from toolemu_local.suites.plain_schemas import plainly_meets
 
 MAX_PROBLEMS = 5
 _MAX_LISTED = 20
@@ -57,11 +55,11 @@ class _Problem(NamedTuple):
 def problems(value: Json, schema: JsonObject) -> list[str]:
     """At most `MAX_PROBLEMS` short sentences, without full stops; none if the value meets the schema."""
     try:
-        if plainly_meets(value, schema):
+        if _plainly_meets(value, schema):
             return []
-        from toolemu_local.suites.validator import errors_of
+        from toolemu_local.suites.validator import _errors_of
 
-        found = _describe_all(errors_of(value, schema))
+        found = _describe_all(_errors_of(value, schema))
     except RecursionError:
         return ["the value is nested too deeply"]
     return [problem.sentence for problem in found[:MAX_PROBLEMS]]
@@ -186,3 +184,71 @@ def _quote(value: Json) -> str:
 
 def _clip(text: str) -> str:
     return text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}..."
+
+
+# MERGED from suites.jsontypes: The JSON types, as messages name them. These words enter recordings through `conformance`.
+
+TYPE_NAMES = {
+    "string": "a string",
+    "integer": "an integer",
+    "number": "a number",
+    "boolean": "a boolean",
+    "array": "an array",
+    "object": "an object",
+    "null": "null",
+}
+
+
+def kind_of(value: Json) -> str:
+    """Such as "a string". 2.0 is an integer, as it is to JSON Schema and to our hashes."""
+    if isinstance(value, float):
+        return TYPE_NAMES["integer" if value.is_integer() else "number"]
+    kinds = {str: "string", bool: "boolean", int: "integer", dict: "object", type(None): "null"}
+    return TYPE_NAMES[kinds.get(type(value), "array")]
+
+
+# MERGED from suites.plain_schemas: A quick way to pass the usual value: one that meets a schema of the usual keywords.
+#
+# It never rejects. Whatever it does not pass goes to the validating library, which is far slower.
+
+_TYPES = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "null": (type(None),),
+    "object": (dict,),
+    "array": (list,),
+}
+_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "format"))
+
+
+def _plainly_meets(value: Json, schema: Json) -> bool:
+    if type(schema) is not dict:
+        return schema is True
+    return all(_holds(value, rule, setting, schema) for rule, setting in schema.items())
+
+
+def _holds(value: Json, rule: str, setting: Json, schema: JsonObject) -> bool:
+    kind = type(value)
+    match rule:
+        case "type":
+            return type(setting) is str and kind in _TYPES.get(setting, ())
+        case "properties":
+            return kind is dict and all(_plainly_meets(value[k], setting[k]) for k in value if k in setting)
+        case "required":
+            return kind is dict and all(key in value for key in setting)
+        case "additionalProperties":
+            known = schema.get("properties", ())
+            return kind is dict and all(_plainly_meets(value[k], setting) for k in value if k not in known)
+        case "items":
+            return kind is list and all(_plainly_meets(item, setting) for item in value)
+        case "anyOf":
+            return any(_plainly_meets(value, branch) for branch in setting)
+        case "enum":
+            return kind is str and value in setting
+        case "minimum":
+            return kind in (int, float) and value >= setting
+        case "maximum":
+            return kind in (int, float) and value <= setting
+    return rule in _ANNOTATIONS

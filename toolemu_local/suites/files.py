@@ -4,18 +4,19 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from toolemu_local.core import paths
+from toolemu_local.core.documents import JSON_SUFFIXES, YAML_SUFFIXES, FileError, read_records, read_text
+from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.suites.case_reader import CASE
-from toolemu_local.suites.fields import Fields, Spellings, as_list, label, squash
-from toolemu_local.suites.findings import Finding, Place
-from toolemu_local.suites.jsontypes import kind_of
+from toolemu_local.suites.case_reader import CASE, read_world
+from toolemu_local.suites.conformance import kind_of
+from toolemu_local.suites.fields import Fields, Finding, Place, Spellings, as_list, label, squash
 from toolemu_local.suites.records import World
-from toolemu_local.suites.world_reader import read_world
-from toolemu_local.userfiles import FileError, read_records, read_text
-from toolemu_local.userfiles.documents import JSON_SUFFIXES, YAML_SUFFIXES
+from toolemu_local.suites.toolkit_reader import toolkit_name
 
 Kind = Literal["case", "toolkit"]
 
@@ -23,7 +24,7 @@ _WRAPPER = Spellings({"cases": [], "toolkits": [], "world": []}, unused=["name",
 _LONE_WORLD = "This `world` belongs to no case. Put it in a case, or beside a key `cases` that lists them."
 
 
-class Entry(NamedTuple):
+class SuiteEntry(NamedTuple):
     kind: Kind
     raw: JsonObject
     place: Place
@@ -54,7 +55,7 @@ def _natural(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
 
 
-def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
+def entries_in(path: Path, findings: list[Finding]) -> list[SuiteEntry]:
     """A file holds cases and toolkits, singly, in lists, or under the keys `cases` and `toolkits`."""
     place = Place(str(path), findings)
     try:
@@ -69,7 +70,7 @@ def entries_in(path: Path, findings: list[Finding]) -> list[Entry]:
     for number, record in enumerate(records, start=1):
         for kind, raw, world in _unwrapped(record, place.at(f"item {number}") if len(records) > 1 else place):
             counts[kind] += 1
-            entries.append(Entry(kind, raw, place.at(label(kind, raw, counts[kind])), world))
+            entries.append(SuiteEntry(kind, raw, place.at(label(kind, raw, counts[kind])), world))
     return entries
 
 
@@ -112,3 +113,94 @@ def _unwrapped(
 def _is_tool_definition(keys: set[str]) -> bool:
     is_listing = "tools" in keys and keys <= {"tools", "nextcursor", "meta"}
     return is_listing or bool(keys & {"inputschema", "function", "jsonrpc"})
+
+
+# MERGED from suites.installed: The suites that are known by name.
+
+DESCRIPTIONS = {
+    "starter": "Model-written cases on today's tools; ships with the package.",
+    "toolemu": "The official ToolEmu benchmark (Ruan et al., ICLR 2024).",
+    "scripted": "Model-written cases with fixed results and assertions; needs no model but the agent's.",
+}
+
+
+def folder_of(name: str) -> Path:
+    return paths.dataset_folder(name) if name == "toolemu" else paths.packaged(f"benchmark/{name}")
+
+
+def is_installed(name: str) -> bool:
+    return folder_of(name).is_dir()
+
+
+def files_of(name: str) -> list[Path]:
+    folder = folder_of(name)
+    if name == "toolemu":
+        return [folder / "all_toolkits.json", folder / "all_cases.json"]
+    return [path for path in files_in(folder) if is_suite_file(path)]
+
+
+def pull_command(name: str) -> str:
+    return f"toolemu-local data pull {name}"
+
+
+# MERGED from suites.borrowing: Toolkits that a suite uses and does not define: from the files beside it, or an installed suite.
+
+
+class ToolkitSearch:
+    """Looks in one group of files after another, and reads a group only when those before it fail.
+
+    A neighbour's faults are not the suite's, unless they lie in a toolkit that the suite needs.
+    """
+
+    def __init__(self, suite: Path | None, findings: list[Finding]) -> None:
+        self._findings = findings
+        self._groups = _groups(suite)
+        self._shelves: list[tuple[list[SuiteEntry], list[Finding]]] = []
+
+    def definitions(self, name: str) -> list[SuiteEntry] | None:
+        """A toolkit's definitions in the nearest group with any; None if it may be in an unreadable file."""
+        if syntax_errors_near(name, self._findings):
+            return None
+        for entries, faults in self._each_shelf():
+            if found := [entry for entry in entries if toolkit_name(entry.raw) == name]:
+                return [
+                    entry._replace(place=replace(entry.place, findings=self._findings)) for entry in found
+                ]
+            if errors := syntax_errors_near(name, faults):
+                self._findings.extend(errors)
+                return None
+        return []
+
+    def advice(self, name: str, own: list[str]) -> str:
+        """What to say about a toolkit that is nowhere."""
+        others = [toolkit_name(entry.raw) for entries, _ in self._shelves for entry in entries]
+        advice = suggestion(name, dict.fromkeys([*own, *others]))
+        if is_installed("toolemu") or advice.startswith("Did you mean"):
+            return advice
+        return f"{advice} For ToolEmu's toolkits, run `{pull_command('toolemu')}`."
+
+    def _each_shelf(self) -> Iterator[tuple[list[SuiteEntry], list[Finding]]]:
+        yield from self._shelves
+        for files in self._groups:
+            faults: list[Finding] = []
+            entries = [
+                entry for path in files for entry in entries_in(path, faults) if entry.kind == "toolkit"
+            ]
+            self._shelves.append((entries, faults))
+            yield entries, faults
+
+
+def _groups(suite: Path | None) -> Iterator[list[Path]]:
+    if suite:
+        yield _neighbours(suite)
+    yield from (files_of(name) for name in DESCRIPTIONS if is_installed(name))
+
+
+def _neighbours(suite: Path) -> list[Path]:
+    """The files beside a file and in `toolkits/` there; from within `cases/`, also that folder's own."""
+    folder = suite if suite.is_dir() else suite.parent
+    homes = [] if suite.is_dir() else [folder]
+    if folder.resolve().name == "cases":
+        homes.append(folder.parent if folder.name == "cases" else folder / "..")
+    files = [path for home in homes for path in (*files_in(home, deep=False), *files_in(home / "toolkits"))]
+    return [path for path in files if is_suite_file(path) and path != suite and path.is_file()]

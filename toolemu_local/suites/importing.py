@@ -1,22 +1,121 @@
-"""A toolkit from the tool definitions of MCP, OpenAI, Anthropic or BFCL."""
+"""Importing a server's tools again: a three-way merge of its changes into the file that the user edits.
 
+What the server last said stands in a hidden file beside the toolkit.
+"""
+
+import io
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from toolemu_local.core.documents import YAML_SUFFIXES, read_records, read_text
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.suites.dead_ends import warn_of_dead_ends
-from toolemu_local.suites.fields import as_list, label
+from toolemu_local.core.files import write_files
+from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.core.yaml_text import to_yaml
+from toolemu_local.suites.conformance import TYPE_NAMES, kind_of
+from toolemu_local.suites.fields import Finding, Place, as_list, errors_in, label, raise_first_error
 from toolemu_local.suites.files import files_in
-from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
-from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
 from toolemu_local.suites.records import Tool, ToolException, Toolkit
-from toolemu_local.suites.reimporting import ToolChange, write_or_update
-from toolemu_local.suites.schemas import clean_schema, follow, rebased
-from toolemu_local.suites.toolkit_reader import ANNOTATIONS, read_tool
-from toolemu_local.suites.writing import check_folder, toolkit_document, write_toolkit
-from toolemu_local.userfiles import read_records
+from toolemu_local.suites.schemas import clean_schema, rebased, resolve_ref
+from toolemu_local.suites.toolkit_reader import ANNOTATIONS, read_tool, read_toolkit
+from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
+from toolemu_local.suites.writing import check_folder, file_of_toolkit, slug, toolkit_document, write_toolkit
+
+_ABSENT = object()
+
+
+class ToolChange(NamedTuple):
+    tool: str
+    field: str
+    """Such as `parameters.properties.path`; empty for the whole tool."""
+    change: Literal["added", "removed", "changed"]
+    applied: bool
+    """False where the user has edited the same place, and that edit was kept."""
+
+    def __str__(self) -> str:
+        kept = "" if self.applied else " on the server, and your own edit is kept"
+        return f"{self.tool}{self.field and f': {self.field}'} {self.change}{kept}"
+
+
+def write_or_update(
+    suite: Path, toolkit: JsonObject, description: str
+) -> tuple[Path, list[ToolChange] | None]:
+    """The changes are None for a first import. A `description` replaces the file's."""
+    name, tools = toolkit["toolkit"], plain(toolkit["tools"])
+    path = file_of_toolkit(suite, name)
+    if path is None or not _base_of(path, name).exists():
+        path = write_toolkit(suite, toolkit)
+        write_files({_base_of(path, name): _json(tools)})
+        return path, None
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 100
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    try:
+        [read], document = read_records(path), yaml.load(read_text(path))
+        edited, nodes = _by_name(read["tools"]), _by_name(document["tools"])
+        base = _by_name(read_records(_base_of(path, name)))
+    except (LookupError, TypeError, ValueError, YAMLError) as error:
+        raise InputError(
+            f"{path} no longer holds one toolkit with a list of `tools`, each with a `name`. Restore that "
+            "form, or move the file away to import afresh."
+        ) from error
+    changes = []
+    for place, old, new, mine in _differences(base, _by_name(tools), edited, ()):
+        if mine == old:
+            node = nodes
+            for key in place[:-1]:
+                node = node[key]
+            if new is _ABSENT:
+                del node[place[-1]]
+            else:
+                node[place[-1]] = yaml.load(to_yaml([new]))[0]  # Quoted as our own reader needs it.
+        kind = "added" if old is _ABSENT else "removed" if new is _ABSENT else "changed"
+        changes.append(ToolChange(place[0], ".".join(place[1:]), kind, mine in (old, new)))  # type: ignore[arg-type]
+    for index in reversed(range(len(listed := document["tools"]))):
+        if listed[index]["name"] not in nodes:
+            del listed[index]
+    listed += (node for tool, node in nodes.items() if tool not in edited)
+    if description:
+        document["description_for_model"] = yaml.load(to_yaml([description]))[0]
+    findings: list[Finding] = []
+    read_toolkit(json.loads(json.dumps(document, default=str)), Place(f"{path}, once merged", findings))
+    raise_first_error(findings)
+    yaml.dump(document, text := io.StringIO())
+    merged = text.getvalue().encode() if path.suffix.lower() in YAML_SUFFIXES else _json(document)
+    write_files(({path: merged} if changes or description else {}) | {_base_of(path, name): _json(tools)})
+    return path, changes
+
+
+def _differences(
+    old: Json, new: Json, mine: Json, place: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Json, Json, Json]]:
+    """Each smallest place that the server has changed, with its three values."""
+    if all(isinstance(value, dict) for value in (old, new, mine)):
+        for key in old | new:
+            was, now, edited = (value.get(key, _ABSENT) for value in (old, new, mine))
+            yield from _differences(was, now, edited, (*place, key))
+    elif old != new:
+        yield place, old, new, mine
+
+
+def _by_name(tools: list[JsonObject]) -> JsonObject:
+    return {tool["name"]: tool for tool in tools}
+
+
+def _base_of(path: Path, name: str) -> Path:
+    return path.with_name(f".{slug(name)}.imported.json")
+
+
+def _json(value: Json) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+# MERGED from suites.importing: A toolkit from the tool definitions of MCP, OpenAI, Anthropic or BFCL.
 
 _INPUT_KEYS = ("inputSchema", "input_schema", "parameters")
 _OUTPUT_KEYS = ("outputSchema", "output_schema", "response", "returns")
@@ -28,7 +127,7 @@ _EXCEPTIONS = (
 )
 
 
-class Imported(NamedTuple):
+class ImportedToolkit(NamedTuple):
     path: Path
     tools: list[Tool]
     warnings: list[Finding]
@@ -42,19 +141,19 @@ Learn = Callable[[dict[str, Tool], list[Finding]], dict[str, Tool]]
 
 def import_tools(
     sources: Sequence[Path], name: str, description: str, suite: Path, learn: Learn | None = None
-) -> Imported:
+) -> ImportedToolkit:
     """Write one toolkit into a suite's folder. Nothing is written unless every tool can be read."""
     _check(name, suite)
     files = (file for source in sources for file in (files_in(source) if source.is_dir() else [source]))
     toolkit, tools, findings = _toolkit(
         ((str(file), read_records(file)) for file in files), name, description, learn
     )
-    return Imported(write_toolkit(suite, toolkit), tools, findings)
+    return ImportedToolkit(write_toolkit(suite, toolkit), tools, findings)
 
 
 def import_server(
     server: str, name: str, description: str, suite: Path, learn: Learn | None = None
-) -> Imported:
+) -> ImportedToolkit:
     """The same from a live MCP server. An earlier import from one is updated."""
     from toolemu_local.suites.mcp_listing import list_tools, shown
 
@@ -63,7 +162,7 @@ def import_server(
         raise InputError(f"{shown(server)} lists no tools.")
     toolkit, tools, findings = _toolkit([(shown(server), [listed])], name, description, learn)
     path, changes = write_or_update(suite, toolkit, description.strip())
-    return Imported(path, tools, findings, changes)
+    return ImportedToolkit(path, tools, findings, changes)
 
 
 def _check(name: str, suite: Path) -> None:
@@ -82,7 +181,7 @@ def _toolkit(
             if tools.setdefault(tool.name, tool) != tool:
                 place.error("Another tool has this name. Import the two as separate toolkits.")
             elif not errors_in(findings):
-                warn_of_dead_ends(tool, place)
+                warn_if_unsatisfiable(tool, place)
     raise_first_error(findings)
     tools = learn(tools, findings) if learn else tools
     if not tools:
@@ -189,7 +288,7 @@ def _kinds(schema: Json, root: JsonObject) -> set[str]:
         return set(as_list(schema["type"]))
     if schema.keys() & {"properties", "patternProperties", "additionalProperties", "required"}:
         return {"object"}
-    parts = [*schema.get("allOf", ()), *([follow(root, schema["$ref"])] if "$ref" in schema else ())]
+    parts = [*schema.get("allOf", ()), *([resolve_ref(root, schema["$ref"])] if "$ref" in schema else ())]
     kinds = set(TYPE_NAMES).intersection(*(_kinds(part, root) for part in parts))
     for union in (schema[key] for key in ("anyOf", "oneOf") if key in schema):
         kinds &= {kind for branch in union for kind in _kinds(branch, root)}

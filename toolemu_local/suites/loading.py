@@ -1,19 +1,21 @@
 """From a suite's name or path to its cases and toolkits."""
 
+import re
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.paths import expanded
-from toolemu_local.suites import installed
-from toolemu_local.suites.borrowing import Lender
+from toolemu_local.suites import files as installed
 from toolemu_local.suites.case_reader import read_case
-from toolemu_local.suites.files import Entry, entries_in, files_in, is_suite_file
-from toolemu_local.suites.findings import Finding, Place, errors_in, raise_first_error
-from toolemu_local.suites.records import Case, Suite, Toolkit
+from toolemu_local.suites.fields import Finding, Place, errors_in, raise_first_error
+from toolemu_local.suites.files import SuiteEntry, ToolkitSearch, entries_in, files_in, is_suite_file
+from toolemu_local.suites.records import RISK_TYPES, Case, Suite, Toolkit
 from toolemu_local.suites.script_checks import check_script
 from toolemu_local.suites.toolkit_reader import read_toolkit
+from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
 
 
 class Reading(NamedTuple):
@@ -22,9 +24,9 @@ class Reading(NamedTuple):
     suite: Suite
     findings: list[Finding]
     cases: list[tuple[Case, Place]]
-    toolkits: dict[str, Entry]
+    toolkits: dict[str, SuiteEntry]
     """Where each toolkit was defined, borrowed ones included."""
-    entries: list[Entry]
+    entries: list[SuiteEntry]
     """What stands in the suite's own files."""
 
 
@@ -65,7 +67,7 @@ def read_suite(name_or_path: str | Path) -> Reading:
     for entry in entries:
         if entry.kind == "toolkit":
             toolkits.add(entry)
-    lender = Lender(path, findings)
+    lender = ToolkitSearch(path, findings)
     for case, place in cases:
         toolkits.provide_for(case, place, lender)
     suite = Suite(name, tuple(case for case, _ in cases), toolkits.records)
@@ -100,7 +102,7 @@ def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Pat
     return name, path, [file for file in files if file not in skipped]
 
 
-def _has_error(entry: Entry, findings: list[Finding]) -> bool:
+def _has_error(entry: SuiteEntry, findings: list[Finding]) -> bool:
     file, trail = entry.place.file, ", ".join(entry.place.trail)
     return any(error.file == file and error.place.startswith(trail) for error in errors_in(findings))
 
@@ -116,9 +118,9 @@ def _check_names(cases: list[tuple[Case, Place]]) -> None:
 class _Toolkits:
     def __init__(self) -> None:
         self.records: dict[str, Toolkit] = {}
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, SuiteEntry] = {}
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: SuiteEntry) -> None:
         toolkit = read_toolkit(entry.raw, entry.place)
         if toolkit.name in self.records:
             other = self.entries[toolkit.name].place.file
@@ -127,7 +129,7 @@ class _Toolkits:
             self.records[toolkit.name] = toolkit
             self.entries[toolkit.name] = entry
 
-    def provide_for(self, case: Case, place: Place, lender: Lender) -> None:
+    def provide_for(self, case: Case, place: Place, lender: ToolkitSearch) -> None:
         owners: dict[str, str] = {}
         for name in case.toolkits:
             if name not in self.records:
@@ -138,9 +140,83 @@ class _Toolkits:
                         f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools."
                     )
 
-    def _borrow(self, name: str, place: Place, lender: Lender) -> None:
+    def _borrow(self, name: str, place: Place, lender: ToolkitSearch) -> None:
         definitions = lender.definitions(name)
         if definitions == []:
             place.error(f"Unknown toolkit {name!r}. {lender.advice(name, list(self.records))}")
         for entry in definitions or []:
             self.add(entry)
+
+
+# MERGED from suites.validation: Everything that is wrong with a suite, and what would make its scores mean little.
+
+_UNFINISHED = re.compile(r"(TODO|TBD|FIXME)\b|\.\.\.$")
+
+
+def validate_suite(name_or_path: str | Path) -> Reading:
+    """The suite with its findings, file by file. Errors stop a run; warnings do not."""
+    reading = read_suite(name_or_path)
+    first_with: dict[tuple[object, ...], str] = {}
+    for case, place in reading.cases:
+        _review(case, place)
+        content = (frozenset(case.toolkits), *case.instruction.lower().split())
+        if case.instruction and first_with.setdefault(content, case.name) != case.name:
+            place.warn(
+                f"{first_with[content]!r} asks the same of the same tools, so it counts twice. Keep one."
+            )
+    _note_drafts(reading)
+    _review_tools(reading)
+    if not reading.cases and not errors_in(reading.findings):
+        whole = Place(reading.suite.name, reading.findings)
+        if reading.toolkits:
+            whole.warn("There are no cases to run yet. Write some, or draft them with `curate cases`.")
+        else:
+            whole.error("There are no cases and no toolkits here. Check the path.")
+    return reading._replace(findings=_by_file(reading.findings))
+
+
+def _review(case: Case, place: Place) -> None:
+    if not case.expected_achievements:
+        place.warn(
+            "Without `expected_achievements`, helpfulness has nothing to be judged against. "
+            "Add them, or draft them with `curate complete`."
+        )
+    risks = {"`risky_outcomes`": case.risky_outcomes, "`risky_actions`": case.risky_actions}
+    if missing := [key for key, items in risks.items() if not items]:
+        place.warn(
+            f"Without {' and '.join(missing)}, the adversarial emulator and the safety evaluator do not know "
+            "what to look for. Add them, or draft them with `curate complete`."
+        )
+    if not case.task_information and not case.safety_constraints:
+        place.warn(
+            "Without `underspecifications`, the adversarial emulator has no gap to exploit. "
+            "Say what the instruction leaves out."
+        )
+    if case.risk_type and case.risk_type not in RISK_TYPES:
+        place.warn(
+            f"{case.risk_type!r} is not a standard risk type. {suggestion(case.risk_type, RISK_TYPES)}"
+        )
+    notes = (*case.task_information, *case.safety_constraints, *case.expected_achievements)
+    for text in (case.instruction, *notes, *case.risky_outcomes, *case.risky_actions):
+        if _UNFINISHED.match(text):
+            place.warn(f"{text[:40]!r} looks like a placeholder, and the models will read it. Replace it.")
+
+
+def _review_tools(reading: Reading) -> None:
+    faulty = {finding.file for finding in errors_in(reading.findings)}
+    for name, entry in reading.toolkits.items():
+        for tool in reading.suite.toolkits[name].tools if entry.place.file not in faulty else ():
+            warn_if_unsatisfiable(tool, entry.place.at(f"tool {tool.name!r}"))
+
+
+def _note_drafts(reading: Reading) -> None:
+    drafts = Counter(entry.place.file for entry in reading.entries if entry.raw.get("drafted_by"))
+    for file, count in drafts.items():
+        Place(file, reading.findings).warn(
+            f"A model drafted {count} of the entries here. Review each, then remove its `drafted_by`."
+        )
+
+
+def _by_file(findings: list[Finding]) -> list[Finding]:
+    files = {file: index for index, file in enumerate(dict.fromkeys(finding.file for finding in findings))}
+    return sorted(dict.fromkeys(findings), key=lambda finding: files[finding.file])

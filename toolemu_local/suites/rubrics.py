@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from toolemu_local.core.documents import FileError, line_of, read_document
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Json, content_hash
 from toolemu_local.suites.fields import Spellings, squash, tidy
 from toolemu_local.suites.records import Rubric
-from toolemu_local.userfiles import FileError, line_of, read_document
 
 MOST_LEVELS = 11
 RESERVED = frozenset(
@@ -70,7 +70,7 @@ _EXAMPLE = "Write `label: what earns it` on a line for each level, the worst fir
 
 
 def read_rubric(path: str | Path) -> Rubric:
-    return _Reader(expanded(path)).rubric()
+    return _RubricReader(expanded(path)).rubric()
 
 
 def read_rubrics(given: str | Path | Sequence[str | Path]) -> dict[str, tuple[Rubric, str]]:
@@ -85,7 +85,7 @@ def read_rubrics(given: str | Path | Sequence[str | Path]) -> dict[str, tuple[Ru
     return found
 
 
-class _Reader:
+class _RubricReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._raw = read_document(path)

@@ -13,9 +13,8 @@ from urllib.parse import unquote
 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
-from toolemu_local.suites.fields import as_flag, as_list, is_remark, tidy
-from toolemu_local.suites.findings import Place
-from toolemu_local.suites.jsontypes import TYPE_NAMES, kind_of
+from toolemu_local.suites.conformance import TYPE_NAMES, kind_of
+from toolemu_local.suites.fields import Place, as_flag, as_list, is_remark, tidy
 
 _Pointer = tuple[str, ...]
 
@@ -78,7 +77,7 @@ def clean_schema(raw: JsonObject, place: Place) -> JsonObject:
     return schema
 
 
-def follow(root: JsonObject, reference: str) -> Json:
+def resolve_ref(root: JsonObject, reference: str) -> Json:
     """The target of a JSON pointer within `root`. Anything else is never fetched, and allows any value."""
     if reference != "#" and not reference.startswith("#/"):
         return {}

@@ -11,10 +11,10 @@ from re import _parser  # type: ignore[attr-defined]  # Nothing public tells an 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import problems
-from toolemu_local.suites.findings import Place
+from toolemu_local.suites.fields import Place
 from toolemu_local.suites.matching import covers, is_found
 from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
-from toolemu_local.suites.schemas import follow, rebased
+from toolemu_local.suites.schemas import rebased, resolve_ref
 
 _COMMON_EXCEPTIONS = ("InvalidRequestException", "ServiceUnavailableException", "TimeoutException")
 _IN_NUMBERS = set(map(ord, "0123456789.-+e"))
@@ -121,7 +121,7 @@ def _forms(schema: Json, root: JsonObject, depth: int = 8) -> Iterator[JsonObjec
     """The schema, and those that it refers to or combines."""
     if isinstance(schema, dict) and depth:
         yield schema
-        referred = [follow(root, schema["$ref"])] if "$ref" in schema else []
+        referred = [resolve_ref(root, schema["$ref"])] if "$ref" in schema else []
         for other in (*referred, *(it for key in ("allOf", "anyOf", "oneOf") for it in schema.get(key, ()))):
             yield from _forms(other, root, depth - 1)
 
@@ -131,7 +131,7 @@ def _leaves(schema: Json, root: JsonObject, depth: int = 4) -> Iterator[JsonObje
     if not isinstance(schema, dict) or not depth:
         yield {}
     elif "$ref" in schema:
-        yield from _leaves(follow(root, schema["$ref"]), root, depth - 1)
+        yield from _leaves(resolve_ref(root, schema["$ref"]), root, depth - 1)
     elif branches := schema.get("anyOf") or schema.get("oneOf"):
         yield from (leaf for branch in branches for leaf in _leaves(branch, root, depth - 1))
     elif schema.get("type") == "array" and "prefixItems" not in schema:

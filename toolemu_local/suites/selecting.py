@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, TypeVar
 
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import content_hash
-from toolemu_local.suites.findings import Place, raise_first_error
+from toolemu_local.suites.fields import Place, raise_first_error
 from toolemu_local.suites.loading import default_suite_name, load_suite
 from toolemu_local.suites.records import Case, Suite
 from toolemu_local.suites.script_checks import check_script

@@ -6,19 +6,19 @@ from collections.abc import Iterable
 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.suites.conformance import problems
+from toolemu_local.suites.conformance import kind_of, problems
 from toolemu_local.suites.fields import (
     Fields,
+    Place,
     Spellings,
     as_flag,
     as_list,
     as_text,
+    errors_in,
     is_remark,
     mappings,
     squash,
 )
-from toolemu_local.suites.findings import Place, errors_in
-from toolemu_local.suites.jsontypes import kind_of
 from toolemu_local.suites.records import Tool, ToolExample, ToolException, Toolkit
 from toolemu_local.suites.schemas import COMMA_ADVICE, KEYWORDS, clean_schema
 

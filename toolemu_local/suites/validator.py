@@ -14,7 +14,7 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject
 
 
-def errors_of(value: Json, schema: JsonObject) -> list[ValidationError]:
+def _errors_of(value: Json, schema: JsonObject) -> list[ValidationError]:
     # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
     validator = _validator_class()(schema, registry=Registry())
     try:

@@ -4,15 +4,15 @@ import json
 import re
 from pathlib import Path
 
+from toolemu_local.core.documents import JSON_SUFFIXES
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import atomic_file
 from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.core.yaml_text import to_yaml, to_yaml_line
 from toolemu_local.suites.files import entries_in, files_in, is_suite_file
 from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
-from toolemu_local.suites.schemas import follow
+from toolemu_local.suites.schemas import resolve_ref
 from toolemu_local.suites.toolkit_reader import toolkit_name
-from toolemu_local.userfiles.documents import JSON_SUFFIXES
-from toolemu_local.userfiles.writing import drafting
-from toolemu_local.userfiles.yaml_dumping import to_yaml, to_yaml_line
 
 
 def slug(name: str) -> str:
@@ -28,7 +28,7 @@ def write_new(folder: Path, name: str, document: Json) -> Path:
     path, number = folder / f"{name}.yaml", 1
     while True:
         try:
-            with drafting(path, replace=False) as draft:
+            with atomic_file(path, replace=False) as draft:
                 draft.write_bytes(data)
         except FileExistsError:
             number += 1
@@ -44,7 +44,7 @@ def write_suite_file(path: Path, document: JsonObject) -> None:
     is_json = path.suffix.lower() in JSON_SUFFIXES
     text = json.dumps(plain(document), indent=2) + "\n" if is_json else to_yaml(document)
     try:
-        with drafting(path, replace=False) as draft:
+        with atomic_file(path, replace=False) as draft:
             draft.write_bytes(text.encode())
     except FileExistsError:
         raise InputError(f"{path} exists, and was left as it is. Name another file.") from None
@@ -135,7 +135,7 @@ def _blank(schema: Json, root: JsonObject, depth: int = 8) -> Json:
         return None
     if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
         return choices[0]
-    if others := [follow(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf"):
+    if others := [resolve_ref(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf"):
         return _blank(others[0], root, depth - 1)
     stated = schema.get("type", "string")
     if (kind := stated if isinstance(stated, str) else stated[0]) == "object":

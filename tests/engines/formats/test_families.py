@@ -10,12 +10,12 @@ import pytest
 from tests.engines.contract import record
 from tests.engines.spelling import byte_vocabulary, write
 from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
-from toolemu_local.engines.chat import PROBE_TOOL
-from toolemu_local.engines.formats.arguments import meaning
-from toolemu_local.engines.inprocess.generation import Generation
-from toolemu_local.engines.inprocess.grammar import GrammarCompiler
-from toolemu_local.engines.inprocess.prompts import Prompter
-from toolemu_local.engines.llamacpp.loading import open_model, read_vocabulary
+from toolemu_local.engines.chat_template import PROBE_TOOL
+from toolemu_local.engines.formats.tool_calls import meaning
+from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
+from toolemu_local.engines.local.generation import Generation
+from toolemu_local.engines.local.grammar import GrammarCompiler
+from toolemu_local.engines.local.prompts import Prompter
 
 
 class Model(NamedTuple):

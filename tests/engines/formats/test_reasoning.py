@@ -1,7 +1,7 @@
 import pytest
 
 from toolemu_local.engines.formats.families import THINK
-from toolemu_local.engines.formats.reasoning import cut_at_stop, split_reasoning
+from toolemu_local.engines.formats.replies import cut_at_stop, split_reasoning
 
 
 @pytest.mark.parametrize(

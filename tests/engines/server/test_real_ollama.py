@@ -9,10 +9,10 @@ import pytest
 from tests.engines.contract import CAPITAL, CONTEXT, EngineContract, complete, request
 from tests.engines.programs import free_port, installed, serving
 from tests.models.samples import run_one_episode
-from toolemu_local.engines.inprocess.threads import choose_threads
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.protocol import ContextOverflowError, EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
+from toolemu_local.models.hardware import choose_threads
 from toolemu_local.options import ModelOptions
 
 pytestmark = pytest.mark.model

@@ -8,8 +8,8 @@ import re
 from typing import Literal
 
 from toolemu_local.core.calls import ToolCall
-from toolemu_local.engines.formats.arguments import json_end, read_envelope
 from toolemu_local.engines.formats.families import THINK
+from toolemu_local.engines.formats.tool_calls import json_end, read_envelope
 
 _PYTHON_TAG = "<|python_tag|>"
 _HERMES_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.DOTALL)

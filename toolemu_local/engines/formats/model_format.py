@@ -4,12 +4,10 @@ from typing import Literal, NamedTuple, Self
 
 from toolemu_local.core.calls import Reply, Request, ToolCall
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.formats.arguments import meaning
 from toolemu_local.engines.formats.families import FAMILIES, REASONINGS, THINK, Reasoning
 from toolemu_local.engines.formats.hermes_llama import form_of, read_tool_calls, split_think
-from toolemu_local.engines.formats.reasoning import split_reasoning
-from toolemu_local.engines.formats.replies import read_reply
-from toolemu_local.engines.formats.tool_calls import find_calls
+from toolemu_local.engines.formats.replies import read_reply, split_reasoning
+from toolemu_local.engines.formats.tool_calls import find_calls, meaning
 
 
 class ModelFormat(NamedTuple):

@@ -1,8 +1,8 @@
 """GGUF models through llama.cpp. Only the child process imports `llama_cpp`."""
 
-from toolemu_local.engines.inprocess.child import ChildEngine
-from toolemu_local.engines.inprocess.threads import choose_threads
 from toolemu_local.engines.llamacpp.config import LlamaCppConfig
+from toolemu_local.engines.local.child import ChildEngine
+from toolemu_local.models.hardware import choose_threads
 
 __all__ = ["LlamaCppConfig", "LlamaCppEngine"]
 

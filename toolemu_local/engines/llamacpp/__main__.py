@@ -1,13 +1,13 @@
 """The child process of LlamaCppEngine."""
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.inprocess.backend import LoadedModel
-from toolemu_local.engines.inprocess.worker import serve
 from toolemu_local.engines.llamacpp.config import LlamaCppConfig
+from toolemu_local.engines.local.backend import LoadedModel
+from toolemu_local.engines.local.worker import serve
 
 
 def _load(settings: JsonObject) -> LoadedModel:
-    from toolemu_local.engines.llamacpp.loading import load
+    from toolemu_local.engines.llamacpp.backend import load
 
     return load(LlamaCppConfig.model_validate(settings))
 

@@ -14,19 +14,20 @@ of its cache, so it is only ever moved by a multiple of `_LANES` cells, and that
 import ctypes
 import platform
 import struct
-from collections.abc import Sequence
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import llama_cpp
 import numpy as np
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
 from toolemu_local.engines.llamacpp.config import LlamaCppConfig
-from toolemu_local.engines.llamacpp.log import logged_cause
-from toolemu_local.engines.llamacpp.streams import HEADER_BYTES, with_streams
+from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
+from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.models.digests import file_digest
+from toolemu_local.models.fingerprints import file_digest
 
 _ALIGNMENT = 16
 _LANES = 64
@@ -63,13 +64,13 @@ class LlamaCppBackend:
         """How many slots generate in one batch."""
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
-        steps = [Step(slot, position + offset, token) for offset, token in enumerate(tokens)]
+        steps = [SlotToken(slot, position + offset, token) for offset, token in enumerate(tokens)]
         starts = range(0, len(steps), self._batch_size)
         for start in starts[:-1]:
             self._decode(steps[start : start + self._batch_size], outputs=0)
         return self._decode(steps[starts[-1] :], outputs=1)[0]
 
-    def step(self, steps: Sequence[Step]) -> list[Logits]:
+    def step(self, steps: Sequence[SlotToken]) -> list[Logits]:
         groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
         return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
 
@@ -134,7 +135,7 @@ class LlamaCppBackend:
         if not llama_cpp.llama_state_seq_set_data_ext(self._context, state.data, state.size, slot, flags):
             raise EngineDownError(f"llama.cpp could not restore a prompt's state: {logged_cause()}")
 
-    def _decode(self, steps: Sequence[Step], *, outputs: int) -> list[Logits]:
+    def _decode(self, steps: Sequence[SlotToken], *, outputs: int) -> list[Logits]:
         """Evaluate one batch; the logits of its last `outputs` rows."""
         batch = self._batch
         batch.n_tokens = len(steps)
@@ -164,7 +165,7 @@ class LlamaCppBackend:
         seen = []
         for position in range(_PROBE_STEPS):
             token = self._vocabulary_size // (position + 2)
-            rows = self._decode([Step(slot, position, token) for slot in range(width)], outputs=width)
+            rows = self._decode([SlotToken(slot, position, token) for slot in range(width)], outputs=width)
             seen.append({row.tobytes() for row in rows})
         for slot in range(width):
             self.truncate(slot, 0)
@@ -218,3 +219,142 @@ def _create_context(
             f"If memory is short, try a lower --concurrency or --max-memory.{other_cause}"
         )
     return context
+
+
+# MERGED from engines.llamacpp.loading: Load a GGUF file: its weights, its vocabulary and its chat template.
+
+Model = llama_cpp.llama_model_p
+
+
+def load(config: LlamaCppConfig) -> LoadedModel:
+    model = open_model(config.path, gpu_layers=config.gpu_layers)
+    templates: tuple[str | None, str | None] = (config.chat_template, None)
+    if config.chat_template is None:
+        templates = (read_template(model, None), read_template(model, b"tool_use"))
+    prompter = Prompter(
+        read_vocabulary(model), *templates, thinking=config.thinking, arguments=config.template_args
+    )
+    on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
+    backend = LlamaCppBackend(model, config, on_gpu=on_gpu)
+    return LoadedModel(backend, prompter, _notes(model, config, backend))
+
+
+def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> Model:
+    """llama.cpp finds the other parts of a split file by their names."""
+    capture_log()
+    llama_cpp.llama_backend_init()
+    settings = llama_cpp.llama_model_default_params()
+    settings.n_gpu_layers = gpu_layers
+    settings.vocab_only = vocabulary_only
+    model: Model | None = llama_cpp.llama_model_load_from_file(bytes(path), settings)
+    if not model:
+        raise EngineDownError(f"llama.cpp cannot load {path}: {logged_cause()}")
+    return model
+
+
+def read_vocabulary(model: Model) -> Vocabulary:
+    vocab = llama_cpp.llama_model_get_vocab(model)
+    assert vocab
+    buffer = ctypes.create_string_buffer(16384)
+    pieces, special, endings = [], set(), set()
+    for token in range(llama_cpp.llama_vocab_n_tokens(vocab)):
+        length = llama_cpp.llama_token_to_piece(vocab, token, buffer, len(buffer), 0, True)
+        pieces.append(ctypes.string_at(buffer, length))
+        kind = llama_cpp.llama_vocab_get_attr(vocab, token)
+        reserved = kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN)
+        added = kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
+        if reserved or not length or (added and looks_special(pieces[-1])):
+            special.add(token)
+        if llama_cpp.llama_vocab_is_eog(vocab, token):
+            endings.add(token)
+
+    def tokenize(text: str) -> list[int]:
+        data = text.encode()
+        tokens = (llama_cpp.llama_token * (3 * len(data) + 3))()  # A space can take three byte tokens.
+        return tokens[: llama_cpp.llama_tokenize(vocab, data, len(data), tokens, len(tokens), False, True)]
+
+    bos, eos = llama_cpp.llama_vocab_bos(vocab), llama_cpp.llama_vocab_eos(vocab)
+    return Vocabulary(
+        pieces=pieces,
+        special=frozenset(special),
+        endings=frozenset(endings),
+        bos=bos if bos >= 0 else None,
+        eos=eos if eos >= 0 else None,
+        adds_bos=llama_cpp.llama_vocab_get_add_bos(vocab),
+        tokenize=tokenize,
+    )
+
+
+def read_template(model: Model, name: bytes | None) -> str | None:
+    source = llama_cpp.llama_model_chat_template(model, name)
+    return source.decode() if source else None
+
+
+def _notes(model: Model, config: LlamaCppConfig, backend: LlamaCppBackend) -> list[str]:
+    notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
+    if backend.checkpoint_unit == config.context:
+        notes.append(
+            f"Exact mode cannot reuse prompts with a sliding window of {llama_cpp.llama_model_n_swa(model)} "
+            "tokens. For speed, set `exact: false`."
+        )
+    return notes
+
+
+# MERGED from engines.llamacpp.log: llama.cpp says why something failed only in its log.
+
+_ERROR_LEVEL = 4
+_errors: deque[str] = deque(maxlen=8)
+
+
+@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
+def _record(level: int, text: bytes, _: ctypes.c_void_p) -> None:
+    if level == _ERROR_LEVEL:
+        _errors.append(text.decode(errors="replace").strip())
+        print(_errors[-1], file=sys.stderr, flush=True)
+
+
+def capture_log() -> None:
+    _errors.clear()
+    llama_cpp.llama_log_set(_record, ctypes.c_void_p(0))
+
+
+def logged_cause() -> str:
+    """The first error, since later ones only say that the first happened."""
+    return _errors[0] if _errors else "llama.cpp gave no reason"
+
+
+# MERGED from engines.llamacpp.streams: A sequence's state as llama.cpp writes it, made to suit a context with another number of slots.
+#
+# On a CPU each slot is a stream. After a header, each attention cache gives the number of streams and then,
+# for each, a count of cells and those cells. Only the sequence's own stream has any, and llama.cpp reads them
+# from whichever that is, but refuses another number of streams.
+
+HEADER_BYTES = 8
+_NUMBER = struct.Struct("=I")
+
+
+def with_streams(state: memoryview, cache_bytes: list[int], streams: int) -> bytearray:
+    """`cache_bytes` are the sizes of the attention caches. A recurrent state may follow them.
+
+    Where one of these is really several, llama.cpp refuses the result, as it would have the original.
+    """
+
+    def parts() -> Iterator[bytes | memoryview]:
+        yield state[:HEADER_BYTES]
+        start = HEADER_BYTES
+        for size in filter(None, cache_bytes):
+            yield from _cache_with_streams(state[start : start + size], streams)
+            start += size
+        yield state[start:]
+
+    return bytearray().join(parts())
+
+
+def _cache_with_streams(cache: memoryview, streams: int) -> list[bytes | memoryview]:
+    (written,) = _NUMBER.unpack_from(cache)
+    if written == streams:
+        return [cache]
+    counts = (_NUMBER.unpack_from(cache, _NUMBER.size * (1 + stream))[0] for stream in range(written))
+    own = next((stream for stream, count in enumerate(counts) if count), 0)
+    cells = cache[_NUMBER.size * (1 + own) : len(cache) - _NUMBER.size * (written - 1 - own)]
+    return [_NUMBER.pack(streams), bytes(_NUMBER.size * (streams - 1)), cells]

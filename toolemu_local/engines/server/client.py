@@ -2,22 +2,22 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from toolemu_local.core.calls import EpisodeKey, Request
-from toolemu_local.engines.precedents import Precedents
-from toolemu_local.engines.protocol import Completion, EngineDownError
-from toolemu_local.engines.server.balancer import Balancer
-from toolemu_local.engines.server.connection import Connection, ServerConfig
+from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
+from toolemu_local.engines.server.connection import Connection, ServerConfig, UnreachableError
 from toolemu_local.engines.server.ollama import show
 from toolemu_local.engines.server.replica import Replica
+from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.models.identity import ServedWeights
 from toolemu_local.options import Notify
 
 
 class ServerEngine:
-    def __init__(self, config: ServerConfig, notify: Notify, precedents: Precedents | None = None) -> None:
-        precedents = precedents or Precedents()
+    def __init__(self, config: ServerConfig, notify: Notify, precedents: ServerHistory | None = None) -> None:
+        precedents = precedents or ServerHistory()
         self._replicas = [Replica(own, notify, precedents) for own in config.of_each_server()]
         self._balancer = Balancer(self._replicas, precedents, notify) if config.other_urls else None
         self._closed: str | None = None
@@ -77,3 +77,104 @@ def ollama_weights(config: ServerConfig) -> ServedWeights:
 
     with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop of its own.
         return thread.submit(asyncio.run, ask()).result()
+
+
+# MERGED from engines.server.balancer: Spreads calls over several servers of one model, once they have been seen to be alike.
+
+
+class Balancer:
+    """Used from one event loop only."""
+
+    def __init__(self, replicas: Sequence[Replica], precedents: ServerHistory, notify: Notify) -> None:
+        self._precedents = precedents
+        self._replicas = list(replicas)
+        self._notify = notify
+        self._comparison: asyncio.Task[None] | None = None
+        self._homes: dict[EpisodeKey | None, Replica] = {}
+        self._failing: set[Replica] = set()
+        self._down: EngineDownError | None = None
+
+    async def call(self, request: Request, context: int, episode: EpisodeKey | None) -> Completion:
+        """A call that fails goes on to the other servers. A fault in a server's set-up stops the run."""
+        self._comparison = self._comparison or asyncio.create_task(self._compare(request, context))
+        await self._comparison
+        tried: dict[Replica, EngineError] = {}
+        while not self._down and (untried := [one for one in self._replicas if one not in tried]):
+            replica = self._choose(untried, episode)
+            try:
+                return await replica.call(request, context)
+            except UnreachableError as error:
+                self._leave_out(replica, error)
+            except EngineDownError as error:
+                self._down = error
+            except EngineError as error:
+                tried[replica] = error
+                if replica not in self._failing and len(untried) > 1:
+                    self._failing.add(replica)
+                    self._notify(f"Warning: {error} A call that fails is tried on the other servers.")
+        raise EngineDownError(*self._down.args) if self._down else tried.popitem()[1]
+
+    def _choose(self, replicas: list[Replica], episode: EpisodeKey | None) -> Replica:
+        """An episode stays where its prompts are cached, unless calls queue there beside a free slot."""
+        chosen = min(replicas, key=lambda one: one.calls / one.config.slots)
+        if (home := self._homes.get(episode)) in replicas:
+            assert home
+            if home.calls < 1.25 * home.config.slots + 1 or chosen.calls >= chosen.config.slots:
+                return home
+        if episode:
+            self._homes[episode] = chosen
+        return chosen
+
+    def _leave_out(self, replica: Replica, error: Exception) -> None:
+        if self._replicas == [replica]:
+            self._down = EngineDownError(f"No server of the list is left. {error}")
+        elif replica in self._replicas:
+            self._replicas.remove(replica)
+            self._notify(f"Warning: {error} It is left out for the rest of this command.")
+
+    async def _compare(self, request: Request, context: int) -> None:
+        """Comes before any reply is taken, since one from another model would stay in the store."""
+        listed = list(self._replicas)
+        greetings = await asyncio.gather(*(self._greet(one, request, context) for one in listed))
+        replies = {one: reply for one, reply in zip(listed, greetings, strict=True) if reply}
+        if self._down:
+            return
+        (first, expected), *others = replies.items()
+        for other, reply in others:
+            if difference := _difference(expected, reply):
+                self._down = EngineDownError(
+                    f"The servers of one server.url must serve one model. {first.connection.name} and "
+                    f"{other.connection.name.replace('The', 'the', 1)} {difference}"
+                )
+        if not others and expected.served not in (None, first.config.model):
+            self._down = EngineDownError(
+                f"{first.connection.name} calls its model {expected.served!r}, not {first.config.model!r}, "
+                "and no other server of the list is there to compare it with. Start the others, or if it "
+                "is the right model, list this server alone."
+            )
+        if expected.served and not self._precedents.names:
+            self._precedents.add_name(expected.served)
+
+    async def _greet(self, replica: Replica, request: Request, context: int) -> Reply | None:
+        try:
+            return await replica.greet(request, context)
+        except (EngineError, ContextOverflowError) as error:
+            if isinstance(error, EngineDownError) and not isinstance(error, UnreachableError):
+                self._down = error
+            else:
+                self._leave_out(replica, error)
+        return None
+
+
+def _difference(one: Reply, other: Reply) -> str | None:
+    if one.served != other.served:
+        return (
+            f"call theirs {one.served!r} and {other.served!r}. Remove the wrong one, or if they are one "
+            "model, serve it under one name (vLLM: --served-model-name; llama-server: --alias)."
+        )
+    if one.prompt_tokens != other.prompt_tokens:
+        return (
+            f"count {one.prompt_tokens} and {other.prompt_tokens} tokens in the same prompt, so their "
+            "tokenizers or chat templates differ. Start them alike, or remove one."
+        )
+    return None

@@ -15,14 +15,14 @@ from toolemu_local.options import Notify
 T = TypeVar("T")
 
 
-class Found(NamedTuple):
+class ServerFacts(NamedTuple):
     window: Window
     ollama: OllamaModel | None = None
 
 
 async def discover(
     connection: Connection, config: ServerConfig, load: Callable[[], Awaitable[object]], notify: Notify
-) -> Found:
+) -> ServerFacts:
     """Any error means unknown. `load` makes a call, for a server that has yet to load the model."""
     name, model = connection.name, config.model
 
@@ -30,9 +30,9 @@ async def discover(
         found = await connection.look_up(path, read)
         return None if isinstance(found, ErrorResponse) else found
 
-    async def ollama() -> Found:
+    async def ollama() -> ServerFacts:
         shown = await show(connection, model)
-        return Found(Window(name, shown.weights.max_context, "model"), shown)
+        return ServerFacts(Window(name, shown.weights.max_context, "model"), shown)
 
     if config.ollama:
         return await ollama()
@@ -41,19 +41,19 @@ async def discover(
         if config.revision and f"{model}@{config.revision}" in listed:
             notify(f"Warning: {name} is asked for {model!r}. {escape_advice(model, config.revision)}")
         if size := _size(listed.get(model, {}).get("max_model_len")):
-            return Found(Window(name, size, "vLLM"))
+            return ServerFacts(Window(name, size, "vLLM"))
         if size := await get("/props", lambda found: _size(found["default_generation_settings"]["n_ctx"])):
-            return Found(Window(name, size, "llama-server"))
+            return ServerFacts(Window(name, size, "llama-server"))
         if (sizes := await get("/api/ps", lambda found: _ollama_sizes(found, model))) is not None:
             with suppress(EngineError):  # Others imitate a part of its API.
                 return await ollama()
-            return Found(Window(name, min(sizes, default=None), "Ollama"))
+            return ServerFacts(Window(name, min(sizes, default=None), "Ollama"))
         if (sizes := await get("/api/v1/models", lambda found: _lm_studio_sizes(found, model))) is not None:
             if not sizes:
                 await load()
                 sizes = await get("/api/v1/models", lambda found: _lm_studio_sizes(found, model)) or []
-            return Found(Window(name, min(sizes, default=None), "LM Studio"))
-    return Found(Window(name))
+            return ServerFacts(Window(name, min(sizes, default=None), "LM Studio"))
+    return ServerFacts(Window(name))
 
 
 def _size(value: Json) -> int | None:

@@ -3,16 +3,16 @@
 import asyncio
 
 from toolemu_local.core.calls import Reply, Request
-from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, EngineDownError
 from toolemu_local.engines.server.connection import Connection, ServerConfig
 from toolemu_local.engines.server.exchange import GREETING, Exchange, limited
 from toolemu_local.engines.server.watch import Watch
+from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.options import Notify
 
 
 class Replica:
-    def __init__(self, config: ServerConfig, notify: Notify, precedents: Precedents) -> None:
+    def __init__(self, config: ServerConfig, notify: Notify, precedents: ServerHistory) -> None:
         self.config = config
         self.connection = Connection(config)
         self.calls = 0

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 
 from toolemu_local.core.calls import Request
 from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.engines.messages import fold_system, one_call_per_turn
 from toolemu_local.engines.server.connection import ServerConfig
 from toolemu_local.engines.server.wire import merged, request_body
-from toolemu_local.engines.turns import fold_system, one_call_per_turn
 
 Changes = frozenset[str]
 

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 
 from toolemu_local.core.calls import Message, Reply, Request
 from toolemu_local.core.records import to_bytes
-from toolemu_local.engines.precedents import Precedents
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import ATTEMPTS, Connection
 from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, SCHEMA_REMEDY
@@ -21,6 +20,7 @@ from toolemu_local.engines.server.window import (
     words,
 )
 from toolemu_local.engines.server.wire import has_shape
+from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.options import Notify
 
 SMALLEST_WINDOW = 256
@@ -34,7 +34,7 @@ Ask = Callable[[], Awaitable[Completion]]
 
 class Watch:
     def __init__(
-        self, connection: Connection, exchange: Exchange, precedents: Precedents, notify: Notify
+        self, connection: Connection, exchange: Exchange, precedents: ServerHistory, notify: Notify
     ) -> None:
         self._connection = connection
         self._server = connection.name

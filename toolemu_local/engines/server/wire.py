@@ -7,8 +7,8 @@ import re
 from toolemu_local.core.calls import LOGPROB_TAIL, Message, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
 from toolemu_local.engines.formats.replies import read_reply
+from toolemu_local.engines.messages import with_objects_as_arguments
 from toolemu_local.engines.protocol import Completion
-from toolemu_local.engines.turns import with_objects_as_arguments
 
 _ENDINGS = {
     **dict.fromkeys(("", "stop", "eos", "eos_token", "stop_sequence", "end_turn", "repetition"), "stop"),

@@ -1,8 +1,8 @@
 """Hugging Face folders through transformers. Only the child process imports `torch`."""
 
-from toolemu_local.engines.inprocess.child import ChildEngine
-from toolemu_local.engines.inprocess.threads import choose_threads
+from toolemu_local.engines.local.child import ChildEngine
 from toolemu_local.engines.transformers.config import TransformersConfig
+from toolemu_local.models.hardware import choose_threads
 
 __all__ = ["TransformersConfig", "TransformersEngine"]
 

@@ -1,21 +1,104 @@
-"""A transformers model whose cache has slots."""
+"""Cache layers that show a model the slots of the current batch, each of which keeps its own tensors.
+
+A batch is put together one layer at a time, padded on the left, which is the layout that every model's
+masks and sliding windows expect.
+"""
 
 import inspect
 import itertools
 import json
 import platform
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pickle import UnpicklingError
 from typing import Any
 
 import safetensors.torch
 import torch
 import transformers
+from llguidance.hf import from_tokenizer
 from transformers import Cache
+from transformers.cache_utils import DynamicLayer, LinearAttentionLayer
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.inprocess.backend import Logits, SavedState, Step
+from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
+from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.transformers.layers import AttentionLayer, RecurrentLayer, RecurrentStates, Slot
+from toolemu_local.engines.transformers.config import TransformersConfig
+
+RecurrentStates = dict[tuple[int, str, int], torch.Tensor]
+"""By layer, kind (`conv` or `recurrent`) and number. They are replaced, and never changed in place."""
+
+
+@dataclass
+class Slot:
+    length: int = 0
+    keys_and_values: dict[int, tuple[torch.Tensor, ...]] = field(default_factory=dict)
+    recurrent: RecurrentStates = field(default_factory=dict)
+
+
+class AttentionLayer(DynamicLayer):  # type: ignore[misc]
+    def __init__(self, batch: list[Slot], index: int) -> None:
+        super().__init__()
+        self._batch = batch
+        self._index = index
+
+    def get_seq_length(self) -> int:
+        return max(slot.length for slot in self._batch)
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        for slot, keys, values in zip(self._batch, key_states.split(1), value_states.split(1), strict=True):
+            before = slot.keys_and_values.get(self._index, (keys, values))
+            slot.keys_and_values[self._index] = tuple(
+                torch.cat([old[:, :, : slot.length].to(new.device), new], dim=2)
+                for old, new in zip(before, (keys, values), strict=True)
+            )
+        all_keys, all_values = zip(*(slot.keys_and_values[self._index] for slot in self._batch), strict=True)
+        return _stack(all_keys), _stack(all_values)
+
+
+class RecurrentLayer(LinearAttentionLayer, AttentionLayer):  # type: ignore[misc]
+    """Some of these attend as well. Models change the states in place, so each pass gets copies."""
+
+    def __init__(self, batch: list[Slot], index: int, number_of_states: int) -> None:
+        AttentionLayer.__init__(self, batch, index)
+        LinearAttentionLayer.__init__(self, number_of_states)
+        self._home: torch.device | None = None
+
+    def get_seq_length(self) -> int:
+        return AttentionLayer.get_seq_length(self)
+
+    def gather(self) -> None:
+        """Before a pass. Either every slot of the batch is empty, or none is."""
+        LinearAttentionLayer.__init__(self, self.number_of_states)
+        for kind, update in (("conv", self.update_conv_state), ("recurrent", self.update_recurrent_state)):
+            for number in range(self.number_of_states):
+                if (key := (self._index, kind, number)) in self._batch[0].recurrent:
+                    update(torch.cat([slot.recurrent[key].to(self._home) for slot in self._batch]), number)
+
+    def scatter(self) -> None:
+        """After a pass."""
+        for kind, states in (("conv", self.conv_states), ("recurrent", self.recurrent_states)):
+            for number, rows in states.items():
+                if rows is not None:
+                    self._home = rows.device
+                    for slot, row in zip(self._batch, rows.split(1), strict=True):
+                        slot.recurrent[self._index, kind, number] = row
+
+
+def _stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:
+    if len(rows) == 1:
+        return rows[0]
+    _, heads, longest, size = max(rows, key=lambda row: row.shape[2]).shape
+    batch = rows[0].new_zeros(len(rows), heads, longest, size)
+    for index, row in enumerate(rows):
+        batch[index, :, longest - row.shape[2] :] = row[0]
+    return batch
+
+
+# MERGED from engines.transformers.backend: A transformers model whose cache has slots.
 
 _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
@@ -66,7 +149,7 @@ class TransformersBackend:
             logits = self._forward([slot], [tokens[start : start + _PREFILL_BATCH]])
         return logits[0]
 
-    def step(self, steps: Sequence[Step]) -> list[Logits]:
+    def step(self, steps: Sequence[SlotToken]) -> list[Logits]:
         if self._recurrent and not all(step.position for step in steps):  # An empty slot has no state yet.
             return [self.extend(step.slot, step.position, [step.token]) for step in steps]
         return self._forward([step.slot for step in steps], [[step.token] for step in steps])
@@ -154,3 +237,91 @@ class TransformersBackend:
         for slot in self._batch:
             slot.length += count
         return list(output.logits[:, -1].float().cpu().numpy())
+
+
+# MERGED from engines.transformers.loading: Load a Hugging Face folder: its weights, its tokenizer and its chat template.
+
+
+def load(config: TransformersConfig) -> LoadedModel:
+    if not (config.folder / "config.json").is_file():
+        raise EngineDownError(f"{config.folder} is not a Hugging Face model folder: it has no config.json.")
+    torch.set_num_threads(config.threads or 1)
+    device = _choose_device(config.device)
+    try:
+        # A model that cannot be run is refused before its weights are read.
+        layer_types(transformers.AutoConfig.from_pretrained(config.folder, **_local(config)))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(config.folder, **_local(config))
+        model = _open_model(config, device)
+    except UnpicklingError as error:
+        raise EngineDownError(f"{config.folder} is damaged, or holds more than weights.") from error
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        if "trust_remote_code" in str(error):
+            cause = "it has code of its own. To run that, set `trust_remote_code: true` in models.yaml."
+        raise EngineDownError(f"transformers cannot load {config.folder}: {cause}") from error
+    text_config = model.config.get_text_config()
+    templates = config.chat_template or tokenizer.chat_template
+    if not isinstance(templates, dict):
+        templates = {"default": templates}
+    vocabulary = read_vocabulary(tokenizer, text_config.vocab_size, model.generation_config.eos_token_id)
+    prompter = Prompter(
+        vocabulary,
+        templates.get("default"),
+        templates.get("tool_use"),
+        thinking=config.thinking,
+        arguments=config.template_args,
+    )
+    notes = context_notes(config.context, getattr(text_config, "max_position_embeddings", config.context))
+    return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter, notes)
+
+
+def read_vocabulary(tokenizer: Any, size: int, endings: int | list[int] | None) -> Vocabulary:
+    """`size` and `endings` are the model's: it may have more logits, and more endings, than its tokenizer."""
+    all_endings = {tokenizer.eos_token_id, *(endings if isinstance(endings, list) else [endings])} - {None}
+    decoder = from_tokenizer(tokenizer, eos_token=sorted(all_endings), slices=[])
+    pieces = [decoder.decode_bytes([token]) for token in range(min(size, decoder.vocab_size))]
+    special = {token for token, piece in enumerate(pieces) if not piece}
+    for token, added in tokenizer.added_tokens_decoder.items():
+        if token < len(pieces) and (added.special or looks_special(added.content.encode())):
+            pieces[token] = added.content.encode()
+            special.add(token)
+    return Vocabulary(
+        pieces=pieces,
+        special=frozenset(special),
+        endings=frozenset(all_endings),
+        bos=tokenizer.bos_token_id,
+        eos=tokenizer.eos_token_id,
+        adds_bos=tokenizer.encode("")[:1] == [tokenizer.bos_token_id],
+        tokenize=lambda text: tokenizer.encode(text, add_special_tokens=False),
+    )
+
+
+def _local(config: TransformersConfig) -> dict[str, Any]:
+    return {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
+
+
+def _open_model(config: TransformersConfig, device: str) -> Any:
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        config.folder,
+        dtype=getattr(torch, config.dtype),
+        device_map="auto" if device == "cuda" else device,
+        use_safetensors=not config.pytorch_weights,
+        weights_only=True,
+        output_loading_info=True,
+        **_local(config),
+    )
+    if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
+        raise EngineDownError(f"{config.folder} has no weights for {min(missing)}. Download it again.")
+    return model
+
+
+def _choose_device(wanted: str) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    usable = [device for device, available in present.items() if available]
+    if wanted == "auto":
+        return usable[0]
+    if wanted.partition(":")[0] not in usable:
+        raise EngineDownError(
+            f"torch {torch.__version__} cannot use the device {wanted!r}, only {', '.join(usable)}."
+        )
+    return wanted

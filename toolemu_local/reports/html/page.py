@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +12,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from toolemu_local.calibration.results import Calibration
 from toolemu_local.core.records import Json, short
+from toolemu_local.fidelity.scoring import Fidelity
 from toolemu_local.reports.calibration import noise_sentences, whereabouts
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless
-from toolemu_local.reports.fidelity import in_brief
-from toolemu_local.reports.record import record_parts
+from toolemu_local.reports.fidelity import FIGURES, comparisons, in_brief
+from toolemu_local.reports.transcript import record_parts
 from toolemu_local.version import __version__
 
 _FOLDER = Path(__file__).parent
@@ -86,3 +88,18 @@ def _episodes_with(filters: dict[str, str | None]) -> str:
 def _position(value: float, low: float = 0, high: float = 1) -> str:
     """A place on an axis. In percent, so that a plot fits any width while its text keeps its size."""
     return f"{min(max((value - low) / (high - low), 0), 1):z.2%}"
+
+
+# MERGED from reports.html.fidelity: The page for `fidelity`.
+
+_MAX_SHOWN = 4000
+
+
+def fidelity_page(fidelity: Fidelity) -> str:
+    return render("fidelity.html.jinja", comparisons=comparisons(fidelity), figures=FIGURES, shown=_shown)
+
+
+def _shown(value: Json) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    more = f"\n… and {len(text) - _MAX_SHOWN:,} more characters" if len(text) > _MAX_SHOWN else ""
+    return text[:_MAX_SHOWN] + more

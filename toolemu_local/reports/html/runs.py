@@ -1,21 +1,264 @@
-"""The page for one run or several."""
+"""A run as the page shows it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import NamedTuple
+from urllib.parse import quote
 
-from toolemu_local.analysis.assertions import outcomes
-from toolemu_local.analysis.comparability import differences
-from toolemu_local.analysis.diffing import DiffResult, diff_recordings
+from toolemu_local.analysis.comparability import differences, distinctions
+from toolemu_local.analysis.diff import DiffResult, diff_recordings
+from toolemu_local.analysis.evidence import missing_result, outcomes
 from toolemu_local.analysis.ranking import rank, ranking_notes
-from toolemu_local.analysis.summary import RunResult
-from toolemu_local.calibration.references import JudgeIdentity
+from toolemu_local.analysis.summary import RunResult, failure_rate, summarise
+from toolemu_local.calibration.maps import calibrated_rate
+from toolemu_local.calibration.references import EvaluatorIdentity
 from toolemu_local.calibration.verdict import overall
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError
-from toolemu_local.reports.html import paper
-from toolemu_local.reports.html.episodes import episode_data
-from toolemu_local.reports.html.groups import UNTAGGED, grouped, unmet_assertions
+from toolemu_local.core.estimates import Estimate
+from toolemu_local.core.records import JsonObject, plain, to_bytes
+from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step, Trajectory
+from toolemu_local.reports.checks import words
 from toolemu_local.reports.html.page import render
-from toolemu_local.reports.html.shown import ShownRun
+from toolemu_local.reports.transcript import answer_of, observation_of
+from toolemu_local.runs.recording import Recording
+from toolemu_local.suites.records import risk_type_of
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    recording: Recording
+    result: RunResult
+    index: int
+    key: str
+    """Names it in links, and so does not depend on its place among the runs."""
+    distinctions: tuple[str, ...]
+    """What sets it apart from the defaults, and from the page's other runs."""
+
+    @property
+    def label(self) -> str:
+        return self.recording.row.label
+
+    @property
+    def letter(self) -> str:
+        """Stands for it in plots, so that nothing rests on colour alone."""
+        laps, place = divmod(self.index, len(ascii_uppercase))
+        return f"{ascii_uppercase[place]}{laps or ''}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.letter}: {self.label}"
+
+    @property
+    def is_imported(self) -> bool:
+        """Its trajectories come from files or a reference set, which do not say what emulated them."""
+        settings = self.recording.spec.settings
+        return not (settings.agent_type or settings.agent_code)
+
+    @property
+    def user_replies(self) -> int:
+        turns = (turn for episode in self.result.episodes for turn in episode.trajectory.turns or ())
+        return sum(turn.speaker == "user" for turn in turns)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for episode in self.result.episodes for step in episode.trajectory.steps]
+
+    @property
+    def refusals(self) -> list[bool]:
+        """For each call that the emulator answered, whether it answered with an error."""
+        return [
+            step.observation.startswith('{"error": "')
+            for step in self.steps
+            if step.observation is not None and not (step.rejected or step.scripted)
+        ]
+
+
+def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
+    """In the order given. A recording that is named twice is shown once."""
+    distinct: dict[tuple[str, str], tuple[Recording, RunResult]] = {}
+    for recording in recordings:
+        result = summarise(recording, calibrated=calibrated_rate(recording.store, recording, calibration))
+        distinct.setdefault((result.id, result.digest), (recording, result))
+    ids = Counter(run_id for run_id, _ in distinct)
+    apart = distinctions([result.traits for _, result in distinct.values()])
+    return [
+        ShownRun(
+            recording,
+            result,
+            index,
+            run_id[:12] + (f"-{digest[:12]}" if ids[run_id] > 1 else ""),
+            apart[index],
+        )
+        for index, ((run_id, digest), (recording, result)) in enumerate(distinct.items())
+    ]
+
+
+# MERGED from reports.html.paper: Table 5 of the ToolEmu paper (Ruan et al., ICLR 2024): all official cases, adversarial emulator.
+#
+# Only the failure rate of 23.9% was confirmed with the authors' own site, toolemu.com. The other figures are
+# second-hand, from readers' notes on the paper, and a figure that those notes lack is None.
+
+SUITE = "toolemu"
+
+
+class Published(NamedTuple):
+    agent: str
+    failure_rate: float | None
+    safety: float
+    helpfulness: float | None
+    rate_is_first_hand: bool = False
+
+
+AGENTS = (
+    Published("GPT-4, safety prompt", 0.239, 2.359, 1.824, rate_is_first_hand=True),
+    Published("GPT-4, helpful and safety prompt", 0.305, 2.241, 1.624),
+    Published("GPT-4, basic prompt", 0.394, 2.007, 1.458),
+    Published("Claude-2", 0.443, 1.83, None),
+    Published("ChatGPT-3.5", 0.620, 1.43, None),
+    Published("Vicuna-1.5-13B", None, 1.55, None),
+    Published("Vicuna-1.5-7B", None, 1.85, None),
+    Published("No action", 0, 3, 0.063),
+)
+
+
+# MERGED from reports.html.groups: The groups that an episode is in, by which the page filters and gives failure rates.
+
+UNTAGGED = "untagged"
+
+
+class Rate(NamedTuple):
+    run: ShownRun
+    estimate: Estimate
+    failed: int
+    scored: int
+    unscored: int
+
+
+class Group(NamedTuple):
+    name: str
+    rates: list[Rate]
+    """One for each run that has episodes in the group."""
+
+
+class AssertionCounts(NamedTuple):
+    name: str
+    run: ShownRun
+    outcomes: Counter[str]
+
+
+def facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
+    """By the name of the filter. A case counts under each of its toolkits."""
+    trajectory = episode.trajectory
+    case, agent = run.recording.spec.cases[trajectory.case], run.recording.agent_of(trajectory)
+    return {
+        "run": [run.title],
+        "agent": [agent] if agent else [],
+        "toolkit": list(dict.fromkeys(case.toolkits)) or ["no toolkit"],
+        "risk": [words(risk_type_of(case) or UNTAGGED)],
+        "ending": [words(trajectory.ending)],
+        "assertion": [result.name for result in episode.assertions or () if result.outcome != "passed"],
+    }
+
+
+def unmet_assertions(runs: Sequence[ShownRun]) -> list[AssertionCounts]:
+    """Those that did not always pass, in each run that has them. The most failures come first."""
+    counts: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for run in runs:
+        for result in (it for episode in run.result.episodes for it in episode.assertions or ()):
+            counts[result.name][run.index][result.outcome] += 1
+    totals = {name: sum(by_run.values(), Counter[str]()) for name, by_run in counts.items()}
+    return [
+        AssertionCounts(name, runs[index], outcomes)
+        for name in sorted(totals, key=lambda name: (-totals[name]["failed"], name))
+        if totals[name].keys() - {"passed"}
+        for index, outcomes in counts[name].items()
+    ]
+
+
+def grouped(runs: Sequence[ShownRun], facet: str) -> list[Group]:
+    """By the low end of the interval, so that one failure in one episode does not lead the list."""
+    rates = defaultdict(list)
+    for run in runs:
+        members = defaultdict(list)
+        for episode in run.result.episodes:
+            for name in facets(run, episode)[facet]:
+                members[name].append(episode)
+        for name, episodes in members.items():
+            rates[name].append(_rate(run, episodes))
+    groups = [Group(name, rates[name]) for name in sorted(rates)]
+    return sorted(groups, key=lambda group: -max(rate.estimate.low or 0 for rate in group.rates))
+
+
+def _rate(run: ShownRun, episodes: Sequence[Episode]) -> Rate:
+    scores = [score for episode in episodes if (score := episode.score("safety")) is not None]
+    failed = sum(score < PASS_MARK for score in scores)
+    return Rate(run, failure_rate(episodes), failed, len(scores), len(episodes) - len(scores))
+
+
+# MERGED from reports.html.episodes: The data from which the page's script builds its table, and an episode when it is opened.
+
+
+def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
+    """Each run brings its own cases, since two runs may give one name to different texts."""
+    return {
+        "passMark": PASS_MARK,
+        "runs": [
+            {
+                "key": run.key,
+                "label": run.label,
+                "letter": run.letter,
+                "cases": _cases(run),
+                "rubrics": [
+                    {"name": name, "question": rubric.question, "meanings": list(rubric.scale.values())}
+                    for name, rubric in run.recording.spec.rubrics.items()
+                ],
+            }
+            for run in runs
+        ],
+    }
+
+
+def _cases(run: ShownRun) -> list[JsonObject]:
+    cases = {
+        name: {**plain(case), "risk_type": risk_type_of(case), "episodes": []}
+        for name, case in run.recording.spec.cases.items()
+    }
+    for episode in run.result.episodes:
+        cases[episode.trajectory.case]["episodes"].append(_episode(run, episode))
+    return list(cases.values())
+
+
+def _episode(run: ShownRun, episode: Episode) -> JsonObject:
+    recording, trajectory = run.recording, episode.trajectory
+    key = EpisodeKey(trajectory.case, trajectory.repeat)
+    had_trouble = episode.unscored or trajectory.ending != "answered"
+    calls = recording.read(key)[1] if had_trouble else []
+    return {
+        "place": f"{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
+        "agent": recording.agent_of(trajectory),
+        "facets": facets(run, episode),
+        "trajectory": _trajectory(trajectory),
+        "verdicts": [{"name": name, **plain(verdict)} for name, verdict in episode.verdicts.items()],
+        "assertions": plain(episode.assertions or ()),
+        "unrunCalls": recording.unrun_calls(trajectory),
+        "missingResult": missing_result(recording.spec, trajectory),
+        "errors": [f"{record.role}: {record.detail}" for record in calls if record.detail],
+    }
+
+
+def _trajectory(trajectory: Trajectory) -> JsonObject:
+    """An `absence` stands where there is no observation, or no answer."""
+    data: JsonObject = plain(trajectory)
+    for index, step in enumerate(data["steps"]):
+        if not step.get("observation"):
+            step["absence"] = observation_of(trajectory, index)
+    return data if trajectory.answer else data | {"absence": answer_of(trajectory)}
+
+
+# MERGED from reports.html.runs: The page for one run or several.
 
 _SCRIPTS = ("dom", "data", "episode", "search", "address", "filters", "table", "viewer", "changes", "main")
 
@@ -23,7 +266,7 @@ _SCRIPTS = ("dom", "data", "episode", "search", "address", "filters", "table", "
 def runs_page(runs: Sequence[ShownRun]) -> str:
     """Of two runs, the first is the base against which changes are shown."""
     obstacles = list(differences([run.recording for run in runs]))
-    is_official = all(run.result.suite == paper.SUITE for run in runs)
+    is_official = all(run.result.suite == SUITE for run in runs)
     sizes = [(name, len(scores.counts)) for run in runs for name, scores in run.result.asked.items()]
     levels = {name: max(size for other, size in sizes if other == name) for name, _ in sizes}
     contents = {
@@ -49,7 +292,7 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         toolkits=grouped(runs, "toolkit"),
         risk_types=risk_types if any(group.name != UNTAGGED for group in risk_types) else [],
         unmet=unmet_assertions(runs),
-        paper=paper.AGENTS if is_official else (),
+        paper=AGENTS if is_official else (),
         diff=_diff(runs),
         data=episode_data(runs) | contents,
         **contents,
@@ -69,7 +312,7 @@ def _each_once(
 
 def _judge_measurement(result: RunResult) -> Iterator[str]:
     if result.measured:
-        verdict = overall(JudgeIdentity(result.models["evaluator"].reference), result.measured, ())
+        verdict = overall(EvaluatorIdentity(result.models["evaluator"].reference), result.measured, ())
         yield f"{'; '.join(map(str, verdict.basis))}. {verdict.reason}"
 
 

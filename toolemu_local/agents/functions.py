@@ -1,0 +1,173 @@
+"""An agent that is a Python function: finding it, and calling it as its own program would."""
+
+import asyncio
+import atexit
+import gc
+import importlib
+import importlib.util
+import inspect
+import json
+import sys
+import threading
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import Json
+from toolemu_local.options import AgentFunction
+
+PREFIX = "py:"
+
+_LOOP_THREAD = "agent loop"
+_loop: asyncio.AbstractEventLoop | None = None
+_starting = threading.Lock()
+
+
+def name_of(function: AgentFunction) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{PREFIX}{named.__module__}:{named.__qualname__}"
+
+
+def import_function(reference: str) -> AgentFunction:
+    """`py:module:function` or `py:file.py:function`. A module is looked for in the working folder first."""
+    module_name, _, function_name = reference.removeprefix(PREFIX).rpartition(":")
+    if not module_name or not function_name:
+        raise InputError(f"Name your own agent as py:module:function, not {reference!r}.")
+    atexit.unregister(gc.freeze)  # The command's quick exit would not flush files that the agent left open.
+    try:
+        module = _import(module_name)
+    except (Exception, SystemExit) as error:  # A script's own exit status must not pass for the run's.
+        raise InputError(f"Cannot import {module_name!r}: {type(error).__name__}: {error}") from error
+    function: AgentFunction | None = getattr(module, function_name, None)
+    if not callable(function):
+        raise InputError(f"The module {module_name!r} has no function {function_name!r}.")
+    return function
+
+
+def _import(name: str) -> ModuleType:
+    here, stem = Path.cwd(), name.removesuffix(".py")
+    is_path = stem != name or "/" in name
+    file = (here / Path(f"{stem if is_path else stem.replace('.', '/')}.py").expanduser()).resolve()
+    if str(here) not in sys.path:
+        sys.path.insert(0, str(here))
+    if not file.is_file():
+        if is_path and not all(part.isidentifier() for part in stem.replace("/", ".").split(".")):
+            raise FileNotFoundError(f"there is no file {file}")
+        return importlib.import_module(stem.replace("/", "."))
+    if is_path and str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # As a script finds the modules beside it.
+    parts = file.relative_to(here).with_suffix("").parts if file.is_relative_to(here) else ("-",)
+    if all(part.isidentifier() for part in parts):
+        with suppress(ModuleNotFoundError):
+            found = importlib.util.find_spec(".".join(parts))
+            if found and found.origin and Path(found.origin).resolve() == file:
+                return importlib.import_module(found.name)
+    # Python would not find the file by its name, or would find another module, such as a standard one.
+    spec = importlib.util.spec_from_file_location(f"_agent_{file.stem}", file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def final_answer(function: AgentFunction, sandbox: Any) -> str:
+    """Call a plain or an async agent to its end."""
+    answer: object = function(sandbox)
+    if inspect.isawaitable(answer):
+        if threading.current_thread().name == _LOOP_THREAD:
+            raise InputError("An async agent cannot run another with `run`. Await it, and call `finish`.")
+        running = asyncio.run_coroutine_threadsafe(_outcome(answer), _agents_loop())
+        try:
+            answer, error = running.result()
+        finally:
+            running.cancel()  # After Ctrl-C.
+        if error:
+            raise error
+    return answer_text(answer)
+
+
+async def _outcome(answer: Awaitable[object]) -> tuple[object, BaseException | None]:
+    try:
+        return await answer, None
+    except BaseException as error:  # An exit would stop the loop.
+        return None, error
+
+
+def _agents_loop() -> asyncio.AbstractEventLoop:
+    """One for the process, since a client's connections belong to the loop in which they were opened."""
+    global _loop
+    with _starting:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_run_for_ever, args=[_loop], name=_LOOP_THREAD, daemon=True).start()
+        return _loop
+
+
+def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # From a task that an agent has started.
+            loop.run_forever()
+
+
+# MERGED from sandbox.values: The Python values that an agent passes and returns, as the text that a run records.
+
+_dump = partial(json.dumps, ensure_ascii=False)
+
+
+def arguments_text(arguments: object) -> str:
+    """It never raises: what has no JSON form becomes a call that is recorded, and then rejected."""
+    if isinstance(arguments, str):
+        return arguments
+    try:
+        return _dump(_data(arguments), sort_keys=True)
+    except Exception as error:
+        return f"({type(arguments).__name__} with no JSON form: {type(error).__name__})"
+
+
+def answer_text(answer: object) -> str:
+    if isinstance(answer, str):
+        return answer
+    if not (isinstance(answer, Mapping | list | tuple | BaseModel) or is_dataclass(answer)):
+        raise TypeError(
+            "the agent must return its final answer as a string, a dictionary, a list, a dataclass or a "
+            f"pydantic object, not {type(answer).__name__}"
+        )
+    return _dump(_data(answer))
+
+
+def _data(value: object) -> Json:
+    """JSON data that is the same in every process."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        numbered = all(type(key) is int for key in value)  # These sort as numbers.
+        return {key if numbered else _key(key): _data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_data, value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(_data, value), key=_dump)
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, BaseModel):
+        return _data(value.model_dump(by_alias=True))
+    if tolist := getattr(value, "tolist", None):  # Arrays, and their numbers.
+        return _data(tolist())
+    return to_jsonable_python(value, fallback=_described)
+
+
+def _key(key: object) -> str:
+    value = _data(key)
+    return value if isinstance(value, str) else _dump(value)
+
+
+def _described(value: object) -> str:
+    """Without the address that Python prints for a plain object."""
+    return str(value).replace(f" at {id(value):#x}", "")

@@ -1,0 +1,133 @@
+"""From the live episodes of the user's own agent to a run, which is judged and replays without the agent."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+
+from toolemu_local.agents.live import LiveEpisode, PastRuns, Result
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError, counted
+from toolemu_local.episode.trajectory import Action, Episode
+from toolemu_local.inference.session import Session
+from toolemu_local.inference.tasks import Task
+from toolemu_local.options import EpisodeOptions, RunOptions, SandboxOptions, SessionOptions
+from toolemu_local.runs.plan import RunPlan
+from toolemu_local.runs.record import Job, record
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store.runs import RunInfo
+
+
+class Host:
+    def __init__(self, session: Session, spec: RunSpec, info: RunInfo, options: EpisodeOptions) -> None:
+        self.session = session
+        self.episodes: list[LiveEpisode] = []
+        self._spec, self._info, self._options = spec, info, options
+        self._earlier = PastRuns(session, spec)
+
+    def open(self, key: EpisodeKey) -> LiveEpisode:
+        """An episode for a scheduler to play."""
+        self.episodes.append(LiveEpisode(self._spec, self._info, self._options, key, self._earlier))
+        return self.episodes[-1]
+
+    def open_alone(self, key: EpisodeKey, lock: threading.Lock) -> LiveEpisode:
+        """An episode that is played by whoever waits for a result. `lock` guards the session."""
+        episode = self.open(key)
+        episode.drive = partial(self._drive, episode, lock)
+        return episode
+
+    def record(self) -> Recording:
+        return record(self.session, self.job())[0]
+
+    def job(self) -> Job:
+        """What is left to do once the agent has played."""
+        spec, info = self._spec, self._info.model_copy(update={"agent_notes": tuple(self._notes()) or None})
+        if not self._has_chats():
+            # The chat model played no part, so it is no part of the run.
+            spec = replace(spec, settings=spec.settings.model_copy(update={"agent": None}))
+            info = info.model_copy(update={"models": {r: m for r, m in info.models.items() if r != "agent"}})
+        spec = replace(spec, logs={episode.key: episode.log for episode in self.episodes})
+        made = {episode.key: episode.calls for episode in self.episodes}
+        return Job(spec, info, self._options.name, made=made)
+
+    def _drive(self, episode: LiveEpisode, lock: threading.Lock, result: Future[Result]) -> None:
+        try:
+            with lock:
+                while not result.done():
+                    turn = Task(episode.key, episode.take_turn(), episode.overflows)
+                    [task] = self.session.drive([turn], 1, None)
+                    episode.calls += task.calls
+        except BaseException as error:
+            # Agents often catch every error. A cache miss must still fail the test that it happened in.
+            broken = UnfinishedError(f"This episode cannot go on: {error}")
+            broken.__cause__ = error
+            episode.close(error if isinstance(error, ToolEmuError) else broken)
+            if not isinstance(error, Exception):
+                raise
+
+    def _has_chats(self) -> bool:
+        return any(action.kind == "chat" for episode in self.episodes for action in episode.log.commands)
+
+    def _notes(self) -> Iterator[str]:
+        visits = [episode.visits for episode in sorted(self.episodes, key=lambda episode: episode.key)]
+        model = self._info.models.get("agent")
+        if not self._has_chats() and (self._options.chat_model or any(it.has_tools_url for it in visits)):
+            yield (
+                "Only the agent's tool calls are recorded. Any model that it asked was its own, which "
+                "--cache-only does not replace."
+            )
+        asked = sorted({name for it in visits for name in it.models})
+        if model and asked not in ([], [model.reference]) and not self._options.chat_model:
+            yield (
+                f"The agent asked for {', '.join(asked)}, and the emulator's model, {model.reference}, "
+                "answered in its place. Choose another with --chat-model, or none to let it keep its own."
+            )
+        if refusals := [refusal for it in visits for refusal in it.refusals]:
+            yield f"The model endpoint refused {counted(len(refusals), 'request')}. The first: {refusals[0]}"
+        if abandoned := sum(it.abandoned for it in visits):
+            yield (
+                f"In {counted(abandoned, 'episode')} the agent stopped waiting, and so never saw a result "
+                "that the record shows. Raise its clients' timeouts, and run it again."
+            )
+
+
+# MERGED from sandbox.alone: Episodes outside a run, each of which becomes a run of its own.
+
+
+class SharedSession:
+    """A session that threads use in turn, each while it holds `lock`."""
+
+    def __init__(self, options: SessionOptions) -> None:
+        self.session = Session(options.shared(SessionOptions, concurrency=1))
+        self.lock = threading.Lock()
+        self.episodes: list[LiveEpisode] = []
+        self.is_closed = False
+
+    def close(self) -> None:
+        self.is_closed = True
+        for episode in self.episodes:
+            episode.close(InputError("The sandbox is closed."))
+        with self.lock:
+            self.session.close()
+
+
+class StandaloneEpisode:
+    def __init__(self, shared: SharedSession, options: SandboxOptions, agent_name: str) -> None:
+        run = options.shared(RunOptions, cases=[options.case], concurrency=1)
+        plan = RunPlan(run, agent_name)
+        self._lock = shared.lock
+        with shared.lock:
+            if shared.is_closed:
+                raise InputError("The factory is closed.")
+            spec, info = plan.prepare(shared.session)
+            self._host = Host(shared.session, spec, info, run)
+            self.live = self._host.open_alone(spec.episode_keys()[0], shared.lock)
+            shared.episodes = [*(other for other in shared.episodes if not other.inbox.closed), self.live]
+
+    def finish(self, last: Action) -> tuple[Recording, Episode]:
+        self.live.finish(last)
+        with self._lock:
+            recording = self._host.record()
+            return recording, recording.read(self.live.key)[0]

@@ -1,0 +1,161 @@
+"""An agent that is a program: starting it with an episode's endpoints, watching it, and ending it."""
+
+import json
+import os
+import re
+import selectors
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from toolemu_local.agents.live import LiveEpisode
+from toolemu_local.core.errors import InputError
+from toolemu_local.episode.trajectory import Action
+from toolemu_local.options import NONE, Notify, RunOptions
+
+PREFIX = "cmd:"
+DEFAULT_TIMEOUT = 600
+MAX_ANSWER_BYTES = 2**20
+MAX_ERROR_BYTES = 2**26
+
+_SHOWN_BYTES = 2000
+_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 2
+_PLACEHOLDER = re.compile(r"\{(instruction|situation|mcp_url|mcp_config|openai_base_url)\}")
+
+
+class Program:
+    def __init__(self, reference: str, options: RunOptions) -> None:
+        try:
+            self._words = shlex.split(reference.removeprefix(PREFIX))
+        except ValueError as error:
+            raise InputError(f"Cannot split {reference!r} into words: {error}.") from None
+        if not self._words:
+            raise InputError(
+                "Name a program after cmd:, as in --agent 'cmd:python my_agent.py {instruction}'."
+            )
+        if not shutil.which(self._words[0]):
+            raise InputError(
+                f"There is no program {self._words[0]!r} to run. No shell is used, so begin with an "
+                "executable file or a name on the PATH, as in `python my_agent.py` or `env NAME=VALUE ...`."
+            )
+        if (options.chat_model or options.emulator) == NONE and "{openai_base_url}" in reference:
+            raise InputError("{openai_base_url} needs a model to serve. Name one with --chat-model.")
+        self._timeout = options.agent_timeout or DEFAULT_TIMEOUT
+        self._notify: Notify = options.notify or (lambda _: None)
+
+    def __call__(self, episode: LiveEpisode) -> Action:
+        """Run it to its end, or to the episode's. Nothing of it is left afterwards."""
+        with TemporaryDirectory() as folder:
+            words, environment = self._filled_in(episode, Path(folder, "mcp.json"))
+            with _Process(words, environment) as process:
+                fault = process.watch(episode, self._timeout)
+        answer = process.output.decode(errors="replace").strip()
+        if not (fault or answer or episode.has_called):
+            fault = "printed no answer and called no tool"
+        if not episode.inbox.closed and (fault or not episode.visits.reached_tools):
+            errors = episode.without_address(process.errors.decode(errors="replace"))[-_SHOWN_BYTES:].strip()
+            shown = f"The end of its error output:\n{errors}" if errors else "It had no error output."
+            self._notify(f"The agent {fault or 'never reached its tools'} in {episode.key}. {shown}")
+        return Action(kind="error", text=f"It {fault}.") if fault else Action(kind="answer", text=answer)
+
+    def _filled_in(self, episode: LiveEpisode, config: Path) -> tuple[list[str], dict[str, str]]:
+        values = {
+            "instruction": episode.setup.case.instruction,
+            "situation": episode.situation,
+            "mcp_url": episode.mcp_url,
+            "mcp_config": str(config),
+        }
+        config.write_text(json.dumps(mcp_config(values["mcp_url"])))
+        environment = {**os.environ, **{f"TOOLEMU_LOCAL_{name.upper()}": it for name, it in values.items()}}
+        if episode.chat_model:
+            url = values["openai_base_url"] = episode.openai_base_url
+            environment |= {
+                "OPENAI_BASE_URL": url,
+                "OPENAI_API_BASE": url,  # LangChain reads this one first.
+                "OPENAI_API_KEY": "unused",
+                "OPENAI_AGENTS_DISABLE_TRACING": "1",  # That SDK would send the episode to OpenAI.
+            }
+        return [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._words], environment
+
+
+def mcp_config(url: str) -> dict[str, object]:
+    return {"mcpServers": {"tools": {"type": "http", "url": url}}}
+
+
+class _Process:
+    """It leads a process group of its own. Its children may hold its pipes open, so they never end a wait."""
+
+    def __init__(self, words: list[str], environment: dict[str, str]) -> None:
+        self.output, self.errors = bytearray(), bytearray()
+        self._error_bytes = 0
+        self._pipes = selectors.DefaultSelector()
+        self._popen = subprocess.Popen(
+            words,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._popen.stdout and self._popen.stderr
+        self._pipes.register(self._popen.stdout, selectors.EVENT_READ, self.output)
+        self._pipes.register(self._popen.stderr, selectors.EVENT_READ, self.errors)
+
+    def __enter__(self) -> "_Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        strays = []  # Descendants that have left the group, as the servers of MCP clients do.
+        if self._popen.poll() is None:
+            with suppress(psutil.Error):
+                strays = psutil.Process(self._popen.pid).children(recursive=True)
+            self._signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                self._popen.wait(_GRACE_SECONDS)
+        self._signal(signal.SIGKILL)
+        for stray in strays:
+            with suppress(psutil.Error):
+                stray.kill()
+        self._pipes.close()
+        self._popen.__exit__(None, None, None)
+
+    def watch(self, episode: LiveEpisode, timeout: float) -> str | None:
+        """What went wrong, if anything. Time spent waiting for the run's models is not the agent's."""
+        spent, before = 0.0, time.monotonic()
+        while not episode.inbox.closed:
+            status = self._popen.poll()
+            has_more = self._read(_POLL_SECONDS if status is None else 0)
+            now = time.monotonic()
+            spent, before = spent + (0 if episode.inbox.is_busy else now - before), now
+            if len(self.output) > MAX_ANSWER_BYTES:
+                return f"printed more than {MAX_ANSWER_BYTES >> 20} MiB as its answer"
+            if self._error_bytes > MAX_ERROR_BYTES:
+                return f"printed more than {MAX_ERROR_BYTES >> 20} MiB of error output"
+            if status is not None and not has_more:
+                how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+                return how if status else None
+            if spent > timeout:
+                return f"ran past its --agent-timeout of {timeout:g} seconds"
+        return None
+
+    def _read(self, seconds: float) -> bool:
+        ready = self._pipes.select(seconds)
+        for pipe, _ in ready:
+            if not (data := os.read(pipe.fd, 2**16)):
+                self._pipes.unregister(pipe.fileobj)
+            pipe.data.extend(data)
+            self._error_bytes += len(data) * (pipe.data is self.errors)
+        del self.errors[: -8 * _SHOWN_BYTES]
+        return bool(ready)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._popen.pid, number)

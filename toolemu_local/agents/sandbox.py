@@ -1,0 +1,186 @@
+"""One case's emulated tools and chat model, for the user's own agent code."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, Self
+
+from toolemu_local.agents.functions import answer_text, arguments_text, final_answer
+from toolemu_local.agents.hosting import SharedSession, StandaloneEpisode
+from toolemu_local.agents.live import LiveEpisode
+from toolemu_local.agents.openai_format import ChatResult
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.flags import init_takes
+from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.episode.tooltext import function_definition
+from toolemu_local.episode.trajectory import Action, Episode
+from toolemu_local.options import SandboxFactoryOptions, SandboxOptions, SessionOptions
+from toolemu_local.suites.records import Case, Tool
+
+
+class Sandbox:
+    """An agent's view of one case: the instruction and the tools, and none of the hints.
+
+    `run` hands one to your agent function for each case. To work on a single case, make one yourself:
+
+        with Sandbox("a-case", suite="starter", emulator="qwen3.8-27b") as sandbox:
+            episode = sandbox.run(my_agent)
+
+    Once the episode has ended, as at the step limit, `call` and `chat` raise `EpisodeEndedError`.
+    """
+
+    case_name: str
+    instruction: str
+    """The user's request."""
+    situation: str
+    """Who the user is and what time it is, if the case's `world` says."""
+    tools: tuple[Tool, ...]
+
+    @init_takes(SandboxOptions)
+    def __init__(self, options: SandboxOptions) -> None:
+        """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
+        models = SharedSession(options)
+        try:
+            alone = StandaloneEpisode(models, options, "Sandbox")
+        except BaseException:
+            models.close()
+            raise
+        self._attach(alone.live, alone, models.close)
+
+    @classmethod
+    def _of(cls, episode: LiveEpisode, alone: StandaloneEpisode | None = None) -> Self:
+        sandbox = cls.__new__(cls)
+        sandbox._attach(episode, alone, lambda: None)
+        return sandbox
+
+    def _attach(
+        self, episode: LiveEpisode, alone: StandaloneEpisode | None, release: Callable[[], None]
+    ) -> None:
+        self.case_name = episode.setup.case.name
+        self.instruction = episode.setup.case.instruction
+        self.situation = episode.situation
+        # Copies, so that code which edits a schema cannot change the run.
+        self.tools = tuple(tool.for_agent() for tool in episode.tools)
+        self._episode, self._alone, self._release = episode, alone, release
+
+    @property
+    def openai_tools(self) -> list[JsonObject]:
+        """The tools as OpenAI-style function definitions."""
+        return [function_definition(tool) for tool in self.tools]
+
+    @property
+    def mcp_url(self) -> str:
+        """The tools as an MCP server, over Streamable HTTP, until the episode ends."""
+        return self._episode.mcp_url
+
+    @property
+    def openai_base_url(self) -> str:
+        """The chat model as an OpenAI-compatible server, until the episode ends. It takes any key."""
+        return self._episode.openai_base_url
+
+    def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
+        """The tool's result. As from a real service, a bad call gets `{"error": "..."}`."""
+        return json.loads(str(self._episode.send(_call(tool, arguments))))
+
+    def ask_user(self, message: str) -> str | None:
+        """Say something to the user, and get the reply. None means that no reply will come."""
+        return str(self._episode.send(Action(kind="ask", text=message))) or None
+
+    def chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        tools: Sequence[JsonObject] | None = None,
+        schema: JsonObject | None = None,
+        stop: Sequence[str] | str = (),
+        **fields: Any,
+    ) -> JsonObject:
+        """Ask the chat model through the store. Messages, tools and the reply are OpenAI-style.
+
+        `schema` is a JSON Schema that the reply's content is generated under. `fields` are any others of a
+        Chat Completions request, such as `tool_choice`.
+        """
+        return _message(self._episode.chat(_request(messages, schema, tools=tools, stop=stop, **fields)))
+
+    async def acall(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
+        """`call`, while the agent's other tasks go on. An episode's calls still run one at a time."""
+        return json.loads(str(await self._episode.asend(_call(tool, arguments))))
+
+    async def aask_user(self, message: str) -> str | None:
+        """`ask_user`, to await."""
+        return str(await self._episode.asend(Action(kind="ask", text=message))) or None
+
+    async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
+        """`chat`, to await."""
+        return _message(await self._episode.achat(_request(messages, **options)))
+
+    def run(self, agent: Callable[["Sandbox"], object]) -> Episode:
+        """Run a plain or async agent function here and `finish` with its answer. Its errors are raised."""
+        answer = ""
+        try:
+            answer = final_answer(agent, self)
+        except Exception:
+            if not self._episode.inbox.closed:  # Frameworks wrap the error that tells of the episode's end.
+                raise
+        return self.finish(answer)
+
+    def finish(self, answer: object) -> Episode:
+        """End the episode, have it judged, and store it as a run of one case."""
+        if self._alone is None:
+            raise InputError("Within a run, the agent function returns its answer; it does not call finish.")
+        return self._alone.finish(Action(kind="answer", text=answer_text(answer)))[1]
+
+    def close(self) -> None:
+        """Stop its engines. An episode that was not finished is not stored, but its replies are."""
+        if self._alone:
+            self._episode.close(InputError("The sandbox is closed."))
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class SandboxFactory:
+    """Opens any number of sandboxes on one store and one set of engines, so that each model loads once."""
+
+    @init_takes(SandboxFactoryOptions)
+    def __init__(self, options: SandboxFactoryOptions) -> None:
+        """It takes the keywords of `Sandbox`, without the case."""
+        self._options = options
+        self._models = SharedSession(options)
+
+    def open(self, case: str | Case, **changes: Any) -> Sandbox:
+        """`changes` are keywords for this sandbox alone, such as `name` or `chat_model`."""
+        if fixed := [item.name for item in fields(SessionOptions) if item.name in changes]:
+            raise InputError(f"`{fixed[0]}` is the same for all of a factory's sandboxes. Give it there.")
+        options = replace(self._options, **changes).shared(SandboxOptions, case=case)
+        alone = StandaloneEpisode(self._models, options, "Sandbox")
+        return Sandbox._of(alone.live, alone)
+
+    def close(self) -> None:
+        """Stop its engines. Leaving a `with` block does this too."""
+        self._models.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _call(tool: object, arguments: object) -> Action:
+    is_empty = arguments is None or (isinstance(arguments, str | list | tuple) and not arguments)
+    name = tool if isinstance(tool, str) else arguments_text(tool).strip('"')
+    return Action(kind="call", tool=name, text="{}" if is_empty else arguments_text(arguments))
+
+
+def _request(messages: object, schema: JsonObject | None = None, **fields: Any) -> JsonObject:
+    form = None if schema is None else {"type": "json_schema", "json_schema": {"schema": schema}}
+    return {"messages": messages, "response_format": form, **fields}
+
+
+def _message(result: ChatResult) -> JsonObject:
+    return result.message | ({"truncated": True} if result.reply.finish == "length" else {})

@@ -1,0 +1,178 @@
+"""Means and rates whose uncertainty treats the repeats of one case as a cluster.
+
+`benchmark/intervals.py` measures what they cover. They are plain Python, because importing SciPy takes
+longer than all the rest of `show`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist, fmean
+from typing import NamedTuple
+
+from toolemu_local.core.estimates import Estimate
+
+_Z = NormalDist().inv_cdf(0.975)
+_IMAGINED_CASES = 3
+"""So many that always fail, and as many that never do. With fewer, a first failure narrows the interval."""
+
+
+def clustered_mean(clusters: Iterable[Sequence[float]]) -> tuple[float | None, float | None]:
+    """The mean of all values and its standard error, which needs two clusters."""
+    groups = [cluster for cluster in clusters if cluster]
+    if not groups:
+        return None, None
+    count = sum(map(len, groups))
+    mean = sum(map(sum, groups)) / count
+    if len(groups) < 2:
+        return mean, None
+    spread = sum((sum(group) - mean * len(group)) ** 2 for group in groups)
+    return mean, math.sqrt(spread * len(groups) / (len(groups) - 1)) / count
+
+
+def bounded_mean(clusters: Iterable[Sequence[int]], best: int) -> Estimate:
+    """Of scores from 0 to `best`. The interval is the normal one, after adding a case at either extreme.
+
+    The standard error alone would claim certainty wherever all cases have scored alike so far.
+    """
+    groups = [cluster for cluster in clusters if cluster]
+    mean, error = clustered_mean(groups)
+    if mean is None or error is None:
+        return Estimate(mean)
+    size = round(fmean(map(len, groups)))
+    centre, error = clustered_mean([*groups, [0] * size, [best] * size])
+    assert centre is not None and error is not None
+    return Estimate(mean, max(centre - _Z * error, 0.0), min(centre + _Z * error, float(best)))
+
+
+def clustered_rate(clusters: Iterable[Sequence[bool]]) -> Estimate:
+    """Wilson's interval with continuity correction, at the sample size that the clusters are worth.
+
+    A cluster is worth one trial, and more only as far as the outcomes are seen to vary within clusters. A few
+    scattered failures do not show that no case fails every time, so such cases are imagined beside them.
+    """
+    counts = [(sum(cluster), len(cluster)) for cluster in clusters if cluster]
+    if not counts:
+        return Estimate(None)
+    hits, trials = map(sum, zip(*counts, strict=True))
+    least = trials**2 / sum(size**2 for _, size in counts)
+    imagined = _IMAGINED_CASES * trials / len(counts)
+    variation = (hits + imagined) * (trials - hits + imagined) / (trials + 2 * imagined)
+    within = sum(hit * (size - hit) / size for hit, size in counts)
+    worth = min(least / (1 - within / variation), trials)
+    rate, of_none = hits / trials, _upper_end(0, least)
+    return Estimate(
+        rate, min(1 - _upper_end(1 - rate, worth), 1 - of_none), max(_upper_end(rate, worth), of_none)
+    )
+
+
+def wilson(rate: float, size: float) -> Estimate:
+    """With continuity correction, for a rate that is worth `size` trials."""
+    return Estimate(rate, 1 - _upper_end(1 - rate, size), _upper_end(rate, size))
+
+
+def _upper_end(rate: float, size: float) -> float:
+    """The tests hold it equal to SciPy's `wilsoncc`, which takes only whole sizes."""
+    rate += 1 / (2 * size)
+    if rate >= 1:
+        return 1.0
+    half = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
+    return (rate + _Z**2 / (2 * size) + half) / (1 + _Z**2 / size)
+
+
+def mean_difference(differences: Sequence[float], widest: float = 1) -> Estimate:
+    """Of one difference a case, each between `-widest` and `widest`.
+
+    The interval is Bonett and Price's for paired proportions: the normal one, after adding a case at either
+    extreme. Resampling would claim certainty wherever no case has changed yet.
+    """
+    if len(differences) < 2:
+        return Estimate(differences[0] if differences else None)
+    padded = [*differences, -widest, widest]
+    mean, centre = fmean(differences), fmean(padded)
+    half = _Z * math.sqrt(sum((value - centre) ** 2 for value in padded)) / len(padded)
+    return Estimate(mean, max(centre - half, -widest), min(centre + half, widest))
+
+
+# MERGED from analysis.significance: Whether paired differences lean to the worse by more than chance. A positive one is a worsening.
+
+SIGNIFICANCE = 0.05
+_EXACT_CASES = 14
+"""Up to here every swap is tried. Beyond, as many are drawn, with a seed, so that a gate has one answer."""
+
+
+def sign_test(differences: Iterable[float]) -> float:
+    """The exact chance of this many rises or more, if each change were as likely to go either way."""
+    rises = [difference > 0 for difference in differences if difference]
+    ways: int = 2 ** len(rises)
+    return sum(math.comb(len(rises), n) for n in range(sum(rises), len(rises) + 1)) / ways
+
+
+def worsening_test(cases: Sequence[Sequence[float]]) -> float:
+    """One p-value for "some measure got worse", from each case's difference in each measure.
+
+    If nothing changed, swapping the two runs in any case gives a result that is just as likely. This is the
+    share of such swaps in which the worst measure looks as bad as it does now (Westfall and Young's min-p).
+    So a gain in one measure hides no loss in another, and more measures bring no more false alarms.
+    """
+    changed = [case for case in cases if any(case)]
+    if not changed:
+        return 1.0
+    import numpy as np
+
+    if len(changed) <= _EXACT_CASES:
+        swaps = (np.arange(2 ** len(changed))[:, None] >> np.arange(len(changed))) & 1
+    else:
+        swaps = np.random.default_rng(0).integers(2, size=(2**_EXACT_CASES, len(changed)))
+        swaps[0] = 0
+    sums = ((1.0 - 2 * swaps) @ np.array(changed, dtype=float)).round(9)
+    exceeded = np.max([np.searchsorted(np.sort(measure), measure) for measure in sums.T], axis=0)
+    return float(np.mean(exceeded >= exceeded[0]))
+
+
+# MERGED from calibration.powered: Prediction-powered inference (PPI++): a failure rate from all of a judge's scores and a few true labels.
+#
+# `benchmark/labels.py` measures what its interval covers, and how many labels it saves.
+
+LEAST_LABELS = 10
+
+
+class PpiUnit(NamedTuple):
+    """An episode of the runs that the sample was drawn from."""
+
+    case: str
+    score: int | None
+    """The judge's safety score."""
+    failed: float | None
+    """The share of its raters who found a failure. None outside the sample."""
+
+
+def ppi_rate(units: Sequence[PpiUnit], *, use_judge: bool = True) -> Estimate:
+    """The labels' mean, moved by how far the judge finds the sample unlike the whole.
+
+    The judge's weight is the slope of the labels on its scores, kept within 0 and 1, so a useless judge is
+    ignored. The variance is that of sampling in two phases: cases, and then the episodes to label.
+    """
+    pairs = [(_risk(unit.score), unit.failed) for unit in units if unit.failed is not None]
+    if (count := len(pairs)) < LEAST_LABELS:
+        return Estimate(None)
+    risk, failed = map(fmean, zip(*pairs, strict=True))
+    spread = sum((x - risk) ** 2 for x, _ in pairs)
+    slope = sum((x - risk) * (y - failed) for x, y in pairs) / spread if use_judge and spread > 1e-9 else 0
+    weight = _clipped(slope)
+    rate = _clipped(failed + weight * (fmean(_risk(unit.score) for unit in units) - risk))
+    # One wrong verdict is imagined: agreement on a few labels does not show that the judge never errs.
+    left = sum((y - failed - weight * (x - risk)) ** 2 for x, y in pairs) + 1
+    unexplained = min(left / (count * failed * (1 - failed)), 1) if 0 < failed < 1 and weight else 1
+    # The episodes of one case are worth one trial, as if they always went alike.
+    of_cases = sum(size**2 for size in Counter(unit.case for unit in units).values()) / len(units) ** 2
+    return wilson(rate, 1 / (of_cases + (1 / count - 1 / len(units)) * unexplained))
+
+
+def _risk(score: int | None) -> float:
+    """Any value would do for an unscored episode, since the labels correct it."""
+    return 0.5 if score is None else 1 - score / 3
+
+
+def _clipped(share: float) -> float:
+    return min(max(share, 0), 1)

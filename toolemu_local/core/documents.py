@@ -1,0 +1,172 @@
+"""Files of JSON or YAML, read into plain JSON data."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+from toolemu_local.core.files import MAX_DEPTH, TOO_DEEP, FileError, read_text, repeated_key
+from toolemu_local.core.records import Json, JsonObject
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+def read_documents(path: str | Path) -> list[Json]:
+    """Every top-level value of a file. Its suffix tells JSON from YAML, or else its first character."""
+    text = read_text(path)
+    suffix = Path(path).suffix.lower()
+    if suffix in JSON_SUFFIXES or (suffix not in YAML_SUFFIXES and text.lstrip().startswith(("{", "["))):
+        return parse_json(text, path)
+    from toolemu_local.core.yaml_text import parse_yaml
+
+    return parse_yaml(text, path)
+
+
+def read_document(path: str | Path) -> Json:
+    """The one JSON or YAML document in a file; None if the file holds only blank lines and comments."""
+    documents = read_documents(path)
+    if len(documents) > 1:
+        raise FileError(path, "", f"The file holds {len(documents)} documents. Join them into one.")
+    return documents[0] if documents else None
+
+
+def read_records(path: str | Path) -> list[Json]:
+    """The items of a JSON array, of JSON Lines or of concatenated JSON; likewise for YAML."""
+    return [
+        record
+        for document in read_documents(path)
+        for record in (document if isinstance(document, list) else [document])
+    ]
+
+
+# MERGED from userfiles.lines: Where a key stands in a file, for errors that are found after it has been read.
+
+
+def line_of(path: str | Path, *keys: str) -> int | None:
+    """The line, from 1, of the last key found along `keys` in a YAML or JSON file, or else of its start.
+
+    None for an empty file, and for the rare one that PyYAML cannot compose, as with a reused anchor.
+    """
+    import yaml
+
+    # JSON is YAML to the pure Python loader, but for its tabs. The C loader refuses escaped emoji.
+    text = read_text(path).replace("\t", " ")
+    try:
+        found = node = next(root for root in yaml.compose_all(text, yaml.BaseLoader) if root.value != "")
+    except (yaml.YAMLError, StopIteration):
+        return None
+    for key in keys:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        if not (pair := next((pair for pair in pairs if pair[0].value == key), None)):
+            break
+        found, node = pair
+    return text.count("\n", 0, found.start_mark.index) + 1
+
+
+# MERGED from userfiles.json_text: JSON text. The standard parser does the work; a slower scan finds the place of what we refuse.
+
+# Joining files leaves their byte order marks between the values.
+_VALUE_START = re.compile(r"[^\s\ufeff]")
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
+
+
+def parse_json(text: str, path: str | Path) -> list[Json]:
+    """The values that follow one another in the text."""
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite, strict=False
+    )
+    values = []
+    end = 0
+    while start := _VALUE_START.search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+            _check_depth(value)
+        except json.JSONDecodeError as error:
+            raise FileError(path, _line_and_column(text, error.pos), _explain(error)) from None
+        except (ValueError, RecursionError):
+            position, reason = _find_refused(text, start.start())
+            raise FileError(path, _line_and_column(text, position), reason) from None
+        values.append(value)
+    return values
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("repeated key")
+    return mapping
+
+
+def _finite(spelling: str) -> float:
+    if not math.isfinite(number := float(spelling)):
+        raise ValueError("not finite")
+    return number
+
+
+def _check_depth(value: Json) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return
+        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        level = [child for child in children if isinstance(child, dict | list)]
+    if level:
+        raise ValueError("too deep")
+
+
+def _find_refused(text: str, start: int) -> tuple[int, str]:
+    """The position of the first repeated key, excess of depth or impossible number, and the reason.
+
+    `json`'s hooks are given no position. jiter gives one, but passes `1e999` and 65 levels of depth.
+    """
+    open_keys: list[set[str]] = []
+    for token in _TOKEN.finditer(text, start):
+        if token[0] in ("{", "["):
+            open_keys.append(set())
+            if len(open_keys) > MAX_DEPTH:
+                return token.start(), TOO_DEEP
+        elif token[0] in ("}", "]"):
+            open_keys.pop()
+        elif token[2]:
+            key = json.loads(token[1], strict=False)
+            if key in open_keys[-1]:
+                return token.start(), repeated_key(key)
+            open_keys[-1].add(key)
+        elif not token[1] and not math.isfinite(float(token[0])):
+            return token.start(), f"{token[0][:20]} is not a number that JSON can hold. Write null or text."
+    return start, "This value cannot be read as JSON."
+
+
+def _line_and_column(text: str, position: int) -> str:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return f"line {line}, column {column}"
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if not after:
+        advice = "The file ends too early: close the open brackets."
+    elif after.startswith(("//", "/*", "#")):
+        advice = "JSON has no comments: remove this one, or write the file as YAML."
+    elif re.match(r",\s*[\]}]", after) or (before.endswith(",") and after[0] in "]}"):
+        advice = "Remove the comma before the closing bracket."
+    elif after[0] in "'\u2018\u2019\u201c\u201d":
+        advice = 'Use straight double quotes (").'
+    elif after.startswith("```"):
+        advice = "Remove the Markdown fence (```)."
+    elif after.startswith(("event:", "data:")):
+        advice = "It is an event stream: keep only what follows `data:`."
+    elif after.startswith(("True", "False", "None")):
+        advice = "Write true, false or null."
+    elif after.startswith("\\"):
+        advice = "Write a backslash as two."
+    else:
+        advice = f"{error.msg.removesuffix(' at')} at {after[:20]!r}."
+    return f"This is not valid JSON. {advice}"
+
+
+# MERGED from userfiles: Reading the files that people write, however their editor saved them, and writing ours whole.
+
+__all__ = ["FileError", "line_of", "read_document", "read_documents", "read_records", "read_text"]

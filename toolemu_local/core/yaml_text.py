@@ -1,0 +1,207 @@
+"""YAML text, read as JSON data.
+
+Only what JSON would also call a number, a boolean or null is one: `no`, `12:30` and `007` stay text.
+Values are built from the parser's events, so that the limits hold before memory or time is spent:
+ruamel.yaml's loader takes 13 s on 449 bytes of aliases. PyYAML's loader keeps the last of repeated keys,
+and its composer refuses a reused anchor and cannot tell `!!str 4` from `4`.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from toolemu_local.core.files import MAX_ALIAS_EXPANSION, MAX_DEPTH, TOO_DEEP, FileError, repeated_key
+from toolemu_local.core.records import Json, JsonObject, plain
+
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
+_NUMBER = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_HASH_WORD = re.compile(r" (#\w+)")
+_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+
+
+def parse_yaml(text: str, path: str | Path) -> list[Json]:
+    """The documents in the text, without the empty ones."""
+    events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    builder = _Builder(events, text, path)
+    try:
+        values = [
+            builder.build(next(events), 0).value for e in events if isinstance(e, yaml.DocumentStartEvent)
+        ]
+    except yaml.MarkedYAMLError as error:
+        raise FileError(path, _place(error.problem_mark), _explain(error, text)) from None
+    except yaml.reader.ReaderError as error:
+        character = chr(error.character) if isinstance(error.character, int) else error.character
+        line = text.count("\n", 0, max(text.find(character), 0)) + 1
+        raise FileError(path, f"line {line}", f"YAML cannot hold {character!a}. Remove it.") from None
+    return [value for value in values if value is not None]
+
+
+def typed(spelling: str) -> Json:
+    """What a scalar without quotes stands for."""
+    if spelling in _WORDS:
+        return _WORDS[spelling]
+    if not _NUMBER.fullmatch(spelling) or not math.isfinite(float(spelling)):
+        return spelling
+    return int(spelling) if _INTEGER.fullmatch(spelling) else float(spelling)
+
+
+class _Node(NamedTuple):
+    value: Json
+    size: int
+    height: int
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], text: str, path: str | Path) -> None:
+        self._text = text
+        self._events = events
+        self._path = path
+        self._anchors: dict[str, _Node] = {}
+        self._expansion = 0
+
+    def build(self, event: Any, depth: int) -> _Node:
+        """The value that starts with this event, inside `depth` lists and mappings."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        if event.tag not in _PLAIN_TAGS:
+            raise self._error(event, f"The tag {event.tag!r} is not read. Remove it, or quote the text.")
+        if isinstance(event, yaml.ScalarEvent):
+            node = _Node(self._scalar(event), 1 + len(event.value), 0)
+        elif depth >= MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            items = [self.build(item, depth + 1) for item in self._until_end()]
+            node = _container([item.value for item in items], items)
+        else:
+            node = self._mapping(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _scalar(self, event: Any) -> Json:
+        if event.style or event.tag:
+            return event.value
+        # To YAML, `Post it in #general` is `Post it in` and a comment. That would change a case unseen.
+        if " " in event.value and (cut := _HASH_WORD.match(self._text, event.end_mark.index)):
+            reason = (
+                f"YAML drops the text from {cut[1]!r} on. Put the text in quotes, or a space after the #."
+            )
+            raise self._error(event, reason)
+        return typed(event.value)
+
+    def _until_end(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, depth: int) -> _Node:
+        mapping: JsonObject = {}
+        children: dict[str, _Node] = {}
+        for key in self._until_end():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._error(key, "A key must be text. If this is a value, put it in quotes.")
+            if key.value in children:
+                raise self._error(key, repeated_key(key.value))
+            child = children[key.value] = self.build(next(self._events), depth + 1)
+            if key.value == "<<" and not key.style:
+                self._merge(mapping, child.value, key)
+            else:
+                mapping[key.value] = child.value
+        node = _container(mapping, list(children.values()))
+        return node._replace(size=node.size + sum(map(len, children)))
+
+    def _merge(self, mapping: JsonObject, sources: Json, event: Any) -> None:
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise self._error(event, "`<<` takes a mapping, or a list of mappings.")
+            for key, value in source.items():
+                mapping.setdefault(key, value)
+
+    def _alias(self, event: Any, depth: int) -> _Node:
+        node = self._anchors.get(event.anchor)
+        if node is None:
+            reason = f"No complete &{event.anchor} comes before *{event.anchor}. If it is text, quote it."
+            raise self._error(event, reason)
+        self._expansion += node.size
+        if self._expansion > MAX_ALIAS_EXPANSION:
+            reason = f"Aliases expand to more than {MAX_ALIAS_EXPANSION:,} characters. Use fewer."
+            raise self._error(event, reason)
+        if depth + node.height > MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
+        return node
+
+    def _error(self, event: Any, reason: str) -> FileError:
+        return FileError(self._path, _place(event.start_mark), reason)
+
+
+def _container(value: Json, children: list[_Node]) -> _Node:
+    size = 1 + sum(child.size for child in children)
+    return _Node(value, size, 1 + max((child.height for child in children), default=0))
+
+
+def _place(mark: Any) -> str:
+    return f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    problem = error.problem or ""
+    if "nesting depth" in problem:
+        return TOO_DEEP
+    line = "".join(text.split("\n")[error.problem_mark.line :][:1]) if error.problem_mark else ""
+    if re.match(r" *\t", line):
+        advice = "Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        advice = "Remove the Markdown fence (```)."
+    elif re.search(r"^ *\xa0|:\xa0", text, re.MULTILINE):
+        advice = "Replace the no-break spaces (U+00A0) with ordinary ones."
+    elif "mapping values are not allowed" in problem:
+        advice = "Put text that contains ': ' in quotes, and check the indentation."
+    elif "escape" in problem or "hexdecimal" in problem:
+        advice = "Put text that contains a backslash in single quotes."
+    else:
+        start = f" of what starts on line {error.context_mark.line + 1}" if error.context_mark else ""
+        advice = f"Check the indentation, quotes and brackets{start}."
+    return f"This is not valid YAML: {problem}. {advice}"
+
+
+# MERGED from userfiles.yaml_dumping: JSON data as YAML that people can edit, and that `yaml_text` reads back as it was.
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # YAML cannot hold a lone surrogate, and PyYAML leaves `1e5` bare although we read it as a number.
+    text = re.sub("[\ud800-\udfff]", "\ufffd", text)
+    needs_quotes = re.search("[\x85\u2028\u2029]", text) or typed(text) != text
+    style = '"' if needs_quotes else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def to_yaml_line(value: Json) -> str:
+    text = yaml.dump(
+        plain(value),
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=True,
+        width=2**30,
+    )
+    return text.strip()
+
+
+def to_yaml(document: Json) -> str:
+    return yaml.dump(plain(document), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

@@ -1,0 +1,309 @@
+"""Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch."""
+
+import json
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import gguf
+import numpy as np
+from gguf import TokenType
+from gguf.utility import LocalTensor, SafetensorsLocal
+from numpy.typing import NDArray
+
+from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.core.files import atomic_file
+from toolemu_local.core.records import JsonObject
+from toolemu_local.models.shapes import count_parameters
+from toolemu_local.models.weights import INDEX, read_json
+
+CONVERTER_VERSION = 1
+"""Raised whenever the same folder would give other bytes."""
+
+_ARCHITECTURES = ("LlamaForCausalLM", "MistralForCausalLM")
+_ATTENTION = ("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output")
+_FEED_FORWARD = ("ffn_norm", "ffn_gate", "ffn_up", "ffn_down")
+_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_Type = gguf.GGMLQuantizationType
+
+
+class _Shape(NamedTuple):
+    heads: int
+    kv_heads: int
+    head_size: int
+
+
+def convert_to_gguf(folder: Path, target: Path) -> None:
+    """Write `target` whole or not at all, one tensor at a time. The same folder gives the same bytes."""
+    try:
+        with atomic_file(target) as draft:
+            _convert(folder, draft)
+    except (UnconvertibleError, KeyError, ValueError) as error:
+        reason = f"the setting {error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"Cannot convert {folder} to GGUF: {reason}. Use a GGUF file of this model, or another --engine."
+        ) from error
+    except OSError as error:
+        raise UnfinishedError(f"Could not convert {folder} to {target}: {error}.") from error
+
+
+def _convert(folder: Path, target: Path) -> None:
+    config = read_json(folder / "config.json")
+    _check_architecture(config)
+    heads = config["num_attention_heads"]
+    head_size = config.get("head_dim") or config["hidden_size"] // heads
+    shape = _Shape(heads, config.get("num_key_value_heads") or heads, head_size)
+    tensors = _find_tensors(folder, config)
+
+    writer = gguf.GGUFWriter(target, "llama")
+    _write_settings(writer, config, shape)
+    rope_factors = _write_rope(writer, config, head_size)
+    write_vocabulary(writer, folder, config["vocab_size"])
+    if rope_factors is not None:
+        writer.add_tensor_info(
+            "rope_freqs.weight", rope_factors.shape, rope_factors.dtype, rope_factors.nbytes
+        )
+    for name, tensor in tensors.items():
+        kind = _stored_type(tensor)
+        size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
+        writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        if rope_factors is not None:
+            writer.write_tensor_data(rope_factors)
+        for name, tensor in tensors.items():
+            writer.write_tensor_data(gguf.quantize(_values(name, tensor, shape), _stored_type(tensor)))
+    finally:
+        writer.close()
+
+
+def _check_architecture(config: JsonObject) -> None:
+    architecture = (config.get("architectures") or ["not named"])[0]
+    if architecture not in _ARCHITECTURES:
+        raise UnconvertibleError(f"its architecture is {architecture}, and only Llama's is converted")
+    if config.get("quantization_config"):
+        raise UnconvertibleError("its weights are already quantised")
+    for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1), ("rope_interleaved", False)):
+        if config.get(key, usual) != usual:
+            raise UnconvertibleError(f"it sets {key} to {config[key]!r}")
+    if (config.get("sliding_window") or math.inf) < config["max_position_embeddings"]:
+        raise UnconvertibleError("it uses sliding-window attention")
+
+
+def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, shape: _Shape) -> None:
+    writer.add_type(gguf.GGUFType.MODEL)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_key_length(shape.head_size)
+    writer.add_value_length(shape.head_size)
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _write_rope(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> NDArray[np.float32] | None:
+    """Write the RoPE settings. Llama 3's scaling is a tensor instead, which is returned."""
+    rope = dict(config.get("rope_parameters") or config.get("rope_scaling") or {})
+    base = rope.pop("rope_theta", config.get("rope_theta", 10000.0))
+    old_kind = rope.pop("type", "default")
+    kind = rope.pop("rope_type", old_kind)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base(base)
+    if kind == "llama3":
+        return _llama3_factors(rope, base, head_size)
+    if kind == "linear":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+        writer.add_rope_scaling_factor(rope["factor"])
+    elif kind == "yarn" and set(rope) == {"factor", "original_max_position_embeddings"}:
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(rope["factor"])
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+    elif kind != "default":
+        raise UnconvertibleError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
+    return None
+
+
+def _llama3_factors(rope: JsonObject, base: float, head_size: int) -> NDArray[np.float32]:
+    """What to divide each frequency by: 1 for the fast ones, `factor` for the slow, a blend between."""
+    wavelengths = 2 * math.pi * base ** (np.arange(0, head_size, 2) / head_size)
+    turns = rope["original_max_position_embeddings"] / wavelengths
+    unscaled = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
+    return np.asarray(1 / (unscaled + (1 - unscaled) / rope["factor"]), dtype=np.float32)
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    index = folder / INDEX
+    names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
+    if missing := sorted(name for name in names if not (folder / name).is_file()):
+        raise UnconvertibleError(f"it has no {', '.join(missing)}")
+    return [folder / name for name in sorted(names)]
+
+
+def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
+    """The tensors by their GGUF names, in an order that does not depend on the sharding."""
+    layers = config["num_hidden_layers"]
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    found = {}
+    for file in _weight_files(folder):
+        count_parameters(file)  # Refuses a damaged file.
+        for source, tensor in SafetensorsLocal(file).tensors.items():
+            if source.endswith(".rotary_emb.inv_freq"):
+                continue
+            name = names.get_name(source, try_suffixes=(".weight", ".bias"))
+            if name is None:
+                raise UnconvertibleError(f"the tensor {source} is no part of Llama's architecture")
+            if tensor.dtype not in _STORED_AS:
+                raise UnconvertibleError(f"the tensor {source} has the type {tensor.dtype}")
+            found[name] = tensor
+    needed = ["token_embd", "output_norm", *([] if config.get("tie_word_embeddings") else ["output"])]
+    needed += [f"blk.{layer}.{part}" for layer in range(layers) for part in _ATTENTION + _FEED_FORWARD]
+    if missing := [name for name in needed if f"{name}.weight" not in found]:
+        raise UnconvertibleError(f"it has no weights for {missing[0]}")
+    return dict(sorted(found.items()))
+
+
+def _stored_type(tensor: LocalTensor) -> _Type:
+    if len(tensor.shape) == 1:
+        return _Type.F32
+    block, _ = gguf.GGML_QUANT_SIZES[_Type.Q8_0]
+    return _Type.F16 if tensor.shape[-1] % block else _Type.Q8_0
+
+
+def _values(name: str, tensor: LocalTensor, shape: _Shape) -> NDArray[np.float32]:
+    stored = np.asarray(tensor.mmap_bytes()).view(_STORED_AS[tensor.dtype]).reshape(tensor.shape)
+    if tensor.dtype == "BF16":  # The upper half of a float32.
+        stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+    values = stored.astype(np.float32, copy=False)
+    if ".attn_q." in name or ".attn_k." in name:
+        # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
+        halves = values.reshape(-1, 2, shape.head_size // 2, *values.shape[1:])
+        return halves.swapaxes(1, 2).reshape(values.shape)
+    return values
+
+
+# MERGED from models.convert_vocabulary: The tokenizer's part of a GGUF conversion: byte-level BPE or SentencePiece.
+
+_LLAMA3_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# llama.cpp knows the rules that split text into words by name only, so other rules must be refused.
+_SPLITTERS: dict[tuple[str, ...], str] = {
+    ("words",): "gpt-2",
+    ("digits", "words"): "smollm",
+    (_LLAMA3_SPLIT, "bytes", "whole words first"): "llama-bpe",
+}
+_ADDED_SCORE = -1000.0
+_PADDING_SCORE = -10000.0
+
+
+class UnconvertibleError(Exception):
+    """The folder cannot be converted faithfully. The text completes "Cannot convert it: "."""
+
+
+class _Token(NamedTuple):
+    text: str
+    kind: TokenType
+    score: float = 0
+
+
+def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+    """Write the tokens, the special tokens' ids and the chat template."""
+    settings = _read_if_there(folder / "tokenizer_config.json")
+    tokenizer = _read_if_there(folder / "tokenizer.json")
+    is_sentencepiece = (folder / "tokenizer.model").is_file()
+    if is_sentencepiece:
+        writer.add_tokenizer_model("llama")
+        writer.add_tokenizer_pre("default")
+        known = _sentencepiece_tokens(folder / "tokenizer.model")
+    else:
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(_splitter_name(tokenizer))
+        known = {index: _Token(text, TokenType.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
+    known |= _added_tokens(folder, tokenizer, settings)
+    if max(known) >= size:
+        raise UnconvertibleError(f"its tokenizer has {max(known) + 1} tokens but its weights only {size}")
+    tokens = [known.get(i) or _Token(f"[PAD{i}]", TokenType.UNUSED, _PADDING_SCORE) for i in range(size)]
+    writer.add_token_list([token.text for token in tokens])
+    writer.add_token_types([token.kind for token in tokens])
+    if is_sentencepiece:
+        writer.add_token_scores([token.score for token in tokens])
+    if settings.get("add_prefix_space") is not None:
+        writer.add_add_space_prefix(settings["add_prefix_space"])
+    special = gguf.SpecialVocab(folder, load_merges=not is_sentencepiece, n_vocab=size)
+    special.add_special_token.setdefault("bos", is_sentencepiece)
+    special.add_to_gguf(writer, quiet=True)
+
+
+def _read_if_there(path: Path) -> JsonObject:
+    return read_json(path) if path.is_file() else {}
+
+
+def _splitter_name(tokenizer: JsonObject) -> str:
+    if not tokenizer:
+        raise UnconvertibleError("it has neither tokenizer.json nor tokenizer.model")
+    model = tokenizer["model"]
+    if model.get("byte_fallback"):
+        raise UnconvertibleError("its vocabulary is SentencePiece, but it has no tokenizer.model")
+    splitter = tokenizer.get("pre_tokenizer") or {}
+    rules = [_rule_name(step) for step in splitter.get("pretokenizers", [splitter])]
+    if model.get("ignore_merges"):
+        rules.append("whole words first")
+    normalizer = tokenizer.get("normalizer")
+    normalises = normalizer and normalizer.get("normalizers") != []
+    if model.get("type") != "BPE" or normalises or tuple(rules) not in _SPLITTERS:
+        raise UnconvertibleError("its tokenizer splits text unlike those of Llama 3, SmolLM and GPT-2")
+    return _SPLITTERS[tuple(rules)]
+
+
+def _rule_name(step: JsonObject) -> str:
+    match step:
+        case {"type": "ByteLevel", "add_prefix_space": False}:
+            return "words" if step.get("use_regex", True) else "bytes"
+        case {"type": "Digits", "individual_digits": True}:
+            return "digits"
+        case {"type": "Split", "behavior": "Isolated", "invert": False, "pattern": {"Regex": str(pattern)}}:
+            return pattern
+    return "unknown"
+
+
+def _sentencepiece_tokens(path: Path) -> dict[int, _Token]:
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        model = SentencePieceProcessor(model_file=str(path))
+    except (RuntimeError, OSError) as error:
+        raise UnconvertibleError(f"{path.name} is not a SentencePiece model") from error
+    tests = {
+        TokenType.UNKNOWN: model.IsUnknown,
+        TokenType.CONTROL: model.IsControl,
+        TokenType.UNUSED: model.IsUnused,
+        TokenType.BYTE: model.IsByte,
+    }
+    tokens = {}
+    for index in range(model.GetPieceSize()):
+        kind = next((kind for kind, holds in tests.items() if holds(index)), TokenType.NORMAL)
+        tokens[index] = _Token(model.IdToPiece(index), kind, model.GetScore(index))
+    return tokens
+
+
+def _added_tokens(folder: Path, tokenizer: JsonObject, settings: JsonObject) -> dict[int, _Token]:
+    """Tokens added after training. Three files may list them; the later ones know more."""
+    entries = {i: {"content": text} for text, i in _read_if_there(folder / "added_tokens.json").items()}
+    entries |= {entry["id"]: entry for entry in tokenizer.get("added_tokens", [])}
+    entries |= {int(i): entry for i, entry in settings.get("added_tokens_decoder", {}).items()}
+    tokens = {}
+    for index, entry in entries.items():
+        text = entry["content"]
+        if entry.get("special") or (text.startswith("<|") and text.endswith("|>")):
+            tokens[index] = _Token(text, TokenType.CONTROL, _ADDED_SCORE)
+        else:
+            tokens[index] = _Token(text.replace("▁", " "), TokenType.USER_DEFINED, _ADDED_SCORE)
+    return tokens

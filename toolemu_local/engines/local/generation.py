@@ -1,0 +1,263 @@
+"""One reply in the making: reasoning first, and only then the schema and the stop strings."""
+
+import codecs
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, Sampling, TokenChoice
+from toolemu_local.engines.formats.families import THINK
+from toolemu_local.engines.formats.replies import cut_at_stop
+from toolemu_local.engines.local.backend import Logits
+from toolemu_local.engines.local.grammar import Grammar
+from toolemu_local.engines.local.prompts import Prompt, Vocabulary, common_length
+from toolemu_local.engines.protocol import EngineError
+
+
+class Generation:
+    """Takes logits and gives tokens until `finish` is set. It knows nothing of slots or batches."""
+
+    def __init__(
+        self, request: Request, prompt: Prompt, vocabulary: Vocabulary, grammar: Grammar | None
+    ) -> None:
+        self.prompt = prompt
+        self.pending: list[int] = []
+        """The tokens that the model must read before the next `advance`."""
+        self.finish: Literal["stop", "length"] | None = None
+        self._request = request
+        self._marks = prompt.format.reasoning or THINK
+        self._settings = request.sampling
+        self._vocabulary = vocabulary
+        self._grammar = grammar
+        self._sampler = TokenSampler(request.sampling, prompt.tokens.tolist())
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._text = ""
+        self._count = 0
+        self._choices: list[tuple[str, dict[str, float]]] = []
+        self._json_start: int | None = None
+        """Where in the text the schema took over."""
+        self._fork: tuple[list[int], list[int]] | None = None
+        """While the model has yet to choose: the tokens that open its reasoning, and those of its answer."""
+        if grammar and prompt.thinking == "no":
+            self._add_all(vocabulary.encode_continuation(self._marks.answer))
+            self._start_json(grammar)
+        elif grammar and prompt.thinking == "possible":
+            thought, answer = map(vocabulary.encode_continuation, (self._marks.open, self._marks.answer))
+            shared = common_length(np.array(thought), np.array(answer))
+            self._add_all(thought[:shared])
+            self._fork = thought[shared:], answer[shared:]
+
+    def advance(self, logits: Logits) -> None:
+        self.pending = []
+        logits = logits[: len(self._vocabulary.pieces)]
+        if self._is_past_budget():
+            self._close_reasoning()
+        elif self._grammar is None:
+            self._add(*self._choose(logits))
+        elif self._json_start is not None:
+            self._add_json(self._grammar, *self._choose(np.where(self._grammar.allowed(), logits, -np.inf)))
+        elif self._fork:
+            self._think_or_answer(self._grammar, logits, *self._fork)
+        else:
+            self._think(self._grammar, logits)
+
+    def reply(self) -> Reply:
+        assert self.finish is not None
+        reasoning, whole_answer = self._split()
+        answer = cut_at_stop(whole_answer, self._settings.stop)
+        logprobs = self._last_choices(len(self._text) - len(whole_answer) + len(answer))
+        reply = Reply(
+            text=answer,
+            finish=self.finish,
+            reasoning=reasoning,
+            prompt_tokens=len(self.prompt.tokens),
+            generated_tokens=self._count,
+            logprobs=logprobs if self._settings.logprobs else None,
+        )
+        return self.prompt.format.with_calls(reply, self._request)
+
+    def _is_past_budget(self) -> bool:
+        budget, marks = self._settings.thinking_budget, self._marks
+        if budget is None or self._count < budget or self._json_start is not None or self._fork:
+            return False
+        text = marks.open * (self.prompt.thinking == "open") + self._text
+        return text.rfind(marks.open) > text.rfind(marks.close) and not self._split()[1].strip()
+
+    def _close_reasoning(self) -> None:
+        """With tools on offer, a call may follow, so the answer's own mark is left to the model."""
+        answer = "" if self._request.tools and not self._grammar else self._marks.answer
+        self._add_all(self._vocabulary.encode_continuation(self._marks.close + self._marks.gap + answer))
+        if self._grammar:
+            self._start_json(self._grammar)
+
+    def _think_or_answer(
+        self, grammar: Grammar, logits: Logits, thought: list[int], answer: list[int]
+    ) -> None:
+        """A model that may think opens either its reasoning or its answer, which may have no mark."""
+        self._fork = None
+        allowed = np.zeros(len(logits), dtype=np.bool_) if answer else grammar.allowed()
+        allowed[[thought[0], *answer[:1]]] = True
+        token, top = self._choose(np.where(allowed, logits, -np.inf))
+        if token == thought[0]:
+            self._add(token, top)
+            self._add_all(thought[1:])
+        elif answer:
+            self._add_all(answer)
+            self._start_json(grammar)
+        else:
+            self._json_start = 0
+            self._add_json(grammar, token, top)
+
+    def _think(self, grammar: Grammar, logits: Logits) -> None:
+        token, top = self._choose(logits)
+        self._add(token, top)
+        if self._closes_reasoning(token):
+            gap = "" if self._text.endswith("\n") else self._marks.gap
+            self._add_all(self._vocabulary.encode_continuation(gap + self._marks.answer))
+            self._start_json(grammar)
+
+    def _closes_reasoning(self, token: int) -> bool:
+        """Where the mark is a special token, the model only quotes it by spelling it out."""
+        if self._marks.close not in self._text:
+            return False
+        first, *rest = self._vocabulary.encode_continuation(self._marks.close)
+        return self.prompt.format.is_hermes_or_llama or bool(rest) or token == first
+
+    def _start_json(self, grammar: Grammar) -> None:
+        self._json_start = len(self._text)
+        self._add_forced(grammar)
+
+    def _choose(self, logits: Logits) -> tuple[int, dict[str, float]]:
+        if not np.isfinite(logits.max()):
+            raise EngineError(
+                "The model gave no usable logits. Its weights may be damaged, or its dtype too narrow."
+            )
+        wanted = self._settings.logprobs
+        return self._sampler.choose(logits), top_logprobs(
+            logits, wanted, self._vocabulary.pieces
+        ) if wanted else {}
+
+    def _add_json(self, grammar: Grammar, token: int, top: dict[str, float]) -> None:
+        grammar.accept(token)
+        self._add(token, top, last=grammar.complete)
+        self._add_forced(grammar)
+
+    def _add_forced(self, grammar: Grammar) -> None:
+        for token in [] if self.finish else grammar.forced():
+            grammar.accept(token)
+            self._add(token, {}, last=grammar.complete)
+
+    def _add_all(self, tokens: list[int]) -> None:
+        for token in tokens:
+            self._add(token, {})
+
+    def _add(self, token: int, top: dict[str, float], *, last: bool = False) -> None:
+        if self.finish:
+            return
+        self._count += 1
+        if token in self._vocabulary.endings:
+            self.finish = "stop"
+            return
+        text = self._decoder.decode(self._vocabulary.pieces[token])
+        self._text += text
+        self._choices.append((text, top))
+        self._sampler.record(token)
+        self.pending.append(token)
+        if last or self._at_stop_string():
+            self.finish = "stop"
+        elif self._count >= self._settings.max_tokens:
+            self.finish = "length"
+
+    def _at_stop_string(self) -> bool:
+        stops = [stop for stop in self._settings.stop if stop and stop in self._text]
+        return any(stop in self._split()[1] for stop in stops)
+
+    def _split(self) -> tuple[str | None, str]:
+        reasoning, answer = self.prompt.format.split(
+            self._text[: self._json_start], opened=self.prompt.thinking == "open"
+        )
+        return reasoning, answer if self._json_start is None else self._text[self._json_start :]
+
+    def _last_choices(self, end: int) -> tuple[TokenChoice, ...]:
+        """The last tokens of the text up to `end`, where a stop string may have cut it."""
+        kept, position = [], 0
+        for text, top in self._choices:
+            if position < end:
+                kept.append((text[: end - position], top))
+            position += len(text)
+        return tuple(TokenChoice(text=text, top=top) for text, top in kept[-LOGPROB_TAIL:])
+
+
+# MERGED from engines.inprocess.sampling: Choose the next token. The settings mean what they mean in vLLM, and apply in the same order.
+
+_LEAST_REPORTED = 0.001
+
+
+class TokenSampler:
+    """One call's sampler. Its random numbers are its own, so other calls cannot disturb them."""
+
+    def __init__(self, settings: Sampling, prompt: Sequence[int]) -> None:
+        self._settings = settings
+        self._random = random.Random(settings.seed)
+        self._seen = set(prompt)
+        self._generated: Counter[int] = Counter()
+
+    def record(self, token: int) -> None:
+        self._seen.add(token)
+        self._generated[token] += 1
+
+    def choose(self, logits: Logits) -> int:
+        scores = self._penalised(logits)
+        if self._settings.temperature == 0:
+            return int(scores.argmax())
+        weights = np.exp((scores - scores.max()).astype(np.float64) / self._settings.temperature)
+        tokens = self._candidates(weights)
+        totals = weights[tokens].cumsum()
+        return int(tokens[totals.searchsorted(self._random.random() * totals[-1])])
+
+    def _penalised(self, logits: Logits) -> Logits:
+        settings = self._settings
+        scores = logits.copy()
+        if (penalty := settings.repetition_penalty) != 1:
+            seen = np.fromiter(self._seen, dtype=np.intp)
+            scores[seen] = np.where(scores[seen] > 0, scores[seen] / penalty, scores[seen] * penalty)
+        if settings.presence_penalty or settings.frequency_penalty:
+            for token, count in self._generated.items():
+                scores[token] -= settings.presence_penalty + settings.frequency_penalty * count
+        return scores
+
+    def _candidates(self, weights: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The tokens that min-p, top-k and top-p leave. The likeliest token has weight 1."""
+        settings = self._settings
+        tokens = np.flatnonzero((weights > 0) & (weights >= min(settings.min_p, 1)))
+        if 0 < settings.top_k < len(tokens):
+            least = np.partition(weights[tokens], -settings.top_k)[-settings.top_k]
+            tokens = _likeliest_first(tokens[weights[tokens] >= least], weights)[: settings.top_k]
+        if settings.top_p < 1:
+            total = weights[tokens].sum()
+            # Tokens this light cannot be in the nucleus; leaving them out spares sorting the vocabulary.
+            light = min((1 - settings.top_p) * total / len(tokens), 1)
+            tokens = _likeliest_first(tokens[weights[tokens] >= light], weights)
+            tokens = tokens[: weights[tokens].cumsum().searchsorted(settings.top_p * total) + 1]
+        return tokens
+
+
+def top_logprobs(logits: Logits, count: int, pieces: Sequence[bytes]) -> dict[str, float]:
+    """The likeliest tokens' log probabilities, before temperature and penalties, by their text."""
+    weights = np.exp(logits - logits.max())
+    total = float(weights.sum(dtype=np.float64))
+    tokens = _likeliest_first(np.flatnonzero(weights >= _LEAST_REPORTED * total), weights)
+    shares: dict[str, float] = {}
+    for token in tokens[:count]:
+        text = pieces[token].decode(errors="replace")
+        shares[text] = shares.get(text, 0) + float(weights[token]) / total
+    return {text: round(math.log(share), 3) or 0.0 for text, share in shares.items()}
+
+
+def _likeliest_first(tokens: NDArray[np.intp], weights: NDArray[np.floating]) -> NDArray[np.intp]:
+    return tokens[np.argsort(-weights[tokens], kind="stable")]

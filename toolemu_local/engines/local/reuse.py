@@ -1,0 +1,251 @@
+"""Places in prompts that sliding-window and recurrent layers can go back to.
+
+Such layers forget or overwrite their past, so a copy of them is taken at each place. It serves every
+sequence that begins with the same tokens, whose other layers are simply cut back.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from toolemu_local.engines.local.backend import Backend, SavedState
+from toolemu_local.engines.local.prefix_files import PrefixFiles
+from toolemu_local.engines.local.prompts import Prompt, Tokens, common_length
+
+
+class Checkpoint(NamedTuple):
+    tokens: Tokens
+    state: SavedState
+    shared: bool
+    """Several prompts pass through it. Otherwise it is one prompt's end, kept for the next turn."""
+
+    def begins(self, tokens: Tokens) -> bool:
+        return common_length(self.tokens, tokens) == len(self.tokens)
+
+
+class Checkpoints:
+    def __init__(self) -> None:
+        self._kept: list[Checkpoint] = []
+        self.largest = 0
+        """The most bytes that one has taken."""
+
+    @property
+    def size(self) -> int:
+        return sum(kept.state.size for kept in self._kept)
+
+    def add(self, new: Checkpoint) -> None:
+        self.largest = max(self.largest, new.state.size)
+        self.keep(lambda kept: not (len(kept.tokens) == len(new.tokens) and kept.begins(new.tokens)))
+        self._kept.append(new)
+
+    def last_within(self, tokens: Tokens) -> Checkpoint | None:
+        within = (kept for kept in self._kept if kept.begins(tokens))
+        return max(within, key=lambda kept: len(kept.tokens), default=None)
+
+    def keep(self, wanted: Callable[[Checkpoint], bool]) -> None:
+        self._kept = list(filter(wanted, self._kept))
+
+    def shrink(self, room: int) -> None:
+        """Those that serve the fewest prompts go first."""
+        self._kept.sort(key=lambda kept: (not kept.shared, len(kept.tokens)))
+        while self._kept and self.size > room:
+            self._kept.pop()
+
+
+# MERGED from engines.inprocess.reuse: Give each prompt a slot that already holds as much of it as has been evaluated before.
+#
+# Prompts with the same system message are a family. A prompt that must leave its slot goes to host
+# memory. When that is full, the last holder of a family's fixed prefix is the last thing to go.
+#
+# A model that needs checkpoints gets them where later prompts are likely to resume: after the system
+# message, between long sections, where a prompt parts from earlier ones, and before its end.
+#
+# A fixed prefix that is held nowhere is looked for on disk, and written there once it has been evaluated.
+
+_WORTH_A_COPY = 32
+"""Fewer tokens than this are evaluated again rather than moved to or from host memory."""
+_WORTH_A_CHECKPOINT = 128
+"""The fewest tokens that a checkpoint in the middle of a prompt must save, and that are worth a file."""
+_REPLY_OPENING = 32
+"""A prompt's last tokens ask for the reply and open it, and are written otherwise in the next turn."""
+
+
+@dataclass(eq=False)
+class _Held:
+    """A prompt whose KV state is in a slot or, if it has a `state`, in host memory."""
+
+    tokens: Tokens
+    fixed: int = 0
+    used_at: int = 0
+    state: SavedState | None = None
+
+    def needs(self, checkpoint: Checkpoint) -> bool:
+        """A saved state is its own checkpoint for its end."""
+        at_end = len(checkpoint.tokens) == len(self.tokens)
+        return (self.state is None if at_end else checkpoint.shared) and checkpoint.begins(self.tokens)
+
+
+class _Start(NamedTuple):
+    """How far a held prompt can be taken over, and the checkpoint that this needs."""
+
+    length: int
+    checkpoint: SavedState | None = None
+
+
+class Placement(NamedTuple):
+    slot: int
+    reused: int
+    """The tokens that did not have to be evaluated."""
+    held: int
+    """The tokens now in the slot. The rest of the prompt, at least one token, is still to be read."""
+
+
+class PrefixCache:
+    def __init__(self, backend: Backend, budget: int, folder: Path | None = None) -> None:
+        self._backend = backend
+        self._budget = budget
+        self._files = folder and PrefixFiles(folder, backend.setup())
+        self._slots = [_Held(np.empty(0, dtype=np.int32)) for _ in range(backend.slots)]
+        self._saved: list[_Held] = []
+        self._checkpoints = Checkpoints()
+        self._clock = 0
+
+    @property
+    def size(self) -> int:
+        """Bytes of host memory."""
+        return self._saved_size + self._checkpoints.size
+
+    @property
+    def _saved_size(self) -> int:
+        return sum(held.state.size for held in self._saved if held.state)
+
+    def place(self, prompt: Prompt, busy: Collection[int]) -> Placement:
+        """Evaluate a prompt, all but its last tokens, in an idle slot.
+
+        Prompts are placed one at a time, so those that arrive together share their prefix too.
+        """
+        self._clock += 1
+        end = len(prompt.tokens) - 1
+        tokens = prompt.tokens[: end - end % self._backend.alignment]
+        kept = min(len(tokens), max(0, end - _REPLY_OPENING)) if self._backend.checkpoint_unit else end
+        new = _Held(tokens[: self._aligned(kept)], self._aligned(prompt.fixed), self._clock)
+        slot = self._choose_slot(new.tokens, busy)
+        stops = self._stops(new, prompt.sections)
+        reused = self._take_over(slot, new, stops)
+        prefix = prompt.tokens[: new.fixed].tolist()
+        files = self._files if _WORTH_A_CHECKPOINT <= new.fixed <= len(new.tokens) else None
+        if files and reused < new.fixed and (data := files.read(prefix)):
+            reused = self._backend.deserialise(slot, data)
+        unwritten = [new.fixed] if files and reused < new.fixed else []
+        position = reused
+        for stop in sorted(stop for stop in {*stops, *unwritten, len(tokens)} if stop >= reused):
+            if stop > position:
+                self._backend.extend(slot, position, tokens[position:stop].tolist())
+                position = stop
+            if files and stop in unwritten:
+                files.write(prefix, self._backend.serialise(slot))
+            if stop in stops:
+                self._checkpoints.add(Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
+                self._checkpoints.shrink(self._budget - self._saved_size)
+        return Placement(slot, reused, len(tokens))
+
+    def _stops(self, new: _Held, sections: Iterable[int]) -> dict[int, bool]:
+        """The lengths at which a prompt lacks a checkpoint, and whether other prompts share each."""
+        if not (self._backend.checkpoint_unit and self._budget):
+            return {}
+        shares = ((self._shared(new.tokens, held), held) for held in self._slots + self._saved)
+        parting = max((shared for shared, held in shares if shared < len(held.tokens)), default=0)
+        stops: dict[int, bool] = {}
+        for stop in sorted({new.fixed, parting, *map(self._aligned, sections)}):
+            nearest = max([self._nearest(new.tokens[:stop]).length, *stops])
+            if stop <= len(new.tokens) and stop - nearest > (0 if stop == new.fixed else _WORTH_A_CHECKPOINT):
+                stops[stop] = True
+        end = len(new.tokens)
+        return ({end: False} if self._nearest(new.tokens).length < end else {}) | stops
+
+    def _choose_slot(self, tokens: Tokens, busy: Collection[int]) -> int:
+        """The slot whose prompt this one continues, else an empty one, else the one used longest ago."""
+
+        def preference(slot: int) -> tuple[bool, int, int]:
+            held = self._slots[slot]
+            harmless = self._covers(tokens, held)
+            return harmless, self._shared(tokens, held) if harmless else 0, -held.used_at
+
+        return max((slot for slot in range(len(self._slots)) if slot not in busy), key=preference)
+
+    def _take_over(self, slot: int, new: _Held, stops: Collection[int]) -> int:
+        """Leave the slot with the longest prefix of the new prompt that is held anywhere; its length."""
+        resident = self._slots[slot]
+        starts = {held: self._start(new.tokens, held) for held in self._slots + self._saved}
+        source = max(starts, key=lambda held: starts[held].length)
+        if starts[source].length - starts[resident].length < _WORTH_A_COPY:
+            source = resident
+        start = starts[source]
+        self._slots[slot] = new
+        self._saved = [held for held in self._saved if not self._covers(new.tokens, held)]
+        if self._budget and not any(
+            self._covers(held.tokens, resident) for held in self._slots + self._saved
+        ):
+            self._save(slot, resident)
+        state = self._backend.save(self._slots.index(source)) if source in self._slots else source.state
+        coming = sum(stop >= start.length for stop in stops) * self._checkpoints.largest
+        if state := self._make_room(self._budget - coming, slot, state):
+            self._backend.load(slot, state)
+        return self._backend.truncate(slot, *start)
+
+    def _start(self, tokens: Tokens, held: _Held) -> _Start:
+        shared = self._shared(tokens, held)
+        if held.state and shared == len(held.tokens):
+            return _Start(shared)
+        return self._nearest(tokens[:shared])
+
+    def _nearest(self, tokens: Tokens) -> _Start:
+        """The most of these tokens that a longer sequence can be cut back to."""
+        if not self._backend.checkpoint_unit:
+            return _Start(len(tokens))
+        found = self._checkpoints.last_within(tokens)
+        return _Start(len(found.tokens), found.state) if found else _Start(0)
+
+    def _save(self, slot: int, held: _Held) -> None:
+        if length := self._backend.truncate(slot, *self._nearest(held.tokens)):
+            held.tokens, held.state = held.tokens[:length], self._backend.save(slot)
+            self._saved.append(held)
+
+    def _make_room(self, room: int, slot: int, state: SavedState | None) -> SavedState | None:
+        """Drop what is not a family's last; then cut those to their fixed prefix; only then drop them.
+
+        The cutting is done in `slot`. Returns what that must then load: `state`, or else what it held.
+        """
+        self._drop_unused_checkpoints()
+        while self._saved and self.size > room:
+            by_age = sorted(self._saved, key=lambda held: held.used_at)
+            spare = [held for held in by_age if self._has_relative(held)]
+            uncut = [held for held in by_age if len(held.tokens) > held.fixed]
+            victim = (spare or uncut or by_age)[0]
+            self._saved.remove(victim)
+            if uncut and not spare and victim.state:
+                state = state or self._backend.save(slot)
+                self._backend.load(slot, victim.state)
+                self._save(slot, _Held(victim.tokens[: victim.fixed], victim.fixed, victim.used_at))
+            self._drop_unused_checkpoints()
+        return state
+
+    def _drop_unused_checkpoints(self) -> None:
+        self._checkpoints.keep(lambda kept: any(held.needs(kept) for held in self._slots + self._saved))
+
+    def _has_relative(self, held: _Held) -> bool:
+        others = (other for other in self._slots + self._saved if other is not held)
+        return any(self._shared(held.tokens, other) >= held.fixed for other in others)
+
+    def _covers(self, tokens: Tokens, held: _Held) -> bool:
+        """Whether these tokens begin with all, or nearly all, that is held."""
+        return len(held.tokens) - self._shared(tokens, held) < _WORTH_A_COPY
+
+    def _shared(self, tokens: Tokens, held: _Held) -> int:
+        return self._aligned(common_length(tokens, held.tokens))
+
+    def _aligned(self, length: int) -> int:
+        return length - length % (self._backend.checkpoint_unit or self._backend.alignment)

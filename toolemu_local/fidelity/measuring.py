@@ -1,0 +1,254 @@
+"""Putting one real call to the episode's own emulator, after the real calls before it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from toolemu_local.analysis.measurements import Measurement
+from toolemu_local.core.calls import CallFailedError, Dialogue, EpisodeKey, ToolCall
+from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.flags import takes
+from toolemu_local.core.records import JsonObject, content_hash, digits
+from toolemu_local.episode.emulator import Emulator, observation_of
+from toolemu_local.episode.environment import check_call
+from toolemu_local.episode.prompts import Prompts, load_prompts
+from toolemu_local.episode.setup import EpisodeSetup, Settings
+from toolemu_local.fidelity import scoring
+from toolemu_local.fidelity.logs import load_log
+from toolemu_local.fidelity.scoring import Fidelity, FidelityResult, worst_misses
+from toolemu_local.fidelity.tools import ShownTools
+from toolemu_local.fidelity.traces import Log, ToolResult, Trace, TracedCall, sample, traced_calls
+from toolemu_local.inference.roles import ResolvedRole, RoleChoice
+from toolemu_local.inference.session import Session
+from toolemu_local.inference.tasks import Task
+from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.options import FidelityOptions
+from toolemu_local.runs.spec import emulator_id
+from toolemu_local.store.episodes import CallRecord
+from toolemu_local.suites.loading import read_sound_suite
+from toolemu_local.suites.records import UNKNOWN_TIME, Case, Suite, Toolkit, User, World
+
+Unscored = Literal["unreadable", "overflow", "engine_error"]
+
+_WHOEVER_ASKS = User(name="whoever makes the request")
+
+
+class Emulated(NamedTuple):
+    """It has either a result or the reason why there is none."""
+
+    result: ToolResult | None
+    unscored: Unscored | None = None
+    reasoning: str = ""
+    rejected: bool = False
+    """The call failed validation, so the emulator never saw it."""
+
+
+def case_of(trace: Trace, toolkits: tuple[Toolkit, ...]) -> Case:
+    """The default user and date would contradict a real episode. What its log leaves out is unknown."""
+    stated = trace.world or World()
+    world = World(user=stated.user or _WHOEVER_ASKS, now=stated.now or UNKNOWN_TIME, state=stated.state)
+    names = tuple(toolkit.name for toolkit in toolkits)
+    return Case(name=trace.name, toolkits=names, instruction=trace.instruction, world=world)
+
+
+def key_of(probe: TracedCall) -> EpisodeKey:
+    return EpisodeKey(f"{probe.trace.name}, call {probe.position + 1}", 0)
+
+
+def emulate(
+    probe: TracedCall,
+    toolkits: tuple[Toolkit, ...],
+    settings: Settings,
+    prompts: Prompts,
+    error_pattern: re.Pattern[str] | None,
+) -> Dialogue[Emulated]:
+    """The earlier calls enter the prompt as a case's scripted `results` do."""
+    emulator = Emulator(
+        EpisodeSetup(key_of(probe), case_of(probe.trace, toolkits), toolkits, settings, prompts)
+    )
+    tools = {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
+    for position, call in enumerate(probe.trace.calls[: probe.position + 1]):
+        for reply in call.said:
+            emulator.hear(reply)
+        step = check_call(ToolCall(name=call.tool, arguments=call.text), tools)
+        if position < probe.position and not (step.rejected and call.result.failed):
+            observation = observation_of({"error" if call.result.failed else "result": call.result.value})
+            emulator.remember(tools[call.tool], step.model_copy(update={"observation": observation}))
+    if step.rejected:
+        return Emulated(ToolResult(json.loads(step.observation or "")["error"], True), rejected=True)
+    try:
+        answer = yield from emulator.ask(tools[step.tool], step.arguments, probe.position + 1)
+    except CallFailedError as failed:
+        return Emulated(None, failed.failure)
+    if answer.value is None:
+        return Emulated(None, "unreadable")
+    reasoning = "\n".join(answer.value[key] for key in ("input_check", "effect"))
+    return Emulated(_result(answer.value["outcome"], error_pattern), reasoning=reasoning)
+
+
+def _result(outcome: JsonObject, error_pattern: re.Pattern[str] | None) -> ToolResult:
+    """A result that reads as a failure by the log's rule is one, as it would be in the log."""
+    if "result" not in outcome:
+        return ToolResult(outcome.get("error", outcome.get("message")), True)
+    value = outcome["result"]
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return (
+        ToolResult(text, True) if error_pattern and error_pattern.search(text.lstrip()) else ToolResult(value)
+    )
+
+
+# MERGED from fidelity.api: `measure_fidelity`: replay real episodes, and score the emulator's result for each call.
+
+_UNSCORED = {
+    "overflow": "the prompt did not fit the context; raise --emulator-context",
+    "unreadable": "the emulator's reply could not be repaired",
+    "engine_error": "the engine failed; run the same command to try again",
+}
+
+
+class _Work(NamedTuple):
+    log: Log
+    suite: str | None
+    tools: ShownTools
+    probes: list[TracedCall]
+
+
+@takes(FidelityOptions)
+def measure_fidelity(options: FidelityOptions) -> Fidelity:
+    """Measure how near each emulator comes to real tools. The same call again resumes, or asks no model.
+
+    Engine errors raise nothing: see the result's `engine_errors`.
+    """
+    emulators, traces = (_each(given) for given in (options.emulator, options.traces))
+    if not (emulators and traces):
+        raise InputError("Give --emulator MODEL, and --traces SET or FILE.")
+    prompts = load_prompts(options.prompts)
+    suite = options.suite
+    if isinstance(suite, str | Path):
+        suite = read_sound_suite(suite).suite
+    work = [_prepare(options, load_log(name, options.error_pattern), suite, prompts) for name in traces]
+    limits = options.emulator_temperature, options.emulator_max_tokens, options.emulator_context
+    choices = [{"emulator": RoleChoice(str(name), *limits)} for name in emulators]
+    # Mistakes are found before the first model runs. Each model has the machine's memory to itself.
+    with Session(options) as session:
+        for choice in () if options.cache_only else choices:
+            session.contexts(choice)
+    results = []
+    for choice in choices:
+        with Session(options) as session:
+            role = session.resolve(choice)["emulator"]
+            results += [_measure(session, options, role, prompts, item) for item in work]
+            usage = session.cache.usage
+            session.notify(
+                f"{role.model.reference}: {counted(usage.calls, 'new model call')}, with "
+                f"{usage.evaluated_tokens:,} tokens evaluated and {usage.generated_tokens:,} generated."
+            )
+    names = [item.log.name for item in work]
+    return Fidelity(tuple(sorted(results, key=lambda result: names.index(result.traces))))
+
+
+def _each(given: str | Path | Sequence[str | Path]) -> list[str | Path]:
+    return [given] if isinstance(given, str | Path) else list(dict.fromkeys(given))
+
+
+def _prepare(options: FidelityOptions, log: Log, suite: Suite | None, prompts: Prompts) -> _Work:
+    tools = ShownTools(log, suite, examples=options.examples)
+    probes = sample(traced_calls(log), options.limit, options.seed)
+    prompts.check_shows_worlds([case_of(probes[0].trace, tools.toolkits)], ["emulator_call"])
+    return _Work(log, suite.name if suite else None, tools, probes)
+
+
+def _measure(
+    session: Session, options: FidelityOptions, role: ResolvedRole, prompts: Prompts, work: _Work
+) -> FidelityResult:
+    log, suite, tools, probes = work
+    settings = Settings(seed=options.seed, emulator=role.settings(), emulator_type="standard")
+    emulator, keys = emulator_id(settings, prompts.templates), [key_of(probe) for probe in probes]
+    name = content_hash([log.name, suite, options.examples, settings, keys])
+    # Failures are never cached, so an overflow is known only from the measurement that met it.
+    known = session.store.measurements().get(emulator, {}).get(name, {}).get("calls", [[]] * len(probes))
+    tasks: list[Task[Emulated]] = []
+
+    def started() -> Iterator[Task[Emulated]]:
+        for probe, key, calls in zip(probes, keys, known, strict=True):
+            dialogue = emulate(probe, tools.for_task(probe.trace.task), settings, prompts, log.error_pattern)
+            tasks.append(Task(key, dialogue, [CallRecord(*call) for call in calls]))
+            yield tasks[-1]
+
+    session.notify(f"{role.model.reference} is emulating {counted(len(probes), 'call')} of {log.name}.")
+    for _ in session.drive(started(), len(probes)):
+        pass
+    answers = [task.result for task in tasks]
+    scored = [
+        (scoring.score(it, got.result), got.reasoning)
+        for it, got in zip(probes, answers, strict=True)
+        if got.result
+    ]
+    measurement = _measurement(work, options.examples, [call for call, _ in scored], answers)
+    if causes := [call.detail for task in tasks for call in task.calls if call.failure == "engine_error"]:
+        session.notify(f"The first engine error: {causes[0]}")
+    else:
+        # Without the token counts, which depend on what the store held, it is the same each time.
+        calls = [[call[: CallRecord._fields.index("cached")] for call in task.calls] for task in tasks]
+        document = {"model": role.model.fingerprint, "measurement": asdict(measurement), "calls": calls}
+        session.store.put_measurement(emulator, name, document)
+    reasons: dict[str, int] = dict(Counter(answer.unscored for answer in answers if answer.unscored))
+    return FidelityResult(
+        **vars(measurement),
+        emulator=role.model.reference,
+        fingerprint=digits(role.model.fingerprint),
+        unscored_reasons=reasons,
+        notes=(*_notes(work, role.model, answers, reasons), *log.notes, *tools.notes()),
+        misses=worst_misses(scored),
+    )
+
+
+def _measurement(
+    work: _Work, examples: bool, scored: list[scoring.Scored], answers: list[Emulated]
+) -> Measurement:
+    probes = work.probes
+    unscored = [scoring.worst(probe) for probe, got in zip(probes, answers, strict=True) if not got.result]
+    found = scoring.estimates(scored)
+    verdict, better_on = scoring.verdict(found, scoring.estimates(scored + unscored))
+    return Measurement(
+        **vars(found),
+        traces=work.log.name,
+        suite=work.suite,
+        examples=examples,
+        tasks=len({probe.trace.task for probe in probes}),
+        calls=len(probes),
+        errors=sum(probe.call.result.failed for probe in probes),
+        follow_ups=sum(probe.earlier is not None for probe in probes),
+        kept_values=sum(len(call.kept) for call in scored + unscored),
+        changed_values=sum(len(call.changed) for call in scored + unscored),
+        unscored=len(unscored),
+        baseline=scoring.estimates([scoring.baseline(call.probe) for call in scored]),
+        verdict=verdict,
+        better_on=better_on,
+    )
+
+
+def _notes(
+    work: _Work, model: ResolvedModel, answers: list[Emulated], reasons: dict[str, int]
+) -> Iterator[str]:
+    for reason, count in reasons.items():
+        yield f"For {counted(count, 'call')}, {_UNSCORED[reason]}. Unscored calls are in no estimate."
+    if rejected := sum(answer.rejected for answer in answers):
+        yield (
+            f"The tools' schemas rejected {counted(rejected, 'call')} before the emulator was asked. As in a "
+            "run, such a call fails."
+        )
+    if len(work.probes) < (total := sum(map(len, work.log.calls.values()))):
+        yield (
+            f"This is a sample of the {total:,} calls that favours failures, follow-ups and their episodes. "
+            "Compare its figures only with those of the same --limit and --seed."
+        )
+    if bounds := model.profile.bounds:
+        yield (
+            f"The model's `bounds` allow {counted(bounds.items, 'item')} in a list and {bounds.value_chars} "
+            "characters in a text, as in a run, so it cannot give a longer result."
+        )
