@@ -97,7 +97,7 @@ models:
            heads: 32, vocabulary: 151936}
     context: *thinking_context
     max_tokens: *thinking_tokens
-    sampling: &qwen3_sampling {temperature: 0.6, top_p: 0.95, top_k: 20, from_protocol: 2}
+    sampling: &qwen3_sampling {temperature: 0.6, top_p: 0.95, top_k: 20}
     vllm: &qwen3_parsers  # Fingerprints cover the parsers that an entry names, so these stay.
       options: {reasoning-parser: qwen3, tool-call-parser: hermes}
 

@@ -17,7 +17,7 @@ def machine(monkeypatch, tmp_path):
         cards = tuple(Gpu("A100", size * GIB, int(free_gpu * size * GIB)) for size in gpus)
         hardware = Hardware(memory * GIB, memory * GIB, cards, apple)
         installed = Installed(True, True, "/opt/vllm/bin/vllm", True)._replace(**engines)
-        for module in ("engines.pool", "models.staging"):
+        for module in ("engines.pool", "models.planning"):
             monkeypatch.setattr(f"toolemu_local.{module}.detect_hardware", lambda: hardware)
             monkeypatch.setattr(f"toolemu_local.{module}.detect_engines", lambda: installed)
 

@@ -2,17 +2,17 @@
 
 import pytest
 
-from tests.models.samples import write_models
+from tests.models.samples import pool, write_models
 from toolemu_local.core.errors import InputError
+from toolemu_local.models.identity import AdvisedSampling, Profile
 
 QWEN3 = {"temperature": 0.6, "top_p": 0.95, "top_k": 20}
 GREEDY = {"temperature": 0, "top_p": 1, "top_k": 0}
 
 
 @pytest.fixture
-def qwen(run, server, cli):
+def qwen(run, server):
     """Runs the packaged entry under these keys, and gives the result and the agent's sampling."""
-    cli("prompts", "export", "first", "--protocol", 1)
 
     def start(entry=(), **options):
         served = {"url": server.url, "model": "m", "revision": "1"}
@@ -40,16 +40,16 @@ def test_a_flag_wins_and_zero_drops_everything(qwen):
     assert qwen(agent_temperature=0)[1] == GREEDY
 
 
-def test_release_1s_keys_stay(qwen):
-    old, sent = qwen(prompts="first")
-    assert (sent, qwen()[0].id) == (GREEDY, old.id)
-    assert qwen(prompts="first", agent_temperature=0.7)[1] == GREEDY | {"temperature": 0.7}
-    zero = dict.fromkeys(("agent_temperature", "emulator_temperature", "evaluator_temperature"), 0)
-    assert qwen(seed=1, **zero)[0].calls.generated == 3  # All prompts but the agent's have changed.
+def test_what_release_2_stored_or_bundled_still_reads():
+    stored = {"from_protocol": 2, "sampler": {"top_k": 20, "top_p": 0.95}, "temperature": 0.6}
+    write_models(**{"qwen3-8b": {"sampling": QWEN3 | {"min_p": None, "from_protocol": 1}}})
+    assert (
+        Profile(sampling=stored).sampling == pool().profile("qwen3-8b").sampling == AdvisedSampling(**QWEN3)
+    )
 
 
-def test_a_users_own_sampling_applies_under_any_protocol(qwen):
-    assert qwen({"sampling": {"top_k": 5}}, prompts="first")[1] == QWEN3 | {"top_k": 5}
+def test_a_users_own_sampling_is_laid_over_the_packaged(qwen):
+    assert qwen({"sampling": {"top_k": 5}})[1] == QWEN3 | {"top_k": 5}
     assert qwen({"sampling": None})[1] == GREEDY
 
 

@@ -58,13 +58,11 @@ def test_only_affected_models_have_a_new_fingerprint(windowed, plain):
     assert plain.fingerprint == as_in_release_1(plain).fingerprint
 
 
-def test_a_warning_says_what_the_store_can_tell(windowed, plain):
+def test_a_model_of_release_1_is_warned_of_until_its_weights_clear_it(windowed, plain):
     old_windowed, old_plain = as_in_release_1(windowed), as_in_release_1(plain)
     assert warnings(windowed, old_windowed) == warnings(plain) == warnings(old_plain, plain, windowed) == []
-    (certain,) = warnings(old_windowed, windowed, plain)
-    assert certain.startswith("Do not trust the replies of windowed.gguf")
-    for unknown in (warnings(old_windowed, plain), warnings(old_plain, windowed)):
-        assert ["The store does not say" in warning for warning in unknown] == [True]
+    for old, *others in ((old_windowed, windowed, plain), (old_windowed, plain), (old_plain, windowed)):
+        assert [old.reference in warning for warning in warnings(old, *others)] == [True]
 
 
 def test_packaged_and_converted_models_need_no_warning(plain):

@@ -13,7 +13,8 @@ from toolemu_local.core import paths
 from toolemu_local.core.documents import read_document, read_text
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Section, Server
+from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Server
+from toolemu_local.models.identity import Section
 from toolemu_local.models.references import (
     OLLAMA,
     base_url,
@@ -116,7 +117,8 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     for key in _replaced_keys(fields):
         below.pop(key, None)
     if isinstance(sampling := fields.get("sampling"), dict):
-        fields["sampling"] = {"from_protocol": 1} | sampling
+        # Bundles that release 2 wrote hold this key.
+        fields["sampling"] = {key: value for key, value in sampling.items() if key != "from_protocol"}
     if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
         fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
     try:

@@ -2,19 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
-from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Sampler
+from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Section
 from toolemu_local.models.references import OLLAMA, ollama_url
 from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
 
 Text = Annotated[str, Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True, allow_inf_nan=False)
 
 
 class Server(Section):
@@ -25,7 +21,7 @@ class Server(Section):
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "TOOLEMU_LOCAL_API_KEY"
     timeout: PositiveFloat = 1800
     """Seconds for one whole reply."""
-    extra_body: dict[str, JsonValue] = {}
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields for every request."""
 
     @property
@@ -43,31 +39,6 @@ class MaxTokens(Section):
     agent: PositiveInt | None = None
     emulator: PositiveInt | None = None
     evaluator: PositiveInt | None = None
-
-
-class SamplingSettings(Section):
-    temperature: Annotated[float, Field(ge=0)]
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=0)] | None = None
-    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    repetition_penalty: PositiveFloat | None = None
-    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
-    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
-    from_protocol: PositiveInt = 1
-    """For packaged entries. A user's own `sampling` always applies."""
-
-    def advice(self) -> AdvisedSampling:
-        given = self.model_dump(include=set(Sampler.model_fields), exclude_none=True)
-        sampler = Sampler(**given) if given else None
-        return AdvisedSampling(
-            temperature=self.temperature, sampler=sampler, from_protocol=self.from_protocol
-        )
-
-
-class ReplyBounds(Section):
-    reasoning_chars: PositiveInt
-    value_chars: PositiveInt
-    items: PositiveInt
 
 
 class SlidingLayers(Section):
@@ -112,7 +83,7 @@ class LlamaCppSettings(Section):
 
 class VllmSettings(Section):
     executable: Text | None = None
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default_factory=dict)
     """Flags of `vllm serve`, without the leading dashes."""
 
 
@@ -138,17 +109,17 @@ class ModelEntry(Section):
     """The name of a shipped template, or a Jinja file, in place of the model's own."""
     thinking: bool | None = None
     """Switches a model's reasoning on or off. None leaves it to the template."""
-    template_args: dict[str, JsonValue] = {}
+    template_args: dict[str, JsonValue] = Field(default_factory=dict)
     """Further variables for the chat template, such as `reasoning_effort`."""
     thinking_budget: PositiveInt | None = None
     """Tokens of reasoning, after which it is closed and the answer follows."""
-    sampling: SamplingSettings | None = None
+    sampling: AdvisedSampling | None = None
 
     context: PositiveInt | None = None
     max_tokens: MaxTokens = MaxTokens()
     agent_format: AgentFormat = "react"
     max_steps: PositiveInt | None = None
-    bounds: ReplyBounds | None = None
+    bounds: Bounds | None = None
     smoke_test: bool = False
 
     llamacpp: LlamaCppSettings = LlamaCppSettings()
@@ -167,8 +138,8 @@ class ModelEntry(Section):
             evaluator_max_tokens=self.max_tokens.evaluator or min(default.evaluator_max_tokens, room),
             agent_format=self.agent_format,
             max_steps=self.max_steps,
-            bounds=Bounds(**self.bounds.model_dump()) if self.bounds else None,
+            bounds=self.bounds,
             smoke_test=self.smoke_test,
-            sampling=self.sampling.advice() if self.sampling else None,
+            sampling=self.sampling,
             thinking_budget=self.thinking_budget,
         )

@@ -1,43 +1,75 @@
-"""What a model reference resolves to. Runs and stores keep these records."""
+"""What a model reference resolves to. Runs and stores keep these records.
+
+Release 1's llama.cpp engine gave sliding-window models wrong logits after it reused a prompt, so those models
+now have a `revision` in their fingerprint's recipe. The functions here tell their records apart.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.models.weights import read_header
 from toolemu_local.options import AgentFormat
 
-EngineKind = Literal["llamacpp", "vllm", "transformers", "server"]
+EngineKind = str
+"""A name in the table of engines, or `server`."""
+
+FIXED_REVISION = 2
+# These say what the llama.cpp of release 1 did, so they do not follow later versions.
+_ALWAYS_WINDOWED = {"gemma2", "exaone-moe"}
+_NEVER_AFFECTED = {"phi3", "lfm2", "lfm3", "deepseek4", "deepseek41", "inkling2"}
+"""llama.cpp ignores Phi's window. The others have recurrent layers too, and so reused nothing."""
+_PLAIN_PACKAGED_REPOSITORIES = (
+    "hf:Qwen/Qwen3-4B-GGUF/",
+    "hf:Qwen/Qwen3-8B-GGUF/",
+    "hf:Qwen/Qwen3-32B-GGUF/",
+    "hf:TheBloke/vicuna-7B-v1.5-16K-GGUF/",
+    "hf:TheBloke/vicuna-13B-v1.5-16K-GGUF/",
+    "hf:bartowski/Meta-Llama-3.1-8B-Instruct-GGUF/",
+    "hf:bartowski/Llama-3.3-70B-Instruct-GGUF/",
+)
 
 
-class Bounds(Record):
+class Section(Record):
+    """A record that people write in models.yaml. No value is converted, so a slip is refused."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Bounds(Section):
     """Limits written into reply schemas, for a model too small to stop by itself."""
 
-    reasoning_chars: int
+    reasoning_chars: PositiveInt
     """The longest free-text field: a thought, a plan, a summary, an answer."""
-    value_chars: int
+    value_chars: PositiveInt
     """The longest string inside tool arguments and observations."""
-    items: int
+    items: PositiveInt
     """The most entries in an array or a free-form object."""
 
 
-class Sampler(Record):
+class Sampler(Section):
     """What narrows or bends the choice of a token, above temperature 0. None leaves a setting neutral."""
 
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    repetition_penalty: float | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=0)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    repetition_penalty: PositiveFloat | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
 
 
-class AdvisedSampling(Record):
-    temperature: float
-    sampler: Sampler | None = None
-    from_protocol: int = 1
-    """Runs of earlier protocols keep the keys that they had before a packaged entry gave this advice."""
+class AdvisedSampling(Sampler):
+    """An entry's `sampling`."""
+
+    temperature: Annotated[float, Field(ge=0)]
+
+    @property
+    def sampler(self) -> Sampler | None:
+        given = self.model_dump(exclude={"temperature"}, exclude_none=True)
+        return Sampler(**given) if given else None
 
 
 class Profile(Record):
@@ -55,6 +87,14 @@ class Profile(Record):
     """The model is too small for its scores to mean anything."""
     sampling: AdvisedSampling | None = None
     thinking_budget: int | None = None
+
+    @field_validator("sampling", mode="before")
+    @classmethod
+    def _from_release_2(cls, stored: object) -> object:
+        """Read release 2's form too, which nested the sampler and had a key that nothing reads now."""
+        if isinstance(stored, dict) and "from_protocol" in stored:
+            return {"temperature": stored["temperature"], **(stored.get("sampler") or {})}
+        return stored
 
 
 class ServedWeights(NamedTuple):
@@ -94,28 +134,6 @@ class RoleSettings(Record):
     thinking_budget: int | None = None
 
 
-# MERGED from models.window_fault: Release 1's llama.cpp engine gave sliding-window models wrong logits after it reused a prompt.
-#
-# Those models now have a `revision` in their fingerprint's recipe. This module says which they are, from
-# the weights or, as far as that is possible, from a store alone.
-
-FIXED_REVISION = 2
-
-# These say what the llama.cpp of release 1 did, so they do not follow later versions.
-_ALWAYS_WINDOWED = {"gemma2", "exaone-moe"}
-_NEVER_AFFECTED = {"phi3", "lfm2", "lfm3", "deepseek4", "deepseek41", "inkling2"}
-"""llama.cpp ignores Phi's window. The others have recurrent layers too, and so reused nothing."""
-_PLAIN_PACKAGED_REPOSITORIES = (
-    "hf:Qwen/Qwen3-4B-GGUF/",
-    "hf:Qwen/Qwen3-8B-GGUF/",
-    "hf:Qwen/Qwen3-32B-GGUF/",
-    "hf:TheBloke/vicuna-7B-v1.5-16K-GGUF/",
-    "hf:TheBloke/vicuna-13B-v1.5-16K-GGUF/",
-    "hf:bartowski/Meta-Llama-3.1-8B-Instruct-GGUF/",
-    "hf:bartowski/Llama-3.3-70B-Instruct-GGUF/",
-)
-
-
 def is_affected(gguf: Path) -> bool:
     header = read_header(gguf)
     architecture = header.fields.get("general.architecture")
@@ -128,35 +146,27 @@ def is_affected(gguf: Path) -> bool:
 
 
 def supersedes(new: ResolvedModel, old: ResolvedModel) -> bool:
-    """Whether the two differ only in that `new` ran on the mended engine."""
-    mended = old.details.get("recipe", {}) | {"revision": FIXED_REVISION}
-    return new.fingerprint != old.fingerprint and new.details.get("recipe") == mended
+    """Whether the two differ only in that `new` ran on the engine without the window fault."""
+    fixed = old.details.get("recipe", {}) | {"revision": FIXED_REVISION}
+    return new.fingerprint != old.fingerprint and new.details.get("recipe") == fixed
 
 
 def fault_warnings(
     models: Iterable[ResolvedModel], stored: Callable[[], Iterable[ResolvedModel]]
 ) -> Iterator[str]:
-    """For those whose replies are, or may be, tainted. `stored` reads all the models of their store.
+    """A warning for each model that the window fault may have tainted. `stored` reads its store's models.
 
-    Release 1 recorded no architecture. A later record of the same weights tells, and so do some sources.
+    Release 1 recorded no architecture. Only a later record of the same weights, or its source, clears one.
     """
     for model in {(model.reference, model.fingerprint): model for model in models}.values():
         if model.engine != "llamacpp" or "sliding_window" in model.details or _is_known_plain(model):
             continue
-        told = {
-            other.details.get("sliding_window") for other in stored() if _weights(other) == _weights(model)
-        }
-        if True in told:
+        same = (other for other in stored() if _weights(other) == _weights(model))
+        if not any(other.details.get("sliding_window") is False for other in same):
             yield (
-                f"Do not trust the replies of {model.reference}: it has sliding-window layers, for which "
-                "release 1's llama.cpp engine computed wrong ones. Run it again with its weights."
-            )
-        elif False not in told:
-            yield (
-                f"The replies of {model.reference} come from release 1's llama.cpp engine, which computed "
-                "wrong ones for models with sliding-window layers, such as Gemma, gpt-oss and Llama 4. The "
-                "store does not say whether this model has any. Run it once with its weights to settle that: "
-                "a model without such layers keeps its replies."
+                f"Do not trust the replies of {model.reference}: release 1's llama.cpp engine computed wrong "
+                "ones for models with sliding-window layers, such as Gemma, gpt-oss and Llama 4. Run it "
+                "again with its weights. A model without such layers keeps its replies."
             )
 
 
