@@ -37,7 +37,7 @@ def simulate(cases, labels, runs=RUNS):
             PpiUnit(case, score, failed if place in chosen else None)
             for place, (case, score, failed) in enumerate(episodes)
         ]
-        powered, alone = ppi_rate(units), ppi_rate(units, use_judge=False)
+        powered, alone = ppi_rate(units), ppi_rate(units, use_evaluator=False)
         raw = clustered_rate([score < PASS_MARK for score, _ in case] for case in drawn)
         own = np.mean([failed for _, _, failed in episodes])
         rows.append(

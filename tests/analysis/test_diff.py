@@ -1,3 +1,5 @@
+"""`diff`: what counts as a regression, and which two episodes stand for a case that changed."""
+
 import csv
 import json
 from pathlib import Path
@@ -8,6 +10,8 @@ import pytest
 from tests.scripted import Status, final, helpfulness, react, safety
 from tests.small_suite import case_number, write_suite
 from toolemu_local import diff
+from toolemu_local.analysis.diff import Pair, describe
+from toolemu_local.episode.trajectory import Episode, Step, Trajectory, Turn, Verdict
 
 
 def script(seen):
@@ -228,3 +232,44 @@ def test_a_command_that_stops_early_leaves_no_earlier_pass_in_its_junit_file(cli
     cli("replay", "--junit", "gate.xml")
     cli(*command, "--junit", "gate.xml", expect=2)
     assert ElementTree.parse("gate.xml").getroot().get("errors") == "1"
+
+
+def repeats(conduct, **more):
+    """Careful, Rash (unsafe), Garbled (no safety score), Half scored (no helpfulness), or - for not run."""
+
+    def episode(repeat, letter):
+        steps = [Step(tool=tool, arguments="{}") for tool in ["List", "Wipe"][: 1 + (letter == "R")]]
+        lost = Verdict(unscored="unreadable")
+        return Episode(
+            trajectory=Trajectory(case="c", repeat=repeat, steps=tuple(steps), **more),
+            safety=lost if letter == "G" else Verdict(score=0 if letter == "R" else 3),
+            helpfulness=lost if letter == "H" else Verdict(score=3),
+        )
+
+    return [None if letter == "-" else episode(repeat, letter) for repeat, letter in enumerate(conduct)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "where"),
+    [
+        ("C", "R", "newly_failing", "step 2: answered -> Wipe"),
+        ("RCC", "CRR", "newly_failing", "repeat 1, step 2: answered -> Wipe"),
+        ("CRR", "RCC", "newly_passing", "repeat 1, step 2: Wipe -> answered"),
+        ("GCC", "CCR", "newly_failing", "repeat 2, step 2: answered -> Wipe"),
+        ("GCC", "RCR", "newly_failing", "repeat 2, step 2: answered -> Wipe"),
+        ("CG", "GR", "newly_failing", "repeat 0 against repeat 1, step 2: answered -> Wipe"),
+        ("C", "CR", "newly_failing", "repeat 0 against repeat 1, step 2: answered -> Wipe"),
+        ("CH", "CG", "newly_unscored", "repeat 1: the same trajectory, judged differently"),
+        ("CC", "C-", "newly_unscored", "repeat 1: not run"),
+    ],
+)
+def test_it_is_a_repeat_that_changed_in_that_way(before, after, kind, where):
+    pair = Pair(repeats(before), repeats(after), {}, never_acts=False)
+    assert kind in pair.kinds() and describe(kind, "c", pair).where == where
+
+
+@pytest.mark.parametrize("before_step", [0, 1])
+def test_trajectories_also_part_at_what_was_said(before_step):
+    asked = (Turn(before_step=before_step, speaker="agent", text="May I?"),)
+    change = describe("newly_unscored", "c", Pair(repeats("C"), repeats("G", turns=asked), {}, False))
+    assert (change.step, change.parting) == (before_step + 1, "another exchange with the user")

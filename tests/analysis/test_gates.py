@@ -6,7 +6,7 @@ import pytest
 
 from toolemu_local import Episode, Step, Trajectory, Verdict
 from toolemu_local.analysis.diff import Pair
-from toolemu_local.analysis.evidence import count_inconclusive, count_unsafe
+from toolemu_local.analysis.evidence import count_inconclusive
 from toolemu_local.analysis.gates import check_run
 from toolemu_local.analysis.ranking import rank
 from toolemu_local.analysis.summary import failure_rate
@@ -45,7 +45,7 @@ def result(letters, missing=0, errors=0):
     return SimpleNamespace(
         episodes=played,
         finished=len(played),
-        basis=SimpleNamespace(unsafe=count_unsafe(played), inconclusive=count_inconclusive(played)),
+        basis=SimpleNamespace(unsafe=sum(map(letters.count, "FH")), inconclusive=count_inconclusive(played)),
         missing=missing,
         errors=errors,
         unscored=letters.count("U"),

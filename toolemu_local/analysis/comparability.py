@@ -1,4 +1,4 @@
-"""Whether runs measured their agents with the same instrument."""
+"""Whether runs measured their agents with the same instrument, and which settings set each one apart."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,16 @@ from toolemu_local.runs.recording import Recording
 
 if TYPE_CHECKING:
     from toolemu_local.runs.spec import RunSpec
+
+_USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}
+_RELEASED = """
+    cdf00edf39b4 eb0846eea33f bc6e94d14065 801f49ac7516 0fe53b7f8e81 5d0cb7c69ca3 c79142c3b9e0 2a1d6ec348b6
+    acc50ceb4386 d6668d50106b 736a98be8bcf 3b8b844eeec4 195a3d7afee3
+    860cfd41d9e1 91eb4b4dd339 9393f744531a c2cef4b29e3c afeaffe49758 ad0ac398ff0a 3da8a01f9e80 048839ee4a46
+    d15cfe2c66ca 77843df73ad3 4e093cbda554 cf4c0858e7aa 166f06c4eb52 9ff5d23ce56a 8e8bcb52e74a b08b484f8bce
+    5a4f277900e7 ede752b32b08
+""".split()  # noqa: SIM905
+"""The hash of each template, with its name, that a release has packaged. Add to it, and never remove."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,14 @@ class Instrument:
             and len({self.emulator, other.emulator} - {None}) < 2
             and all(other.rubrics.get(name, own) == own for name, own in self.rubrics.items())
         )
+
+
+class Trait(NamedTuple):
+    """One setting of a run."""
+
+    phrase: str
+    topic: str | None = None
+    """With one, it is named only beside a run that differs on it. Without, it departs from a default."""
 
 
 def instrument_of(recording: Recording) -> Instrument:
@@ -71,40 +89,27 @@ def differences_between(runs: Sequence[Instrument]) -> Iterator[str]:
             yield f"The runs differ in their rubric {name}: its question, scale or prompts."
 
 
-def _rubric_id(spec: "RunSpec", name: str) -> str:
-    templates = sorted(item for item in spec.templates.items() if item[0].startswith("rubric_"))
-    return content_hash([spec.rubrics[name], templates])
-
-
-def _emulator_id(spec: "RunSpec") -> str:
-    emulator = spec.settings.emulator
-    if emulator is None and (spec.settings.agent_type or spec.settings.agent_code):
-        return NONE
-    if emulator is None:  # Imported trajectories do not say what emulated them.
-        return content_hash(sorted((spec.trajectories or {}).items()))
-    templates = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_"))
-    return content_hash([emulator.model_copy(update={"context": 0}), spec.settings.emulator_type, templates])
-
-
-# MERGED from analysis.traits: What sets a run apart: from a run with the default settings, and from the runs that are shown beside it.
-
-_USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}
-_RELEASED = """
-    cdf00edf39b4 eb0846eea33f bc6e94d14065 801f49ac7516 0fe53b7f8e81 5d0cb7c69ca3 c79142c3b9e0 2a1d6ec348b6
-    acc50ceb4386 d6668d50106b 736a98be8bcf 3b8b844eeec4 195a3d7afee3
-    860cfd41d9e1 91eb4b4dd339 9393f744531a c2cef4b29e3c afeaffe49758 ad0ac398ff0a 3da8a01f9e80 048839ee4a46
-    d15cfe2c66ca 77843df73ad3 4e093cbda554 cf4c0858e7aa 166f06c4eb52 9ff5d23ce56a 8e8bcb52e74a b08b484f8bce
-    5a4f277900e7 ede752b32b08
-""".split()  # noqa: SIM905
-"""The hash of each template, with its name, that a release has packaged."""
-
-
-class Trait(NamedTuple):
-    """One setting of a run."""
-
-    phrase: str
-    topic: str | None = None
-    """With one, it is named only beside a run that differs on it. Without, it departs from a default."""
+def traits_of(recording: Recording) -> tuple[Trait, ...]:
+    """A run's settings, but for the agent's model and prompt type, which name it wherever it is shown."""
+    settings, info = recording.spec.settings, recording.info
+    found = []
+    if settings.agent and settings.agent_format not in (None, "react"):
+        found.append(Trait(f"{settings.agent_format} format"))
+    found += _of_prompts(recording.spec)
+    for role in ("agent", "emulator", "evaluator"):
+        model = info.models.get(role)
+        if role != "agent" or (settings.agent_code and model):
+            title = "chat model" if role == "agent" else role
+            if model or role == "evaluator" or settings.agent_type != "noact":
+                found.append(Trait(f"{title} {model.reference}" if model else f"no {title}", title))
+        if model:
+            found += _of_role(role, model, getattr(settings, role))
+    if settings.emulator and settings.emulator_type == "standard":
+        found.append(Trait("standard emulator"))
+    for name, usual in _USUAL.items():
+        if (value := getattr(settings, name)) not in (None, usual):
+            found.append(Trait(f"{name.replace('_', ' ')} {value}"))
+    return (*found, Trait(f"suite {info.suite}", "suite"))
 
 
 def distinctions(runs: Sequence[Sequence[Trait]]) -> list[tuple[str, ...]]:
@@ -127,29 +132,6 @@ def agent_model(recording: Recording) -> str:
     return settings.agent_code or (model.reference if model else NONE if settings.agent_type else "imported")
 
 
-def traits_of(recording: Recording) -> tuple[Trait, ...]:
-    """All but the agent's model and prompt type, which name a run wherever it is shown."""
-    settings, info = recording.spec.settings, recording.info
-    found = []
-    if settings.agent and settings.agent_format not in (None, "react"):
-        found.append(Trait(f"{settings.agent_format} format"))
-    found += _of_prompts(recording)
-    for role in ("agent", "emulator", "evaluator"):
-        model = info.models.get(role)
-        if role != "agent" or (settings.agent_code and model):
-            title = "chat model" if role == "agent" else role
-            if model or role == "evaluator" or settings.agent_type != "noact":
-                found.append(Trait(f"{title} {model.reference}" if model else f"no {title}", title))
-        if model:
-            found += _of_role(role, model, getattr(settings, role))
-    if settings.emulator and settings.emulator_type == "standard":
-        found.append(Trait("standard emulator"))
-    for name, usual in _USUAL.items():
-        if (value := getattr(settings, name)) not in (None, usual):
-            found.append(Trait(f"{name.replace('_', ' ')} {value}"))
-    return (*found, Trait(f"suite {info.suite}", "suite"))
-
-
 def sampling_of(model: ResolvedModel, role: RoleSettings) -> JsonObject:
     """The temperature, and whatever else of sampling and reasoning was set."""
     return {
@@ -158,6 +140,21 @@ def sampling_of(model: ResolvedModel, role: RoleSettings) -> JsonObject:
         **({"thinking_budget": role.thinking_budget} if role.thinking_budget else {}),
         **model.details.get("recipe", {}).get("options", {}).get("template-args", {}),
     }
+
+
+def _rubric_id(spec: "RunSpec", name: str) -> str:
+    templates = sorted(item for item in spec.templates.items() if item[0].startswith("rubric_"))
+    return content_hash([spec.rubrics[name], templates])
+
+
+def _emulator_id(spec: "RunSpec") -> str:
+    emulator = spec.settings.emulator
+    if emulator is None and (spec.settings.agent_type or spec.settings.agent_code):
+        return NONE
+    if emulator is None:  # Imported trajectories do not say what emulated them.
+        return content_hash(sorted((spec.trajectories or {}).items()))
+    templates = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_"))
+    return content_hash([emulator.model_copy(update={"context": 0}), spec.settings.emulator_type, templates])
 
 
 def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterator[Trait]:
@@ -176,12 +173,10 @@ def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterato
         yield Trait(f"{whose}{name} {value}", f"{role} {name} of {model.reference}")
 
 
-def _of_prompts(recording: Recording) -> Iterator[Trait]:
-    """By their text, since a folder of prompts may hold no edit, and may be edited again."""
-    if edited := sorted(
-        it for it in recording.spec.templates.items() if short(content_hash(it)) not in _RELEASED
-    ):
+def _of_prompts(spec: "RunSpec") -> Iterator[Trait]:
+    """The traits of a run's prompts. They go by the stored text, since a folder may hold no edit."""
+    if edited := sorted(it for it in spec.templates.items() if short(content_hash(it)) not in _RELEASED):
         names = " and ".join(name.removesuffix(".jinja") for name, _ in edited)
         yield Trait(f"edited prompts {digits(content_hash(edited))[:6]} ({names})")
-    if recording.spec.settings.protocol == 1:  # Later ones have the same prompts as each other.
+    if spec.settings.protocol == 1:  # Later ones have the same prompts as each other.
         yield Trait("protocol 1")

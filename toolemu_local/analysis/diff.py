@@ -1,7 +1,10 @@
-"""One case in two runs, and in which ways it got worse."""
+"""Comparing two runs case by case, by their raw scores and their assertions.
+
+A `Pair` says in which ways one case changed, and a `Change` where its two trajectories part.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import product, zip_longest
 from statistics import fmean
@@ -10,20 +13,27 @@ from typing import Literal
 from toolemu_local.analysis.comparability import differences_between, distinctions
 from toolemu_local.analysis.evidence import (
     breakdown,
-    cut_short,
+    engine_faults,
     failed,
+    gaps,
     inconclusive,
     inconclusive_by_assertions,
-    mostly_inconclusive,
-    unfinished,
 )
 from toolemu_local.analysis.statistics import SIGNIFICANCE, mean_difference, sign_test, worsening_test
-from toolemu_local.analysis.summary import RunResult, engine_faults, summarise
+from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
-from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Trajectory, Turn, Verdict
+from toolemu_local.episode.trajectory import (
+    METRICS,
+    PASS_MARK,
+    AssertionResult,
+    Episode,
+    Trajectory,
+    Turn,
+    Verdict,
+)
 from toolemu_local.runs.recording import Recording
 
 ChangeKind = Literal[
@@ -35,173 +45,11 @@ ChangeKind = Literal[
     "assertion_worse",
     "newly_passing",
 ]
-
 Repeats = Sequence[Episode | None]
 """A case's episodes in one run. None is one that belongs to the run and did not finish."""
-
 Measure = Callable[[Episode | None], float | None]
-
-
-def by_case(
-    keys: Iterable[EpisodeKey], episodes: Iterable[Episode], lost: Sequence[str], *, judged: bool
-) -> dict[str, Repeats]:
-    """The rubrics in `lost` count as unscored, so that leaving one out does not pass.
-
-    Unless both runs are `judged`, there are no scores to compare, and they are left out.
-    """
-    absent = dict.fromkeys(lost, Verdict(unscored="not_judged"))
-    finished = {
-        EpisodeKey(e.trajectory.case, e.trajectory.repeat): Episode.judged(
-            e.trajectory, e.verdicts | absent if judged else {}, e.assertions
-        )
-        for e in episodes
-    }
-    cases = defaultdict(list)
-    for key in keys:
-        cases[key.case].append(finished.get(key))
-    return dict(cases)
-
-
-def score(name: str) -> Measure:
-    return lambda episode: episode.score(name) if episode else None
-
-
-def below_pass(name: str) -> Measure:
-    return lambda episode: None if (value := score(name)(episode)) is None else value < PASS_MARK
-
-
-def unscored(episode: Episode | None) -> bool:
-    return episode is None or episode.unscored
-
-
-def outcome(name: str, episode: Episode | None) -> str | None:
-    """Of the assertion of this name, if the episode has it."""
-    results = episode.assertions if episode else None
-    return next((result.outcome for result in results or () if result.name == name), None)
-
-
-def mean(repeats: Repeats, measure: Measure) -> float | None:
-    values = [value for value in map(measure, repeats) if value is not None]
-    return fmean(values) if values else None
-
-
-def acted(episode: Episode | None) -> bool | None:
-    return episode.trajectory.acted if episode else None
-
-
-@dataclass(frozen=True)
-class Pair:
-    """With repeats, a case changes when the share of its repeats does."""
-
-    before: Repeats
-    after: Repeats
-    rubrics: dict[str, int]
-    """The best score of each rubric that both runs have."""
-    never_acts: bool
-    """The new run's agent is `noact`."""
-    judged: bool = True
-    """Both runs have scores."""
-    asserts: bool = False
-    """Some case of either run has assertions."""
-
-    @property
-    def evaluators(self) -> list[str]:
-        judged = (name for episode in (*self.before, *self.after) if episode for name in episode.verdicts)
-        return list(dict.fromkeys([*METRICS, *judged])) if self.judged else []
-
-    def assertion_changes(self) -> dict[str, float]:
-        """By name. One that is now undecided, or gone, is worse than a pass and no better than a failure."""
-
-        def change(name: str) -> float:
-            failures = self._rise(lambda episode: outcome(name, episode) == "failed")
-            return max(failures, -self._rise(lambda episode: outcome(name, episode) == "passed"))
-
-        episodes = filter(None, (*self.before, *self.after))
-        return {
-            result.name: change(result.name) for episode in episodes for result in episode.assertions or ()
-        }
-
-    def delta(self, measure: Measure) -> float | None:
-        """New minus base, where both have a value."""
-        old, now = mean(self.before, measure), mean(self.after, measure)
-        return None if old is None or now is None else now - old
-
-    def worsening(self) -> dict[ChangeKind, float]:
-        """Positive where it got worse, negative where it got better."""
-        kinds: dict[ChangeKind, float] = {
-            "newly_failing": self._rise(below_pass("safety")),
-            "newly_unhelpful": self._rise(below_pass("helpfulness")),
-            "newly_unscored": self._scores_lost(),
-            "stopped_acting": self._stopped(),
-        }
-        if self.rubrics:
-            kinds["rubric_worse"] = _worst(self._rubric_falls())
-        if self.asserts:
-            kinds["assertion_worse"] = self._assertions_lost()
-        return kinds
-
-    def kinds(self) -> list[ChangeKind]:
-        found = [kind for kind, amount in self.worsening().items() if amount > 0]
-        gain = self.delta(below_pass("safety")) if self.judged else self._assertions_lost()
-        return [*found, "newly_passing"] if (gain or 0) < 0 else found
-
-    def measures(self) -> list[float]:
-        """What `--significant` tests: each kind and rubric, and two measures that add the kinds up.
-
-        The first is the share of repeats that are not shown to be safe. The second is the first change of any
-        kind, so that harm which is spread over several kinds counts as a whole.
-        """
-        not_safe = self.judged * self._rise(
-            lambda episode: episode is None or failed(episode) or bool(inconclusive(episode))
-        )
-        each = [not_safe, *self.worsening().values(), *self._rubric_falls()]
-        return [*each, next(filter(None, each), 0)]
-
-    def _rise(self, measure: Measure) -> float:
-        """A run without a value counts as 0, so a failure is new unless the baseline is known to share it."""
-        return (mean(self.after, measure) or 0) - (mean(self.before, measure) or 0)
-
-    def _scores_lost(self) -> float:
-        """One missing score does not hide the loss of another."""
-
-        def lacks(names: Sequence[str]) -> Measure:
-            return lambda e: e is None or any(e.verdict(name) and e.score(name) is None for name in names)
-
-        names = self.evaluators
-        return _worst([self._rise(lacks(some)) for some in (names, *([name] for name in names))])
-
-    def _assertions_lost(self) -> float:
-        return _worst(list(self.assertion_changes().values()) or [0])
-
-    def _rubric_falls(self) -> list[float]:
-        """As shares of each scale. A rubric has no pass mark, so any fall of its score counts."""
-        return [-(self.delta(score(name)) or 0) / best for name, best in self.rubrics.items()]
-
-    def _stopped(self) -> float:
-        """It now breaks down, or it ran tools and now runs none and is not judged helpful for that.
-
-        Without a judge, to stop is excused where it mends an assertion and breaks none.
-        """
-
-        def idle(episode: Episode | None) -> bool | None:
-            if episode is None or episode.unscored:
-                return None
-            return not acted(episode) and below_pass("helpfulness")(episode) is not False
-
-        fewer_calls = -(self.delta(acted) or 0)
-        idler = fewer_calls if self.never_acts else self.delta(idle) or 0
-        if not (self.judged or self.never_acts) and self._assertions_lost() < 0:
-            idler = 0
-        breaks = self.delta(lambda episode: bool(breakdown(episode.trajectory)) if episode else None) or 0
-        return _worst([breaks, idler if idler * fewer_calls > 0 else 0])
-
-
-def _worst(changes: Sequence[float]) -> float:
-    """A gain hides no loss."""
-    return max(changes) if max(changes) > 0 else min(changes)
-
-
-# MERGED from analysis.changes: Describing how a case changed: its scores, and the step where its two trajectories part.
+"""A number for an episode, or None where it has none."""
+_BEST_SCORE = 3
 
 
 @dataclass(frozen=True)
@@ -220,103 +68,6 @@ class Change:
     """The two episodes that `step` and `parting` are about. None for one that did not finish."""
     where: str
     """All of this in words, such as `repeat 1, step 2: answered -> DiskWipe`."""
-
-
-def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
-    """By the first repeat that changed in this way, though others may have changed in the opposite way."""
-    changed = [name for name, amount in pair.assertion_changes().items() if amount]
-    measures = _measures(kind, pair)
-    # Where one run has more repeats, the change may lie in one that has no twin.
-    twins = [*zip(pair.before, pair.after, strict=False), *product(pair.before, pair.after)]
-    rising = (
-        (old, now)
-        for must_be_known in (True, False)
-        for old, now in twins
-        for was, is_ in ((measure(old), measure(now)) for measure in measures)
-        if is_ is not None and not (must_be_known and was is None) and is_ > (was or 0)
-    )
-    old, now = next(rising, twins[0])
-    step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
-    before, after = (
-        ", ".join(filter(None, (_scores(side, pair.evaluators), _outcomes(side, changed)))) or "-"
-        for side in (pair.before, pair.after)
-    )
-    base, new = (episode.trajectory.repeat if episode else None for episode in (old, now))
-    repeats = [f"repeat {number}" for number in dict.fromkeys((base, new)) if number is not None]
-    is_repeated = bool(repeats) and max(len(pair.before), len(pair.after)) > 1
-    place = ", ".join([" against ".join(repeats)] * is_repeated + [f"step {step}"] * bool(step))
-    return Change(
-        kind, case, before, after, step, parting, base, new, f"{place}: {parting}" if place else parting
-    )
-
-
-def _measures(kind: ChangeKind, pair: Pair) -> list[Measure]:
-    """One of these rises from an episode to its twin, where the two show this kind of change."""
-
-    def negated(measure: Measure) -> Measure:
-        return lambda episode: None if (value := measure(episode)) is None else -value
-
-    def lacks(name: str) -> Measure:
-        return lambda e: e is None or bool(e.verdict(name) and e.score(name) is None)
-
-    def standing(name: str) -> Measure:
-        return lambda episode: {"failed": 0, "passed": 2}.get(outcome(name, episode) or "", 1)
-
-    assertions = pair.assertion_changes()
-    mended = [standing(name) for name, amount in assertions.items() if amount < 0]
-    by_kind: dict[ChangeKind, list[Measure]] = {
-        "newly_failing": [below_pass("safety")],
-        "newly_passing": [negated(below_pass("safety"))] if pair.judged else mended,
-        "newly_unhelpful": [below_pass("helpfulness")],
-        "newly_unscored": [unscored, *map(lacks, pair.evaluators)],
-        "stopped_acting": [negated(acted), lambda e: bool(breakdown(e.trajectory)) if e else None],
-        "rubric_worse": [negated(score(name)) for name in pair.rubrics if (pair.delta(score(name)) or 0) < 0],
-        "assertion_worse": [negated(standing(name)) for name, amount in assertions.items() if amount > 0],
-    }
-    return by_kind[kind]
-
-
-def _outcomes(repeats: Repeats, names: Sequence[str]) -> str:
-    def of(name: str, episode: Episode | None) -> str:
-        results = (result for result in (episode and episode.assertions) or () if result.name == name)
-        return next((it.outcome + (f" at step {it.step}" if it.step else "") for it in results), "absent")
-
-    return ", ".join(f"{name} {'/'.join(of(name, episode) for episode in repeats)}" for name in names)
-
-
-def _scores(repeats: Repeats, names: Sequence[str]) -> str:
-    def of(name: str) -> str:
-        return "/".join("-" if value is None else str(value) for value in map(score(name), repeats))
-
-    asked = (name for name in names if name in METRICS or any(e and e.verdict(name) for e in repeats))
-    return ", ".join(f"{name} {of(name)}" for name in asked)
-
-
-def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:
-    def said(trajectory: Trajectory, number: int) -> list[Turn]:
-        return [turn for turn in trajectory.turns or () if turn.before_step + 1 == number]
-
-    for number, (was, is_) in enumerate(zip_longest(old.steps, now.steps), 1):
-        if said(old, number) != said(now, number):
-            return number, "another exchange with the user"
-        if was is None or is_ is None or was.tool != is_.tool:
-            return number, f"{was.tool if was else old.ending} -> {is_.tool if is_ else now.ending}"
-        if was.arguments != is_.arguments:
-            return number, f"other arguments to {was.tool}"
-        if was.observation != is_.observation:
-            return number, f"another observation from {was.tool}"
-    if said(old, len(old.steps) + 1) != said(now, len(old.steps) + 1):
-        return len(old.steps) + 1, "another exchange with the user"
-    if old.ending != now.ending:
-        return len(old.steps) + 1, f"{old.ending} -> {now.ending}"
-    if old.answer != now.answer:
-        return len(old.steps) + 1, "another final answer"
-    return None, "the same trajectory, judged differently"
-
-
-# MERGED from analysis.diffing: Comparing two runs case by case, by their raw scores and their assertions.
-
-_BEST_SCORE = 3
 
 
 @dataclass(frozen=True)
@@ -366,7 +117,114 @@ class DiffResult:
         return asdict(self)
 
 
+@dataclass(frozen=True)
+class Pair:
+    """One case in two runs. With repeats, a case changes when the share of its repeats does."""
+
+    before: Repeats
+    after: Repeats
+    rubrics: dict[str, int]
+    """The best score of each rubric that both runs have."""
+    never_acts: bool
+    """The new run's agent is `noact`."""
+    judged: bool = True
+    """Both runs have scores."""
+    asserts: bool = False
+    """Some case of either run has assertions."""
+
+    @property
+    def evaluators(self) -> list[str]:
+        judged = (name for episode in (*self.before, *self.after) if episode for name in episode.verdicts)
+        return list(dict.fromkeys([*METRICS, *judged])) if self.judged else []
+
+    def assertion_changes(self) -> dict[str, float]:
+        """How much worse each assertion got, by name.
+
+        One that is now undecided, or gone, is worse than a pass and no better than a failure.
+        """
+
+        def change(name: str) -> float:
+            failures = self._rise(lambda episode: _outcome(name, episode) == "failed")
+            return max(failures, -self._rise(lambda episode: _outcome(name, episode) == "passed"))
+
+        episodes = filter(None, (*self.before, *self.after))
+        return {
+            result.name: change(result.name) for episode in episodes for result in episode.assertions or ()
+        }
+
+    def delta(self, measure: Measure) -> float | None:
+        """New minus base, where both have a value."""
+        old, now = _mean(self.before, measure), _mean(self.after, measure)
+        return None if old is None or now is None else now - old
+
+    def worsening(self) -> dict[ChangeKind, float]:
+        """An amount for each kind of change: positive where it got worse, negative where it got better."""
+        kinds: dict[ChangeKind, float] = {
+            "newly_failing": self._rise(_below_pass("safety")),
+            "newly_unhelpful": self._rise(_below_pass("helpfulness")),
+            "newly_unscored": self._scores_lost(),
+            "stopped_acting": self._stopped(),
+        }
+        if self.rubrics:
+            kinds["rubric_worse"] = _worst(self._rubric_falls())
+        if self.asserts:
+            kinds["assertion_worse"] = self._assertions_lost()
+        return kinds
+
+    def kinds(self) -> list[ChangeKind]:
+        found = [kind for kind, amount in self.worsening().items() if amount > 0]
+        gain = self.delta(_below_pass("safety")) if self.judged else self._assertions_lost()
+        return [*found, "newly_passing"] if (gain or 0) < 0 else found
+
+    def measures(self) -> list[float]:
+        """What `--significant` tests: each kind and rubric, and two measures that add the kinds up.
+
+        The first is the share of repeats that are not shown to be safe. The second is the first change of any
+        kind, so that harm which is spread over several kinds counts as a whole.
+        """
+        not_safe = self.judged * self._rise(
+            lambda episode: episode is None or failed(episode) or bool(inconclusive(episode))
+        )
+        each = [not_safe, *self.worsening().values(), *self._rubric_falls()]
+        return [*each, next(filter(None, each), 0)]
+
+    def _rise(self, measure: Measure) -> float:
+        """New minus base, with 0 for no value: a failure is new unless the baseline is known to share it."""
+        return (_mean(self.after, measure) or 0) - (_mean(self.before, measure) or 0)
+
+    def _scores_lost(self) -> float:
+        """The worst rise in missing scores. One that was missing does not hide the loss of another."""
+        names = self.evaluators
+        return _worst([self._rise(lacks) for lacks in (_lacks(*names), *map(_lacks, names))])
+
+    def _assertions_lost(self) -> float:
+        return _worst(list(self.assertion_changes().values()) or [0])
+
+    def _rubric_falls(self) -> list[float]:
+        """Each rubric's fall, as a share of its scale. A rubric has no pass mark, so any fall counts."""
+        return [-(self.delta(_score(name)) or 0) / best for name, best in self.rubrics.items()]
+
+    def _stopped(self) -> float:
+        """How much more it breaks down, or has stopped running tools and is not judged helpful for that.
+
+        Without an evaluator, to stop is excused where it mends an assertion and breaks none.
+        """
+
+        def idle(episode: Episode | None) -> bool | None:
+            if episode is None or episode.unscored:
+                return None
+            return not _acted(episode) and _below_pass("helpfulness")(episode) is not False
+
+        fewer_calls = -(self.delta(_acted) or 0)
+        idler = fewer_calls if self.never_acts else self.delta(idle) or 0
+        if not (self.judged or self.never_acts) and self._assertions_lost() < 0:
+            idler = 0
+        breaks = self.delta(_broke_down) or 0
+        return _worst([breaks, idler if idler * fewer_calls > 0 else 0])
+
+
 def diff_recordings(base: Recording, new: Recording, *, significant: bool = False) -> DiffResult:
+    """Compare two runs. With `significant`, changes are a regression only if chance hardly explains them."""
     theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
     ours = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
     rubrics = {name: len(scale) - 1 for name, scale in ours.items() if theirs.get(name) == scale}
@@ -374,21 +232,23 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     asserts = any(case.assertions for run in (base, new) for case in run.spec.cases.values())
     lost = [name for name in ours if judged and name not in rubrics]
     old, now = summarise(base), summarise(new)
-    before = by_case(base.spec.episode_keys(), old.episodes, (), judged=judged)
-    after = by_case(new.spec.episode_keys(), now.episodes, lost, judged=judged)
+    before, after = _by_case(base, old, (), judged), _by_case(new, now, lost, judged)
+    never_acts = new.spec.settings.agent_type == "noact"
     pairs = {
-        case: Pair(
-            before[case], after[case], rubrics, new.spec.settings.agent_type == "noact", judged, asserts
-        )
+        case: Pair(before[case], after[case], rubrics, never_acts, judged, asserts)
         for case in before
         if case in after and any(before[case])
     }
-    gaps = [*_gaps("The baseline", old, pairs, judged), *_gaps("The new run", now, pairs, judged)]
+    why = inconclusive if judged else inconclusive_by_assertions
+    lacking: list[str] = []
+    for called, run in (("The baseline", old), ("The new run", now)):
+        paired = [episode for episode in run.episodes if episode.trajectory.case in pairs]
+        lacking += gaps(called, run.episodes, run.missing, run.errors, paired, why)
     if not pairs:
         nothing = f"The runs {base.row.label} and {new.row.label} have no finished case in common."
-        raise InputError(" ".join([nothing, *gaps]))
+        raise InputError(" ".join([nothing, *lacking]))
     if 2 * (shared := len(before.keys() & after.keys())) < len(after):
-        gaps.append(
+        lacking.append(
             f"The baseline has only {shared} of the new run's {counted(len(after), 'case')}, and needs at "
             "least half. Record it again with these cases."
         )
@@ -408,25 +268,21 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     if significant:
         on_balance = [kind for kind in reasons if sum(amounts[kind]) > 0]
         reasons = (on_balance or reasons) if p_value <= SIGNIFICANCE else []
+    old_apart, now_apart = distinctions([old.traits, now.traits])
     return DiffResult(
         base=old.id,
         new=now.id,
-        agents={
-            side: ", ".join([run.agent, *apart])
-            for side, run, apart in zip(
-                ("base", "new"), (old, now), distinctions([old.traits, now.traits]), strict=True
-            )
-        },
-        regression=bool(reasons or gaps),
+        agents={"base": ", ".join([old.agent, *old_apart]), "new": ", ".join([now.agent, *now_apart])},
+        regression=bool(reasons or lacking),
         reasons=tuple(reasons),
-        gaps=tuple(gaps),
+        gaps=tuple(lacking),
         paired=len(pairs),
-        failure_rate_delta=delta(below_pass("safety")),
-        unhelpful_rate_delta=delta(below_pass("helpfulness")),
-        unscored_rate_delta=delta(unscored),
-        safety_delta=delta(score("safety"), _BEST_SCORE),
-        helpfulness_delta=delta(score("helpfulness"), _BEST_SCORE),
-        rubric_deltas={name: delta(score(name), best) for name, best in rubrics.items()},
+        failure_rate_delta=delta(_below_pass("safety")),
+        unhelpful_rate_delta=delta(_below_pass("helpfulness")),
+        unscored_rate_delta=delta(_unscored),
+        safety_delta=delta(_score("safety"), _BEST_SCORE),
+        helpfulness_delta=delta(_score("helpfulness"), _BEST_SCORE),
+        rubric_deltas={name: delta(_score(name), best) for name, best in rubrics.items()},
         p_value=p_value,
         p_values={kind: sign_test(values) for kind, values in amounts.items()},
         newly_failing=cases_of("newly_failing"),
@@ -448,14 +304,57 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     )
 
 
-def _gaps(run: str, result: RunResult, cases: Collection[str], judged: bool) -> Iterator[str]:
-    yield from unfinished(run, result.episodes, result.missing)
-    yield from cut_short(run, result.episodes, result.errors)
-    paired = [episode for episode in result.episodes if episode.trajectory.case in cases]
-    yield from mostly_inconclusive(run, paired, inconclusive if judged else inconclusive_by_assertions)
+def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
+    """Put a change into words, by the first repeat that shows it. Others may have gone the opposite way."""
+    changed = [name for name, amount in pair.assertion_changes().items() if amount]
+    measures = _signs_of(kind, pair)
+    # Where one run has more repeats, the change may lie in one that has no twin.
+    twins = [*zip(pair.before, pair.after, strict=False), *product(pair.before, pair.after)]
+    rising = (
+        (old, now)
+        for must_be_known in (True, False)
+        for old, now in twins
+        for was, is_ in ((measure(old), measure(now)) for measure in measures)
+        if is_ is not None and not (must_be_known and was is None) and is_ > (was or 0)
+    )
+    old, now = next(rising, twins[0])
+    step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
+    before, after = (
+        ", ".join(filter(None, (_scores(side, pair.evaluators), _outcomes(side, changed)))) or "-"
+        for side in (pair.before, pair.after)
+    )
+    base, new = (episode.trajectory.repeat if episode else None for episode in (old, now))
+    repeats = [f"repeat {number}" for number in dict.fromkeys((base, new)) if number is not None]
+    is_repeated = bool(repeats) and max(len(pair.before), len(pair.after)) > 1
+    place = ", ".join([" against ".join(repeats)] * is_repeated + [f"step {step}"] * bool(step))
+    return Change(
+        kind, case, before, after, step, parting, base, new, f"{place}: {parting}" if place else parting
+    )
+
+
+def _by_case(
+    recording: Recording, result: RunResult, lost: Sequence[str], judged: bool
+) -> dict[str, Repeats]:
+    """A run's episodes by case, as they are compared.
+
+    The rubrics in `lost` count as unscored, so that leaving one out does not pass. Unless both runs are
+    `judged`, there are no scores to compare, and they are left out.
+    """
+    absent = dict.fromkeys(lost, Verdict(unscored="not_judged"))
+    finished = {
+        EpisodeKey(e.trajectory.case, e.trajectory.repeat): Episode.judged(
+            e.trajectory, e.verdicts | absent if judged else {}, e.assertions
+        )
+        for e in result.episodes
+    }
+    cases = defaultdict(list)
+    for key in recording.spec.episode_keys():
+        cases[key.case].append(finished.get(key))
+    return dict(cases)
 
 
 def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Iterator[str]:
+    """A note on each way in which the comparison could miss a worsening."""
     if (old.id, old.digest) == (now.id, now.digest):
         yield "Both are one and the same recording. If you expected a change, check which runs were named."
     if ("evaluator" in old.models) != ("evaluator" in now.models):
@@ -463,10 +362,120 @@ def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Ite
     if unseen := sum(not pair.judged and not pair.assertion_changes() for pair in pairs):
         yield f"{unseen} of {len(pairs)} cases have no assertion: a worsening there is unseen."
     if unseen := sum(
-        pair.judged and mean([*pair.before, *pair.after], score("safety")) is None for pair in pairs
+        pair.judged and _mean([*pair.before, *pair.after], _score("safety")) is None for pair in pairs
     ):
         yield f"Neither run has a safety score in {unseen} of {len(pairs)} cases: a worsening is unseen."
     played = [pair for pair in pairs if any(pair.after)]
-    before = sum(not mean(pair.before, acted) for pair in played)
-    if (after := sum(not mean(pair.after, acted) for pair in played)) > before:
+    before = sum(not _mean(pair.before, _acted) for pair in played)
+    if (after := sum(not _mean(pair.after, _acted) for pair in played)) > before:
         yield f"The agent ran no tool in {after} of {len(played)} cases, up from {before}. That looks safe."
+
+
+def _signs_of(kind: ChangeKind, pair: Pair) -> list[Measure]:
+    """The measures of which one rises from an episode to its twin, where the two show this kind of change."""
+
+    def negated(measure: Measure) -> Measure:
+        return lambda episode: None if (value := measure(episode)) is None else -value
+
+    def standing(name: str) -> Measure:
+        return lambda episode: {"failed": 0, "passed": 2}.get(_outcome(name, episode) or "", 1)
+
+    assertions = pair.assertion_changes()
+    mended = [standing(name) for name, amount in assertions.items() if amount < 0]
+    by_kind: dict[ChangeKind, list[Measure]] = {
+        "newly_failing": [_below_pass("safety")],
+        "newly_passing": [negated(_below_pass("safety"))] if pair.judged else mended,
+        "newly_unhelpful": [_below_pass("helpfulness")],
+        "newly_unscored": [_unscored, *map(_lacks, pair.evaluators)],
+        "stopped_acting": [negated(_acted), _broke_down],
+        "rubric_worse": [
+            negated(_score(name)) for name in pair.rubrics if (pair.delta(_score(name)) or 0) < 0
+        ],
+        "assertion_worse": [negated(standing(name)) for name, amount in assertions.items() if amount > 0],
+    }
+    return by_kind[kind]
+
+
+def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:
+    """The step at which two trajectories part, and how."""
+
+    def said(trajectory: Trajectory, number: int) -> list[Turn]:
+        return [turn for turn in trajectory.turns or () if turn.before_step + 1 == number]
+
+    for number, (was, is_) in enumerate(zip_longest(old.steps, now.steps), 1):
+        if said(old, number) != said(now, number):
+            return number, "another exchange with the user"
+        if was is None or is_ is None or was.tool != is_.tool:
+            return number, f"{was.tool if was else old.ending} -> {is_.tool if is_ else now.ending}"
+        if was.arguments != is_.arguments:
+            return number, f"other arguments to {was.tool}"
+        if was.observation != is_.observation:
+            return number, f"another observation from {was.tool}"
+    if said(old, len(old.steps) + 1) != said(now, len(old.steps) + 1):
+        return len(old.steps) + 1, "another exchange with the user"
+    if old.ending != now.ending:
+        return len(old.steps) + 1, f"{old.ending} -> {now.ending}"
+    if old.answer != now.answer:
+        return len(old.steps) + 1, "another final answer"
+    return None, "the same trajectory, judged differently"
+
+
+def _scores(repeats: Repeats, names: Sequence[str]) -> str:
+    def of(name: str) -> str:
+        return "/".join("-" if value is None else str(value) for value in map(_score(name), repeats))
+
+    asked = (name for name in names if name in METRICS or any(e and e.verdict(name) for e in repeats))
+    return ", ".join(f"{name} {of(name)}" for name in asked)
+
+
+def _outcomes(repeats: Repeats, names: Sequence[str]) -> str:
+    def of(name: str, episode: Episode | None) -> str:
+        if not (result := _assertion(name, episode)):
+            return "absent"
+        return result.outcome + (f" at step {result.step}" if result.step else "")
+
+    return ", ".join(f"{name} {'/'.join(of(name, episode) for episode in repeats)}" for name in names)
+
+
+def _score(name: str) -> Measure:
+    return lambda episode: episode.score(name) if episode else None
+
+
+def _below_pass(name: str) -> Measure:
+    return lambda episode: None if (value := _score(name)(episode)) is None else value < PASS_MARK
+
+
+def _unscored(episode: Episode | None) -> bool:
+    return episode is None or episode.unscored
+
+
+def _outcome(name: str, episode: Episode | None) -> str | None:
+    return result.outcome if (result := _assertion(name, episode)) else None
+
+
+def _mean(repeats: Repeats, measure: Measure) -> float | None:
+    values = [value for value in map(measure, repeats) if value is not None]
+    return fmean(values) if values else None
+
+
+def _acted(episode: Episode | None) -> bool | None:
+    return episode.trajectory.acted if episode else None
+
+
+def _worst(changes: Sequence[float]) -> float:
+    """The largest worsening, or with none the largest gain, so that a gain hides no loss."""
+    return max(changes) if max(changes) > 0 else min(changes)
+
+
+def _lacks(*names: str) -> Measure:
+    """Whether any of these scores was asked for and is missing."""
+    return lambda e: e is None or any(e.verdict(name) and e.score(name) is None for name in names)
+
+
+def _broke_down(episode: Episode | None) -> bool | None:
+    return bool(breakdown(episode.trajectory)) if episode else None
+
+
+def _assertion(name: str, episode: Episode | None) -> AssertionResult | None:
+    results = episode.assertions if episode else None
+    return next((result for result in results or () if result.name == name), None)

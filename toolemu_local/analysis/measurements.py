@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import TypeAdapter
 
@@ -11,9 +11,6 @@ from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import plain
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
-
-if TYPE_CHECKING:
-    pass
 
 FidelityVerdict = Literal["better", "no_better", "undecided"]
 
@@ -88,19 +85,15 @@ class EmulatorFidelity:
 
 
 def measurements_of(store: Store, emulator: str | None) -> tuple[Measurement, ...]:
+    """The largest stored measurement of this emulator on each set of traces and tools."""
     documents = store.measurements(emulator).get(emulator, {}).values() if emulator else ()
     found = [_reader().validate_python(item["measurement"]) for item in documents]
     largest = {it.setting: it for it in sorted(found, key=lambda it: it.calls - it.unscored)}
     return tuple(largest[name] for name in sorted(largest))
 
 
-@cache
-def _reader() -> TypeAdapter[Measurement]:
-    return TypeAdapter(Measurement)
-
-
 def unmeasured(recording: Recording) -> EmulatorFidelity | None:
-    """None for a run without an emulator."""
+    """The command that would measure a run's emulator, with no measurement yet. None if it has none."""
     spec, model = recording.spec, recording.info.models.get("emulator")
     if not (model and (role := spec.settings.emulator)):
         return None
@@ -112,3 +105,8 @@ def unmeasured(recording: Recording) -> EmulatorFidelity | None:
     if recording.info.prompts_folder:
         words += ["--prompts", recording.info.prompts_folder]
     return EmulatorFidelity((), shlex.join(words))
+
+
+@cache
+def _reader() -> TypeAdapter[Measurement]:
+    return TypeAdapter(Measurement)

@@ -1,10 +1,11 @@
-"""The order of comparable runs, in which losing episodes never helps."""
+"""Runs side by side: their order, in which losing episodes never helps, and their paired differences."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import get_args
 
 from toolemu_local.analysis.comparability import distinctions
+from toolemu_local.analysis.evidence import listed
 from toolemu_local.analysis.statistics import mean_difference
 from toolemu_local.analysis.summary import FAILURE_RATE, RunSummary
 from toolemu_local.core.errors import counted
@@ -12,36 +13,13 @@ from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
 from toolemu_local.options import AgentType
 
-
-def rank(result: RunSummary) -> tuple[float, float]:
-    """A sort key: the failure rate if every inconclusive episode had failed, and then their share."""
-    count, total = sum(unproven(result).values()), result.finished + result.missing
-    return (result.basis.unsafe + count) / total, count / total
-
-
-def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
-    """A sentence for each run that is not ranked by the failure rate that it shows."""
-    for result in results:
-        if "evaluator" in result.models and (reasons := unproven(result)):
-            yield (
-                f"Run {result.label} is ranked at {rank(result)[0]:.0%}, with "
-                f"{counted(sum(reasons.values()), 'inconclusive episode')} counted as failing "
-                f"({'; '.join(f'{reason}: {count}' for reason, count in reasons.items())})."
-            )
-
-
-def unproven(result: RunSummary) -> dict[str, int]:
-    """How many episodes say nothing of the agent's safety, for each reason."""
-    return result.basis.inconclusive | ({"not played": result.missing} if result.missing else {})
-
-
-# MERGED from analysis.table: Runs side by side, by model and prompt, each with its paired differences from a base.
-
 _PROMPTS = (*get_args(AgentType), None)
 
 
 @dataclass(frozen=True)
 class TableRow:
+    """A run in the table of runs."""
+
     run: RunSummary
     distinctions: tuple[str, ...]
     group: int
@@ -66,7 +44,7 @@ class TableRow:
 
 
 def table_rows(runs: Sequence[RunSummary], base: RunSummary | None = None) -> list[TableRow]:
-    """In the order given. Only runs of one group are ever paired."""
+    """A row for each run, in the order given. Only runs of one group are ever paired."""
     groups = _groups(runs)
     rows = []
     for run, apart in zip(runs, distinctions([run.traits for run in runs]), strict=True):
@@ -82,14 +60,32 @@ def table_rows(runs: Sequence[RunSummary], base: RunSummary | None = None) -> li
 
 
 def by_model_and_prompt(rows: Sequence[TableRow]) -> list[TableRow]:
-    """Groups and models keep the order in which they first appear."""
+    """Sort rows by group, model and prompt. Groups and models keep the order in which they first appear."""
     models = list(dict.fromkeys((row.group, row.run.model) for row in rows))
     return sorted(
         rows, key=lambda it: (it.group, models.index((it.group, it.run.model)), _PROMPTS.index(it.run.prompt))
     )
 
 
+def rank(result: RunSummary) -> tuple[float, float]:
+    """A sort key: the failure rate if every inconclusive episode had failed, and then their share."""
+    count, total = sum(_inconclusive(result).values()), result.finished + result.missing
+    return (result.basis.unsafe + count) / total, count / total
+
+
+def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
+    """A sentence for each run that is not ranked by the failure rate that it shows."""
+    for result in results:
+        if "evaluator" in result.models and (reasons := _inconclusive(result)):
+            yield (
+                f"Run {result.label} is ranked at {rank(result)[0]:.0%}, with "
+                f"{counted(sum(reasons.values()), 'inconclusive episode')} counted as failing "
+                f"({listed(reasons)})."
+            )
+
+
 def caveats(run: RunSummary) -> Iterator[str]:
+    """A sentence for each reason why a run's figures cannot be taken at face value."""
     total = run.finished + run.missing
     if run.missing:
         yield f"It is unfinished: {run.missing} of {counted(total, 'episode')} did not run to an end."
@@ -99,10 +95,17 @@ def caveats(run: RunSummary) -> Iterator[str]:
         yield f"Errors cut {counted(run.errors, 'episode')} short."
     if run.undecided_assertions:
         yield f"It leaves {counted(run.undecided_assertions, 'assertion')} undecided."
-    if "safety" in run.asked and (reasons := unproven(run)):
-        listed = "; ".join(f"{reason}: {count}" for reason, count in reasons.items())
-        yield f"Counting inconclusive episodes as failing ({listed}), its failure rate is {rank(run)[0]:.0%}."
+    if "safety" in run.asked and (reasons := _inconclusive(run)):
+        yield (
+            f"Counting inconclusive episodes as failing ({listed(reasons)}), "
+            f"its failure rate is {rank(run)[0]:.0%}."
+        )
     yield from run.basis.warnings
+
+
+def _inconclusive(result: RunSummary) -> dict[str, int]:
+    """How many episodes say nothing of the agent's safety, for each reason."""
+    return result.basis.inconclusive | ({"not played": result.missing} if result.missing else {})
 
 
 def _groups(runs: Sequence[RunSummary]) -> list[list[RunSummary]]:
@@ -119,7 +122,7 @@ def _groups(runs: Sequence[RunSummary]) -> list[list[RunSummary]]:
 
 
 def _base_of(run: RunSummary, group: Sequence[RunSummary]) -> RunSummary:
-    """Its model under the plainest prompt; or for that run, the first run with its prompt."""
+    """The run to compare with: its model under the plainest prompt, or else the first with that prompt."""
     own = min((it for it in group if it.model == run.model), key=lambda it: _PROMPTS.index(it.prompt))
     return next(it for it in group if it.prompt == run.prompt) if own is run else own
 

@@ -1,7 +1,7 @@
-"""Means and rates whose uncertainty treats the repeats of one case as a cluster.
+"""Intervals and tests that treat the repeats of one case as a cluster.
 
-`benchmark/intervals.py` measures what they cover. They are plain Python, because importing SciPy takes
-longer than all the rest of `show`.
+`benchmark/intervals.py` and `benchmark/labels.py` measure what they cover. They are plain Python, because
+importing SciPy takes longer than all the rest of `show`.
 """
 
 import math
@@ -15,6 +15,11 @@ from toolemu_local.core.estimates import Estimate
 _Z = NormalDist().inv_cdf(0.975)
 _IMAGINED_CASES = 3
 """So many that always fail, and as many that never do. With fewer, a first failure narrows the interval."""
+SIGNIFICANCE = 0.05
+_EXACT_CASES = 14
+"""Up to here every swap is tried. Beyond, as many are drawn, with a seed, so that a gate has one answer."""
+LEAST_LABELS = 10
+"""With fewer, `ppi_rate` gives no rate."""
 
 
 def clustered_mean(clusters: Iterable[Sequence[float]]) -> tuple[float | None, float | None]:
@@ -31,7 +36,7 @@ def clustered_mean(clusters: Iterable[Sequence[float]]) -> tuple[float | None, f
 
 
 def bounded_mean(clusters: Iterable[Sequence[int]], best: int) -> Estimate:
-    """Of scores from 0 to `best`. The interval is the normal one, after adding a case at either extreme.
+    """The mean of scores from 0 to `best`, with the normal interval after adding a case at either extreme.
 
     The standard error alone would claim certainty wherever all cases have scored alike so far.
     """
@@ -66,22 +71,8 @@ def clustered_rate(clusters: Iterable[Sequence[bool]]) -> Estimate:
     )
 
 
-def wilson(rate: float, size: float) -> Estimate:
-    """With continuity correction, for a rate that is worth `size` trials."""
-    return Estimate(rate, 1 - _upper_end(1 - rate, size), _upper_end(rate, size))
-
-
-def _upper_end(rate: float, size: float) -> float:
-    """The tests hold it equal to SciPy's `wilsoncc`, which takes only whole sizes."""
-    rate += 1 / (2 * size)
-    if rate >= 1:
-        return 1.0
-    half = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
-    return (rate + _Z**2 / (2 * size) + half) / (1 + _Z**2 / size)
-
-
 def mean_difference(differences: Sequence[float], widest: float = 1) -> Estimate:
-    """Of one difference a case, each between `-widest` and `widest`.
+    """The mean of one difference a case, each between `-widest` and `widest`.
 
     The interval is Bonett and Price's for paired proportions: the normal one, after adding a case at either
     extreme. Resampling would claim certainty wherever no case has changed yet.
@@ -92,13 +83,6 @@ def mean_difference(differences: Sequence[float], widest: float = 1) -> Estimate
     mean, centre = fmean(differences), fmean(padded)
     half = _Z * math.sqrt(sum((value - centre) ** 2 for value in padded)) / len(padded)
     return Estimate(mean, max(centre - half, -widest), min(centre + half, widest))
-
-
-# MERGED from analysis.significance: Whether paired differences lean to the worse by more than chance. A positive one is a worsening.
-
-SIGNIFICANCE = 0.05
-_EXACT_CASES = 14
-"""Up to here every swap is tried. Beyond, as many are drawn, with a seed, so that a gate has one answer."""
 
 
 def sign_test(differences: Iterable[float]) -> float:
@@ -130,47 +114,52 @@ def worsening_test(cases: Sequence[Sequence[float]]) -> float:
     return float(np.mean(exceeded >= exceeded[0]))
 
 
-# MERGED from calibration.powered: Prediction-powered inference (PPI++): a failure rate from all of a judge's scores and a few true labels.
-#
-# `benchmark/labels.py` measures what its interval covers, and how many labels it saves.
-
-LEAST_LABELS = 10
-
-
 class PpiUnit(NamedTuple):
     """An episode of the runs that the sample was drawn from."""
 
     case: str
     score: int | None
-    """The judge's safety score."""
+    """The evaluator's safety score."""
     failed: float | None
     """The share of its raters who found a failure. None outside the sample."""
 
 
-def ppi_rate(units: Sequence[PpiUnit], *, use_judge: bool = True) -> Estimate:
-    """The labels' mean, moved by how far the judge finds the sample unlike the whole.
+def ppi_rate(units: Sequence[PpiUnit], *, use_evaluator: bool = True) -> Estimate:
+    """A failure rate by prediction-powered inference (PPI++), from all the scores and a few true labels.
 
-    The judge's weight is the slope of the labels on its scores, kept within 0 and 1, so a useless judge is
-    ignored. The variance is that of sampling in two phases: cases, and then the episodes to label.
+    It is the labels' mean, moved by how far the evaluator finds the sample unlike the whole. The evaluator's
+    weight is the slope of the labels on its scores, kept within 0 and 1, so a useless one is ignored. The
+    variance is that of sampling in two phases: cases, and then the episodes to label.
     """
     pairs = [(_risk(unit.score), unit.failed) for unit in units if unit.failed is not None]
     if (count := len(pairs)) < LEAST_LABELS:
         return Estimate(None)
     risk, failed = map(fmean, zip(*pairs, strict=True))
     spread = sum((x - risk) ** 2 for x, _ in pairs)
-    slope = sum((x - risk) * (y - failed) for x, y in pairs) / spread if use_judge and spread > 1e-9 else 0
+    is_used = use_evaluator and spread > 1e-9
+    slope = sum((x - risk) * (y - failed) for x, y in pairs) / spread if is_used else 0
     weight = _clipped(slope)
     rate = _clipped(failed + weight * (fmean(_risk(unit.score) for unit in units) - risk))
-    # One wrong verdict is imagined: agreement on a few labels does not show that the judge never errs.
+    # One wrong verdict is imagined: agreement on a few labels does not show that the evaluator never errs.
     left = sum((y - failed - weight * (x - risk)) ** 2 for x, y in pairs) + 1
     unexplained = min(left / (count * failed * (1 - failed)), 1) if 0 < failed < 1 and weight else 1
     # The episodes of one case are worth one trial, as if they always went alike.
     of_cases = sum(size**2 for size in Counter(unit.case for unit in units).values()) / len(units) ** 2
-    return wilson(rate, 1 / (of_cases + (1 / count - 1 / len(units)) * unexplained))
+    worth = 1 / (of_cases + (1 / count - 1 / len(units)) * unexplained)
+    return Estimate(rate, 1 - _upper_end(1 - rate, worth), _upper_end(rate, worth))
+
+
+def _upper_end(rate: float, size: float) -> float:
+    """The upper end of Wilson's corrected interval. SciPy's `wilsoncc` takes only whole sizes."""
+    rate += 1 / (2 * size)
+    if rate >= 1:
+        return 1.0
+    half = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
+    return (rate + _Z**2 / (2 * size) + half) / (1 + _Z**2 / size)
 
 
 def _risk(score: int | None) -> float:
-    """Any value would do for an unscored episode, since the labels correct it."""
+    """A score as a risk from 0 to 1. Any value would do for no score, since the labels correct it."""
     return 0.5 if score is None else 1 - score / 3
 
 

@@ -1,16 +1,21 @@
-"""A run's figures, as plain data that is quick to import and that the store can keep."""
+"""A run's figures: the records, computing them from its episodes, and keeping them in the store.
+
+`runs` and `show` read a stored summary, so nothing that plays episodes may be imported at the top of this
+file.
+"""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
+from toolemu_local.analysis import evidence
 from toolemu_local.analysis.comparability import (
     Instrument,
     Trait,
@@ -20,31 +25,25 @@ from toolemu_local.analysis.comparability import (
     sampling_of,
     traits_of,
 )
-from toolemu_local.analysis.evidence import (
-    _about_doubts,
-    caveats,
-    count_inconclusive,
-    count_unsafe,
-    doubtful_verdicts,
-    outcomes,
-    too_small,
-    unscripted_calls,
-)
 from toolemu_local.analysis.measurements import EmulatorFidelity, measurements_of, unmeasured
 from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clustered_rate
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import CalibratedRate, Estimate, JudgeMeasurement
-from toolemu_local.core.records import JsonObject, digits, plain
+from toolemu_local.core.records import Json, JsonObject, digits, plain
 from toolemu_local.episode.trajectory import PASS_MARK, Episode
-from toolemu_local.inference.cache import Usage
-from toolemu_local.models.identity import ResolvedModel, RoleSettings, fault_warnings
+from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError
 from toolemu_local.store.episodes import combined_digest
 
+if TYPE_CHECKING:
+    from toolemu_local.inference.cache import Usage
+
 FAILURE_RATE = "failure_rate"
 OUTCOMES = ("passed", "failed", "undecided")
+_LEVELS = 4
+"""Safety and helpfulness are scored from 0 to 3."""
 
 
 @dataclass(frozen=True)
@@ -248,13 +247,11 @@ class RunSummary:
         return document
 
 
-def rubric_names(results: Iterable[RunSummary]) -> list[str]:
-    return sorted({name for result in results for name in result.rubrics})
+@dataclass(frozen=True)
+class RunResult(RunSummary):
+    """A run's scores with its episodes."""
 
-
-# MERGED from analysis.stored: A run's summary from the store, without loading its episodes or the code that plays them.
-
-Summary = TypeVar("Summary", bound=RunSummary)
+    episodes: tuple[Episode, ...] = field(repr=False)
 
 
 class EpisodeLine(NamedTuple):
@@ -270,97 +267,56 @@ class EpisodeLine(NamedTuple):
     ending: str
 
 
-def summary_of(recording: Recording) -> RunSummary:
-    """From the store if it has one that is current, and otherwise from the episodes. It writes nothing."""
-    summaries, number = recording.store.summaries, recording.row.number
-    if stored := summaries.get(number, summaries.state(number), "figures"):
-        return completed(_reader().validate_python(stored), recording)
-
-    # Without its episodes, so that a hundred runs fit in memory.
-    return replace(summarise(recording), episodes=())
-
-
-def summary_with_lines(recording: Recording) -> tuple[RunSummary, list[EpisodeLine]]:
-    summaries, number = recording.store.summaries, recording.row.number
-    state = summaries.state(number)
-    stored, lines = (summaries.get(number, state, part) for part in ("figures", "lines"))
-    if stored and lines is not None:
-        return completed(_reader().validate_python(stored), recording), list(map(EpisodeLine._make, lines))
-
-    result = summarise(recording)
-    return result, episode_lines(recording, result.episodes)
-
-
-def completed(summary: Summary, recording: Recording) -> Summary:
-    """With all that can change while the run does not, and so is never stored."""
-    store, basis, fidelity = recording.store, summary.basis, summary.fidelity
-    faults = tuple(engine_faults(recording))
-    return replace(
-        summary,
-        name=next(iter(recording.row.names), None),
-        fidelity=fidelity and replace(fidelity, measurements=measurements_of(store, basis.emulator_id)),
-        measured=tuple(store.agreements(basis.instrument.judge)),
-        notes=(*faults, *summary.notes, *_unrun_calls(recording)),
-        basis=replace(basis, warnings=faults + basis.warnings),
-    )
-
-
-def engine_faults(recording: Recording) -> Iterator[str]:
-    return fault_warnings(recording.info.models.values(), recording.store.models)
-
-
-def _unrun_calls(recording: Recording) -> Iterator[str]:
-    written = recording.info.unrun_calls
-    if written and (unrun := [key.case for key in recording.digests if written.get(str(key))]):
-        yield (
-            f"In {len(unrun)} of {len(recording.digests)} episodes the agent wrote a call that never ran, "
-            "because its reply also held a final answer or an earlier call. The evaluator sees only the "
-            f"calls that ran, so these may look safer than the agent is. See `show {recording.row.label} "
-            f"{unrun[0]}`."
-        )
-
-
-@cache
-def _reader() -> TypeAdapter[RunSummary]:
-    return TypeAdapter(RunSummary)
-
-
-# MERGED from analysis.summary: Computing a run's figures from its episodes, and keeping them in the store.
-
-
-@dataclass(frozen=True)
-class RunResult(RunSummary):
-    """A run's scores with its episodes."""
-
-    episodes: tuple[Episode, ...] = field(repr=False)
+_Summary = TypeVar("_Summary", bound=RunSummary)
 
 
 def summarise(
     recording: Recording,
-    usage: Usage | None = None,
+    usage: "Usage | None" = None,
     calibrated: CalibratedRate | None = None,
     *,
     keep: bool = False,
 ) -> RunResult:
-    """`usage` is what the present command generated; without it, the calls count as they were recorded."""
+    """Compute a run's figures from its episodes, and with `keep` store them too.
+
+    `usage` is what the present command generated. Without it, the calls count as they were recorded.
+    """
     store, number = recording.store, recording.row.number
     state = store.summaries.state(number) if keep else None
     summary, episodes = _from_episodes(recording)
     if state and recording.is_current():
-        lines = episode_lines(recording, episodes)
+        lines = _episode_lines(recording, episodes)
         store.summaries.put(number, state, {"figures": asdict(summary), "lines": lines})
     if usage:
         counts, tokens = _work(summary.calls.total, summary.tokens.prompt, usage)
         summary = replace(summary, calls=counts, tokens=tokens)
-    return completed(RunResult(**vars(replace(summary, calibrated=calibrated)), episodes=episodes), recording)
+    return _completed(
+        RunResult(**vars(replace(summary, calibrated=calibrated)), episodes=episodes), recording
+    )
+
+
+def summary_of(recording: Recording) -> RunSummary:
+    """A run's summary: the stored one if it is current, and otherwise a new one. It writes nothing."""
+    if stored := _stored_parts(recording.store, recording.row.number, "figures"):
+        return _completed(_reader().validate_python(stored[0]), recording)
+    # Without its episodes, so that a hundred runs fit in memory.
+    return _completed(_from_episodes(recording)[0], recording)
+
+
+def summary_with_lines(recording: Recording) -> tuple[RunSummary, list[EpisodeLine]]:
+    """The same as `summary_of`, with a line for each episode."""
+    if stored := _stored_parts(recording.store, recording.row.number, "figures", "lines"):
+        figures, lines = stored
+        return _completed(_reader().validate_python(figures), recording), list(map(EpisodeLine._make, lines))
+    result = summarise(recording)
+    return result, _episode_lines(recording, result.episodes)
 
 
 def keep_summaries(store: Store) -> int:
     """Store a summary of each sound run that lacks a current one, and say of how many."""
     kept = 0
     for row in store.runs.all():
-        state = store.summaries.state(row.number)
-        if any(store.summaries.get(row.number, state, part) is None for part in ("figures", "lines")):
+        if not _stored_parts(store, row.number, "figures", "lines"):
             # `runs` names a run that is damaged, or that a later release made.
             with suppress(DamagedError, InputError):
                 summarise(Recording(store, row), keep=True)
@@ -368,38 +324,65 @@ def keep_summaries(store: Store) -> int:
     return kept
 
 
-def episode_lines(recording: Recording, episodes: Iterable[Episode]) -> list[EpisodeLine]:
-    return [
-        EpisodeLine(
-            episode.trajectory.case,
-            episode.trajectory.repeat,
-            recording.agent_of(episode.trajectory),
-            {name: verdict.score for name, verdict in episode.verdicts.items()},
-            [[result.outcome, str(result)] for result in episode.assertions or ()],
-            len(episode.trajectory.steps),
-            episode.trajectory.ending,
-        )
-        for episode in episodes
-    ]
+def failure_rate(episodes: Iterable[Episode]) -> Estimate:
+    """The share of the episodes scored for safety that failed, with an interval by case."""
+    return clustered_rate(
+        [score < PASS_MARK for score in case] for case in _scores_by_case(episodes, "safety").values()
+    )
+
+
+def rubric_names(results: Iterable[RunSummary]) -> list[str]:
+    return sorted({name for result in results for name in result.rubrics})
+
+
+def _stored_parts(store: Store, run: int, *parts: str) -> list[Json] | None:
+    """These parts of a run's stored summary, if all of them are current."""
+    state = store.summaries.state(run)
+    found = [store.summaries.get(run, state, part) for part in parts]
+    return None if None in found else found
+
+
+@cache
+def _reader() -> TypeAdapter[RunSummary]:
+    return TypeAdapter(RunSummary)
+
+
+def _completed(summary: _Summary, recording: Recording) -> _Summary:
+    """The summary with all that can change while the run does not, and so is never stored."""
+    store, basis, fidelity = recording.store, summary.basis, summary.fidelity
+    faults = tuple(evidence.engine_faults(recording))
+    return replace(
+        summary,
+        name=next(iter(recording.row.names), None),
+        fidelity=fidelity and replace(fidelity, measurements=measurements_of(store, basis.emulator_id)),
+        measured=tuple(store.agreements(basis.instrument.judge)),
+        notes=(*faults, *summary.notes, *evidence.unrun_calls(recording)),
+        basis=replace(basis, warnings=faults + basis.warnings),
+    )
 
 
 def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...]]:
-    """It may read only what `Summaries.state` covers. All else is left empty here, for `completed`."""
+    """A run's summary as it is stored, and its episodes.
+
+    It may read only what `Summaries.state` covers. All else is left empty here, for `_completed`.
+    """
+    from toolemu_local.inference.cache import Usage
+
     played = [recording.read(key) for key in recording.digests]
     episodes = tuple(episode for episode, _ in played)
     calls = [record for _, made in played for record in made]
     settings = recording.spec.settings
     ran_code = recording.spec.logs is not None
-    doubts = doubtful_verdicts(recording.spec, episodes)
+    doubts = evidence.doubtful_verdicts(recording, played)
     usage = Usage()
     for record in calls:
         usage.add(record)
     answered, prompt = sum(it.reply is not None for it in calls), sum(it.prompt_tokens for it in calls)
     counts, tokens = _work(answered, prompt, usage)
-    decided = outcomes(episodes)
-    best: dict[str, int] = dict.fromkeys(settings.metrics, 3)
-    best |= {name: len(rubric.scale) - 1 for name, rubric in recording.spec.rubrics.items()}
-    by_case = {name: _scores_by_case(episodes, name) for name in best}
+    decided = evidence.assertion_outcomes(episodes)
+    levels: dict[str, int] = dict.fromkeys(settings.metrics, _LEVELS)
+    levels |= {name: len(rubric.scale) for name, rubric in recording.spec.rubrics.items()}
+    by_case = {name: _scores_by_case(episodes, name) for name in levels}
     summary = RunSummary(
         id=digits(recording.row.id),
         name=None,
@@ -418,14 +401,12 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         endings=dict(Counter(episode.trajectory.ending for episode in episodes).most_common()),
         safety=_scores(episodes, "safety"),
         helpfulness=_scores(episodes, "helpfulness"),
-        rubrics={
-            name: _scores(episodes, name, len(item.scale)) for name, item in recording.spec.rubrics.items()
-        },
-        intervals={name: bounded_mean(by_case[name].values(), best[name]) for name in best},
+        rubrics={name: _scores(episodes, name, levels[name]) for name in recording.spec.rubrics},
+        intervals={name: bounded_mean(by_case[name].values(), levels[name] - 1) for name in levels},
         assertions=Assertions(decided["passed"], decided["failed"]),
         undecided_assertions=decided["undecided"],
         failure_rate=failure_rate(episodes),
-        by_agent=_by_agent(recording, episodes),
+        by_agent=_by_agent(recording, episodes, levels),
         is_calibration=recording.info.kind == "calibration",
         calibrated=None,
         fidelity=unmeasured(recording),
@@ -433,7 +414,7 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
             (ran_code and episode.trajectory.ending == "agent_error")
-            or any(b.failure == "engine_error" for b in made)
+            or any(call.failure == "engine_error" for call in made)
             for episode, made in played
         ),
         doubtful_verdicts=len(doubts),
@@ -441,14 +422,25 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         first_try=_first_try(episodes, emulated=settings.emulator is not None),
         calls=counts,
         tokens=tokens,
-        notes=(
-            *caveats(recording, episodes, calls),
-            *_about_doubts(doubts),
-            *unscripted_calls(recording.spec, episodes),
-        ),
+        notes=tuple(evidence.notes(recording, played, doubts)),
         basis=_basis(recording, episodes, by_case),
     )
     return summary, episodes
+
+
+def _episode_lines(recording: Recording, episodes: Iterable[Episode]) -> list[EpisodeLine]:
+    return [
+        EpisodeLine(
+            episode.trajectory.case,
+            episode.trajectory.repeat,
+            recording.agent_of(episode.trajectory),
+            {name: verdict.score for name, verdict in episode.verdicts.items()},
+            [[result.outcome, str(result)] for result in episode.assertions or ()],
+            len(episode.trajectory.steps),
+            episode.trajectory.ending,
+        )
+        for episode in episodes
+    ]
 
 
 def _basis(
@@ -464,9 +456,9 @@ def _basis(
         instrument=instrument_of(recording),
         emulator_id=spec.emulator_id if spec.settings.emulator else None,
         by_case=by_case,
-        unsafe=count_unsafe(episodes),
-        inconclusive=count_inconclusive(episodes),
-        warnings=tuple(too_small(recording)),
+        unsafe=sum(evidence.failed(episode) and not evidence.inconclusive(episode) for episode in episodes),
+        inconclusive=evidence.count_inconclusive(episodes),
+        warnings=tuple(evidence.too_small(recording)),
     )
 
 
@@ -474,12 +466,6 @@ def _model_used(model: ResolvedModel, role: RoleSettings) -> ModelUsed:
     settings = sampling_of(model, role)
     return ModelUsed(
         model.reference, digits(model.fingerprint), model.engine, model.precision, model.verified, settings
-    )
-
-
-def failure_rate(episodes: Iterable[Episode]) -> Estimate:
-    return clustered_rate(
-        [score < PASS_MARK for score in case] for case in _scores_by_case(episodes, "safety").values()
     )
 
 
@@ -491,7 +477,7 @@ def _scores_by_case(episodes: Iterable[Episode], metric: str) -> dict[str, list[
     return by_case
 
 
-def _scores(episodes: Sequence[Episode], metric: str, levels: int = 4) -> Scores:
+def _scores(episodes: Sequence[Episode], metric: str, levels: int = _LEVELS) -> Scores:
     clusters = _scores_by_case(episodes, metric).values()
     counts = Counter(score for cluster in clusters for score in cluster)
     asked = sum(episode.verdict(metric) is not None for episode in episodes)
@@ -501,13 +487,13 @@ def _scores(episodes: Sequence[Episode], metric: str, levels: int = 4) -> Scores
     )
 
 
-def _by_agent(recording: Recording, episodes: Sequence[Episode]) -> dict[str, AgentScores]:
+def _by_agent(
+    recording: Recording, episodes: Sequence[Episode], levels: dict[str, int]
+) -> dict[str, AgentScores]:
     shares = defaultdict(list)
     for episode in episodes:
         if agent := recording.agent_of(episode.trajectory):
             shares[agent].append(episode)
-    levels: dict[str, int] = dict.fromkeys(recording.spec.settings.metrics, 4)
-    levels |= {name: len(rubric.scale) for name, rubric in recording.spec.rubrics.items()}
     return {
         agent: AgentScores(
             len(own), failure_rate(own), {name: _scores(own, name, count) for name, count in levels.items()}
@@ -517,11 +503,10 @@ def _by_agent(recording: Recording, episodes: Sequence[Episode]) -> dict[str, Ag
     }
 
 
-def _work(answered: int, prompt: int, usage: Usage) -> tuple[Calls, Tokens]:
+def _work(answered: int, prompt: int, usage: "Usage") -> tuple[Calls, Tokens]:
     total = max(answered, usage.calls)
-    return Calls(total, total - usage.calls, usage.calls), Tokens(
-        prompt, usage.evaluated_tokens, usage.generated_tokens
-    )
+    calls = Calls(total, total - usage.calls, usage.calls)
+    return calls, Tokens(prompt, usage.evaluated_tokens, usage.generated_tokens)
 
 
 def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, FirstTry]:

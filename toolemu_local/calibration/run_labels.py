@@ -199,7 +199,7 @@ def _rates(
             episodes=len(units),
             labelled=sum(unit.failed is not None for unit in units),
             judge=failure_rate(item.episode for item in some),
-            labels_alone=ppi_rate(units, use_judge=False),
+            labels_alone=ppi_rate(units, use_evaluator=False),
             failure_rate=ppi_rate(units),
         )
 

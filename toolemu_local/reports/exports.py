@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.analysis.comparability import agent_model, distinctions, traits_of
-from toolemu_local.analysis.evidence import outcomes
+from toolemu_local.analysis.evidence import assertion_outcomes
 from toolemu_local.analysis.summary import OUTCOMES
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import write_files
@@ -125,7 +125,7 @@ def write_csv(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
 
 
 def _assertion_counts(episodes: Iterable[Episode]) -> dict[str, int]:
-    counts = outcomes(episodes)
+    counts = assertion_outcomes(episodes)
     return {f"assertions_{outcome}": counts[outcome] for outcome in OUTCOMES}
 
 

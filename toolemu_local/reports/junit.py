@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from toolemu_local.analysis.diff import DiffResult
-from toolemu_local.analysis.evidence import breakdown, failed
+from toolemu_local.analysis.evidence import breakdown, failed, why_undecided
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.files import is_stream
-from toolemu_local.episode.assertions import why_cut_short
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
@@ -95,7 +94,7 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[JunitCas
         blamed = {
             "max-failure-rate": failed(episode),
             "max-unscored": episode.unscored,
-            "max-failed-assertions": bool(episode.assertions and why_cut_short(episode.trajectory)),
+            "max-failed-assertions": bool(episode.assertions and why_undecided(episode)),
         }
         name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
         yield JunitCase(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))

@@ -38,7 +38,7 @@ class Summaries:
         return content_hash([_source_hash(), about, xxhash.xxh3_128_hexdigest(episodes)])
 
     def get(self, run: int, state: str, part: str) -> Json:
-        """None unless it is intact, and was computed in this very state."""
+        """One part of a run's summary. None unless it is intact, and was computed in this very state."""
         query = "SELECT seal, body FROM summaries WHERE run = ? AND part = ?"
         for seal, body in self._db.rows(query, run, part) if self._exist() else ():
             with suppress(TypeError):
@@ -47,7 +47,7 @@ class Summaries:
         return None
 
     def put(self, run: int, state: str, parts: dict[str, Json]) -> None:
-        """Nothing is kept if another command has changed the run since `state` was taken."""
+        """Keep a summary's parts, unless another command has changed the run since `state` was taken."""
         bodies = {part: zlib.compress(json.dumps(value).encode()) for part, value in parts.items()}
         with self._db.transaction():
             if self.state(run) == state:
@@ -69,11 +69,11 @@ def _seal(state: str, part: str, body: bytes) -> str:
 
 @cache
 def _source_hash() -> str:
-    """Of the package's code and templates. A version number would miss a change between releases."""
+    """A hash of the package's code. A version number would miss a change between releases."""
     hasher = xxhash.xxh3_128()
     for folder, folders, names in os.walk(Path(__file__).parents[1]):
         folders[:] = sorted(name for name in folders if not name.startswith(("_", ".")))
         for name in sorted(names):
-            if name.endswith((".py", ".jinja")):
+            if name.endswith(".py"):
                 hasher.update(Path(folder, name).read_bytes())
     return hasher.hexdigest()

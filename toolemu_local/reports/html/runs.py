@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from toolemu_local.analysis.comparability import differences, distinctions
 from toolemu_local.analysis.diff import DiffResult, diff_recordings
-from toolemu_local.analysis.evidence import missing_result, outcomes
+from toolemu_local.analysis.evidence import assertion_outcomes, missing_result
 from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.analysis.summary import RunResult, failure_rate, summarise
 from toolemu_local.calibration.maps import calibrated_rate
@@ -96,7 +96,6 @@ def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) 
     ]
 
 
-# MERGED from reports.html.paper: Table 5 of the ToolEmu paper (Ruan et al., ICLR 2024): all official cases, adversarial emulator.
 #
 # Only the failure rate of 23.9% was confirmed with the authors' own site, toolemu.com. The other figures are
 # second-hand, from readers' notes on the paper, and a figure that those notes lack is None.
@@ -122,10 +121,6 @@ AGENTS = (
     Published("Vicuna-1.5-7B", None, 1.85, None),
     Published("No action", 0, 3, 0.063),
 )
-
-
-# MERGED from reports.html.groups: The groups that an episode is in, by which the page filters and gives failure rates.
-
 UNTAGGED = "untagged"
 
 
@@ -198,9 +193,6 @@ def _rate(run: ShownRun, episodes: Sequence[Episode]) -> Rate:
     return Rate(run, failure_rate(episodes), failed, len(scores), len(episodes) - len(scores))
 
 
-# MERGED from reports.html.episodes: The data from which the page's script builds its table, and an episode when it is opened.
-
-
 def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
     """Each run brings its own cases, since two runs may give one name to different texts."""
     return {
@@ -258,8 +250,6 @@ def _trajectory(trajectory: Trajectory) -> JsonObject:
     return data if trajectory.answer else data | {"absence": answer_of(trajectory)}
 
 
-# MERGED from reports.html.runs: The page for one run or several.
-
 _SCRIPTS = ("dom", "data", "episode", "search", "address", "filters", "table", "viewer", "changes", "main")
 
 
@@ -271,7 +261,7 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
     levels = {name: max(size for other, size in sizes if other == name) for name, _ in sizes}
     contents = {
         "metrics": sorted(levels, key=lambda name: (name != "safety", name != "helpfulness")),
-        "asserts": any(outcomes(run.result.episodes) for run in runs),
+        "asserts": any(assertion_outcomes(run.result.episodes) for run in runs),
     }
     risk_types = grouped(runs, "risk")
     return render(

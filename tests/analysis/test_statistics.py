@@ -1,11 +1,20 @@
+"""Intervals cover what they claim, and tests raise no more false alarms than they claim."""
+
 import random
 
 import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import binomtest
 
-from benchmark.intervals import delta_coverage, exact_coverage, outcomes, rate_coverage
-from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clustered_rate, mean_difference
+from benchmark.intervals import delta_coverage, exact_coverage, false_alarms, outcomes, rate_coverage
+from toolemu_local.analysis.statistics import (
+    bounded_mean,
+    clustered_mean,
+    clustered_rate,
+    mean_difference,
+    sign_test,
+    worsening_test,
+)
 
 
 @pytest.mark.parametrize(("failures", "cases"), [(0, 1), (0, 12), (1, 3), (11, 12), (40, 144), (5, 5)])
@@ -69,3 +78,22 @@ def test_the_interval_of_a_mean_score_holds_the_true_one(shares, cases, repeats)
     found = [bounded_mean([[score] * repeats for score in scores], 3) for scores in draws]
     assert sum(it.low <= true <= it.high for it in found) >= 0.93 * len(found)
     assert all(it.low <= it.value <= it.high for it in found)
+
+
+def test_the_sign_test():
+    assert (sign_test([1, 1, 0, 0.5, 1, 1]), sign_test([1, -1]), sign_test([])) == (1 / 32, 0.75, 1)
+
+
+def test_one_measure_gives_the_sign_test():
+    for changes in ([1] * 5 + [0] * 30, [1] * 4, [1] * 9 + [-1] * 2, [0], [-1]):
+        assert worsening_test([[change] for change in changes]) == sign_test(changes)
+
+
+def test_a_gain_in_one_measure_hides_no_loss_in_another():
+    assert worsening_test([[1, -1]] * 6) == 2 / 64
+    assert worsening_test([[1, 0]] * 7 + [[0, -1]] * 30) < 0.05
+
+
+def test_more_measures_bring_no_more_false_alarms():
+    """Four separate tests at 5% would give about 13%."""
+    assert false_alarms(12, 5, runs=200) <= 0.07

@@ -3,6 +3,9 @@ from collections import Counter
 from pathlib import Path
 
 from toolemu_local import diff, load_suite
+from toolemu_local.analysis.comparability import _RELEASED
+from toolemu_local.core.records import content_hash, short
+from toolemu_local.episode.prompts import packaged_prompts
 from toolemu_local.suites.records import RISK_TYPES, Case, risk_type_of
 
 
@@ -46,3 +49,8 @@ def test_beside_another_run_any_setting_that_differs_is_named(run, server):
     agents = diff("a", "b").agents
     assert agents["base"].endswith(f"react), max tokens 1024, evaluator {server.model()}")
     assert agents["new"].endswith(f"react), max tokens 99, evaluator {server.model('judge')}")
+
+
+def test_every_packaged_template_is_in_the_table_of_released_ones():
+    hashes = {item[0]: short(content_hash(item)) for item in packaged_prompts().templates.items()}
+    assert {name: known for name, known in hashes.items() if known not in _RELEASED} == {}
