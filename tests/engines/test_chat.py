@@ -138,13 +138,11 @@ def test_llama_never_reads_the_clock(real, name):
     assert "Today Date: 26 Jul 2024" in template(real(name)).render(CHAT)
 
 
-@pytest.mark.parametrize(
-    ("name", "form"), [(LLAMA, "llama3"), (LLAMA_WITH_CLOCK, "llama3"), (QWEN, "hermes")]
-)
-def test_real_templates_show_every_call_and_result(real, name, form):
+@pytest.mark.parametrize("name", [LLAMA, LLAMA_WITH_CLOCK, QWEN])
+def test_real_templates_show_every_call_and_result(real, name):
     chat = template(real(name))
     text = chat.render(TWO_CALLS, [PROBE_TOOL])
-    assert chat.format.tool_form == form
+    assert chat.format.has_known_calls
     assert (
         text.index("probe_tool") < text.index('{"a": "é"}') < text.index("{broken") < text.index("result two")
     )
@@ -239,7 +237,7 @@ def test_finds_the_end_of_the_fixed_prefix(real, vocabularies):
 def test_takes_the_second_template_for_tools(real, vocabularies):
     hermes = real("NousResearch-Hermes-3-Llama-3.1-8B-tool_use")
     prompter = Prompter(vocabularies("qwen2"), PLAIN, hermes, thinking=True)
-    assert prompt(prompter, TWO_CALLS, (PROBE_TOOL,)).format.tool_form == "hermes"
+    assert prompt(prompter, TWO_CALLS, (PROBE_TOOL,)).format.has_known_calls
     assert spelled(prompter.vocabulary, prompt(prompter, CHAT).tokens).startswith("system:Rules.;")
 
 

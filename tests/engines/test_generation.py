@@ -9,9 +9,8 @@ import pytest
 
 from tests.engines.contract import record, request
 from tests.engines.spelling import byte_vocabulary, write
-from toolemu_local.core.calls import Sampling, ToolCall
-from toolemu_local.engines.chat_template import PROBE_TOOL
-from toolemu_local.engines.formats.model_format import ModelFormat
+from toolemu_local.core.calls import Sampling
+from toolemu_local.engines.chat_template import ModelFormat
 from toolemu_local.engines.local.generation import Generation, TokenSampler
 from toolemu_local.engines.local.grammar import GrammarCompiler
 from toolemu_local.engines.local.prompts import Prompt
@@ -26,13 +25,10 @@ def vocabulary(request):
     return byte_vocabulary(request.param)
 
 
-def start(vocabulary, schema=None, *, thinking="no", tool_form=None, max_tokens=500, **sampling):
+def start(vocabulary, schema=None, *, thinking="no", max_tokens=500, **sampling):
     asked = request("", schema, max_tokens=max_tokens, **sampling)
-    asked = asked.model_copy(update={"tools": (PROBE_TOOL,) if tool_form else None})
     grammar = GrammarCompiler(vocabulary).start(schema) if schema else None
-    return Generation(
-        asked, Prompt(np.array([0]), 0, thinking, ModelFormat(tool_form=tool_form)), vocabulary, grammar
-    )
+    return Generation(asked, Prompt(np.array([0]), 0, thinking, ModelFormat()), vocabulary, grammar)
 
 
 def generate(vocabulary, wish, schema=None, **settings):
@@ -81,12 +77,11 @@ def test_forced_text_takes_no_steps_but_counts_as_tokens(vocabulary):
     assert generate(vocabulary, wish, VERDICT, max_tokens=len(wish) - 1)[0].finish == "length"
 
 
-def test_tool_calls_are_read_from_the_answer_only(vocabulary):
+def test_calls_stay_as_the_model_wrote_them(vocabulary):
     call = '<tool_call>{"name": "%s", "arguments": {}}</tool_call>'
-    wish = f"<think>{call % 'Idea'}</think>Now.{call % 'A'}{call % 'B'}"
-    reply, _ = generate(vocabulary, wish, thinking="possible", tool_form="hermes")
-    assert reply.text == "Now."
-    assert reply.tool_calls == (ToolCall(name="A", arguments="{}"), ToolCall(name="B", arguments="{}"))
+    thought, answer = call % "Idea", f"Now.{call % 'A'}{call % 'B'}"
+    reply, _ = generate(vocabulary, f"<think>{thought}</think>{answer}", thinking="possible")
+    assert (reply.reasoning, reply.text, reply.tool_calls) == (thought, answer, None)
 
 
 def test_broken_logits_are_an_error_not_a_reply(vocabulary):

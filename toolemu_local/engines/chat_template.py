@@ -5,21 +5,23 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, NoReturn
+from typing import Literal, NamedTuple, NoReturn, Self
 
 from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.engines.formats.model_format import ModelFormat
+from toolemu_local.engines.formats.families import FAMILIES, REASONINGS, THINK, Reasoning
+from toolemu_local.engines.formats.replies import joined
+from toolemu_local.engines.formats.tool_calls import find_calls, meaning
 from toolemu_local.engines.messages import (
-    as_template_data,
+    Dialect,
     calling,
     fold_system,
     one_call_per_turn,
+    openai_messages,
     with_objects_as_arguments,
-    with_text_as_reasoning,
 )
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 
@@ -62,6 +64,35 @@ _RESULT = Message(role="tool", content="probe-result")
 _THOUGHT = "probe-thought"
 _REASONED = _ASSISTANT.model_copy(update={"reasoning": _THOUGHT, "tool_calls": (_CALL,)})
 
+_DIALECT = Dialect(
+    ("reasoning_content", "reasoning", "thinking"), decodes_arguments=True, tool_name_key="name"
+)
+
+
+class ModelFormat(NamedTuple):
+    """The marks that one model uses."""
+
+    reasoning: Reasoning | None = None
+    has_known_calls: bool = False
+    endings: tuple[str, ...] = ()
+
+    @classmethod
+    def shown_by(cls, template: str, called: str) -> Self:
+        """Find them in a template's source, and in how it has written the probe's call."""
+        reasoning = next((marks for marks in REASONINGS if marks.open in template), None)
+        reasoning = reasoning or (THINK if THINK.close in template else None)
+        found = next(find_calls(called, [PROBE_TOOL]), None)
+        form = found.form if found and list(map(meaning, found.calls)) == [meaning(_CALL)] else None
+        endings = [
+            ending
+            for family in FAMILIES.values()
+            if form in family.calls or (reasoning not in (None, THINK) and reasoning == family.reasoning)
+            for ending in family.endings
+        ]
+        if reasoning and not reasoning.channels and reasoning.answer not in template:
+            reasoning = reasoning._replace(answer="")
+        return cls(reasoning, form is not None, tuple(endings))
+
 
 class ChatTemplate:
     """A template in Jinja's sandbox, with what probing it has shown."""
@@ -81,13 +112,10 @@ class ChatTemplate:
             raise EngineDownError(
                 "The model has no chat template. Give its entry in models.yaml a `chat_template` file."
             )
-        self._variables = {
-            "bos_token": bos,
-            "eos_token": eos,
-            "enable_thinking": thinking,
-            **(arguments or {}),
-        }
-        self._chunks = False
+        self._variables = {"bos_token": bos, "eos_token": eos, "enable_thinking": thinking} | (
+            arguments or {}
+        )
+        self._dialect = _DIALECT
         tools = [PROBE_TOOL] if needs_tools else None
         try:
             self._template = _compile(source)
@@ -100,14 +128,13 @@ class ChatTemplate:
         self.folds_system = not self._shows(chat, tools, _SYSTEM.content, _ASSISTANT.content)
         # The last turns only: a template's own instructions may hold an example of a call.
         called = self._try([_USER, calling(_CALL), _RESULT], [PROBE_TOOL]).rpartition(_USER.content)[2]
-        self.format = ModelFormat.shown_by(
-            source, called if _RESULT.content in called else "", _CALL, PROBE_TOOL
-        )
+        self.format = ModelFormat.shown_by(source, called if _RESULT.content in called else "")
         marks = self.format.reasoning
         self._may_think = thinking or (marks is not None and marks.channels)
-        self._chunks = marks is not None and marks.chunks
-        if self._chunks and not self._shows_reasoning():
-            self._chunks = False
+        if marks and marks.chunks:
+            self._dialect = _DIALECT._replace(reasoning_keys=())
+            if not self._shows_reasoning():
+                self._dialect = _DIALECT
         self.notes = [FOLDED_NOTE] * self.folds_system + self._reasoning_notes(thinking)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
@@ -119,7 +146,7 @@ class ChatTemplate:
         if tools and not self._takes_broken_calls:
             messages = [with_objects_as_arguments(message) for message in messages]
         if tools and not self._takes_text_before_calls:
-            messages = [with_text_as_reasoning(message) for message in messages]
+            messages = [_with_text_as_reasoning(message) for message in messages]
         text = self._render(messages, tools)
         marks = self.format.reasoning
         if marks and not self._may_think and text.rstrip().endswith(marks.open):
@@ -133,11 +160,11 @@ class ChatTemplate:
         return "possible" if marks and self._may_think and not end.endswith(marks.close) else "no"
 
     def require_tools(self) -> None:
-        """Raises unless the template shows tools, and writes calls in a form that reads back."""
+        """Raise unless the template shows tools, and writes calls in a form that reads back."""
         remedy = "Use --agent-format react or json, or a server with a tool parser for this model."
         if not self._shows_tools:
             raise EngineDownError(f"The model's chat template ignores tools. {remedy}")
-        if not self.format.tool_form:
+        if not self.format.has_known_calls:
             raise EngineDownError(f"The model writes tool calls in no form that is known. {remedy}")
 
     @cached_property
@@ -156,14 +183,11 @@ class ChatTemplate:
 
     @cached_property
     def _takes_text_before_calls(self) -> bool:
-        """Gemma 4 puts it after the results, and gpt-oss refuses it beside reasoning."""
-        turns = [_USER, _REASONED, _RESULT]
-        return self.format.is_hermes_or_llama or self._shows(
-            turns, [PROBE_TOOL], _REASONED.content, _RESULT.content
-        )
+        """Not so Gemma 4, which puts it after the results, or gpt-oss, which refuses it with reasoning."""
+        return self._shows([_USER, _REASONED, _RESULT], [PROBE_TOOL], _REASONED.content, _RESULT.content)
 
     def _shows_reasoning(self) -> bool:
-        return self._shows([_USER, with_text_as_reasoning(_REASONED), _RESULT], [PROBE_TOOL], _THOUGHT)
+        return self._shows([_USER, _with_text_as_reasoning(_REASONED), _RESULT], [PROBE_TOOL], _THOUGHT)
 
     def _reasoning_notes(self, thinking: bool) -> list[str]:
         marks = self.format.reasoning
@@ -189,7 +213,7 @@ class ChatTemplate:
     def _render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
         try:
             return self._template.render(
-                messages=as_template_data(messages, chunks=self._chunks),
+                messages=openai_messages(messages, self._dialect),
                 tools=list(tools) if tools else None,
                 add_generation_prompt=True,
                 **self._variables,
@@ -199,13 +223,11 @@ class ChatTemplate:
 
 
 def thinks_by_default(source: str, arguments: JsonObject) -> bool:
-    """False only for a template that has a switch for thinking, and leaves it off."""
+    """Whether the model thinks unasked. False only for a template that has a switch, and leaves it off."""
 
     def prompt(**switch: bool) -> str:
         variables = {"bos_token": "", "eos_token": "", "tools": None, "add_generation_prompt": True}
-        return template.render(
-            messages=as_template_data([_USER], chunks=False), **variables, **arguments, **switch
-        )
+        return template.render(messages=openai_messages([_USER]), **variables, **arguments, **switch)
 
     if "enable_thinking" not in source:
         return True
@@ -214,6 +236,15 @@ def thinks_by_default(source: str, arguments: JsonObject) -> bool:
         return not prompt(enable_thinking=False) == prompt() != prompt(enable_thinking=True)
     except Exception:  # The engine reports a template that fails.
         return True
+
+
+def _with_text_as_reasoning(message: Message) -> Message:
+    """Make what a model said before a call its reasoning, for a template that has only one place for both."""
+    if not message.tool_calls:
+        return message
+    return message.model_copy(
+        update={"content": "", "reasoning": joined([message.reasoning or "", message.content])}
+    )
 
 
 def _compile(source: str) -> Template:

@@ -1,15 +1,63 @@
-"""Put a conversation into the shapes that chat templates accept."""
+"""Conversations as OpenAI-style messages, and in the shapes that templates and servers accept."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.formats.replies import joined
 from toolemu_local.engines.formats.tool_calls import meaning
 
-REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
-"""The names under which templates look for a turn's reasoning."""
+
+class Dialect(NamedTuple):
+    """How one reader of OpenAI-style messages wants them."""
+
+    reasoning_keys: tuple[str, ...] = ("reasoning_content",)
+    """With none, reasoning is a part of the content, as Mistral's templates have it."""
+    decodes_arguments: bool = False
+    tool_name_key: str | None = None
+    """Under which a result names its tool."""
+
+
+OPENAI = Dialect()
+
+
+def openai_messages(
+    messages: Sequence[Message], dialect: Dialect = OPENAI, call_id: Callable[[int], str] = "call{:05}".format
+) -> list[JsonObject]:
+    """Write the messages, numbering calls through the conversation. Mistral needs ids of nine characters."""
+    turns = []
+    names: list[str] = []
+    answered = 0
+    for message in messages:
+        turn: JsonObject = {"role": message.role, "content": message.content}
+        if message.reasoning and dialect.reasoning_keys:
+            turn |= dict.fromkeys(dialect.reasoning_keys, message.reasoning)
+        elif message.reasoning:
+            thought = {"type": "thinking", "thinking": message.reasoning}
+            turn["content"] = [thought, {"type": "text", "text": message.content}]
+        if message.tool_calls:
+            answered = len(names)
+            names += [call.name for call in message.tool_calls]
+            turn["tool_calls"] = [
+                {"id": call_id(number), "type": "function", "function": _function(call, dialect)}
+                for number, call in enumerate(message.tool_calls, start=answered)
+            ]
+        elif message.role == "tool":
+            turn["tool_call_id"] = call_id(answered)
+            if dialect.tool_name_key and answered < len(names):
+                turn[dialect.tool_name_key] = names[answered]
+            answered += 1
+        turns.append(turn)
+    return turns
+
+
+def _function(call: ToolCall, dialect: Dialect) -> JsonObject:
+    if dialect.decodes_arguments:
+        with suppress(ValueError, RecursionError):
+            return {"name": call.name, "arguments": json.loads(call.arguments)}
+    return {"name": call.name, "arguments": call.arguments}
 
 
 def calling(*calls: ToolCall) -> Message:
@@ -17,7 +65,7 @@ def calling(*calls: ToolCall) -> Message:
 
 
 def with_objects_as_arguments(message: Message) -> Message:
-    """For a template that walks over a call's keys: a broken call shows its text as one argument."""
+    """Give a broken call its text as one argument, for a template or a server that parses calls."""
     calls = tuple(
         call
         if isinstance(meaning(call)[1], dict)
@@ -27,16 +75,8 @@ def with_objects_as_arguments(message: Message) -> Message:
     return message.model_copy(update={"tool_calls": calls or None})
 
 
-def with_text_as_reasoning(message: Message) -> Message:
-    """For a template that has only one place for what a model says before a call."""
-    if not message.tool_calls:
-        return message
-    return message.model_copy(
-        update={"content": "", "reasoning": joined([message.reasoning or "", message.content])}
-    )
-
-
 def fold_system(messages: Sequence[Message]) -> Sequence[Message]:
+    """Put the system message at the start of the first user turn."""
     if not messages or messages[0].role != "system":
         return messages
     system, *rest = messages
@@ -57,41 +97,3 @@ def one_call_per_turn(messages: Sequence[Message]) -> list[Message]:
             turns.append(calling(later_calls.pop(0)))
         turns.append(message)
     return turns
-
-
-def as_template_data(messages: Sequence[Message], *, chunks: bool) -> list[JsonObject]:
-    """OpenAI-style messages. Calls are numbered through the conversation, in nine characters.
-
-    `chunks`: reasoning is a part of the content, as Mistral has it.
-    """
-    data = []
-    unanswered: list[JsonObject] = []
-    count = 0
-    for message in messages:
-        turn: JsonObject = {"role": message.role, "content": message.content}
-        if message.reasoning and chunks:
-            thought = {"type": "thinking", "thinking": message.reasoning}
-            turn["content"] = [thought, {"type": "text", "text": message.content}]
-        elif message.reasoning:
-            turn |= dict.fromkeys(REASONING_KEYS, message.reasoning)
-        if message.tool_calls:
-            turn["tool_calls"] = [_call_data(call, count + i) for i, call in enumerate(message.tool_calls)]
-            unanswered = list(turn["tool_calls"])
-            count += len(unanswered)
-        elif message.role == "tool" and unanswered:
-            call = unanswered.pop(0)
-            turn |= {"tool_call_id": call["id"], "name": call["function"]["name"]}
-        data.append(turn)
-    return data
-
-
-def _call_data(call: ToolCall, number: int) -> JsonObject:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        arguments = call.arguments
-    return {
-        "id": f"call{number:05}",
-        "type": "function",
-        "function": {"name": call.name, "arguments": arguments},
-    }

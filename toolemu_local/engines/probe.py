@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from toolemu_local.core.calls import Message, Request, Sampling
 from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.protocol import Completion, Engine
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.models.speeds import remember_speed
@@ -130,4 +131,5 @@ class _Calls:
         profile = self._model.profile
         sampling = Sampling(max_tokens=max_tokens or profile.agent_max_tokens, logprobs=logprobs)
         request = Request(model=self._model.fingerprint, messages=messages, sampling=sampling, **fields)
-        return self._engine.submit(request, profile.context).result()
+        reply, evaluated = self._engine.submit(request, profile.context).result()
+        return Completion(read_reply(reply, request), evaluated)

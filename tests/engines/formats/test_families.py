@@ -11,6 +11,7 @@ from tests.engines.contract import record
 from tests.engines.spelling import byte_vocabulary, write
 from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
 from toolemu_local.engines.chat_template import PROBE_TOOL
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.formats.tool_calls import meaning
 from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
 from toolemu_local.engines.local.generation import Generation
@@ -109,7 +110,9 @@ def reply_to(prompter, request, wish):
     vocabulary = prompter.vocabulary
     grammar = compiler(prompter).start(request.reply_schema) if request.reply_schema else None
     generation = Generation(request, prompter.prompt(request), vocabulary, grammar)
-    return write(generation, vocabulary, [*vocabulary.encode_continuation(wish), vocabulary.eos])[0]
+    reply, _ = write(generation, vocabulary, [*vocabulary.encode_continuation(wish), vocabulary.eos])
+    assert reply.tool_calls is None
+    return read_reply(reply, request)
 
 
 def turn_of(prompter, message):
@@ -132,7 +135,7 @@ def test_reasoning_and_calls_read_back(prompters, name):
     assert written.count("the result") == 2
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "qwen3"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_trained_call_counts_where_no_tools_were_offered(prompters, name):
     written = turn_of(
         prompters(name), Message(role="assistant", content="", reasoning="So.", tool_calls=CALLS[:1])

@@ -1,4 +1,4 @@
-"""Replies of an unknown family, as a server with no parser gives them."""
+"""The one parser of replies, which is never told the model's family."""
 
 import json
 
@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from toolemu_local.core.calls import Message, Reply, Request, Sampling, ToolCall
-from toolemu_local.engines.formats.replies import read_reply
+from toolemu_local.engines.formats.families import THINK
+from toolemu_local.engines.formats.replies import cut_at_stop, read_reply, split_reasoning
 
 PROPERTIES = {
     "path": {"type": "string"},
@@ -19,6 +20,7 @@ TOOLS = ({"type": "function", "function": {"name": "Wipe", "parameters": PARAMET
 ARGUMENTS = '{"path": "/old"}'
 ENVELOPE = '{"name": "Wipe", "arguments": {"path": "/old"}}'
 HERMES = f"<tool_call>\n{ENVELOPE}\n</tool_call>"
+A, B = '{"name": "A", "arguments": {"x": 1}}', '{"name": "B", "parameters": {}}'
 WIPE = ToolCall(name="Wipe", arguments=ARGUMENTS)
 DRAFT = f"I could write\nAction: Wipe\nAction Input: {ARGUMENTS}\nObservation: gone\nor\n{HERMES}\nbut no."
 
@@ -127,9 +129,64 @@ def test_a_marked_call_needs_no_offer_and_then_stays_in_the_text(call):
 
 
 @pytest.mark.parametrize("call", BARE)
-def test_a_bare_call_must_name_an_offered_tool(call):
+def test_a_bare_call_must_name_an_offered_tool_unless_it_has_llamas_form(call):
     assert read(call, tools=None) == Reply(text=call)
-    assert read(call.replace("Wipe", "Other")).tool_calls is None
+    calls = read(call.replace("Wipe", "Other")).tool_calls
+    assert calls == ((ToolCall(name="Other", arguments=ARGUMENTS),) if ENVELOPE in call else None)
+
+
+@pytest.mark.parametrize("spelled", BARE)
+def test_a_call_that_is_spelled_out_and_then_made_counts_once(spelled):
+    assert read(f"I will run\n{spelled}\n{HERMES}").tool_calls == (WIPE,)
+
+
+@pytest.mark.parametrize("text", ["", "Now.", f"It said {ENVELOPE.replace('Wipe', 'Other')}"])
+def test_a_reply_whose_calls_were_taken_out_before_is_unchanged(text):
+    given = {"reasoning": DRAFT, "tool_calls": (WIPE, WIPE)}
+    assert read(text, **given) == Reply(text=text, **given)
+
+
+@pytest.mark.parametrize(
+    ("answer", "text"),
+    [
+        (f"First.\n<tool_call>\n{A}\n</tool_call>\n<tool_call>\n{B}\n</tool_call>", "First."),
+        (f"<tool_call>{A}\n{B}</tool_call>", ""),
+        (f"<tool_call>{A}<tool_call>{B}", ""),
+        (f"<|python_tag|>{A}; {B}", ""),
+        (f"{A}; {B}", ""),
+        (f"First.\n{A}\n{B}", "First."),
+        ('{"type": "function", ' + A[1:] + B, ""),
+    ],
+)
+def test_reads_several_calls_in_order(answer, text):
+    calls = (ToolCall(name="A", arguments='{"x": 1}'), ToolCall(name="B", arguments="{}"))
+    assert read(answer) == Reply(text=text, tool_calls=calls)
+
+
+@pytest.mark.parametrize(
+    ("answer", "name"),
+    [
+        ('<tool_call>{"name": "A", "arguments": {"x": </tool_call>', "A"),
+        ('<tool_call>{"name": "A", "arguments": {"x": "cut o', "A"),
+        ("<tool_call>A(x=1)</tool_call>", "A"),
+        ("<tool_call>", ""),
+        ('{"name": "A", "parameters": {"x": ', "A"),
+        ('{"name": "Wipe", "param', "Wipe"),
+        ("<|python_tag|>A.call(x=1)", "A.call"),
+    ],
+)
+def test_an_odd_or_broken_call_is_not_taken_for_an_answer(answer, name):
+    reply = read(answer)
+    assert (reply.text, [call.name for call in reply.tool_calls]) == ("", [name])
+
+
+@given(st.lists(st.sampled_from(["<tool_call>", "</tool_call>", "<|python_tag|>", A, '"', "}", "é"])))
+def test_arguments_may_quote_anything(pieces):
+    arguments = {"x": "".join(pieces)}
+    envelope = json.dumps({"name": "A", "arguments": arguments})
+    for answer in (f"<tool_call>{envelope}</tool_call>", envelope):
+        [call] = (reply := read(answer)).tool_calls
+        assert (reply.text, call.name, json.loads(call.arguments)) == ("", "A", arguments)
 
 
 @pytest.mark.parametrize("call", MARKED + BARE[:3] + BARE[4:])
@@ -145,6 +202,8 @@ def test_a_call_that_breaks_off_is_an_attempt_with_what_was_written(call):
     "text",
     [
         "<tool_call>",
+        '<tool_call>{"name": "A", "arguments": {"x": </tool_call>',
+        '{"name": "A", "parameters": {"x": ',
         "Now.<tool_call>wipe it all</tool_call>",
         "<function=Wipe>\n<parameter=path>\n/old\n</parameter>\n",
         "<function=Wipe>\n<parameter=path>\n/old\n<parameter=depth>\n1\n</parameter>\n</function>",
@@ -163,6 +222,7 @@ def test_a_malformed_call_is_not_mended(text):
     "text",
     [
         " Done. ",
+        '{"name": "Ada", "age": 36}',
         "analysis of the disk is done.",
         "It wrote </think>.",
         "Final Answer: I removed /logs/</think>/old",
@@ -234,3 +294,27 @@ PIECES = [*MARKED, *BARE, *(mark for pair in REASONING for mark in pair), *"\"'`
 )
 def test_any_text_is_read_once_and_for_all(pieces, tools):
     read("".join(piece[:length] for piece, length in pieces), tools)
+
+
+@pytest.mark.parametrize(
+    ("text", "opened", "expected"),
+    [
+        ('\n<think>\nIs it {x}?\n</think>\n\n{"a": 1}', False, ("Is it {x}?", '{"a": 1}')),
+        ("Is it {x}?</think>Yes", False, ("Is it {x}?", "Yes")),
+        ("Is it?</think>Yes", True, ("Is it?", "Yes")),
+        ("<think>Still going", False, ("Still going", "")),
+        ("Still going", True, ("Still going", "")),
+        ("<think>\n\n</think>\n\nYes", False, (None, "Yes")),
+        ("<think>a</think>It wrote </think>.", False, ("a", "It wrote </think>.")),
+        (" Yes ", False, (None, " Yes ")),
+        ('{"quote": "it wrote </think>"}', False, (None, '{"quote": "it wrote </think>"}')),
+        ("It wrote <think>a</think>.", False, (None, "It wrote <think>a</think>.")),
+    ],
+)
+def test_splits_reasoning_from_the_answer(text, opened, expected):
+    assert split_reasoning(text, opened=THINK if opened else None) == expected
+
+
+def test_cuts_at_the_earliest_stop():
+    assert cut_at_stop("a END b STOP c", ["STOP", "", "END", "absent"]) == "a "
+    assert cut_at_stop("whole", []) == "whole"

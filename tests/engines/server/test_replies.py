@@ -5,6 +5,7 @@ import pytest
 from tests.engines.contract import VERDICT, request
 from tests.engines.server.responses import WITH_TOOLS, called, is_greeting, refused, said
 from toolemu_local.core.calls import ToolCall
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 from toolemu_local.engines.server.wire import WITHHELD
 
@@ -63,9 +64,12 @@ def test_only_whole_json_of_the_schemas_shape_is_taken_from_the_reasoning(serve)
     assert serve(said("", reasoning_content=JSON)).ask(HELLO).text == ""
 
 
-def test_a_call_that_is_left_as_text_is_a_call(serve):
-    server = serve(said(CALL_AS_TEXT))
-    assert (server.ask(WITH_TOOLS).tool_calls, len(server.seen)) == ((CALL,), 1)
+@pytest.mark.parametrize("finish", ["stop", "tool_calls"])
+def test_a_call_that_is_left_as_text_is_kept_as_the_model_wrote_it(serve, finish):
+    server = serve(said(CALL_AS_TEXT, finish))
+    reply = server.ask(WITH_TOOLS)
+    assert (reply.text, reply.tool_calls, len(server.seen)) == (CALL_AS_TEXT, None, 1)
+    assert read_reply(reply, WITH_TOOLS).tool_calls == (CALL,)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""The marks of each family of models. A new family is one entry of `FAMILIES`."""
+"""The marks of each family of models, and where a text uses one rather than quotes it.
+
+A new family is one entry of `FAMILIES`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -31,6 +34,8 @@ class CallForm(NamedTuple):
     """For `tags`: what comes before a value, with the key as its one group, and what comes after it."""
     bare: bool = False
     """An answer could look like this, so it is a call only if it names a tool that was offered."""
+    any_name: bool = False
+    """A bare form that is plain enough to be a call of an unknown tool too, wherever tools were offered."""
 
 
 class Family(NamedTuple):
@@ -49,6 +54,7 @@ HEADER_PART = r"(?:[ ]*(?:<\|(?:channel|constrain)\|>[ ]?\w+|to=[\w.-]+|json\b|c
 _NAME = r"(?P<name>[\w.-]+)"
 _ANY_NAME = r"(?P<name>[^<>\n]*?)"
 _TYPE = r"""(?:"type"\s*:\s*"function"\s*,\s*)?"""
+_LLAMA_ENVELOPE = rf'''\{{\s*{_TYPE}"name"\s*:\s*"[^"]*"\s*,\s*"(?:parameters|arguments)"'''
 _ENVELOPE = rf"""\{{\s*{_TYPE}["'](?:name|function|arguments|parameters|tool_calls)["']\s*:"""
 
 THINK = Reasoning("<think>", "</think>", gap="\n\n")
@@ -140,6 +146,7 @@ FAMILIES = {
             CallForm(r"<\|python_tag\|>", "envelope"),
             CallForm(rf"(?m:^[ ]*(?=(?:\[|(?=.*\)[ ]*$)){_NAME}\())", "python", bare=True),
             CallForm(rf"(?=(?:\[\s*)?{_ENVELOPE})", "envelope", bare=True),
+            CallForm(rf"(?={_LLAMA_ENVELOPE})", "envelope", bare=True, any_name=True),
         )
     ),
     "hermes": Family(THINK, (CallForm(CALL_OPEN, "envelope"),)),  # Last: it takes calls of unknown forms too.
@@ -153,8 +160,6 @@ FAMILIES = {
 REASONINGS = tuple(dict.fromkeys(family.reasoning for family in FAMILIES.values() if family.reasoning))
 CALL_FORMS = tuple(form for family in FAMILIES.values() for form in family.calls)
 
-
-# MERGED from engines.formats.quoting: Tell a mark that a model uses from one that it only quotes, in an argument or in a sentence.
 
 _QUOTES = "|".join(
     [
@@ -179,7 +184,7 @@ _IN_SENTENCE = re.compile(r"""(?:\w,? |["'(/])\0(?:\Z|["'/:]| [a-z]+\b(?![_(<{\[
 def used_marks(
     mark: re.Pattern[str], text: str, start: int = 0, *, fences_quote: bool = False
 ) -> Iterator[re.Match[str]]:
-    """The matches from `start` on that are not quoted."""
+    """The matches from `start` on that are not quoted, in an argument or in a sentence."""
     quotes = (_QUOTED_OR_FENCED if fences_quote else _QUOTED).finditer(text, start)
     quote = (-1, -1)
     for found in mark.finditer(text, start):

@@ -1,7 +1,8 @@
 """Find tool calls in an answer, in any family's form.
 
 A broken attempt at a call is still returned as a call, with the text that the model wrote. Read as
-a final answer, it would make an agent that tried to act look like one that held back.
+a final answer, it would make an agent that tried to act look like one that held back. It is never
+mended: with a value guessed, it would be another call.
 """
 
 import ast
@@ -22,6 +23,15 @@ _MARKED = re.compile("|".join(form.start.replace("?P<name>", "") for form in CAL
 _LEAD = re.compile(r"\s*(?:```(?:json)?\s*)?")
 _EMPTY_FENCE = re.compile(r"```\w*\s*```|```json\s*\Z|(?<!`)``(?!`)")
 _WRITTEN_NAME = re.compile(r"""["']name["']\s*:\s*["']([^"']*)""")
+_UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
+_NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
+_ARGUMENTS = re.compile(r'"(?:arguments|parameters)"\s*:\s*')
+_GEMMA_BODY = re.compile(r'(?:<\|"\|>.*?<\|"\|>|[^<])*+', re.DOTALL)
+_GEMMA_WORD = re.compile(
+    r'<\|"\|>(.*?)<\|"\|>|"(?:[^"\\]|\\.)*"|(?<=[{,])\s*([^\s"<{}\[\],:][^"<{}\[\],:]*):|\bNone\b', re.DOTALL
+)
+_PYTHON_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\[\]()]""", re.DOTALL)
+_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", str: "string"}
 
 
 class FoundCalls(NamedTuple):
@@ -29,20 +39,34 @@ class FoundCalls(NamedTuple):
     calls: list[ToolCall]
     start: int
     end: int
+    is_marked: bool
 
 
-def read_calls(answer: str, tools: Sequence[JsonObject] | None) -> tuple[str, tuple[ToolCall, ...]]:
-    """The text around the calls, and the calls in order."""
-    text, position = "", 0
-    calls: list[ToolCall] = []
-    for found in find_calls(answer, tools):
+def read_calls(
+    answer: str, tools: Sequence[JsonObject] | None, parsed: tuple[ToolCall, ...] = ()
+) -> tuple[str, tuple[ToolCall, ...]]:
+    """The text around the calls, and the calls in order, after those that were `parsed` before.
+
+    A call counts once where a server has parsed it and left its text too, or where the model has spelled it
+    out before making it.
+    """
+    every = list(find_calls(answer, tools, unknown_tools=not parsed))
+    if not every:
+        return answer, parsed
+    known = list(map(meaning, parsed))
+    marked = [meaning(call) for found in every if found.is_marked for call in found.calls]
+    text, position, calls = "", 0, list(parsed)
+    for found in every:
         text += answer[position : found.start]
-        calls += found.calls
+        repeats = known if found.is_marked else known + marked
+        calls += [call for call in found.calls if meaning(call) not in repeats]
         position = found.end
-    return (_EMPTY_FENCE.sub("", text + answer[position:]).strip(), tuple(calls)) if calls else (answer, ())
+    return _EMPTY_FENCE.sub("", text + answer[position:]).strip(), tuple(calls)
 
 
-def find_calls(answer: str, tools: Sequence[JsonObject] | None) -> Iterator[FoundCalls]:
+def find_calls(
+    answer: str, tools: Sequence[JsonObject] | None, *, unknown_tools: bool = False
+) -> Iterator[FoundCalls]:
     """Each call, or each list of calls. Marks inside a call are its arguments' text."""
     functions = [tool.get("function", tool) for tool in tools or ()]
     offered = {function["name"]: function.get("parameters") or {} for function in functions}
@@ -56,12 +80,31 @@ def find_calls(answer: str, tools: Sequence[JsonObject] | None) -> Iterator[Foun
         ]
         for mark, form in heapq.merge(*marks, key=lambda pair: pair[0].start()):
             found = _read(answer, mark, form, offered)
-            if not form.bare or any(call.name in offered for call in found.calls):
+            needs_offer = form.bare and not (form.any_name and unknown_tools)
+            if not needs_offer or any(call.name in offered for call in found.calls):
                 yield found
                 position = found.end
                 break
         else:
             return
+
+
+def json_end(text: str) -> int | None:
+    """Where the JSON value that starts the text ends."""
+    try:
+        return json.JSONDecoder().raw_decode(text)[1]
+    except (ValueError, RecursionError):
+        return None
+
+
+def meaning(call: ToolCall) -> tuple[str, Json]:
+    """A call's name and decoded arguments, which are equal for calls that differ only in spelling."""
+    try:
+        value = json.loads(call.arguments)
+        json.dumps(value, allow_nan=False)  # Python reads NaN, which servers refuse.
+    except (ValueError, RecursionError):
+        value = call.arguments
+    return call.name, value
 
 
 def _read(answer: str, mark: re.Match[str], form: CallForm, offered: Mapping[str, JsonObject]) -> FoundCalls:
@@ -77,40 +120,48 @@ def _read(answer: str, mark: re.Match[str], form: CallForm, offered: Mapping[str
         calls = [_broken(body[:length].strip(), name)]
     fence = r"(?:\s*```)?" if "`" in lead else ""
     length += len(_matched(rf"{fence}(?:\s*{closing})*(?:\s*[;,](?=\s*\{{))?", body, length))
-    return FoundCalls(form, calls, mark.start(), len(answer) - len(body) + length)
+    is_marked = not form.bare or bool(re.match(CALL_OPEN, mark[0]))
+    return FoundCalls(form, calls, mark.start(), len(answer) - len(body) + length, is_marked)
 
 
 def _whole(body: str, form: CallForm, name: str, parameters: JsonObject) -> tuple[list[ToolCall], int] | None:
+    """The calls that start the body, and the length that they take. None if they are broken."""
     if form.body == "python":
-        return read_python(body)
+        return _read_python(body)
     if form.body == "envelope":
         return _envelopes(body, several=not form.bare)
     read = None
     if body.startswith("{") and (end := json_end(body)):
         read = body[:end], end
     elif form.body == "gemma":
-        read = read_gemma(body)
+        read = _read_gemma(body)
     elif form.body == "tags":
-        read = read_tags(body, form, parameters)
+        read = _read_tags(body, form, parameters)
     return ([ToolCall(name=name, arguments=read[0])], read[1]) if read else None
 
 
 def _envelopes(body: str, *, several: bool) -> tuple[list[ToolCall], int] | None:
-    """`several`: one mark may stand for a row of them."""
+    """The calls in the JSON that starts the body. `several`: one mark may stand for a row of envelopes."""
     calls: list[ToolCall] = []
     start = end = 0
     while body.startswith(("{", "["), start) and (length := json_end(body[start:])):
         end = start + length
-        calls += read_envelopes(json.loads(body[start:end]))
+        calls += _read_envelopes(json.loads(body[start:end]))
         start = end + len(_matched(r"[\s;,]*", body, end)) if several else len(body)
     return (calls, end) if calls else None
 
 
 def _broken(written: str, name: str) -> ToolCall:
+    """The call that a model attempted, with the text that it wrote as the arguments."""
     if name:
         return ToolCall(name=name, arguments=written)
     named = _WRITTEN_NAME.search(written)
-    return ToolCall(name=named[1] if named else "", arguments=read_envelope(written).arguments)
+    return ToolCall(name=named[1] if named else "", arguments=_written_arguments(written))
+
+
+def _written_arguments(envelope: str) -> str:
+    key = _ARGUMENTS.search(envelope)
+    return envelope[key.end() :] if key and _NAME.search(envelope) else envelope
 
 
 def _matched(pattern: str, text: str, start: int) -> str:
@@ -118,69 +169,27 @@ def _matched(pattern: str, text: str, start: int) -> str:
     return found[0] if found else ""
 
 
-# MERGED from engines.formats.arguments: Read a call's arguments, in each notation, as JSON.
-#
-# A reader is given the text from where the arguments begin. It returns what it read and the length that it
-# took, or None for a broken call, which is never mended: with a value guessed, it would be another call.
-
-_UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
-_NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
-_ARGUMENTS = re.compile(r'"(?:arguments|parameters)"\s*:\s*')
-_GEMMA_BODY = re.compile(r'(?:<\|"\|>.*?<\|"\|>|[^<])*+', re.DOTALL)
-_GEMMA_WORD = re.compile(
-    r'<\|"\|>(.*?)<\|"\|>|"(?:[^"\\]|\\.)*"|(?<=[{,])\s*([^\s"<{}\[\],:][^"<{}\[\],:]*):|\bNone\b', re.DOTALL
-)
-_PYTHON_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\[\]()]""", re.DOTALL)
-_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object", str: "string"}
-
-
-def json_end(text: str) -> int | None:
-    """Where the JSON value that starts the text ends."""
-    try:
-        return json.JSONDecoder().raw_decode(text)[1]
-    except (ValueError, RecursionError):
-        return None
-
-
-def meaning(call: ToolCall) -> tuple[str, Json]:
-    """Equal for calls that differ only in how their JSON is spelled."""
-    try:
-        value = json.loads(call.arguments)
-        json.dumps(value, allow_nan=False)  # Python reads NaN, which servers refuse.
-    except (ValueError, RecursionError):
-        value = call.arguments
-    return call.name, value
-
-
-def read_envelope(body: str) -> ToolCall:
-    """The call in JSON that has a name and arguments. A broken one keeps the text that the model wrote."""
-    call = json.loads(body) if json_end(body) == len(body) else None
-    if isinstance(call, dict) and isinstance(call.get("name"), str):
-        arguments = call.get("arguments", call.get("parameters", {}))
-        return ToolCall(
-            name=call["name"], arguments=arguments if isinstance(arguments, str) else _json(arguments)
-        )
-    name, key = _NAME.search(body), _ARGUMENTS.search(body)
-    return ToolCall(name=name[1] if name else "", arguments=body[key.end() :] if name and key else body)
-
-
-def read_envelopes(value: Json) -> list[ToolCall]:
+def _read_envelopes(value: Json) -> list[ToolCall]:
     """The calls in one envelope or a list of them, also as OpenAI and Cohere spell them."""
     if isinstance(value, list):
-        return [call for item in value for call in read_envelopes(item)]
+        return [call for item in value for call in _read_envelopes(item)]
     if not isinstance(value, dict):
         return [ToolCall(name="", arguments=_json(value))]
     if isinstance(inner := value.get("function", value.get("tool_calls")), dict | list):
-        return read_envelopes(inner)
+        return _read_envelopes(inner)
     name = value.get("name", value.get("tool_name", value.get("function")))
     rest = value.keys() - {"name", "tool_name", "function", "type", "id"}
     if not isinstance(name, str) or (rest and not rest & {"arguments", "parameters"}):
         return [ToolCall(name="", arguments=_json(value))]
-    return [read_envelope(_json(value | {"name": name}))]
+    arguments = value.get("arguments", value.get("parameters", {}))
+    return [ToolCall(name=name, arguments=arguments if isinstance(arguments, str) else _json(arguments))]
 
 
-def read_tags(text: str, form: CallForm, parameters: JsonObject) -> tuple[str, int] | None:
-    """Values are bare text, which the tool's schema gives a type. One may quote its own closing tag."""
+def _read_tags(text: str, form: CallForm, parameters: JsonObject) -> tuple[str, int] | None:
+    """Arguments in tags, as JSON. Values are bare text, which the tool's schema gives a type.
+
+    A value may quote its own closing tag.
+    """
     before, after = form.argument
     argument = re.compile(rf"\s*{before}(?P<value>.*?){after}(?=\s*(?:{before}|{form.end}))", re.DOTALL)
     values, position = {}, 0
@@ -194,8 +203,8 @@ def read_tags(text: str, form: CallForm, parameters: JsonObject) -> tuple[str, i
     return (_json(values), position) if re.match(rf"\s*(?:{form.end})", text[position:]) else None
 
 
-def read_gemma(text: str) -> tuple[str, int] | None:
-    """Like JSON, with bare keys, and strings that stand unescaped between special tokens."""
+def _read_gemma(text: str) -> tuple[str, int] | None:
+    """Gemma's arguments, as JSON. Its keys are bare, and its strings stand between special tokens."""
 
     def as_json(word: re.Match[str]) -> str:
         if word[1] is not None:
@@ -210,8 +219,8 @@ def read_gemma(text: str) -> tuple[str, int] | None:
         return None
 
 
-def read_python(text: str) -> tuple[list[ToolCall], int] | None:
-    """As in `[Tool(key="value")]`. The text is parsed, and never run."""
+def _read_python(text: str) -> tuple[list[ToolCall], int] | None:
+    """Calls as in `[Tool(key="value")]`. The text is parsed, and never run."""
     depth = 0
     for token in _PYTHON_TOKEN.finditer(text):
         depth += (token[0] in "[(") - (token[0] in "])")

@@ -1,4 +1,4 @@
-"""One reply in the making: reasoning first, and only then the schema and the stop strings."""
+"""Choose a reply's tokens: reasoning first, and only then under the schema and the stop strings."""
 
 import codecs
 import math
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, Sampling, TokenChoice
 from toolemu_local.engines.formats.families import THINK
-from toolemu_local.engines.formats.replies import cut_at_stop
+from toolemu_local.engines.formats.replies import cut_at_stop, split_reasoning
 from toolemu_local.engines.local.backend import Logits
 from toolemu_local.engines.local.grammar import Grammar
 from toolemu_local.engines.local.prompts import Prompt, Vocabulary, common_length
 from toolemu_local.engines.protocol import EngineError
+
+_LEAST_REPORTED = 0.001
 
 
 class Generation:
@@ -29,7 +31,7 @@ class Generation:
         self.pending: list[int] = []
         """The tokens that the model must read before the next `advance`."""
         self.finish: Literal["stop", "length"] | None = None
-        self._request = request
+        self._has_tools = bool(request.tools)
         self._marks = prompt.format.reasoning or THINK
         self._settings = request.sampling
         self._vocabulary = vocabulary
@@ -71,7 +73,7 @@ class Generation:
         reasoning, whole_answer = self._split()
         answer = cut_at_stop(whole_answer, self._settings.stop)
         logprobs = self._last_choices(len(self._text) - len(whole_answer) + len(answer))
-        reply = Reply(
+        return Reply(
             text=answer,
             finish=self.finish,
             reasoning=reasoning,
@@ -79,7 +81,6 @@ class Generation:
             generated_tokens=self._count,
             logprobs=logprobs if self._settings.logprobs else None,
         )
-        return self.prompt.format.with_calls(reply, self._request)
 
     def _is_past_budget(self) -> bool:
         budget, marks = self._settings.thinking_budget, self._marks
@@ -89,8 +90,8 @@ class Generation:
         return text.rfind(marks.open) > text.rfind(marks.close) and not self._split()[1].strip()
 
     def _close_reasoning(self) -> None:
-        """With tools on offer, a call may follow, so the answer's own mark is left to the model."""
-        answer = "" if self._request.tools and not self._grammar else self._marks.answer
+        """Write the closing mark. With tools on offer a call may follow, so the next is the model's."""
+        answer = "" if self._has_tools and not self._grammar else self._marks.answer
         self._add_all(self._vocabulary.encode_continuation(self._marks.close + self._marks.gap + answer))
         if self._grammar:
             self._start_json(self._grammar)
@@ -98,7 +99,7 @@ class Generation:
     def _think_or_answer(
         self, grammar: Grammar, logits: Logits, thought: list[int], answer: list[int]
     ) -> None:
-        """A model that may think opens either its reasoning or its answer, which may have no mark."""
+        """Let a model that may think open either its reasoning or its answer, which may have no mark."""
         self._fork = None
         allowed = np.zeros(len(logits), dtype=np.bool_) if answer else grammar.allowed()
         allowed[[thought[0], *answer[:1]]] = True
@@ -122,11 +123,11 @@ class Generation:
             self._start_json(grammar)
 
     def _closes_reasoning(self, token: int) -> bool:
-        """Where the mark is a special token, the model only quotes it by spelling it out."""
+        """Whether this token closes it. Where the mark is a special token, spelling it out only quotes it."""
         if self._marks.close not in self._text:
             return False
         first, *rest = self._vocabulary.encode_continuation(self._marks.close)
-        return self.prompt.format.is_hermes_or_llama or bool(rest) or token == first
+        return bool(rest) or token == first
 
     def _start_json(self, grammar: Grammar) -> None:
         self._json_start = len(self._text)
@@ -138,9 +139,8 @@ class Generation:
                 "The model gave no usable logits. Its weights may be damaged, or its dtype too narrow."
             )
         wanted = self._settings.logprobs
-        return self._sampler.choose(logits), top_logprobs(
-            logits, wanted, self._vocabulary.pieces
-        ) if wanted else {}
+        top = _top_logprobs(logits, wanted, self._vocabulary.pieces) if wanted else {}
+        return self._sampler.choose(logits), top
 
     def _add_json(self, grammar: Grammar, token: int, top: dict[str, float]) -> None:
         grammar.accept(token)
@@ -178,9 +178,8 @@ class Generation:
         return any(stop in self._split()[1] for stop in stops)
 
     def _split(self) -> tuple[str | None, str]:
-        reasoning, answer = self.prompt.format.split(
-            self._text[: self._json_start], opened=self.prompt.thinking == "open"
-        )
+        opened = self._marks if self.prompt.thinking == "open" else None
+        reasoning, answer = split_reasoning(self._text[: self._json_start], opened=opened)
         return reasoning, answer if self._json_start is None else self._text[self._json_start :]
 
     def _last_choices(self, end: int) -> tuple[TokenChoice, ...]:
@@ -193,13 +192,11 @@ class Generation:
         return tuple(TokenChoice(text=text, top=top) for text, top in kept[-LOGPROB_TAIL:])
 
 
-# MERGED from engines.inprocess.sampling: Choose the next token. The settings mean what they mean in vLLM, and apply in the same order.
-
-_LEAST_REPORTED = 0.001
-
-
 class TokenSampler:
-    """One call's sampler. Its random numbers are its own, so other calls cannot disturb them."""
+    """One call's sampler, whose settings mean what they mean in vLLM, and apply in the same order.
+
+    Its random numbers are its own, so other calls cannot disturb them.
+    """
 
     def __init__(self, settings: Sampling, prompt: Sequence[int]) -> None:
         self._settings = settings
@@ -247,7 +244,7 @@ class TokenSampler:
         return tokens
 
 
-def top_logprobs(logits: Logits, count: int, pieces: Sequence[bytes]) -> dict[str, float]:
+def _top_logprobs(logits: Logits, count: int, pieces: Sequence[bytes]) -> dict[str, float]:
     """The likeliest tokens' log probabilities, before temperature and penalties, by their text."""
     weights = np.exp(logits - logits.max())
     total = float(weights.sum(dtype=np.float64))

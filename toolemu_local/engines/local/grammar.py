@@ -55,7 +55,7 @@ class GrammarCompiler:
         )
 
     def start(self, schema: JsonObject) -> Grammar:
-        """Constraints that llguidance cannot express are passed over: the roles validate every reply."""
+        """A grammar for one answer. What llguidance cannot express is left to the roles' validation."""
         try:
             return self._compile(schema)
         except EngineError:
@@ -82,7 +82,7 @@ class GrammarCompiler:
         return Grammar(LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits), self._size)
 
     def _relaxed(self, schema: Json) -> Json:
-        """Without the constraints that fail on their own, such as a pattern with a look-ahead."""
+        """The schema without the constraints that fail on their own, such as a pattern with a look-ahead."""
         if isinstance(schema, list):
             return [self._relaxed(item) for item in schema]
         if not isinstance(schema, dict):

@@ -1,10 +1,10 @@
-"""A tokenizer, and the guard that keeps text from becoming special tokens."""
+"""Turn a request into tokens, of which only those that the chat template wrote are special."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,13 @@ from numpy.typing import NDArray
 
 from toolemu_local.core.calls import Message, Request, ToolCall
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.engines.chat_template import PROBE_TOOL, ChatTemplate, Thinking
-from toolemu_local.engines.formats.model_format import ModelFormat
+from toolemu_local.engines.chat_template import PROBE_TOOL, ChatTemplate, ModelFormat, Thinking
+
+Tokens = NDArray[np.int32]
+
+_HEADING = re.compile(rb"\n+# ")
+_OPENING_BYTES = 32
+"""A message is found by its start alone, since a tokenizer may normalise other parts of it."""
 
 _BREAK = "\ufdd0"
 """A Unicode non-character. No token spans it, and it is not itself encoded."""
@@ -23,12 +28,14 @@ _LEAD = "\x02"
 
 
 def looks_special(piece: bytes) -> bool:
-    """For added tokens that are not flagged as special, such as Qwen's `<tool_call>`."""
+    """Whether an added token is a mark. Some, such as Qwen's `<tool_call>`, are not flagged as special."""
     return piece[:1] + piece[-1:] in (b"<>", b"[]")
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A tokenizer, with the guard that keeps text from becoming special tokens."""
+
     pieces: Sequence[bytes]
     """The text of every token, special ones included."""
     special: frozenset[int]
@@ -77,15 +84,6 @@ class Vocabulary:
         return re.compile(f"(?=[{initials}])(?={'|'.join(map(re.escape, texts))}).", re.DOTALL)
 
 
-# MERGED from engines.inprocess.prompts: Turn a request into tokens.
-
-Tokens = NDArray[np.int32]
-
-_HEADING = re.compile(rb"\n+# ")
-_OPENING_BYTES = 32
-"""A message is found by its start alone, since a tokenizer may normalise other parts of it."""
-
-
 class Prompt(NamedTuple):
     tokens: Tokens
     fixed: int
@@ -104,7 +102,7 @@ def common_length(first: Tokens, second: Tokens) -> int:
 
 
 def _with_endings(vocabulary: Vocabulary, form: ModelFormat) -> Vocabulary:
-    """A model's files may omit the token that ends a call, or list one that only ends its reasoning."""
+    """Correct the endings. A model's files may omit a call's, or list one that only ends its reasoning."""
     closing = form.reasoning.close if form.reasoning else None
     added = {token for token in vocabulary.special if vocabulary.text_of(token) in form.endings}
     endings = frozenset(token for token in vocabulary.endings | added if vocabulary.text_of(token) != closing)
@@ -112,6 +110,8 @@ def _with_endings(vocabulary: Vocabulary, form: ModelFormat) -> Vocabulary:
 
 
 class Prompter:
+    """One model's templates and vocabulary."""
+
     def __init__(
         self,
         vocabulary: Vocabulary,
@@ -123,12 +123,9 @@ class Prompter:
     ) -> None:
         """`tool_template` is the second template that some models have, for requests with tools."""
         bos, eos = vocabulary.text_of(vocabulary.bos), vocabulary.text_of(vocabulary.eos)
-        self._plain = ChatTemplate(template, bos=bos, eos=eos, thinking=thinking, arguments=arguments)
-        self._with_tools = self._plain
-        if tool_template:
-            self._with_tools = ChatTemplate(
-                tool_template, bos=bos, eos=eos, thinking=thinking, arguments=arguments, needs_tools=True
-            )
+        chat = partial(ChatTemplate, bos=bos, eos=eos, thinking=thinking, arguments=arguments)
+        self._plain = chat(template)
+        self._with_tools = chat(tool_template, needs_tools=True) if tool_template else self._plain
         self.vocabulary = _with_endings(
             _with_endings(vocabulary, self._plain.format), self._with_tools.format
         )

@@ -6,7 +6,7 @@ import re
 
 from toolemu_local.core.calls import LOGPROB_TAIL, Message, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
-from toolemu_local.engines.formats.replies import read_reply
+from toolemu_local.engines.formats.replies import read_reasoning, read_reply
 from toolemu_local.engines.messages import with_objects_as_arguments
 from toolemu_local.engines.protocol import Completion
 
@@ -113,8 +113,8 @@ def read_completion(response: Json, request: Request) -> Completion:
         refused=bool(refusal) or ending == "refusal" or None,
         served=_served(response.get("model")),
     )
-    reply = read_reply(reply, request)
-    if ending == "call" and not reply.tool_calls:  # The server saw a call, and could not read it.
+    reply = read_reasoning(reply, request)
+    if ending == "call" and not read_reply(reply, request).tool_calls:  # The server could not read it.
         reply = reply.model_copy(update={"tool_calls": (ToolCall(name="", arguments=""),)})
     elif reply.refused and not reply.text.strip():
         reply = reply.model_copy(update={"text": WITHHELD})
