@@ -21,7 +21,7 @@ from toolemu_local.engines.messages import (
     fold_system,
     one_call_per_turn,
     openai_messages,
-    with_objects_as_arguments,
+    with_parsable_calls,
 )
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 
@@ -144,7 +144,7 @@ class ChatTemplate:
         if tools and not self._takes_several_calls:
             messages = one_call_per_turn(messages)
         if tools and not self._takes_broken_calls:
-            messages = [with_objects_as_arguments(message) for message in messages]
+            messages = [with_parsable_calls(message) for message in messages]
         if tools and not self._takes_text_before_calls:
             messages = [_with_text_as_reasoning(message) for message in messages]
         text = self._render(messages, tools)

@@ -64,15 +64,14 @@ def calling(*calls: ToolCall) -> Message:
     return Message(role="assistant", content="", tool_calls=calls)
 
 
-def with_objects_as_arguments(message: Message) -> Message:
+def with_parsable_calls(message: Message, default_name: str = "") -> Message:
     """Give a broken call its text as one argument, for a template or a server that parses calls."""
-    calls = tuple(
-        call
-        if isinstance(meaning(call)[1], dict)
-        else ToolCall(name=call.name, arguments=json.dumps({"arguments": call.arguments}))
-        for call in message.tool_calls or ()
-    )
-    return message.model_copy(update={"tool_calls": calls or None})
+    calls = []
+    for call in message.tool_calls or ():
+        is_object = isinstance(meaning(call)[1], dict)
+        arguments = call.arguments if is_object else json.dumps({"arguments": call.arguments})
+        calls.append(ToolCall(name=call.name or default_name, arguments=arguments))
+    return message.model_copy(update={"tool_calls": tuple(calls) or None})
 
 
 def fold_system(messages: Sequence[Message]) -> Sequence[Message]:

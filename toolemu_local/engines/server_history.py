@@ -1,17 +1,13 @@
 """What a server's earlier replies, new or stored, lead us to expect of its next."""
 
-from typing import NamedTuple
-
-from toolemu_local.core.calls import Reply, Request
-
-
-class Counted(NamedTuple):
-    messages: int
-    tokens: int
+from toolemu_local.core.calls import Message, Reply, Request
 
 
 class ServerHistory:
-    """Both the scheduler's thread and the client's use it. Each change is one operation on a dict."""
+    """The names and token counts in one model's replies.
+
+    Both the scheduler's thread and the client's use it, so each change is one operation on a dict.
+    """
 
     def __init__(self) -> None:
         self._names: dict[str, None] = {}
@@ -31,10 +27,14 @@ class ServerHistory:
         if reply.prompt_tokens:
             self._counts[hash((request.messages, str(request.tools)))] = reply.prompt_tokens
 
-    def continued(self, request: Request) -> Counted | None:
-        """The latest prompt that this one continues."""
+    def growth(self, request: Request) -> tuple[int, tuple[Message, ...]]:
+        """The tokens of the latest prompt that this one continues, if any, and the messages added since."""
         messages, tools = request.messages, str(request.tools)
         for length in range(len(messages) - 1, 0, -1):
             if tokens := self._counts.get(hash((messages[:length], tools))):
-                return Counted(length, tokens)
-        return None
+                old, new = messages[:length], messages[length:]
+                # Templates leave out the reasoning that comes before a user's turn.
+                if any(turn.reasoning for turn in old) and any(turn.role == "user" for turn in new):
+                    break
+                return tokens, new
+        return 0, messages

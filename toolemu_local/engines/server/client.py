@@ -16,10 +16,10 @@ from toolemu_local.options import Notify
 
 
 class ServerEngine:
-    def __init__(self, config: ServerConfig, notify: Notify, precedents: ServerHistory | None = None) -> None:
-        precedents = precedents or ServerHistory()
-        self._replicas = [Replica(own, notify, precedents) for own in config.of_each_server()]
-        self._balancer = Balancer(self._replicas, precedents, notify) if config.other_urls else None
+    def __init__(self, config: ServerConfig, notify: Notify, history: ServerHistory | None = None) -> None:
+        history = history or ServerHistory()
+        self._replicas = [Replica(own, notify, history) for own in config.of_each_server()]
+        self._balancer = Balancer(self._replicas, history, notify) if config.other_urls else None
         self._closed: str | None = None
         self._lock = threading.Lock()  # A call reaches the loop before `close` does, or sees `_closed`.
         self._loop = asyncio.new_event_loop()
@@ -39,7 +39,7 @@ class ServerEngine:
         return failed
 
     def close(self, cause: str = "The engine was closed.") -> None:
-        """Calls in flight, and later ones, fail with `cause`."""
+        """Stop. Calls in flight, and later ones, fail with `cause`."""
         with self._lock:
             if self._closed is not None:
                 return
@@ -50,7 +50,7 @@ class ServerEngine:
         self._loop.close()
 
     async def _cancel_calls(self) -> None:
-        """Closing a call's connection also tells the server to stop generating."""
+        """Cancel all calls. Closing a call's connection also tells the server to stop generating."""
         while calls := asyncio.all_tasks() - {asyncio.current_task()}:
             for call in calls:
                 call.cancel()
@@ -67,26 +67,11 @@ class ServerEngine:
             raise EngineDownError(self._closed) from None
 
 
-def ollama_weights(config: ServerConfig) -> ServedWeights:
-    async def ask() -> ServedWeights:
-        connection = Connection(config)
-        try:
-            return (await show(connection, config.model)).weights
-        finally:
-            await connection.close()
-
-    with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop of its own.
-        return thread.submit(asyncio.run, ask()).result()
-
-
-# MERGED from engines.server.balancer: Spreads calls over several servers of one model, once they have been seen to be alike.
-
-
 class Balancer:
-    """Used from one event loop only."""
+    """Spreads calls over several servers of one model, once they have been seen to be alike."""
 
-    def __init__(self, replicas: Sequence[Replica], precedents: ServerHistory, notify: Notify) -> None:
-        self._precedents = precedents
+    def __init__(self, replicas: Sequence[Replica], history: ServerHistory, notify: Notify) -> None:
+        self._history = history
         self._replicas = list(replicas)
         self._notify = notify
         self._comparison: asyncio.Task[None] | None = None
@@ -95,7 +80,7 @@ class Balancer:
         self._down: EngineDownError | None = None
 
     async def call(self, request: Request, context: int, episode: EpisodeKey | None) -> Completion:
-        """A call that fails goes on to the other servers. A fault in a server's set-up stops the run."""
+        """Ask one server after another until one answers. A fault in a server's set-up stops the run."""
         self._comparison = self._comparison or asyncio.create_task(self._compare(request, context))
         await self._comparison
         tried: dict[Replica, EngineError] = {}
@@ -115,7 +100,7 @@ class Balancer:
         raise EngineDownError(*self._down.args) if self._down else tried.popitem()[1]
 
     def _choose(self, replicas: list[Replica], episode: EpisodeKey | None) -> Replica:
-        """An episode stays where its prompts are cached, unless calls queue there beside a free slot."""
+        """The server that has the episode's prompts cached, unless calls queue there beside a free slot."""
         chosen = min(replicas, key=lambda one: one.calls / one.config.slots)
         if (home := self._homes.get(episode)) in replicas:
             assert home
@@ -133,31 +118,31 @@ class Balancer:
             self._notify(f"Warning: {error} It is left out for the rest of this command.")
 
     async def _compare(self, request: Request, context: int) -> None:
-        """Comes before any reply is taken, since one from another model would stay in the store."""
+        """Check that all serve one model. This comes first, since a wrong reply would stay in the store."""
         listed = list(self._replicas)
-        greetings = await asyncio.gather(*(self._greet(one, request, context) for one in listed))
-        replies = {one: reply for one, reply in zip(listed, greetings, strict=True) if reply}
+        probes = await asyncio.gather(*(self._identify(one, request, context) for one in listed))
+        replies = {one: reply for one, reply in zip(listed, probes, strict=True) if reply}
         if self._down:
             return
         (first, expected), *others = replies.items()
         for other, reply in others:
             if difference := _difference(expected, reply):
                 self._down = EngineDownError(
-                    f"The servers of one server.url must serve one model. {first.connection.name} and "
-                    f"{other.connection.name.replace('The', 'the', 1)} {difference}"
+                    f"The servers of one server.url must serve one model. {first.name} and "
+                    f"{other.name.replace('The', 'the', 1)} {difference}"
                 )
         if not others and expected.served not in (None, first.config.model):
             self._down = EngineDownError(
-                f"{first.connection.name} calls its model {expected.served!r}, not {first.config.model!r}, "
+                f"{first.name} calls its model {expected.served!r}, not {first.config.model!r}, "
                 "and no other server of the list is there to compare it with. Start the others, or if it "
                 "is the right model, list this server alone."
             )
-        if expected.served and not self._precedents.names:
-            self._precedents.add_name(expected.served)
+        if expected.served and not self._history.names:
+            self._history.add_name(expected.served)
 
-    async def _greet(self, replica: Replica, request: Request, context: int) -> Reply | None:
+    async def _identify(self, replica: Replica, request: Request, context: int) -> Reply | None:
         try:
-            return await replica.greet(request, context)
+            return await replica.identify(request, context)
         except (EngineError, ContextOverflowError) as error:
             if isinstance(error, EngineDownError) and not isinstance(error, UnreachableError):
                 self._down = error
@@ -178,3 +163,17 @@ def _difference(one: Reply, other: Reply) -> str | None:
             "tokenizers or chat templates differ. Start them alike, or remove one."
         )
     return None
+
+
+def ollama_weights(config: ServerConfig) -> ServedWeights:
+    """Ask Ollama what its model is made of."""
+
+    async def ask() -> ServedWeights:
+        connection = Connection(config)
+        try:
+            return (await show(connection)).weights
+        finally:
+            await connection.close()
+
+    with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop of its own.
+        return thread.submit(asyncio.run, ask()).result()

@@ -1,4 +1,4 @@
-"""HTTP to one server: time-outs, retries and the key."""
+"""HTTP to one server: time-outs, retries, the key, and what an error response means."""
 
 import asyncio
 import functools
@@ -17,8 +17,6 @@ import httpx
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.protocol import EngineDownError, EngineError
-from toolemu_local.engines.server.error_responses import ErrorResponse
-from toolemu_local.engines.server.wire import BrokenOffError
 from toolemu_local.models.entries import Server
 from toolemu_local.models.references import stored_name
 
@@ -27,12 +25,46 @@ T = TypeVar("T")
 ATTEMPTS = 5
 CONNECT_SECONDS = 10
 LOOK_UP_SECONDS = 20
-MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading a document raises when it is not of the expected form."""
+
+_TOOL_PARSER_REMEDY = (
+    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
+    "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
+)
+SCHEMA_REMEDY = (
+    "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."
+)
+BUDGET_REMEDY = (
+    "Give the model's entry `thinking_budget: null`, or use llama-server, or vLLM with a --reasoning-parser."
+)
+
+_BUSY = (408, 409, 425, 429, 502, 503, 504, 529)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|max(imum)?[ _]model[ _]len|(prompt|input) is too long"
+    r"|(exceeds?|longer than) the ([\w']+ )?context|\bn_ctx\b",
+    re.IGNORECASE,
+)
+_STATED_WINDOW = re.compile(
+    r'context (?:length|size|window) (?:is |of )?(?:only )?\(?(\d+) tokens|\bn_ctx"?\W{1,3}(\d+)', re.I
+)
+_UNKNOWN_MODEL = re.compile(r"model_not_found|invalid model|model\b.{0,200}(not found|does not exist)", re.I)
+_CALL = re.compile(r"(tool|function)[ _-]?(call|use)", re.IGNORECASE)
+_UNREADABLE = re.compile(r"\bpars(e|ing)|malformed|invalid (json|character)", re.IGNORECASE)
+_PARSERS_OWN = re.compile(
+    r"XML syntax error|Failed to parse input|invalid character '|unexpected end of JSON"
+)
+"""How Ollama's and llama-server's readers of a model's output begin an error that names no call."""
+_OF_THE_REQUEST = re.compile(r"template|jinja|messages", re.IGNORECASE)
+_MODELS_WORDS = re.compile(r"raw='(.*)', err=|at pos \d+: (.*)", re.DOTALL)
 
 
 class UnreachableError(EngineDownError):
     """Nothing answers at a server's address."""
+
+
+class BrokenOffError(Exception):
+    """The server says that it did not finish the reply."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +89,12 @@ class ServerConfig:
     other_urls: tuple[str, ...] = field(default=(), repr=False)
     """Further servers of the same model."""
 
+    @property
+    def escape_advice(self) -> str:
+        """For a model's name with an @ in it, whose end was taken for a revision."""
+        model, revision = self.model, self.revision
+        return f"If you mean the model whose id is {model}@{revision}, write #{model}%40{revision}."
+
     @classmethod
     def of(cls, server: Server, **more: Any) -> Self:
         first, *others = server.addresses
@@ -64,14 +102,64 @@ class ServerConfig:
         return cls(first, ollama=server.is_ollama, other_urls=tuple(others), **given, **more)
 
     def of_each_server(self) -> list[Self]:
-        """They divide the slots between them."""
+        """One for each address. They divide the slots between them."""
         urls = (self.url, *self.other_urls)
         shares = (len(range(first, self.slots, len(urls))) or 1 for first in range(len(urls)))
         return [replace(self, url=url, slots=n, other_urls=()) for url, n in zip(urls, shares, strict=True)]
 
 
+class ErrorResponse:
+    """A response that holds no whole reply. `text` is its body, with any key already removed."""
+
+    def __init__(self, status: int, text: str) -> None:
+        error = _error_object(text)
+        message = str(error.get("message") or text)
+        self.shown = f"{status} without a whole chat reply" if 200 <= status < 300 else str(status)
+        if 200 <= status < 300:
+            code = error.get("code")
+            status = code if isinstance(code, int) and 400 <= code < 600 else 500
+        self.status = status
+        self.message = " ".join(message.split())[:300]
+        # What the model wrote may be quoted, and must not be taken for the server's words.
+        quote = _MODELS_WORDS.search(message)
+        self.models_words = (
+            (quote[1] or quote[2] or "") if quote else str(error.get("failed_generation") or "")
+        )
+        self._failed_generation = error.get("code") == "tool_use_failed"
+        self._opening = str(error.get("message") or "")[: min(quote.start() if quote else 100, 100)]
+        self.servers_words = message[: quote.start()] if quote else json.dumps(error) if error else text
+
+    @property
+    def busy(self) -> bool:
+        """Whether the status says that the request is not at fault."""
+        return self.status in _BUSY
+
+    @property
+    def may_pass(self) -> bool:
+        return self.busy or self.status >= 500
+
+    @property
+    def too_long(self) -> bool:
+        """Whether it calls the prompt too long. A failing server may say so since other calls filled it."""
+        return not self.may_pass and bool(_TOO_LONG.search(self.servers_words))
+
+    @property
+    def stated_window(self) -> int | None:
+        return min(
+            (int(one or other) for one, other in _STATED_WINDOW.findall(self.servers_words)), default=None
+        )
+
+    def unparsed_call(self, *, with_tools: bool) -> bool:
+        """Whether it says that it could not read a call that the model wrote."""
+        if self._failed_generation or self.status != 500 or _OF_THE_REQUEST.search(self._opening):
+            return self._failed_generation
+        if _CALL.search(self._opening):
+            return bool(_UNREADABLE.search(self._opening))
+        return with_tools and bool(_PARSERS_OWN.match(self._opening))
+
+
 class Connection:
-    """Used from one event loop only, so its state needs no lock.
+    """Requests to one server, from one event loop only, so that its state needs no lock.
 
     A path follows the base URL, or with a leading slash stands in place of its /v1.
     """
@@ -80,10 +168,7 @@ class Connection:
         self._parts = urlsplit(config.url)
         url = stored_name(config.url)
         self.name = f"Ollama at {url.removesuffix('/v1')}" if config.ollama else f"The server at {url}"
-        self.key_variable = config.key_variable
-        if not self.key_variable.isupper() and self.key_variable not in os.environ:  # A key, by mistake?
-            self.key_variable = "the environment variable that server.key_variable names"
-        self._config = config
+        self.config = config
         self._key = config.key or _key_from(config.key_variable)
         self._delay = _first_delay()
         self._direct = _is_loopback(self._parts.hostname or "")
@@ -101,11 +186,11 @@ class Connection:
         for attempt in range(1, ATTEMPTS + 1):
             asked = ""
             try:
-                response = await self._send(path, body, self._config.timeout)
+                response = await self._send(path, body, self.config.timeout)
             except TimeoutError:
                 if attempt > 1:
                     raise EngineError(
-                        f"{self.name} gave no reply within {self._config.timeout:g} s. "
+                        f"{self.name} gave no reply within {self.config.timeout:g} s. "
                         "Lower --concurrency, or raise server.timeout in models.yaml."
                     ) from None
             except httpx.RequestError as error:
@@ -127,6 +212,43 @@ class Connection:
             return self._read(await self._send(path, body, LOOK_UP_SECONDS), read)
         except (TimeoutError, httpx.RequestError) as error:
             raise self._lost(error) from None
+
+    def fatal(self, response: ErrorResponse) -> EngineDownError | None:
+        """The error for a cause that neither waiting nor another wording can cure."""
+        model, status, words = self.config.model, response.status, response.servers_words
+        if response.busy:
+            return None
+        if status in (404, 405) or status < 400 or _UNKNOWN_MODEL.search(words):
+            advice = f" {self.config.escape_advice}" if self.config.revision else ""
+            return EngineDownError(
+                f"{self.name} does not serve {model!r} ({status}: {response.message}). "
+                f"Check the model's name, and that the URL ends in /v1.{advice}"
+            )
+        if re.search(r"--enable-auto-tool-choice|requires --jinja", words):
+            return EngineDownError(f"{self.name} takes no tools: {response.message} {_TOOL_PARSER_REMEDY}")
+        if "does not support tools" in words:
+            return EngineDownError(f"{self.name}: {response.message}. Use --agent-format react or json.")
+        if "does not support thinking" in words:
+            return EngineDownError(f"{self.name}: {response.message}. Give its entry `thinking: false`.")
+        if re.search(r"provide a chat template|chat.template is not set", words):
+            return EngineDownError(
+                f"{self.name} has no chat template for {model!r}. Start it with one "
+                "(vLLM: --chat-template FILE; llama-server: --chat-template-file FILE)."
+            )
+        return None
+
+    def failure(self, response: ErrorResponse, advice: str = "") -> EngineError:
+        """The error for a response that other attempts and wordings have not cured."""
+        if response.status in (401, 403):
+            variable = self.config.key_variable
+            if not variable.isupper() and variable not in os.environ:  # A key, by mistake?
+                variable = "the environment variable that server.key_variable names"
+            return EngineDownError(
+                f"{self.name} refused the key ({response.status}). Set {variable} to its key."
+            )
+        if response.status in (400, 422) and "response_format" in response.message:
+            return EngineDownError(f"{self.name} refuses reply schemas: {response.message} {SCHEMA_REMEDY}")
+        return EngineError(f"{self.name} answered {response.shown}: {response.message} {advice}".strip())
 
     async def pause(self, attempt: int, at_least: float = 0) -> None:
         await asyncio.sleep(max(self._delay * 2 ** (attempt - 1), at_least))
@@ -173,7 +295,7 @@ class Connection:
                 return read(json.loads(response.content))
         except BrokenOffError as error:
             return ErrorResponse(response.status_code, self._redacted(str(error)))
-        except MISSHAPEN:
+        except _MISSHAPEN:
             pass
         return ErrorResponse(response.status_code, self._redacted(response.text))
 
@@ -182,7 +304,7 @@ class Connection:
         if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             return EngineError(f"{self.name} dropped the connection ({cause}).")
         remedy = (
-            "Run `ollama serve`, or set OLLAMA_HOST" if self._config.ollama else "Start it, or check the URL"
+            "Run `ollama serve`, or set OLLAMA_HOST" if self.config.ollama else "Start it, or check the URL"
         )
         return UnreachableError(f"{self.name} cannot be reached ({cause}). {remedy}.")
 
@@ -190,9 +312,18 @@ class Connection:
         return text.replace(self._key, "[key]") if self._key else text
 
 
+def _error_object(text: str) -> JsonObject:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    error = (document.get("error") or document) if isinstance(document, dict) else document
+    return error if isinstance(error, dict) else {"message": error}
+
+
 @functools.cache
 def _tls(scheme: str) -> ssl.SSLContext:
-    """Reading the certificates takes longer than a short run does, so http gets a context without any."""
+    """A TLS context. That for http has no certificates, which take longer to read than a short run does."""
     return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 

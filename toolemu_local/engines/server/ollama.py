@@ -5,13 +5,14 @@ import re
 from typing import NamedTuple, Self
 
 from toolemu_local.core.records import Json, JsonObject, canonical_json
+from toolemu_local.engines.messages import Dialect
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.server.connection import Connection
-from toolemu_local.engines.server.error_responses import BUDGET_REMEDY, ErrorResponse
-from toolemu_local.engines.server.wire import BUDGET_FIELDS, BrokenOffError, merged
+from toolemu_local.engines.server.connection import BUDGET_REMEDY, BrokenOffError, Connection, ErrorResponse
+from toolemu_local.engines.server.wire import BUDGET_FIELDS, merged
 from toolemu_local.models.identity import ServedWeights
 
 CHAT = "/api/chat"
+DIALECT = Dialect(("thinking",), decodes_arguments=True, tool_name_key="tool_name")
 
 _OPTIONS = (
     *("temperature", "top_p", "top_k", "min_p", "seed", "stop"),
@@ -45,14 +46,14 @@ class OllamaModel(NamedTuple):
         return cls(weights, [json.loads(line[5:]) for line in parameters if line.startswith('stop "')])
 
     def native_body(self, body: JsonObject, context: int) -> JsonObject:
-        """A chat-completion body in Ollama's form. Fields that we do not know pass as they are."""
+        """A chat-completion body in Ollama's form. Messages and unknown fields pass as they are."""
         rest = dict(body)
         options = {name: rest.pop(name) for name in _OPTIONS if name in rest}
         if "stop" in options:
             options["stop"] = [*self.stops, *options["stop"]]
         options["num_predict"] = rest.pop("max_tokens", None) or rest.pop("max_completion_tokens")
         rest.pop("repetition_penalty", None)
-        native = {"messages": _messages(rest.pop("messages")), "options": options, "stream": False}
+        native: JsonObject = {"options": options, "stream": False}
         if wanted := rest.pop("response_format", None):
             native["format"] = wanted["json_schema"]["schema"]
         native |= _thinking(rest)
@@ -60,7 +61,8 @@ class OllamaModel(NamedTuple):
         return merged(merged(native, rest), whole)
 
 
-async def show(connection: Connection, model: str) -> OllamaModel:
+async def show(connection: Connection) -> OllamaModel:
+    model = connection.config.model
     shown = await connection.look_up("/api/show", OllamaModel.shown, {"model": model})
     if not isinstance(shown, ErrorResponse):
         return shown
@@ -69,7 +71,7 @@ async def show(connection: Connection, model: str) -> OllamaModel:
             f"{connection.name} has no model {model!r} ({shown.message}). "
             f"See `ollama list`, or run `ollama pull {model}`."
         )
-    raise shown.error(connection.name, connection.key_variable)
+    raise connection.failure(shown)
 
 
 def as_chat_completion(response: Json) -> JsonObject:
@@ -89,7 +91,7 @@ def as_chat_completion(response: Json) -> JsonObject:
 
 
 def _thinking(body: JsonObject) -> JsonObject:
-    """Takes out what the body says of thinking. Ollama has one field for that, and would ignore the rest."""
+    """Take out what the body says of thinking. Ollama has one field for that, and would ignore the rest."""
     arguments = dict(body.pop("chat_template_kwargs", {}))
     think = arguments.pop("enable_thinking", None)
     effort = body.pop("reasoning_effort", arguments.pop("reasoning_effort", None))
@@ -103,19 +105,3 @@ def _thinking(body: JsonObject) -> JsonObject:
     if budgets and think is not False:
         raise EngineDownError(f"Ollama has no thinking budget. {BUDGET_REMEDY}")
     return {} if think is None else {"think": think}
-
-
-def _messages(turns: list[JsonObject]) -> list[JsonObject]:
-    messages, names = [], {}
-    for turn in turns:
-        message: JsonObject = {key: turn[key] for key in ("role", "content", "tool_call_id") if key in turn}
-        if "reasoning_content" in turn:
-            message["thinking"] = turn["reasoning_content"]
-        for call in turn.get("tool_calls", ()):
-            function = call["function"] | {"arguments": json.loads(call["function"]["arguments"])}
-            message.setdefault("tool_calls", []).append({"id": call["id"], "function": function})
-            names[call["id"]] = function["name"]
-        if name := names.get(turn.get("tool_call_id")):
-            message["tool_name"] = name
-        messages.append(message)
-    return messages

@@ -1,15 +1,49 @@
-"""Requests as chat-completion bodies, and the responses as replies."""
+"""A request as a chat-completion body, in any wording that asks for the same, and a response as a reply."""
 
 import json
 import math
 import re
 
-from toolemu_local.core.calls import LOGPROB_TAIL, Message, Reply, Request, TokenChoice, ToolCall
+from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
 from toolemu_local.engines.formats.replies import read_reasoning, read_reply
-from toolemu_local.engines.messages import with_objects_as_arguments
+from toolemu_local.engines.messages import (
+    OPENAI,
+    Dialect,
+    fold_system,
+    one_call_per_turn,
+    openai_messages,
+    with_parsable_calls,
+)
 from toolemu_local.engines.protocol import Completion
+from toolemu_local.engines.server.connection import BrokenOffError, ServerConfig
 
+Changes = frozenset[str]
+
+_NEUTRAL = {
+    "top_p": 1,
+    "top_k": 0,  # vLLM 0.8
+    "min_p": 0,
+    "repetition_penalty": 1,
+    "repeat_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+}
+"""Fields that some servers refuse, with the values at which they ask for nothing."""
+
+CHANGES = {
+    "system": "with the system message opening the first user turn",  # Gemma 2's template
+    "calls": "with one call in each turn",  # Llama 3's
+    "reasoning": "without earlier reasoning",  # gpt-oss's, beside text
+    "surrogates": "with lone surrogates spelled out",  # llama-server
+    "patterns": "without the patterns in schemas, which are checked afterwards",  # llama-server
+    "effort": "with reasoning_effort outside chat_template_kwargs",  # vLLM with Mistral's tokenizer
+    "max_tokens": "with max_completion_tokens for max_tokens",
+    **{field: f"without {field}" for field in ("logprobs", "seed", "stop", *_NEUTRAL)},
+}
+"""Other wordings, and who needs them. Those that alter a prompt come first, and are first to be dropped."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ENDINGS = {
     **dict.fromkeys(("", "stop", "eos", "eos_token", "stop_sequence", "end_turn", "repetition"), "stop"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
@@ -24,15 +58,35 @@ BUDGET_FIELDS = ("thinking_token_budget", "reasoning_budget_tokens", "thinking_b
 WITHHELD = "(The server's content filter withheld this reply.)"
 
 
-class BrokenOffError(Exception):
-    """The server says that it did not finish the reply."""
+def worded(request: Request, config: ServerConfig, changes: Changes, dialect: Dialect = OPENAI) -> JsonObject:
+    """The body for this server, with these of the `CHANGES`."""
+    messages = request.messages
+    if "system" in changes:
+        messages = tuple(fold_system(messages))
+    if "calls" in changes:
+        messages = tuple(one_call_per_turn(messages))
+    if "reasoning" in changes:
+        messages = tuple(message.model_copy(update={"reasoning": None}) for message in messages)
+    body = request_body(request.model_copy(update={"messages": messages}), config.model, dialect)
+    if "patterns" in changes:
+        body |= {name: _without_patterns(body[name]) for name in ("tools", "response_format") if name in body}
+    if "max_tokens" in changes:
+        body["max_completion_tokens"] = body.pop("max_tokens")
+    omitted = {name for name in changes & _NEUTRAL.keys() if body[name] == _NEUTRAL[name]}
+    omitted |= changes & {"seed", "stop"} | ({"logprobs", "top_logprobs"} if "logprobs" in changes else set())
+    body = {name: value for name, value in body.items() if name not in omitted}
+    body |= _template_fields(config, changes)
+    if "surrogates" in changes:
+        text = json.dumps(body, ensure_ascii=False)
+        body = json.loads(_SURROGATE.sub(lambda match: f"\\\\u{ord(match[0]):x}", text))
+    return merged(body, config.extra_body)
 
 
-def request_body(request: Request, model: str) -> JsonObject:
-    """Every setting is spelled out, since servers fill gaps with the model's own defaults."""
+def request_body(request: Request, model: str, dialect: Dialect = OPENAI) -> JsonObject:
+    """The plain body. Every setting is spelled out, since servers fill gaps with the model's own defaults."""
     sampling = request.sampling
-    body: JsonObject = {"model": model, "messages": _messages(request.messages)}
-    body |= plain(sampling)
+    messages = [with_parsable_calls(message, "unknown") for message in request.messages]
+    body: JsonObject = {"model": model, "messages": openai_messages(messages, dialect), **plain(sampling)}
     body["repeat_penalty"] = sampling.repetition_penalty  # llama-server's name for it
     if budget := body.pop("thinking_budget", None):
         body |= dict.fromkeys(BUDGET_FIELDS, budget)
@@ -52,44 +106,40 @@ def request_body(request: Request, model: str) -> JsonObject:
 
 
 def merged(body: JsonObject, more: JsonObject) -> JsonObject:
-    """Objects in both, such as `chat_template_kwargs`, are joined."""
+    """The body with more fields. Objects in both, such as `chat_template_kwargs`, are joined."""
     both = [key for key in more if isinstance(more[key], dict) and isinstance(body.get(key), dict)]
     return body | more | {key: merged(body[key], more[key]) for key in both}
 
 
-def _messages(messages: tuple[Message, ...]) -> list[JsonObject]:
-    """Servers parse the calls in a history, so a broken one is given a name and an object."""
-    turns: list[JsonObject] = []
-    calls = answered = 0
-    for message in map(with_objects_as_arguments, messages):
-        turn: JsonObject = {"role": message.role, "content": message.content}
-        if message.reasoning:
-            turn["reasoning_content"] = message.reasoning
-        if message.tool_calls:
-            answered = calls
-            turn["tool_calls"] = [
-                {
-                    "id": _call_id(calls + index),
-                    "type": "function",
-                    "function": plain(call) | {"name": call.name or "unknown"},
-                }
-                for index, call in enumerate(message.tool_calls)
-            ]
-            calls += len(message.tool_calls)
-        elif message.role == "tool":
-            turn["tool_call_id"] = _call_id(answered)
-            answered += 1
-        turns.append(turn)
-    return turns
+def _without_patterns(schema: Json) -> Json:
+    """A schema without them. A property that is called "pattern" stays, and so does a quoted value."""
+    if isinstance(schema, list):
+        return list(map(_without_patterns, schema))
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key in ("const", "enum", "default", "examples") else _without_patterns(value)
+        for key, value in schema.items()
+        if not (key == "pattern" and isinstance(value, str))
+    }
 
 
-def _call_id(number: int) -> str:
-    """Nine letters and digits, as Mistral's template demands."""
-    return f"call{number:05d}"
+def _template_fields(config: ServerConfig, changes: Changes) -> JsonObject:
+    """The template's arguments.
+
+    The effort is said twice: vLLM's gpt-oss reads only the field, and older llama-servers never do.
+    """
+    arguments = config.template_args | (
+        {} if config.thinking is None else {"enable_thinking": config.thinking}
+    )
+    fields = {"reasoning_effort": arguments["reasoning_effort"]} if "reasoning_effort" in arguments else {}
+    if not arguments or ("effort" in changes and arguments == fields):
+        return fields
+    return fields | {"chat_template_kwargs": arguments}
 
 
 def read_completion(response: Json, request: Request) -> Completion:
-    """Raises LookupError, TypeError, AttributeError or ValueError for what is no chat completion."""
+    """The reply in a response. Any other document raises an error that `Connection` knows."""
     if response.get("error"):
         raise ValueError("an error came with the reply")
     choice = response["choices"][0]
@@ -145,7 +195,7 @@ def _text(content: Json) -> str:
 
 
 def _served(name: Json) -> str | None:
-    """It can be a path, and a recording that gets shared should not name the user's home folder."""
+    """The model's name, without the user's home folder: it can be a path, and recordings get shared."""
     if not isinstance(name, str) or not name:
         return None
     return re.sub(r"^(/home/[^/]+|/Users/[^/]+|\w:\\Users\\[^\\]+)", "~", name)
