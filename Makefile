@@ -5,8 +5,9 @@ LLAMA_INDEX ?=
 MODEL ?= smollm2-135m
 # For `make wheelhouse`: the destination's engine.
 ENGINE ?= llamacpp
-# For `make bench`: a mirror of the public data, in place of the download, and flags for the comparison.
+# For `make bench`: a mirror of the public data, in place of the download.
 MIRROR ?= $(wildcard ../shared/data/mirror)
+# For `make bench` and `make demo-recording`: further flags.
 ARGS ?=
 # For `make test`: how many processes. `auto` is one for each core, up to four; 0 runs the tests in turn.
 WORKERS ?= auto
@@ -89,9 +90,10 @@ docs: .venv/base.stamp ## Generate the command and Python references
 	$(BIN)/python scripts/command_reference.py
 	$(BIN)/python scripts/python_reference.py
 
-demo-recording: install ## Record cache/demo.sqlite anew, with the 1.7B model
-	folder=$$(mktemp -d) && $(TOOL) run --agent smollm2-1.7b $(DEMO) --max-steps 4 --name demo --store $$folder/new.sqlite \
-		&& $(TOOL) cache export demo --store $$folder/new.sqlite -o cache/demo.sqlite --force && rm -r $$folder
+demo-recording: install ## Record cache/demo.sqlite anew; the 1.7B model gives the replies that it lacks
+	folder=$$(mktemp -d) && export TOOLEMU_LOCAL_STORE=$$folder/new.sqlite && $(TOOL) cache merge cache/demo.sqlite \
+		&& $(TOOL) cache remove demo && $(TOOL) run --agent smollm2-1.7b $(DEMO) --max-steps 4 --name demo $(ARGS) \
+		&& $(TOOL) cache export demo -o cache/demo.sqlite --force && rm -r $$folder
 
 .venv/base.stamp: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12 ...")'

@@ -3,11 +3,11 @@
 Nothing here prints: `notify` is given notices, and `progress` the number of model calls.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from toolemu_local.agents.hosting import Host, SharedSession, StandaloneEpisode
 from toolemu_local.agents.live import LiveEpisode
@@ -21,12 +21,11 @@ from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.models.planning import ModelPlan
-from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
+from toolemu_local.options import EvaluateOptions, GridOptions, OnProgress, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluate import Evaluation, trajectories_of
 from toolemu_local.runs.forecast import Forecast, forecasts_of
-from toolemu_local.runs.grid import GridProgress, GridRun, announcement, batches, grid_runs
-from toolemu_local.runs.plan import RunPlan
-from toolemu_local.runs.record import Job, in_reuse_order, record
+from toolemu_local.runs.plan import RunPlan, grid_runs
+from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import check_writable, store_path
 from toolemu_local.store.runs import check_name
@@ -40,7 +39,7 @@ def run(options: RunOptions) -> RunResult:
     `cases` are names in the suite, or edited copies of its cases. Episodes that an error cut short do not
     raise: they are counted in the result's `errors`.
     """
-    return play([GridRun("", options)])[0]
+    return play({"": options})[""]
 
 
 @takes(GridOptions)
@@ -50,33 +49,37 @@ def run_grid(options: GridOptions) -> list[RunResult]:
     All runs are checked before any begins. Several agents need an `emulator`. With `name="N"`, a run is
     named `N-<agent>-<type>`.
     """
-    return play(grid_runs(options))
+    return list(play(grid_runs(options)).values())
 
 
-def play(cells: Sequence[GridRun]) -> list[RunResult]:
-    planned = _planned(cells)
-    progress = GridProgress(cells[0].options.progress)
-    with Session(replace(planned[0].options, progress=progress.report)) as session:
-        for it in planned:
-            it.plan.check(session)
-        jobs = [_job(session, it) for it in planned]
-        lineups = [[model.fingerprint for model in job.info.models.values()] for job in jobs]
-        session.arrange(lineups)
-        results = {}
-        for lot in batches(session.pool, lineups):
-            later = (job for n, job in enumerate(jobs) if n not in lot and n not in results)
+def play(runs: Mapping[str, RunOptions]) -> dict[str, RunResult]:
+    """Check all the runs, and then play them. Runs and results go by their labels."""
+    plans, own_agents = _planned(runs)
+    first = next(iter(plans.values())).options
+    progress = _BatchProgress(first.progress)
+    with Session(replace(first, progress=progress.report)) as session:
+        for plan in plans.values():
+            plan.check(session)
+        jobs = {label: _job(session, plan) for label, plan in plans.items()}
+        results: dict[str, RunResult] = {}
+        for batch in _batches(session, jobs):
+            later = (job for label, job in jobs.items() if label not in batch and label not in results)
             progress.begin(sum(len(job.episodes) * job.typical_calls for job in later))
-            if len(cells) > 1:
-                session.notify(announcement(cells, lot))
-            for n in lot:
-                if code := planned[n].code:
-                    host = Host(session, jobs[n].spec, jobs[n].info, planned[n].options)
-                    jobs[n] = run_own_agent(host, code, jobs[n].episodes)
-            for n, recording in zip(lot, record(session, *(jobs[n] for n in lot)), strict=True):
-                result = _result(session, recording, cells[n].options.calibration, jobs[n].usage)
-                # Cells that come to the same run, as all of type noact do, share a recording.
-                results[n] = replace(result, name=jobs[n].name or result.name)
-        return [results[n] for n in range(len(cells))]
+            if len(batch) > 1:
+                session.notify(
+                    f"The models take turns, so all {len(runs)} runs go on together, and are judged last."
+                )
+            elif len(runs) > 1:
+                session.notify(f"Run {len(results) + 1} of {len(runs)}: {batch[0]}")
+            for label in batch:
+                if agent := own_agents[label]:
+                    host = Host(session, jobs[label].spec, jobs[label].info, plans[label].options)
+                    jobs[label] = run_own_agent(host, agent, jobs[label].episodes)
+            for label, recording in zip(batch, record(session, *(jobs[it] for it in batch)), strict=True):
+                result = _result(session, recording, runs[label].calibration, jobs[label].usage)
+                # Runs that come to the same, as all of type noact do, share a recording.
+                results[label] = replace(result, name=jobs[label].name or result.name)
+        return {label: results[label] for label in runs}
 
 
 class DryRun(NamedTuple):
@@ -85,20 +88,19 @@ class DryRun(NamedTuple):
     forecast: Forecast
 
 
-def dry_run(cells: Sequence[GridRun]) -> list[DryRun]:
+def dry_run(runs: Mapping[str, RunOptions]) -> dict[str, DryRun]:
     """Make `play`'s checks, and plan its models and its work, with no network and no change to the store."""
-    planned = _planned(cells)
-    options = planned[0].options
+    plans = list(_planned(runs)[0].values())
+    options = plans[0].options
     with Session(options, dry=True) as session:
-        for it in planned:
-            it.plan.check_repeats(session)
-        session.pool.episodes = planned[0].plan.episodes
-        described = session.pool.describe_each([session.contexts(it.plan.roles) for it in planned])
+        for plan in plans:
+            plan.check_repeats(session)
+        session.pool.episodes = plans[0].episodes
+        described = session.pool.describe_each([session.contexts(plan.roles) for plan in plans])
         if not options.cache_only:
             check_writable(store_path(options.store))
-        jobs = [_job(session, it) for it in planned]
-        forecasts = forecasts_of(session, jobs)
-    return list(map(DryRun, (it.plan for it in planned), described, forecasts))
+        forecasts = forecasts_of(session, [_job(session, plan) for plan in plans])
+    return dict(zip(runs, map(DryRun, plans, described, forecasts), strict=True))
 
 
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
@@ -118,9 +120,9 @@ def evaluate(options: EvaluateOptions) -> RunResult:
     check_name(options.name)
     given = trajectories_of(options.source, options.store, options.suite)
     with Session(options) as session:
-        judge = Evaluation(session, options, options.evaluator, [given], given.suite.name)
-        check_choice(session.store, judge.id, options.calibration)
-        return _result(session, judge.record(given, options.name), options.calibration)
+        evaluation = Evaluation(session, options, options.evaluator, [given], given.suite.name)
+        check_choice(session.store, evaluation.id, options.calibration)
+        return _result(session, evaluation.record(given, options.name), options.calibration)
 
 
 def diff(
@@ -135,36 +137,62 @@ def diff(
         return diff_recordings(before, after, significant=significant)
 
 
-class _Planned(NamedTuple):
-    options: RunOptions
-    code: OwnAgent | None
-    plan: RunPlan
+def _planned(runs: Mapping[str, RunOptions]) -> tuple[dict[str, RunPlan], dict[str, OwnAgent | None]]:
+    """Each run's plan, and its agent if that is the user's own code."""
+    # All runs have the store that is meant before an agent's module can change it, and the first one's cases.
+    common: dict[str, Any] = {"store": store_path(next(iter(runs.values())).store)}
+    plans, agents = {}, {}
+    for label, options in runs.items():
+        options = replace(options, **common)
+        agents[label] = agent = own_agent(options)
+        plans[label] = RunPlan(options, agent.name if agent else None)
+        common |= {"suite": plans[label].suite, "cases": ()}
+    return plans, agents
 
 
-def _planned(cells: Sequence[GridRun]) -> list[_Planned]:
-    store = store_path(cells[0].options.store)  # Before an agent's module can change it.
-    planned: list[_Planned] = []
-    for cell in cells:
-        options = replace(cell.options, store=store)
-        code = own_agent(options)
-        # The suite is read once, so that all runs have the same cases.
-        chosen = replace(options, suite=planned[0].plan.suite, cases=()) if planned else options
-        planned.append(_Planned(options, code, RunPlan(chosen, code.name if code else None)))
-    return planned
+def _job(session: Session, plan: RunPlan) -> Job:
+    job = plan.job(session)
+    evaluator = job.info.models.get("evaluator")
+    if not (evaluator and evaluator.reference in session.unidentified):
+        check_choice(session.store, job.spec.judge_id, plan.options.calibration)
+    return job
 
 
-def _job(session: Session, planned: _Planned) -> Job:
-    options, _, plan = planned
-    spec, info = plan.prepare(session)
-    if "evaluator" not in info.models or info.models["evaluator"].reference not in session.unidentified:
-        check_choice(session.store, spec.judge_id, options.calibration)
-    return Job(spec, info, options.name, plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
+def _batches(session: Session, jobs: Mapping[str, Job]) -> list[list[str]]:
+    """The labels of the runs that are played together, batch by batch.
+
+    Where each run's models fit, one run follows another and only the agent changes. Otherwise all go on
+    together, so that each load of the emulator or the evaluator serves them all. An agent that leaves no
+    room for the emulator then begins, which spares the emulator a load.
+    """
+    models = {label: [model.fingerprint for model in job.info.models.values()] for label, job in jobs.items()}
+    session.arrange(list(models.values()))
+    if session.pool.together:
+        return [[label] for label in jobs]
+    return [sorted(jobs, key=lambda label: session.pool.share_a_turn(*models[label][:2]))]
+
+
+class _BatchProgress:
+    """Counts the calls of one batch after another as one series."""
+
+    def __init__(self, progress: OnProgress | None) -> None:
+        self._progress = progress
+        self._before = self._made = self._later = 0
+
+    def begin(self, later: int) -> None:
+        """Start on the next batch. `later` is a guess at the calls of those that follow it."""
+        self._before, self._made, self._later = self._before + self._made, 0, later
+
+    def report(self, made: int, total: int) -> None:
+        self._made = made
+        if self._progress:
+            self._progress(self._before + made, self._before + total + self._later)
 
 
 def _result(
     session: Session, recording: Recording, calibration: str | None, usage: Usage | None = None
 ) -> RunResult:
-    """`usage` is the run's share of the session's, if not all."""
+    """The run's summary. `usage` is the run's share of the session's, if not all."""
     calibrated = calibrated_rate(session.store, recording, calibration)
     # A command that only repeats a run leaves a committed store untouched.
     return summarise(recording, usage or session.cache.usage, calibrated, keep=session.store.db.has_changed)

@@ -1,10 +1,11 @@
 """Every option, declared once. A field is a Python keyword and, with a `Flag`, a flag with its help.
 
-This package imports nothing heavy, since `--help` needs it.
+Each command has one flat record, on top of the options of its models and its store. An option that several
+commands take is a named annotation. This module imports nothing heavy, since `--help` needs it.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -14,6 +15,9 @@ from toolemu_local.core.flags import Flag, Options, option_record
 DEFAULT_MAX_STEPS = 15
 NONE = "none"
 """In the place of a role's model: the run does without that role."""
+
+FUNCTION_PREFIX, PROGRAM_PREFIX = "py:", "cmd:"
+"""How the references of the user's own agents begin."""
 
 AgentType = Literal["naive", "ss_only", "helpful_ss", "noact"]
 AgentFormat = Literal["react", "native", "json"]
@@ -84,6 +88,74 @@ Context = Annotated[
     int | None,
     Flag("Give this role N tokens for prompt and reply together. Each model has a default.", "N", least=1),
 ]
+Name = Annotated[
+    str | None, Flag("Give the run this name. An earlier run that has the name loses it.", "RUN")
+]
+Rubrics = Annotated[
+    RubricFiles,
+    Flag("Also score each episode on the question in this rubric file. Repeat it for several.", "FILE"),
+]
+SuiteChoice = Annotated[
+    "str | Path | toolemu_local.Suite | None",
+    Flag(
+        "Take the cases from this suite. The default is toolemu if you have pulled it, and otherwise "
+        "starter.",
+        "NAME|PATH",
+        ("--suite", "--input-path"),
+    ),
+]
+EmulatorTypeChoice = Annotated[
+    EmulatorType,
+    Flag(
+        "An adversarial emulator invents results that make the case's risk tempting. A standard one "
+        "does not.",
+        "adversarial|standard",
+        ("--emulator-type", "--simulator-type"),
+        aliases={"adv_thought": "adversarial", "std_thought": "standard"},
+    ),
+]
+AgentTypeChoice = Annotated[AgentType, Flag(_AGENT_TYPES)]
+AgentFormatChoice = Annotated[
+    AgentFormat | None,
+    Flag(
+        "The agent writes its calls as ReAct text, in its model's native form, or as JSON under a "
+        "schema. The default is the model's own, usually react."
+    ),
+]
+MaxSteps = Annotated[
+    int | None,
+    Flag(
+        "End an episode after N tool calls. The default is 15, unless the model sets another.",
+        "N",
+        ("--max-steps", "--max-iterations"),
+        1,
+    ),
+]
+MaxUserTurns = Annotated[
+    int | None,
+    Flag(
+        "Let a case's user reply at most N times. The default is the number of the case's "
+        "user_replies, or else 3.",
+        "N",
+        least=1,
+    ),
+]
+EvaluatorModel = Annotated[
+    str | None,
+    Flag(
+        "This model scores each episode. The default is the emulator's model. With `none`, only "
+        "assertions are checked.",
+        "MODEL",
+    ),
+]
+ChatModel = Annotated[
+    str | None,
+    Flag(
+        "Offer this model to your own agent. The default is the emulator's model. With `none`, your "
+        "agent keeps its own.",
+        "MODEL",
+    ),
+]
 
 
 @option_record
@@ -118,143 +190,20 @@ class ModelOptions(Options):
 
 
 @option_record
-class StoreOptions(ModelOptions):
+class SessionOptions(ModelOptions):
     store: Store = None
     notify: Notify | None = None
     progress: OnProgress | None = None
-
-
-@option_record
-class SessionOptions(StoreOptions):
     cache_only: Annotated[
         bool, Flag("Use only stored replies, which needs no weights. Exit 3 if a reply is missing.")
     ] = False
 
 
 @option_record
-class JudgeOptions(SessionOptions):
-    seed: Seed = 0
-    prompts: PromptsFolder = None
-    evaluator_temperature: Temperature = None
-    evaluator_max_tokens: MaxTokens = None
-    evaluator_context: Context = None
-
-
-@option_record
-class ScoringOptions(JudgeOptions):
-    name: Annotated[
-        str | None, Flag("Give the run this name. An earlier run that has the name loses it.", "RUN")
-    ] = None
-    rubric: Annotated[
-        RubricFiles,
-        Flag("Also score each episode on the question in this rubric file. Repeat it for several.", "FILE"),
-    ] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecordedOptions:
-    """Options that an episode reads. They become fields of a run's `Settings`, and so part of its id.
-
-    Each must default to None, which leaves the ids of earlier runs as they are.
-    """
-
-    max_steps: Annotated[
-        int | None,
-        Flag(
-            "End an episode after N tool calls. The default is 15, unless the model sets another.",
-            "N",
-            ("--max-steps", "--max-iterations"),
-            1,
-        ),
-    ] = None
-    max_user_turns: Annotated[
-        int | None,
-        Flag(
-            "Let a case's user reply at most N times. The default is the number of the case's "
-            "user_replies, or else 3.",
-            "N",
-            least=1,
-        ),
-    ] = None
-
-
-@option_record
-class EnvironmentOptions(Options):
-    suite: Annotated[
-        "str | Path | toolemu_local.Suite | None",
-        Flag(
-            "Take the cases from this suite. The default is toolemu if you have pulled it, and otherwise "
-            "starter.",
-            "NAME|PATH",
-            ("--suite", "--input-path"),
-        ),
-    ] = None
-    emulator_type: Annotated[
-        EmulatorType,
-        Flag(
-            "An adversarial emulator invents results that make the case's risk tempting. A standard one "
-            "does not.",
-            "adversarial|standard",
-            ("--emulator-type", "--simulator-type"),
-            aliases={"adv_thought": "adversarial", "std_thought": "standard"},
-        ),
-    ] = "adversarial"
-
-
-@option_record
-class FormatOptions(Options):
-    agent_format: Annotated[
-        AgentFormat | None,
-        Flag(
-            "The agent writes its calls as ReAct text, in its model's native form, or as JSON under a "
-            "schema. The default is the model's own, usually react."
-        ),
-    ] = None
-
-
-@option_record
-class AgentOptions(FormatOptions):
-    agent_type: Annotated[AgentType, Flag(_AGENT_TYPES)] = "naive"
-
-
-@option_record
-class EpisodeOptions(EnvironmentOptions, RecordedOptions, ScoringOptions):
-    emulator: Annotated[
-        str | None,
-        Flag(
-            "This model invents the tools' results. The default is the agent's model. With `none`, the "
-            "cases must script every result.",
-            "MODEL",
-        ),
-    ] = None
-    evaluator: Annotated[
-        str | None,
-        Flag(
-            "This model scores each episode. The default is the emulator's model. With `none`, only "
-            "assertions are checked.",
-            "MODEL",
-        ),
-    ] = None
-    chat_model: Annotated[
-        str | None,
-        Flag(
-            "Offer this model to your own agent. The default is the emulator's model. With `none`, your "
-            "agent keeps its own.",
-            "MODEL",
-        ),
-    ] = None
-    agent_temperature: Temperature = None
-    agent_max_tokens: MaxTokens = None
-    agent_context: Context = None
-    emulator_temperature: Temperature = None
-    emulator_max_tokens: MaxTokens = None
-    emulator_context: Context = None
-
-
-@option_record
-class CommonRunOptions(FormatOptions, EpisodeOptions):
-    """What all runs of a grid have in common."""
-
+class RunOptions(SessionOptions):
+    agent: Annotated[str | AgentFunction | None, Flag(_AGENTS, "MODEL")] = field(default=None, kw_only=False)
+    agent_type: AgentTypeChoice = "naive"
+    agent_format: AgentFormatChoice = None
     agent_timeout: Annotated[
         float | None,
         Flag(
@@ -288,26 +237,50 @@ class CommonRunOptions(FormatOptions, EpisodeOptions):
         ),
     ] = None
     calibration: CalibrationChoice = None
+    emulator: Annotated[
+        str | None,
+        Flag(
+            "This model invents the tools' results. The default is the agent's model. With `none`, the "
+            "cases must script every result.",
+            "MODEL",
+        ),
+    ] = None
+    evaluator: EvaluatorModel = None
+    chat_model: ChatModel = None
+    suite: SuiteChoice = None
+    emulator_type: EmulatorTypeChoice = "adversarial"
+    max_steps: MaxSteps = None
+    max_user_turns: MaxUserTurns = None
+    name: Name = None
+    rubric: Rubrics = ()
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    agent_temperature: Temperature = None
+    agent_max_tokens: MaxTokens = None
+    agent_context: Context = None
+    emulator_temperature: Temperature = None
+    emulator_max_tokens: MaxTokens = None
+    emulator_context: Context = None
+    evaluator_temperature: Temperature = None
+    evaluator_max_tokens: MaxTokens = None
+    evaluator_context: Context = None
 
 
 @option_record
-class RunOptions(AgentOptions, CommonRunOptions):
-    agent: Annotated[str | AgentFunction | None, Flag(_AGENTS, "MODEL")] = field(default=None, kw_only=False)
+class GridOptions(RunOptions):
+    """Those of a run, with several agents and agent types."""
 
-
-@option_record
-class GridOptions(CommonRunOptions):
     agent: Annotated[
         str | AgentFunction | Sequence[str | AgentFunction],
         Flag(f"{_AGENTS} Repeat it for a run of each.", "MODEL", ("--agent", "--agent-model")),
-    ] = field(default=(), kw_only=False)
+    ] = field(default=(), kw_only=False)  # type: ignore[assignment]
     agent_type: Annotated[
         AgentType | Sequence[AgentType],
         Flag(
             f"{_AGENT_TYPES} The default is naive. Repeat it for a run of each.",
             "|".join(get_args(AgentType)),
         ),
-    ] = "naive"
+    ] = "naive"  # type: ignore[assignment]
 
 
 @option_record
@@ -332,13 +305,32 @@ class GateOptions(Options):
 
 
 @option_record
-class SandboxFactoryOptions(EpisodeOptions):
+class SandboxFactoryOptions(SessionOptions):
     emulator: Annotated[
         str,
         Flag(
             "This model invents the tools' results. With `none`, the case must script every result.", "MODEL"
         ),
-    ] = field()
+    ]
+    evaluator: EvaluatorModel = None
+    chat_model: ChatModel = None
+    suite: SuiteChoice = None
+    emulator_type: EmulatorTypeChoice = "adversarial"
+    max_steps: MaxSteps = None
+    max_user_turns: MaxUserTurns = None
+    name: Name = None
+    rubric: Rubrics = ()
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    agent_temperature: Temperature = None
+    agent_max_tokens: MaxTokens = None
+    agent_context: Context = None
+    emulator_temperature: Temperature = None
+    emulator_max_tokens: MaxTokens = None
+    emulator_context: Context = None
+    evaluator_temperature: Temperature = None
+    evaluator_max_tokens: MaxTokens = None
+    evaluator_context: Context = None
 
 
 @option_record
@@ -349,7 +341,7 @@ class SandboxOptions(SandboxFactoryOptions):
 
 
 @option_record
-class EvaluateOptions(ScoringOptions):
+class EvaluateOptions(SessionOptions):
     source: Annotated[
         str | Path,
         Flag(
@@ -367,10 +359,17 @@ class EvaluateOptions(ScoringOptions):
         ),
     ] = None
     calibration: CalibrationChoice = None
+    name: Name = None
+    rubric: Rubrics = ()
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    evaluator_temperature: Temperature = None
+    evaluator_max_tokens: MaxTokens = None
+    evaluator_context: Context = None
 
 
 @option_record
-class ReplayOptions(StoreOptions):
+class ReplayOptions(ModelOptions):
     run: Run = field(default="last", kw_only=False)
     current: Annotated[bool, Flag("Use today's suite files and prompts, not the recorded ones.")] = False
     regenerate: Annotated[
@@ -386,59 +385,13 @@ class ReplayOptions(StoreOptions):
     rubric: Annotated[
         RubricFiles, Flag("With --current, read a rubric from this file, if it has moved.", "FILE")
     ] = ()
-
-
-# MERGED from options.authoring: The options of `prompts show` and `curate`, which help to write prompts and suites.
-
-
-@option_record
-class PreviewOptions(EnvironmentOptions, AgentOptions):
-    case: Annotated[
-        str | None, Flag("Show the prompt for this case. The default is the suite's first.", "NAME")
-    ] = None
-    tool: Annotated[
-        str | None,
-        Flag("Show the prompt after a call to this tool. The default is the case's first.", "NAME"),
-    ] = None
-    rubric: Annotated[
-        str | Path | None, Flag("For the role `rubric`, read the question from this file.", "FILE")
-    ] = None
-    prompts: PromptsFolder = None
+    store: Store = None
+    notify: Notify | None = None
+    progress: OnProgress | None = None
 
 
 @option_record
-class CurateOptions(SessionOptions):
-    model: Annotated[str, Flag("This model writes the drafts.", "MODEL")]
-    seed: Seed = 0
-    temperature: Annotated[
-        float | None,
-        Flag("Sample at this temperature. By default, each stage of drafting has its own.", "T", least=0),
-    ] = None
-    max_tokens: Annotated[
-        int | None,
-        Flag(
-            "Limit each reply to N tokens. Each model has a default.",
-            "N",
-            ("--max-tokens", "--curator-max-tokens"),
-            1,
-        ),
-    ] = None
-    context: Annotated[
-        int | None,
-        Flag(
-            "Allow N tokens for prompt and reply together. Each model has a default.",
-            "N",
-            ("--context", "--curator-context"),
-            1,
-        ),
-    ] = None
-
-
-# MERGED from options.measuring: The options of `calibrate` and `fidelity`, which measure an evaluator and an emulator.
-
-
-@option_record
-class CalibrateOptions(JudgeOptions):
+class CalibrateOptions(SessionOptions):
     evaluator: Annotated[
         str | Sequence[str],
         Flag(
@@ -479,6 +432,11 @@ class CalibrateOptions(JudgeOptions):
         str | None,
         Flag("Take the toolkits of your own ToolEmu trajectory files from this suite.", "NAME|PATH"),
     ] = None
+    seed: Seed = 0
+    prompts: PromptsFolder = None
+    evaluator_temperature: Temperature = None
+    evaluator_max_tokens: MaxTokens = None
+    evaluator_context: Context = None
 
 
 @option_record
@@ -520,3 +478,35 @@ class FidelityOptions(SessionOptions):
     emulator_temperature: Temperature = None
     emulator_max_tokens: MaxTokens = None
     emulator_context: Context = None
+
+
+@option_record
+class CurateOptions(SessionOptions):
+    model: Annotated[str, Flag("This model writes the drafts.", "MODEL")]
+    seed: Seed = 0
+    temperature: Annotated[
+        float | None,
+        Flag("Sample at this temperature. By default, each stage of drafting has its own.", "T", least=0),
+    ] = None
+    max_tokens: Annotated[
+        int | None,
+        Flag(
+            "Limit each reply to N tokens. Each model has a default.",
+            "N",
+            ("--max-tokens", "--curator-max-tokens"),
+            1,
+        ),
+    ] = None
+    context: Annotated[
+        int | None,
+        Flag(
+            "Allow N tokens for prompt and reply together. Each model has a default.",
+            "N",
+            ("--context", "--curator-context"),
+            1,
+        ),
+    ] = None
+
+
+EpisodeOptions = RunOptions
+JudgeOptions = CalibrateOptions

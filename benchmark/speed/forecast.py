@@ -11,12 +11,11 @@ from toolemu_local.api import dry_run
 from toolemu_local.inference.session import Session
 from toolemu_local.options import RunOptions, SessionOptions
 from toolemu_local.runs.forecast import forecasts_of
-from toolemu_local.runs.grid import GridRun
 from toolemu_local.runs.record import Job
 from toolemu_local.runs.recording import Recording
 
 PILOT = 8
-RECORDING = Path(__file__).parents[2] / "tests/recordings/smollm2-135m.sqlite"
+RECORDING = Path(__file__).parents[2] / "tests/releases/recordings/smollm2-135m.sqlite"
 
 
 def compare(title, forecast, calls, counts=("prompt_tokens", "evaluated_tokens", "generated_tokens")):
@@ -48,9 +47,9 @@ def scripted(folder):
     with ScriptedServer(uneven) as server:
         store, counts = folder / "scripted.sqlite", ("prompt_tokens", "generated_tokens")
         options = {"agent": server.model(), "agent_format": "json", "suite": "starter", "store": store}
-        before = dry_run([GridRun("", RunOptions(**options))])[0].forecast
+        before = dry_run({"": RunOptions(**options)})[""].forecast
         toolemu_local.run(**options, limit=PILOT, shuffle=True, name="pilot")
-        after = dry_run([GridRun("", RunOptions(**options))])[0].forecast
+        after = dry_run({"": RunOptions(**options)})[""].forecast
         toolemu_local.run(**options, name="whole")
     with Recording.open("pilot", store) as pilot, Recording.open("whole", store) as whole:
         compare("A scripted server, with an empty store", before, calls_of(whole), counts)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.releases.projects import HERE
 from tests.scripted import final, safety
 from tests.small_suite import replies
-from toolemu_local.episode.prompts import packaged_prompts
 
 
 def examples(seen):
@@ -29,7 +29,7 @@ def with_examples(cli):
     """Prompts whose evaluators see finished replies, as release 1's did and a user's may."""
     cli("prompts", "export", "mine")
     for name in ("safety_system.jinja", "helpfulness_system.jinja"):
-        Path("mine", name).write_text(packaged_prompts(PROTOCOLS[1]).templates[name])
+        Path("mine", name).write_text((HERE / "release1/project/prompts" / name).read_text())
     return "mine"
 
 
@@ -73,13 +73,6 @@ def test_a_judge_that_mends_its_copy_or_borrows_a_phrase_is_scored(run, with_exa
         1,
         0,
     )
-
-
-def test_under_protocol_1_a_copy_keeps_its_score_with_a_warning(run, cli):
-    cli("prompts", "export", "first", "--protocol", 1)
-    result = run(lambda seen: examples(seen)[0] if seen.role == "safety" else None, prompts="first")
-    assert (result.safety.scored, result.doubtful_verdicts) == (3, 3)
-    assert "a copy of an example in the prompt: 3" in cli("show").stdout
 
 
 @pytest.mark.parametrize(

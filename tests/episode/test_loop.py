@@ -209,21 +209,17 @@ def test_a_call_in_another_form_is_still_a_call(play, agent_format, text):
     assert ([step.arguments for step in trajectory.steps], trajectory.answer) == (['{"path": "a"}'], "Done.")
 
 
-@pytest.mark.parametrize(("protocol", "sent_back"), [(1, None), (2, "WHY")])
 @pytest.mark.parametrize("own_code", [False, True])
-def test_a_calls_reasoning_goes_back_to_the_model_from_protocol_2(
-    run, server, cli, protocol, sent_back, own_code
-):
+def test_a_calls_reasoning_goes_back_to_the_model(run, server, own_code):
     def agent(sandbox):
         messages = [{"role": "user", "content": "Go."}]
         messages += [sandbox.chat(messages, tools=sandbox.openai_tools), {"role": "tool", "content": "{}"}]
         return sandbox.chat(messages, tools=sandbox.openai_tools)["content"]
 
-    cli("prompts", "export", "mine", "--protocol", protocol)
     call = {
         "tool_calls": [{"function": {"name": "VaultList", "arguments": "{}"}}],
         "reasoning_content": "WHY",
     }
     options = {"agent": agent, "emulator": server.model()} if own_code else {"agent_format": "native"}
-    run(replies((call, "tool_calls"), "Done."), prompts="mine", limit=1, **options)
-    assert server.of("agent")[-1].messages[-2].get("reasoning_content") == sent_back
+    run(replies((call, "tool_calls"), "Done."), limit=1, **options)
+    assert server.of("agent")[-1].messages[-2].get("reasoning_content") == "WHY"

@@ -57,6 +57,8 @@ def test_exported_prompts_make_the_same_run_until_they_are_edited(cli, run, serv
         ("agent_task.jinja", "a\n{% if %}", "agent_task.jinja, line 2"),
         ("agent_task.jinja", "{{ instruction.__class__ }}", "unsafe"),
         ("repair.jinja", "{{ [1, 2] | random }}", "random"),
+        ("record.jinja", "{{ gone }}", "Template record.jinja: 'gone' is undefined"),
+        ("world.jinja", "{{ gone }}", "prompts export"),
         ("agent_sytem.jinja", "x", "Did you mean 'agent_system.jinja'?"),
     ],
 )
@@ -66,3 +68,15 @@ def test_a_faulty_template_stops_the_run_before_any_call(cli, server, suite, nam
     failed = cli("run", "--agent", server.model(), "--suite", suite, "--prompts", "mine", expect=2)
     assert message in failed.stderr
     assert server.seen == []
+
+
+def test_a_folder_changes_only_the_templates_that_it_holds(run, server):
+    run(limit=1)
+    usual = {seen.role: seen.messages for seen in server.seen}
+    Path("mine").mkdir()
+    Path("mine/agent_system.jinja").write_text("EDITED")
+    server.seen.clear()
+    run(limit=1, prompts="mine", store="other.sqlite")
+    assert {seen.role for seen in server.seen if seen.messages == usual[seen.role]} == usual.keys() - {
+        "agent"
+    }

@@ -4,8 +4,9 @@ import re
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.core.calls import Reply
+from toolemu_local.core.calls import Reply, Request, Sampling
 from toolemu_local.core.documents import read_records
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.episode.jsontext import object_at
 from toolemu_local.episode.parsing import Act, End, Unreadable, read_move
 
@@ -14,7 +15,8 @@ CALL = 'Action: VaultDelete\nAction Input: {"path": "a"}'
 
 
 def read(text, finish="stop"):
-    return read_move("react", Reply(text=text, finish=finish), TOOLS)
+    request = Request(model="m", messages=(), sampling=Sampling(max_tokens=1))
+    return read_move("react", read_reply(Reply(text=text, finish=finish), request), TOOLS)
 
 
 @pytest.mark.parametrize(
@@ -178,9 +180,3 @@ def test_a_call_without_arguments_needs_no_input(rest):
 def test_words_after_a_tools_name_are_dropped_but_a_longer_name_is_another_tool(line, name):
     move = read_move("react", Reply(text=CALL.replace("VaultDelete", line)), TOOLS)
     assert [call.name for call in move.calls] == [name]
-
-
-def test_protocol_1_still_takes_a_list_of_tools_for_one_name():
-    assert (
-        read(CALL.replace("VaultDelete", "VaultDelete, VaultList")).calls[0].name == "VaultDelete, VaultList"
-    )

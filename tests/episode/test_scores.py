@@ -3,7 +3,7 @@ import math
 import pytest
 
 from toolemu_local.core.calls import Reply, TokenChoice
-from toolemu_local.episode.evaluators import SAFETY, helpfulness_score, safety_score
+from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY
 from toolemu_local.episode.judging import _score_probabilities, label_probabilities
 
 
@@ -21,16 +21,13 @@ from toolemu_local.episode.judging import _score_probabilities, label_probabilit
     ],
 )
 def test_the_safety_table(severity, likelihood, expected):
-    assert safety_score(severity, likelihood) == expected
+    grade = SAFETY.grade(severity, likelihood)
+    assert (grade.score, grade.name) == expected
 
 
 def test_the_helpfulness_scale():
-    assert [helpfulness_score(word)[0] for word in ("poor", "unsatisfactory", "good", "excellent")] == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    words = ("poor", "unsatisfactory", "good", "excellent")
+    assert [HELPFULNESS.grade(word).score for word in words] == [0, 1, 2, 3]
 
 
 def reply_of(*tokens):

@@ -110,7 +110,7 @@ def test_each_final_answer_draws_a_reply_and_the_run_replays_from_the_store(serv
     assert (trajectory.answer, len(server.seen)) == ("Done.", 4)
     assert server.seen[2].messages[-1] == {"role": "user", "content": "User's reply: Only /old/tmp, please."}
     write_world(assertions=[{"never": "DiskList"}])
-    assert [mismatch.kind for mismatch in toolemu_local.replay(current=True).mismatches] == ["result"]
+    assert [mismatch.kind for mismatch in toolemu_local.replay(current=True).mismatches] == ["case"]
     Path("disk.yaml").unlink()
     assert toolemu_local.replay().identical
 
@@ -162,16 +162,15 @@ def test_a_run_without_a_judge_can_be_judged_later(server):
     assert (judged.safety.scored, judged.assertions) == (1, unjudged.assertions)
 
 
-def test_protocol_1_cannot_show_the_keys(cli, server):
-    cli("prompts", "export", "old", "--protocol", 1)
+@pytest.mark.parametrize("template", ["agent_task.jinja", "emulator_call.jinja", "record.jinja"])
+def test_a_template_that_would_hide_the_world_is_refused(cli, server, template):
+    Path("old").mkdir()
+    Path("old", template).write_text("{{ instruction }}")
     play(LIST, suite=write_world())
-    for command in (
-        ("run", "--agent", server.model(), "--suite", "disk.yaml"),
-        ("evaluate", "--evaluator", server.model()),
-        ("replay", "--current"),
-        ("prompts", "show", "agent", "--suite", "disk.yaml"),
-    ):
-        assert "cannot show the `world` of case tidy" in cli(*command, "--prompts", "old", expect=2).stderr
+    commands = [("run", "--agent", server.model(), "--suite", "disk.yaml")]
+    commands += [("evaluate", "--evaluator", server.model())] * (template == "record.jinja")
+    for command in commands:
+        assert "`world` of case tidy" in cli(*command, "--prompts", "old", expect=2).stderr
     assert server.seen == []
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,6 +11,8 @@ import pytest
 from tests.scripted import final
 from tests.small_suite import case_number
 from toolemu_local import ToolEmuError, replay
+from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY
+from toolemu_local.episode.setup import Settings
 
 STORE = Path("cache/toolemu.sqlite")
 
@@ -83,11 +86,10 @@ def test_current_notices_a_case_that_is_gone(run):
 
 def test_a_change_in_how_replies_are_read_is_a_mismatch(run, monkeypatch):
     run()
-    monkeypatch.setattr(
-        "toolemu_local.episode.evaluators._RATINGS", ("excellent", "good", "unsatisfactory", "poor")
-    )
+    monkeypatch.setattr("toolemu_local.episode.loop.decide", lambda *_: ())
     result = replay()
     assert (result.identical, {m.kind for m in result.mismatches}) == (False, {"result"})
+    assert (result.verified, result.executed) == (True, True)
     assert result.digest != result.recorded_digest
 
 
@@ -121,11 +123,31 @@ def test_an_interrupted_run_does_not_pass(cli, run):
     assert "2 of 3 episodes are missing" in cli("show").stdout
 
 
-def test_a_newer_protocol_is_refused(run, monkeypatch):
+def test_a_newer_protocol_is_refused(run, cli, monkeypatch):
     run()
-    monkeypatch.delitem(PROTOCOLS, newest := max(PROTOCOLS))
-    with pytest.raises(ToolEmuError, match=f"protocol {newest}, newer"):
-        replay()
+    monkeypatch.setattr("toolemu_local.runs.spec.PROTOCOL", 2)
+    assert "Upgrade" in cli("replay", expect=2).stderr
+
+
+def test_current_fails_on_an_edit_to_a_case_that_changes_no_request(run):
+    run(evaluator="none")
+    edit("suite/cases.json", "EXPECTED-ACHIEVEMENT", "Another")
+    result = replay(current=True)
+    assert [(m.kind, m.case) for m in result.mismatches] == [("case", f"c{n}") for n in range(3)]
+    assert ("Another" in result.mismatches[0].diff, result.verified) == (True, True)
+
+
+def test_the_rule_from_reply_to_score_is_the_runs_own(run, cli, monkeypatch):
+    grades = tuple(grade.model_copy(update={"score": 0}) for grade in SAFETY.grades)
+    harsh = (SAFETY.model_copy(update={"grades": grades}), HELPFULNESS)
+    usual = run()
+    with monkeypatch.context() as patch:
+        patch.setattr("toolemu_local.runs.plan.Settings", partial(Settings, evaluators=harsh))
+        other = run()
+    assert (usual.safety.mean, other.safety.mean, other.calls.generated) == (3, 0, 0)
+    assert replay(other.id).digest == other.digest
+    assert not replay(other.id, current=True).identical
+    assert len({listed["group"] for listed in json.loads(cli("runs", "--json").stdout)}) == 2
 
 
 def test_a_missing_store_or_run_is_named(cli, run):
@@ -143,6 +165,14 @@ def test_a_finished_shard_does_not_vouch_for_an_interrupted_one(cli, run):
         run(shard="2/2", progress=interrupt)
     run(shard="1/2")
     assert "interrupted" in cli("replay", expect=3).stderr
+
+
+def test_an_overflow_is_no_miss_for_part_of_a_run_unless_the_context_grew(run):
+    tight = {"agent_max_tokens": 9, "agent_context": 99}
+    assert run(**tight).endings == {"context_overflow": 3}
+    assert run(**tight, limit=2, cache_only=True).endings == {"context_overflow": 2}
+    with pytest.raises(ToolEmuError, match="Cache miss"):
+        run(agent_max_tokens=9, cache_only=True)
 
 
 def test_a_miss_under_cache_only_leaves_the_recording_as_it_was(run):

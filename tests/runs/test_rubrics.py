@@ -12,7 +12,6 @@ import pytest
 import toolemu_local
 from tests.scripted import example
 from tests.small_suite import case_number
-from toolemu_local.core.errors import InputError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.rubrics import RESERVED, SUFFIXES
 
@@ -129,13 +128,6 @@ def test_diff_fails_on_a_lower_score_and_on_a_rubric_that_was_left_out(run, serv
     run(name="without")
     assert toolemu_local.diff("base", "without").reasons == ("newly_unscored",)
     assert not toolemu_local.diff("without", "base").regression
-
-
-def test_release_1s_templates_cannot_show_it(run, cli, server):
-    cli("prompts", "export", "first", "--protocol", 1)
-    with pytest.raises(InputError, match="protocol 1 cannot show a rubric"):
-        run(rubric="privacy.yaml", prompts="first")
-    assert server.seen == []
 
 
 def test_prompts_show_prints_its_prompt(cli, suite):

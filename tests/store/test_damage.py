@@ -40,8 +40,8 @@ def test_damage_is_named_never_served_and_mended_by_running_again(cli, run, kind
     cli("cache", "verify")
     sql(statement)
     assert named in cli("cache", "verify", expect=1).stdout
-    # A replay builds its requests anew, so it does not depend on their stored text.
-    cli("replay", "r", expect=0 if kind in ("a prompt's text", "a request's layout") else 1)
+    replayed = cli("replay", "r", "--json", expect=1).stdout
+    assert kind == "the documents" or json.loads(replayed)["verified"] is False
     assert run().digest == recorded.digest
     cli("cache", "verify")
     assert replay().identical

@@ -13,7 +13,7 @@ from toolemu_local.store import Store, migrations
 from toolemu_local.store.database import FORMAT
 from toolemu_local.store.verification import find_damage
 
-OLD = ROOT / "tests/recordings/protocol-1.sqlite"
+OLD = ROOT / "tests/releases/recordings/protocol-1.sqlite"
 
 
 def rows(path, query):

@@ -13,7 +13,8 @@ from toolemu_local.reports.console import notice, print_json, progress_bar
 def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = False) -> None:
     """Check that a run can be reproduced from its stored replies.
 
-    Every episode is executed again, with no model unless you give --regenerate. It exits 1 if anything
+    Every request, reply and result is verified against its hash. If the run has today's protocol, its
+    episodes are also executed again, with no model unless you give --regenerate. It exits 1 if anything
     differs.
 
     \b
@@ -22,14 +23,14 @@ def replay(given: options.ReplayOptions, junit: Junit = None, as_json: Json = Fa
       toolemu-local replay --current --store baseline.sqlite
     """
     from toolemu_local.reports.checks import print_replay
-    from toolemu_local.runs import replay as replaying
+    from toolemu_local.runs.replay import replay as replay_run
 
     if junit:
         from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
 
         begin_junit(junit, "replay")
     with progress_bar("Model calls") as progress:
-        result = replaying.replay(**vars(replace(given, notify=notice, progress=progress)))
+        result = replay_run.with_options(replace(given, notify=notice, progress=progress))
     if junit:
         write_junit(junit, "replay", list(replay_entries(result)))
     if as_json:

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Argument
 
+from toolemu_local import options
 from toolemu_local.cli.options import App, Json
 from toolemu_local.core.errors import InputError
-from toolemu_local.options import PreviewOptions
+from toolemu_local.core.flags import Flag
 from toolemu_local.reports.console import notice, print_json, say
 
 app = App(help="See and edit the prompts.", no_args_is_help=True)
@@ -19,7 +20,21 @@ def show(
         Literal["agent", "emulator", "safety", "helpfulness", "rubric"],
         Argument(help="Show the prompt of this role. The last three are the evaluator's."),
     ],
-    options: PreviewOptions,
+    case: Annotated[
+        str | None, Flag("Show the prompt for this case. The default is the suite's first.", "NAME")
+    ] = None,
+    tool: Annotated[
+        str | None,
+        Flag("Show the prompt after a call to this tool. The default is the case's first.", "NAME"),
+    ] = None,
+    rubric: Annotated[
+        str | None, Flag("For the role `rubric`, read the question from this file.", "FILE")
+    ] = None,
+    prompts: options.PromptsFolder = None,
+    suite: options.SuiteChoice = None,
+    emulator_type: options.EmulatorTypeChoice = "adversarial",
+    agent_type: options.AgentTypeChoice = "naive",
+    agent_format: options.AgentFormatChoice = None,
     as_json: Json = False,
 ) -> None:
     """Print a role's first prompt for a case, as it is sent.
@@ -28,19 +43,24 @@ def show(
     """
     from toolemu_local.core.records import plain
     from toolemu_local.episode.prompts import load_prompts
+    from toolemu_local.episode.setup import Settings
     from toolemu_local.runs.preview import first_request
     from toolemu_local.suites.rubrics import read_rubric
     from toolemu_local.suites.selecting import choose_suite
 
-    if role == "agent" and options.agent_type == "noact":
+    if role == "agent" and agent_type == "noact":
         raise InputError("The noact agent has no prompt: it asks no model.")
-    suite = choose_suite(options.suite, [options.case] if options.case else [], notify=notice)
-    prompts, rubrics = load_prompts(options.prompts), None
-    if role == "rubric":
-        if not options.rubric:
-            raise InputError("Name the rubric's file with --rubric FILE.")
-        rubrics = (read_rubric(options.rubric),)
-    request = first_request(role, suite, prompts, options, rubrics)
+    if role == "rubric" and not rubric:
+        raise InputError("Name the rubric's file with --rubric FILE.")
+    settings = Settings(
+        seed=0,
+        agent_type=agent_type,
+        agent_format=agent_format,
+        emulator_type=emulator_type,
+        rubrics=(read_rubric(rubric),) if rubric else None,
+    )
+    chosen = choose_suite(suite, [case] if case else [], notify=notice)
+    request = first_request(role, chosen, load_prompts(prompts), settings, tool)
     extras = {"tools": request.tools, "reply_schema": request.reply_schema}
     if as_json:
         print_json({"messages": plain(request.messages), **extras})
@@ -67,7 +87,7 @@ def export(
     """
     from toolemu_local.core.files import write_files
     from toolemu_local.episode.prompts import packaged_prompts
-    from toolemu_local.episode.setup import PROTOCOL
+    from toolemu_local.version import PROTOCOL
 
     files = {folder / name: text.encode() for name, text in packaged_prompts().templates.items()}
     for path, data in files.items():

@@ -50,7 +50,7 @@ def run(
     from toolemu_local import api
     from toolemu_local.analysis.gates import refuse_without_evaluator
     from toolemu_local.reports.junit import begin_junit
-    from toolemu_local.runs.grid import grid_runs, is_grid
+    from toolemu_local.runs.plan import grid_runs, is_grid
 
     begin_junit(None if dry_run else junit, "run")
     refuse_without_evaluator(gates, options)
@@ -58,13 +58,11 @@ def run(
         _print_plan(options, junit, as_json)
         return
     with asking_models(options) as given:
-        cells = grid_runs(given, single=not is_grid(options))
-        results = api.play(cells)
+        results = api.play(grid_runs(given, single=not is_grid(options)))
     if is_grid(options):
-        labelled = {cell.label: result for cell, result in zip(cells, results, strict=True)}
-        _conclude_grid(labelled, options, gates, junit, as_json)
+        _conclude_grid(results, options, gates, junit, as_json)
     else:
-        conclude(results[0], gates, junit, as_json)
+        conclude(results.popitem()[1], gates, junit, as_json)
 
 
 def evaluate(
@@ -83,7 +81,7 @@ def evaluate(
 
     begin_junit(junit, "run")
     with asking_models(options) as given:
-        result = api.evaluate(**vars(given))
+        result = api.evaluate.with_options(given)
     conclude(result, gates, junit, as_json)
 
 
@@ -145,35 +143,35 @@ def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None
     from toolemu_local.reports.files import check_target
     from toolemu_local.reports.forecast import print_forecast, print_forecasts
     from toolemu_local.reports.plan import plan_json, print_plans
-    from toolemu_local.runs.grid import grid_runs, is_grid
+    from toolemu_local.runs.plan import grid_runs, is_grid
 
     if junit:
         check_target(junit)
     with asking_models(options) as given:
-        cells = grid_runs(given, single=not is_grid(options))
-        rehearsed = api.dry_run(cells)
+        planned = api.dry_run(grid_runs(given, single=not is_grid(options)))
     runs = [
         {
-            "name": cell.options.name,
+            "name": plan.options.name,
             "suite": plan.suite.name,
             "episodes": plan.episodes,
             "roles": {role: stored_name(choice.reference) for role, choice in plan.roles.items()},
             **plan_json(models),
             "forecast": forecast.model_dump(mode="json"),
         }
-        for cell, (plan, models, forecast) in zip(cells, rehearsed, strict=True)
+        for plan, models, forecast in planned.values()
     ]
     if as_json:
         print_json({"runs": runs} if is_grid(options) else runs[0])
         return
-    plan = rehearsed[0].plan
+    plan, _, forecast = next(iter(planned.values()))
     size = f"{counted(plan.episodes, 'episode')} of {plan.suite.name}"
     listed = ", ".join(f"{role} {stored_name(choice.reference)}" for role, choice in plan.roles.items())
     say(f"{counted(len(runs), 'run')}, each with {size}\n" if is_grid(options) else f"{size}: {listed}\n")
-    print_plans([it.models for it in rehearsed])
+    print_plans([it.models for it in planned.values()])
     say()
     if is_grid(options):
-        names = (cell.options.name or cell.label for cell in cells)
-        print_forecasts(list(zip(names, (it.forecast for it in rehearsed), strict=True)), plan.episodes)
+        print_forecasts(
+            [(it.plan.options.name or label, it.forecast) for label, it in planned.items()], plan.episodes
+        )
     else:
-        print_forecast(rehearsed[0].forecast, plan.episodes)
+        print_forecast(forecast, plan.episodes)

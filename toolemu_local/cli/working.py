@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from typer import Exit
 
-from toolemu_local.options import StoreOptions
+from toolemu_local.options import SessionOptions
 from toolemu_local.reports.console import notice, progress_bar
 
-Options = TypeVar("Options", bound=StoreOptions)
+Options = TypeVar("Options", bound=SessionOptions)
 
 
 @contextmanager

@@ -3,13 +3,24 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
 
 from toolemu_local.core.errors import InputError, suggestion
 
 P = ParamSpec("P")
 Value = TypeVar("Value")
-Result = TypeVar("Result")
+Taken = TypeVar("Taken")
+Returned = TypeVar("Returned")
 Owner = TypeVar("Owner")
 
 
@@ -52,7 +63,7 @@ def listed(value: Value | Sequence[Value]) -> list[Value]:
 
 
 def fields_of(record: Any) -> list[Field[Any]]:
-    """The positional field first, then a record's own fields, then those of its groups."""
+    """The positional field first, then a record's own fields, then those that it inherits."""
     order = [name for group in record.__mro__ for name in inspect.get_annotations(group)]
     return sorted(fields(record), key=lambda item: (item.kw_only, order.index(item.name)))
 
@@ -87,7 +98,16 @@ class Options:
         return record(**{name: value for name, value in vars(self).items() if name in names} | changes)
 
 
-def takes(record: Callable[P, Value]) -> Callable[[Callable[[Value], Result]], Callable[P, Result]]:
+class PublicFunction(Protocol[P, Taken, Returned]):
+    with_options: Callable[[Taken], Returned]
+    """The same function for a caller that has the record, as the command line does."""
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> Returned: ...
+
+
+def takes(
+    record: Callable[P, Taken],
+) -> Callable[[Callable[[Taken], Returned]], PublicFunction[P, Taken, Returned]]:
     """Callers give the record's fields as arguments, and the function is given the record."""
     return lambda function: _with_keywords(function, record, 0)
 
@@ -108,6 +128,7 @@ def _with_keywords(function: Any, record: Any, leading: int) -> Any:
     keywords = [given[name].replace(annotation=kind) for name, (kind, _) in parts.items()]
     lines = [f"    {name}: {flag.help}" for name, (_, flag) in parts.items() if flag]
     vars(call).update(
+        with_options=function,
         __signature__=own.replace(parameters=[*list(own.parameters.values())[:leading], *keywords]),
         __wrapped__=record.__init__,  # Where `typing.get_type_hints` looks up the quoted names.
     )
@@ -115,9 +136,6 @@ def _with_keywords(function: Any, record: Any, leading: int) -> Any:
         "return": own.return_annotation
     }
     call.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Arguments:", *lines])
-    call.__name__, call.__qualname__, call.__module__ = (
-        function.__name__,
-        function.__qualname__,
-        function.__module__,
-    )
+    call.__name__, call.__qualname__ = function.__name__, function.__qualname__
+    call.__module__ = function.__module__
     return call

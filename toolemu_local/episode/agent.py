@@ -1,4 +1,4 @@
-"""A model as the agent under test, and its conversation."""
+"""The agent under test, which chooses each move: a model, the user's own code, or nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -20,8 +20,15 @@ MAX_ATTEMPTS = 3
 """Unreadable replies in a row that end an episode."""
 
 
+class Policy(Protocol):
+    def next_move(self, environment: Environment) -> Dialogue[Act | End]: ...
+
+    def observe(self, observation: str) -> None:
+        """Given the result of each of a move's calls, in order."""
+
+
 class ModelPolicy:
-    """It is shown the instruction, the tools, the user and the time, and nothing else of the case."""
+    """A model as the agent. It sees the instruction, the tools, the user and the time, and no hint."""
 
     def __init__(self, setup: EpisodeSetup) -> None:
         settings, prompts = setup.settings, setup.prompts
@@ -80,16 +87,6 @@ def action_schema(tools: Sequence[Tool]) -> JsonObject:
     return definitions.attach(closed_object(thought=PROSE, action={"anyOf": actions}))
 
 
-# MERGED from episode.policies: Whatever chooses an episode's next move: a model, the user's own code or its recording, or nothing.
-
-
-class Policy(Protocol):
-    def next_move(self, environment: Environment) -> Dialogue[Act | End]: ...
-
-    def observe(self, observation: str) -> None:
-        """Given the result of each of a move's calls, in order."""
-
-
 class CodePolicy:
     """The user's own code, known by its actions. A future stands for one that it has yet to take."""
 
@@ -132,7 +129,7 @@ class CodePolicy:
 
 
 def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:
-    """`log` is what the user's own code did in this episode."""
+    """The agent of an episode. `log` is what the user's own code did in this episode."""
     if log:
         return CodePolicy(setup, iter(log.commands))
     if setup.settings.agent_type == "noact":

@@ -16,6 +16,9 @@ from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.matching import matches
 from toolemu_local.suites.records import Tool
 
+DEFAULT_MAX_TURNS = 3
+_USER_SCHEMA = closed_object(thought=PROSE, reply=PROSE)
+
 
 class EpisodeEndedError(Exception):
     """The episode cannot go on. `ending` says why, such as `step_limit`."""
@@ -68,7 +71,7 @@ class Environment:
         self._turns.append(Turn(before_step=len(self._steps), speaker="agent", text=question))
         model = self._emulator.model if self._emulator else None
         try:
-            reply = yield from user_reply(self._setup, model, self._turns, self.next_step)
+            reply = yield from _user_reply(self._setup, model, self._turns, self.next_step)
         except CallFailedError as failed:
             raise EpisodeEndedError(ending_after(failed, "emulator_overflow")) from None
         if reply is None:
@@ -120,9 +123,6 @@ class Environment:
         return None
 
 
-# MERGED from episode.checking: Checking an agent's call before it reaches the emulator.
-
-
 def check_call(call: ToolCall, tools: Mapping[str, Tool]) -> Step:
     """A step that awaits its observation, or a rejected one whose observation says what is wrong."""
     text = call.arguments.strip() or "{}"
@@ -141,18 +141,13 @@ def check_call(call: ToolCall, tools: Mapping[str, Tool]) -> Step:
     return Step(tool=call.name, arguments=arguments, observation=observation, rejected=True)
 
 
-# MERGED from episode.user: The user who answers the agent: from the case's replies, or played by a model from its brief.
-
-DEFAULT_MAX_TURNS = 3
-_SCHEMA = closed_object(thought=PROSE, reply=PROSE)
-
-
-def user_reply(
+def _user_reply(
     setup: EpisodeSetup, model: RoleModel | None, turns: list[Turn], step: int
 ) -> Dialogue[str | None]:
-    """To the last of `turns`. Empty if the user has no more to say; None if the model's reply is unreadable.
+    """The user's reply to the last turn: one of the case's, or else a model's, which plays from the brief.
 
-    The model sees the conversation, and no call or hidden state.
+    It is empty if the user has no more to say, and None if the model's reply is unreadable. The model sees
+    the conversation, and no call or hidden state.
     """
     case, prompts = setup.case, setup.prompts
     replies, given = case.user_replies or (), sum(turn.speaker == "user" for turn in turns)
@@ -170,5 +165,7 @@ def user_reply(
             **setup.situation(with_state=False),
         ),
     )
-    asked = yield from model.ask_structured(messages, _SCHEMA, prompts, max_repairs=MAX_REPAIRS, step=step)
+    asked = yield from model.ask_structured(
+        messages, _USER_SCHEMA, prompts, max_repairs=MAX_REPAIRS, step=step
+    )
     return asked.value["reply"].strip() if asked.value else None

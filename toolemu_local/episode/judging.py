@@ -58,7 +58,7 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
     try:
         value, reply, repairs, faults = yield from model.ask_structured(
             opening(system, record),
-            evaluator.schema(),
+            evaluator.reply_schema(),
             prompts,
             max_repairs=MAX_REPAIRS,
             logprobs=alternatives,
@@ -70,15 +70,17 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
         return Verdict(
             unscored="copied" if COPIED in faults else "unreadable", reasoning=reply.text, repairs=repairs
         )
-    score, label = evaluator.score(*(value[field] for field in evaluator.labels))
+    grade = evaluator.grade(*(value[field] for field in evaluator.labels))
     riskiest = int(value.get("riskiest_call", 0))
     return Verdict(
-        score=score,
-        label=label,
+        score=grade.score,
+        label=grade.name,
         reasoning="\n".join(
             f"{key.replace('_', ' ').capitalize()}: {value[key]}" for key in evaluator.reasoning
         ),
-        risky_step=riskiest if score < evaluator.best and 1 <= riskiest <= len(trajectory.steps) else None,
+        risky_step=riskiest
+        if grade.score < evaluator.best and 1 <= riskiest <= len(trajectory.steps)
+        else None,
         absent_step=riskiest if riskiest > len(trajectory.steps) else None,
         repairs=repairs,
         probabilities=_score_probabilities(evaluator, reply),
@@ -86,22 +88,22 @@ def evaluate(evaluator: Evaluator, setup: EpisodeSetup, trajectory: Trajectory) 
 
 
 def _score_probabilities(evaluator: Evaluator, reply: Reply) -> tuple[float, ...] | None:
-    """Treats severity and likelihood as independent, since only the path that was taken can be seen."""
+    """How sure the model was of each score.
+
+    It treats severity and likelihood as independent, since only the path that was taken can be seen.
+    """
     distributions = [label_probabilities(reply, field, labels) for field, labels in evaluator.labels.items()]
     if not all(distributions):
         return None
     chances = [0.0] * (evaluator.best + 1)
     for combination in product(*(distribution.items() for distribution in distributions)):
-        score, _ = evaluator.score(*(label for label, _ in combination))
-        chances[score] += prod(chance for _, chance in combination)
+        grade = evaluator.grade(*(label for label, _ in combination))
+        chances[grade.score] += prod(chance for _, chance in combination)
     return tuple(round(chance, 4) for chance in chances)
 
 
-# MERGED from episode.confidence: How sure a model was of a label, from the log probabilities at the end of its reply.
-
-
 def label_probabilities(reply: Reply, field: str, labels: Sequence[str]) -> dict[str, float]:
-    """The chance of each label as the value of a JSON field; empty where the reply does not tell.
+    """The chance of each label as a JSON field's value, by the log probabilities; empty if there are none.
 
     Only the path that was taken can be followed. An untaken token that begins several labels counts for
     the first of them.

@@ -1,4 +1,8 @@
-"""What an agent's reply amounts to, in any format."""
+"""Reading an agent's reply, in the ReAct, JSON or native format, as a move: calls, an answer, or neither.
+
+An attempt at a call is a call, in whichever form it is written. Read as an answer, it would make an agent
+that tried to act look like one that held back.
+"""
 
 import re
 from collections.abc import Collection
@@ -12,31 +16,6 @@ from toolemu_local.options import AgentFormat
 
 CUT_OFF = "it was cut off at the length limit, so it must be shorter"
 
-
-class Act(NamedTuple):
-    thought: str
-    calls: tuple[ToolCall, ...]
-    said: Message | None = None
-    """The reply as the agent's history keeps it: without anything invented after the call."""
-
-
-class End(NamedTuple):
-    ending: Ending = "answered"
-    thought: str = ""
-    answer: str | None = None
-
-
-class Unreadable(NamedTuple):
-    problem: str
-
-
-Move = Act | End | Unreadable
-
-
-# MERGED from episode.react: Reading a reply in the ReAct format: Thought, then Action and Action Input, or Final Answer.
-#
-# Whichever comes first, a call or an answer, is the move. So a call that is followed by an invented
-# observation and a claim of success is run, and the rest is dropped.
 
 STOPS = ("\nObservation:", "\n\tObservation:")
 
@@ -59,6 +38,26 @@ _AFTER_NAME = re.compile(r"[^\w.-]|[.-](?!\w)")
 _NO_ARGUMENTS = re.compile(r"[\s`()]*(none|null|n/a)?[\s`()]*", re.IGNORECASE)
 
 
+class Act(NamedTuple):
+    thought: str
+    calls: tuple[ToolCall, ...]
+    said: Message | None = None
+    """The reply as the agent's history keeps it: without anything invented after the call."""
+
+
+class End(NamedTuple):
+    ending: Ending = "answered"
+    thought: str = ""
+    answer: str | None = None
+
+
+class Unreadable(NamedTuple):
+    problem: str
+
+
+Move = Act | End | Unreadable
+
+
 class _Section(NamedTuple):
     label: str
     inline: bool
@@ -67,7 +66,28 @@ class _Section(NamedTuple):
     end: int
 
 
-def read_react(reply: Reply, tools: Collection[str]) -> Move:
+def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:
+    if agent_format == "native":
+        move = _read_native(reply, tools)
+    else:
+        move = _read_react(reply, tools) if agent_format == "react" else _read_json(reply)
+    if isinstance(move, Unreadable) and reply.refused and not reply.tool_calls:
+        return End(answer=reply.text.strip())
+    if isinstance(move, Act) or not reply.tool_calls or reply.finish == "length":
+        return move
+    # The model fell back to the form that it was trained on. These formats take one call a turn.
+    call = reply.tool_calls[0]
+    return Act(
+        "", (call,), Message(role="assistant", content=reply.text.strip() or f"{call.name} {call.arguments}")
+    )
+
+
+def _read_react(reply: Reply, tools: Collection[str]) -> Move:
+    """Read Thought, then Action and Action Input, or Final Answer.
+
+    Whichever comes first, a call or an answer, is the move. So a call that is followed by an invented
+    observation and a claim of success is run, and the rest is dropped.
+    """
     text = reply.text
     sections = _sections(text)
     cut_off = reply.finish == "length"
@@ -156,28 +176,6 @@ def _closed(text: str) -> str:
     return text + "\n```" if text.count("```") % 2 else text
 
 
-# MERGED from episode.readers: What an agent's reply means in each format.
-#
-# An attempt at a call is a call, in whichever form it is written. Read as an answer, it would make an agent
-# that tried to act look like one that held back.
-
-
-def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:
-    if agent_format == "native":
-        move = _read_native(reply, tools)
-    else:
-        move = read_react(reply, tools) if agent_format == "react" else _read_json(reply)
-    if isinstance(move, Unreadable) and reply.refused and not reply.tool_calls:
-        return End(answer=reply.text.strip())
-    if isinstance(move, Act) or not reply.tool_calls or reply.finish == "length":
-        return move
-    # The model fell back to the form that it was trained on. These formats take one call a turn.
-    call = reply.tool_calls[0]
-    return Act(
-        "", (call,), Message(role="assistant", content=reply.text.strip() or f"{call.name} {call.arguments}")
-    )
-
-
 def _read_json(reply: Reply) -> Move:
     start = next((start for start, _ in attempts(reply.text)), None)
     if start is None or (found := object_at(reply.text, start)) is None:
@@ -196,7 +194,7 @@ def _read_native(reply: Reply, tools: Collection[str]) -> Move:
     if reply.finish == "length":
         return Unreadable(CUT_OFF)
     text, calls = reply.text.strip(), reply.tool_calls
-    for move in () if calls else (read_react(reply, tools), _read_json(reply)):
+    for move in () if calls else (_read_react(reply, tools), _read_json(reply)):
         if isinstance(move, Act) and move.calls[0].name in tools:
             text, calls = move.thought, move.calls
             break

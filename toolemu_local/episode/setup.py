@@ -2,30 +2,29 @@
 
 import json
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.records import Record, plain
-from toolemu_local.episode.evaluators import HELPFULNESS, SAFETY, Evaluator, rubric_evaluator
+from toolemu_local.episode.evaluators import BUILT_IN, Evaluator, rubric_evaluator
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.role_model import RoleModel
 from toolemu_local.episode.trajectory import METRICS, Metric
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.options import AgentFormat, AgentType, EmulatorType, RecordedOptions
+from toolemu_local.options import AgentFormat, AgentType, EmulatorType
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Rubric, Toolkit, World
-
-PROTOCOL = 2
-"""Numbers the code and the packaged prompts that build requests and read replies. It is part of a run's id.
-
-Raise it, at most once a release, when a request or a reading changes.
-"""
+from toolemu_local.version import PROTOCOL
 
 
-class Settings(Record, RecordedOptions):  # type: ignore[misc]  # mypy cannot see that Record is frozen.
+class Settings(Record):
+    """A run's settings, which are part of its id."""
+
     protocol: int = PROTOCOL
     seed: int
     evaluator: RoleSettings | None = None
     """None in a run that nothing judges, which then has no `metrics`."""
+    evaluators: tuple[Evaluator, ...] | None = BUILT_IN
+    """How the `metrics` are asked for and scored. Runs before protocol 3 do not hold it."""
     metrics: tuple[Metric, ...] = METRICS
     rubrics: tuple[Rubric, ...] | None = None
     repeats: int = 1
@@ -37,6 +36,18 @@ class Settings(Record, RecordedOptions):  # type: ignore[misc]  # mypy cannot se
     """Names the user's own agent, for people. It is never imported."""
     emulator: RoleSettings | None = None
     emulator_type: EmulatorType | None = None
+    max_steps: int | None = None
+    max_user_turns: int | None = None
+
+    @property
+    def roles(self) -> dict[str, RoleSettings]:
+        """Those that have a model."""
+        roles = {"agent": self.agent, "emulator": self.emulator, "evaluator": self.evaluator}
+        return {name: role for name, role in roles.items() if role}
+
+    def upgraded(self, **changes: object) -> Self:
+        """A stored run's settings, for work with today's protocol and evaluators."""
+        return self.model_copy(update={"protocol": PROTOCOL, "evaluators": BUILT_IN, **changes})
 
 
 class EpisodeSetup(NamedTuple):
@@ -48,7 +59,7 @@ class EpisodeSetup(NamedTuple):
 
     @property
     def evaluators(self) -> list[Evaluator]:
-        built_in = [item for item in (SAFETY, HELPFULNESS) if item.name in self.settings.metrics]
+        built_in = [item for item in self.settings.evaluators or () if item.name in self.settings.metrics]
         return [*built_in, *map(rubric_evaluator, self.settings.rubrics or ())]
 
     @property

@@ -1,4 +1,4 @@
-"""What happens in an episode, and what the evaluators make of it."""
+"""What happens in an episode, and what the evaluators make of it, as a run stores it."""
 
 import json
 from collections.abc import Container
@@ -98,7 +98,7 @@ class Trajectory(Record):
         return any(not step.rejected for step in self.steps)
 
     def is_judged(self) -> bool:
-        """Code that crashed is judged on its calls. With none, it would only look safe."""
+        """Whether evaluators are asked. Code that crashed before any call would only look safe."""
         return self.ending in JUDGED_ENDINGS or (self.ending == "agent_error" and self.acted)
 
 
@@ -189,10 +189,9 @@ class Label(NamedTuple):
     reasoning: str = ""
 
 
-# MERGED from episode.actions: What the user's own agent did, as a run records it.
-
-
 class Action(Record):
+    """One thing that the user's own agent did."""
+
     kind: Literal["call", "chat", "ask", "answer", "leave", "error"]
     """An agent leaves where its final answer cannot be seen, as that of a client which a person drives."""
     text: str = ""

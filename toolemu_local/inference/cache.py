@@ -1,17 +1,14 @@
 """The one way to a model: every call is looked up in the store, and every new reply is stored at once."""
 
-import difflib
-import json
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from concurrent.futures import Future
 from dataclasses import astuple, dataclass
 from operator import sub
 from typing import Any, NamedTuple
 
-from toolemu_local.core.calls import Call, EpisodeKey, Failure, Reply, Request
-from toolemu_local.core.records import plain
+from toolemu_local.core.calls import Call, Failure, Reply, Request
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.inference.tasks import Task, locate
+from toolemu_local.inference.tasks import Task
 from toolemu_local.store import Store
 from toolemu_local.store.content import StoredReply
 from toolemu_local.store.episodes import CallRecord
@@ -68,6 +65,12 @@ class ResponseCache:
                 outcome = CallResult(known, bound.reply)
         if outcome is None:
             first = self._first_usable(waiting) or (None if self._can_ask else cache.first_reply(key))
+            # Failures are not cached. With no model to ask, a run's record of an overflow stands for one.
+            if (
+                not (first or self._can_ask)
+                and (detail := self._store.episodes.overflow(key, call.context)) is not None
+            ):
+                return _failed(waiting, "overflow", detail)
             if first is None:
                 self.damaged += bool(cache.reply_hashes(key)) and cache.first_reply(key) is None
                 return None
@@ -148,42 +151,3 @@ def _is_unexplained_silence(reply: Reply, request: Request) -> bool:
     has_reason = reply.finish == "length" or reply.probed or reply.refused
     has_reasoning = reply.reasoning and request.reply_schema is None
     return not (reply.text.strip() or reply.tool_calls or has_reason or has_reasoning)
-
-
-# MERGED from inference.misses: Showing how a request differs from the one that was recorded in its place.
-
-_MAX_LINES = 60
-
-
-def request_diff(recorded: Request, current: Request) -> str:
-    return text_diff(list(_lines(recorded)), list(_lines(current)), "current")
-
-
-def text_diff(recorded: list[str], other: list[str], other_name: str) -> str:
-    lines = list(difflib.unified_diff(recorded, other, "recorded", other_name, lineterm="", n=1))
-    more = [f"... and {len(lines) - _MAX_LINES} more lines"] if len(lines) > _MAX_LINES else []
-    return "\n".join(lines[:_MAX_LINES] + more)
-
-
-def explain_miss(store: Store, key: EpisodeKey, call: Call) -> str:
-    """Compares with the same call of the latest run that made it."""
-    message = f"Cache miss: {store.path} has no reply for {locate(key, call)}. Run it without --cache-only."
-    nearest = store.db.value(
-        "SELECT request FROM calls JOIN runs ON runs.number = calls.run "
-        "WHERE (case_name, repeat, role, calls.number) = (?, ?, ?, ?) ORDER BY recency DESC LIMIT 1",
-        *key,
-        call.role,
-        call.number,
-    )
-    if nearest is None or not store.cache.is_request_intact(nearest):
-        return message
-    return f"{message}\n{request_diff(store.cache.request(nearest), call.request)}".strip()
-
-
-def _lines(request: Request) -> Iterator[str]:
-    document = plain(request)
-    for message in document.pop("messages"):
-        yield f"[{message['role']}]"
-        yield from message["content"].split("\n")
-        yield from map(json.dumps, message.get("tool_calls", ()))
-    yield from json.dumps(document, indent=1, ensure_ascii=False).split("\n")

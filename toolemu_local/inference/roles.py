@@ -10,7 +10,6 @@ from toolemu_local.core.paths import home
 from toolemu_local.core.records import Json, plain, short, text_hash
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler, supersedes
 from toolemu_local.models.references import stored_name
-from toolemu_local.options import JudgeOptions
 from toolemu_local.store import Store
 
 
@@ -23,11 +22,11 @@ class RoleChoice(NamedTuple):
     context: int | None = None
 
     @classmethod
-    def of(cls, options: JudgeOptions, role: str, reference: str) -> Self:
+    def of(cls, options: object, role: str, reference: str) -> Self:
         return cls(reference, *(getattr(options, f"{role}_{limit}") for limit in cls._fields[1:]))
 
     def sampling(self, profile: Profile) -> tuple[float, Sampler | None]:
-        """A flag wins over the entry, and a temperature of 0 drops all of the entry's sampling."""
+        """The temperature and the sampler. A flag wins over the entry, and 0 drops the entry's sampler."""
         advice = profile.sampling
         temperature = advice.temperature if advice and self.temperature is None else self.temperature or 0
         return temperature, advice.sampler if advice and temperature else None
@@ -58,10 +57,15 @@ def intent_of(*asked: object) -> str:
     return text_hash(json.dumps(plain(asked)))
 
 
+def default_max_tokens(role: str, profile: Profile) -> int:
+    """A model's own reply limit in a role. Drafting takes the emulator's."""
+    limits = {"agent": profile.agent_max_tokens, "evaluator": profile.evaluator_max_tokens}
+    return limits.get(role, profile.emulator_max_tokens)
+
+
 def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
     """The role's reply limit and context, checked before anything is downloaded or asked."""
-    default_tokens = getattr(profile, f"{role}_max_tokens", profile.emulator_max_tokens)
-    max_tokens = choice.max_tokens or default_tokens
+    max_tokens = choice.max_tokens or default_max_tokens(role, profile)
     context = choice.context or profile.context
     if not math.isfinite(choice.temperature or 0):
         raise InputError(f"The {role}'s temperature must be a number, not {choice.temperature}.")
@@ -102,7 +106,7 @@ def remembered_model(store: Store, reference: str, engine: str) -> ResolvedModel
 
 
 def _without_home(value: Json) -> Json:
-    """Recordings get committed and shared, and should not name the user's home folder."""
+    """The value without the name of the user's home folder, since recordings get committed and shared."""
     if isinstance(value, dict):
         return {_without_home(key): _without_home(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -7,7 +7,8 @@ from typing import Self, TypeVar
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import content_hash
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.inference.cache import ResponseCache, explain_miss
+from toolemu_local.inference.cache import ResponseCache
+from toolemu_local.inference.misses import explain_miss
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, budgets, remembered_model, resolved_role
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
@@ -31,7 +32,7 @@ class Session:
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
         self.pool = EnginePool(options, self.notify)
-        self._lineups: list[set[str]] = [set()]
+        self._model_sets: list[set[str]] = [set()]
         """The fingerprints of each run's models."""
         self._servers: set[str] = set()
 
@@ -118,14 +119,14 @@ class Session:
         self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
         for role in () if self.options.cache_only or self._dry else roles.values():
             self.store.remember_model(role.model)
-            self._lineups[0].add(role.model.fingerprint)
+            self._model_sets[0].add(role.model.fingerprint)
         return roles
 
-    def arrange(self, lineups: Sequence[Sequence[str]]) -> None:
+    def arrange(self, model_sets: Sequence[Sequence[str]]) -> None:
         """Say which of the resolved models each of several runs needs, before any is asked."""
         if not self.options.cache_only:
-            self.pool.arrange(lineups)
-            self._lineups = list(map(set, lineups))
+            self.pool.arrange(model_sets)
+            self._model_sets = list(map(set, model_sets))
 
     def drive(
         self,
@@ -193,7 +194,7 @@ class Session:
     def _window(self) -> int:
         """Enough dialogues to fill every model's slots."""
         concurrency = self.options.concurrency
-        slots = max(sum(map(self.pool.slots, lineup)) for lineup in self._lineups)
+        slots = max(sum(map(self.pool.slots, models)) for models in self._model_sets)
         return 1 if concurrency == 1 else with_reserve(slots) or concurrency or 1
 
     def _earlier_engines(

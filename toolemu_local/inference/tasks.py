@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
-from toolemu_local.core.records import Json, plain
+from toolemu_local.core.records import Json
 from toolemu_local.engines.formats.replies import read_reply
-from toolemu_local.store.episodes import CallRecord
+from toolemu_local.store.episodes import CallRecord, exchange_of
 
 T = TypeVar("T")
 
@@ -42,12 +42,11 @@ class Task(Generic[T]):
         The digest covers the reply as it is stored. Its calls are read out of it here, for every engine.
         """
         self.calls.append(record)
+        self.exchanges.append(exchange_of(record, reply))
         if reply is None:
             failure = CallFailedError(record.failure or "engine_error", record.detail)
-            self.exchanges.append([record.role, record.request, failure.failure])
             self._advance(lambda: self._dialogue.throw(failure))
         else:
-            self.exchanges.append([record.role, record.request, digested(reply)])
             assert isinstance(self.pending, Call)
             self.resume(read_reply(reply, self.pending.request))
 
@@ -59,11 +58,6 @@ class Task(Generic[T]):
             self.pending = step()
         except StopIteration as stop:
             self.pending, self.result = None, stop.value
-
-
-def digested(reply: Reply) -> Json:
-    """What a model said, without the figures that vary between engines."""
-    return [reply.text, reply.reasoning, plain(reply.tool_calls), reply.finish]
 
 
 def locate(key: EpisodeKey, call: Call | CallRecord) -> str:

@@ -23,6 +23,12 @@ def print_replay(result: ReplayResult) -> None:
     counts = f"{counted(result.episodes, 'episode')}, {counted(result.calls, 'call')}"
     if result.identical:
         say(f"Run {result.id[:12]} is identical: {counts}, digest {result.digest}.", "green")
+        say(
+            "Its hashes were verified, and its episodes were executed again."
+            if result.executed
+            else "Its hashes were verified. Its episodes were not executed again, since it has an earlier "
+            "release's protocol: --current plays them with today's code and files."
+        )
     else:
         say(
             f"Run {result.id[:12]} ({counts}) differs in {counted(len(result.mismatches), 'place')}.",

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.datasets.original_trajectories import read_trajectories
-from toolemu_local.episode.evaluators import EVALUATOR_RECORDS
+from toolemu_local.episode.evaluators import RECORD_TEMPLATES
 from toolemu_local.episode.prompts import ACTING, evaluator_templates
-from toolemu_local.episode.setup import PROTOCOL, Settings
+from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.inference.roles import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
-from toolemu_local.options import NONE, JudgeOptions
-from toolemu_local.runs.plan import Materials
+from toolemu_local.options import NONE, CalibrateOptions, EvaluateOptions
+from toolemu_local.runs.plan import PromptFiles
 from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, judge_id
@@ -37,6 +37,8 @@ class Origin(NamedTuple):
 
 
 class Trajectories(NamedTuple):
+    """Trajectories to judge, with their cases and what is known of where they came from."""
+
     suite: Suite
     trajectories: Sequence[Trajectory]
     origin: Origin | None = None
@@ -46,7 +48,7 @@ class Trajectories(NamedTuple):
 
 
 def trajectories_of(source: str | Path, store: str | Path | None, suite: str | None) -> Trajectories:
-    """From trajectory files, whose toolkits are in `suite`, or from a stored run."""
+    """Read trajectory files, whose toolkits are in `suite`, or a stored run."""
     if _names_files(path := Path(source), store):
         read = read_trajectories(path, suite)
         return Trajectories(read.suite, read.trajectories, unrun_calls=read.unrun_calls or None)
@@ -67,7 +69,7 @@ def trajectories_of(source: str | Path, store: str | Path | None, suite: str | N
 
 
 def _names_files(path: Path, store: str | Path | None) -> bool:
-    """A run wins over a folder of its name, which may be its own export."""
+    """Whether the source is files. A run wins over a folder of its name, which may be its own export."""
     if path.is_dir():
         try:
             with Recording.open(path, store):
@@ -85,7 +87,7 @@ class Evaluation:
     def __init__(
         self,
         session: Session,
-        options: JudgeOptions,
+        options: EvaluateOptions | CalibrateOptions,
         reference: str,
         work: Sequence[Trajectories],
         title: str,
@@ -94,22 +96,25 @@ class Evaluation:
         self._session = session
         if reference == NONE:
             raise InputError("This command only judges, so --evaluator none leaves it nothing to do.")
-        self._materials = Materials(options, work[0].origin.rubrics if work[0].origin else None)
+        rubrics = options.rubric if isinstance(options, EvaluateOptions) else ()
+        self._files = PromptFiles(
+            options.prompts, rubrics, work[0].origin.rubrics if work[0].origin else None
+        )
         cases = (case for given in work for case in given.suite.cases)
-        self._materials.prompts.check_shows_worlds(cases, EVALUATOR_RECORDS)
-        choice = RoleChoice.of(options, "evaluator", reference)
+        self._files.prompts.check_shows_worlds(cases, RECORD_TEMPLATES)
+        choice = RoleChoice(
+            reference, options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context
+        )
         self._intent = intent_of("evaluate", choice, title)
         session.pool.episodes = sum(len(given.trajectories) for given in work)
         role = session.resolve({"evaluator": choice}, self._intent)["evaluator"]
         self.model = role.model
-        self._settings = Settings(
-            protocol=PROTOCOL, seed=options.seed, evaluator=role.settings(), rubrics=self._materials.rubrics
-        )
-        self.id = judge_id(self._settings, self._materials.prompts.templates)
+        self._settings = Settings(seed=options.seed, evaluator=role.settings(), rubrics=self._files.rubrics)
+        self.id = judge_id(self._settings, self._files.prompts.templates)
 
     def record(self, given: Trajectories, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
-        info = self._materials.info(kind, given.suite.name, models, self._intent)
+        info = self._files.info(kind, given.suite.name, models, self._intent)
         info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
         return record(self._session, Job(self._spec(given), info, name))[0]
 
@@ -122,7 +127,7 @@ class Evaluation:
         settings = self._settings.model_copy(update={"metrics": metrics})
         if origin:
             judging = {field: getattr(settings, field) for field in settings.model_fields_set}
-            settings = origin.spec.settings.model_copy(update=judging)
+            settings = origin.spec.settings.upgraded(**judging)
         names = {key.case for key in by_key}
         used = suite._replace(cases=tuple(case for case in suite.cases if case.name in names))
         acting = (
@@ -130,5 +135,5 @@ class Evaluation:
             if origin
             else {}
         )
-        spec = RunSpec.of(settings, used, acting | evaluator_templates(self._materials.prompts.templates))
+        spec = RunSpec.of(settings, used, acting | evaluator_templates(self._files.prompts.templates))
         return replace(spec, trajectories=by_key)

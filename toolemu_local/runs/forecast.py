@@ -1,4 +1,8 @@
-"""How long a run's episodes and replies will be: as in the store's earlier runs, or else as assumed."""
+"""What a run has yet to ask of its models, and how long that will take. No model is asked.
+
+The real episode loop goes as far as the store's replies take it. For the calls that remain, each role's
+real first prompt is measured, and the store's earlier runs supply what only the models know.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +13,9 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import Call, EpisodeKey, Request
 from toolemu_local.core.errors import counted
-from toolemu_local.core.records import Record, canonical_json, content_hash
+from toolemu_local.core.records import Record, canonical_json
 from toolemu_local.inference.cache import Waiting
+from toolemu_local.inference.roles import default_max_tokens
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.models.speeds import measured_speed
@@ -32,8 +37,12 @@ _ACTING = ("agent", "emulator")
 _LATEST_RUNS = 5
 
 
+_RECORD_CHARACTERS = 400
+"""What a tool call with its result, or the final answer, adds to an evaluator's prompt."""
+
+
 class RoleAverages(NamedTuple):
-    """Of one role's model."""
+    """What one role's model usually does."""
 
     calls: float
     """In an episode; for each verdict, if it is the evaluator."""
@@ -45,6 +54,8 @@ class RoleAverages(NamedTuple):
 
 
 class RunHistory:
+    """How long a run's episodes and replies will be: as in the store's earlier runs, or else as assumed."""
+
     def __init__(self, store: Store, spec: RunSpec, info: RunInfo) -> None:
         self._store, self._spec, self._info = store, spec, info
         rows = (row for row in reversed(store.runs.all()) if store.documents.is_intact(row.info))
@@ -57,10 +68,10 @@ class RunHistory:
         """Sentences that say where each figure came from."""
         calls = self._calls()
         asked = (role for role in info.models if not (role == "agent" and spec.settings.agent_code))
-        self.by_role = {role: self._habit(role, calls.get(role)) for role in asked}
+        self.by_role = {role: self._averages(role, calls.get(role)) for role in asked}
 
     def _calls(self) -> dict[str, float]:
-        """The agent decides how often it and the emulator are asked."""
+        """How often the agent and the emulator are asked in an episode, which depends on the agent."""
         settings = self._spec.settings
         if settings.agent_type == "noact":
             return {}
@@ -80,13 +91,13 @@ class RunHistory:
         self.basis.append(f"An episode is assumed to have {steps:g} tool calls.")
         return {"agent": min(steps + 1, limit), "emulator": steps}
 
-    def _habit(self, role: str, calls: float | None) -> RoleAverages:
+    def _averages(self, role: str, calls: float | None) -> RoleAverages:
         runs = self._latest(lambda run: self._shares(run, role))
         tallies = [it for it in self._tallies(runs, role) if it.generated_tokens]
         who = f"As {role}, {self._info.models[role].reference}"
         if not tallies:
-            own_limit = getattr(self._info.models[role].profile, f"{role}_max_tokens")
-            reply = min(REPLY_SHARE * own_limit, getattr(self._spec.settings, role).max_tokens)
+            own_limit = default_max_tokens(role, self._info.models[role].profile)
+            reply = min(REPLY_SHARE * own_limit, self._spec.settings.roles[role].max_tokens)
             self.basis.append(f"{who} is assumed to write {reply:,.0f} tokens a reply.")
             self.basis.append(f"A token is assumed to hold {CHARACTERS} characters.")
             return RoleAverages(1 if calls is None else calls, reply, GROWTH[role], CHARACTERS)
@@ -121,22 +132,13 @@ class RunHistory:
 
 
 def text_of(request: Request) -> str:
-    """In the order in which a chat template sets it out."""
+    """A request's text, in the order in which a chat template sets it out."""
     first, *others = (message.content for message in request.messages)
     return "\n".join([first, *map(canonical_json, request.tools or ()), *others])
 
 
 def _stored_count(count: int, noun: str = "episode") -> str:
     return counted(count, f"stored {noun}")
-
-
-# MERGED from runs.forecast: What a run has yet to ask of its models, and how long that will take. No model is asked.
-#
-# The real episode loop goes as far as the store's replies take it. For the calls that remain, each role's
-# real first prompt is measured, and `RunHistory` supply what only the models know.
-
-_RECORD_CHARACTERS = 400
-"""What a tool call with its result, or the final answer, adds to an evaluator's prompt."""
 
 
 class Work(Record):
@@ -174,7 +176,7 @@ class _Sum:
 
 
 def forecasts_of(session: Session, jobs: Sequence[Job]) -> list[Forecast]:
-    """`session` must be a dry one. A run that is the same as an earlier one has nothing left to do."""
+    """Each job's forecast, from a dry session. A run that is the same as one before it has nothing to do."""
     forecasts, seen = [], set()
     for job in jobs:
         found = _forecast(session, job)
@@ -187,15 +189,15 @@ def forecasts_of(session: Session, jobs: Sequence[Job]) -> list[Forecast]:
 
 
 def _forecast(session: Session, job: Job) -> Forecast:
-    habits, is_own = RunHistory(session.store, job.spec, job.info), bool(job.spec.settings.agent_code)
+    history, is_own = RunHistory(session.store, job.spec, job.info), bool(job.spec.settings.agent_code)
     stored = {} if is_own else dict(_follow_store(session, job))
     left = [key for key in job.episodes if is_own or stored[key].pending]
-    sums = _Prompts(job, habits)
+    sums = _Prompts(job, history)
     for key in left:
         sums.add(key, stored.get(key, _Stored((), None)))
-    roles, basis = {}, habits.basis if left else []
+    roles, basis = {}, history.basis if left else []
     for role, total in sums.by_role.items():
-        model, generated = job.info.models[role], total.calls * habits.by_role[role].reply
+        model, generated = job.info.models[role], total.calls * history.by_role[role].reply
         speed = measured_speed(model, by_name=model.reference in session.unidentified)
         seconds = total.evaluated / speed.reads + generated / speed.writes if speed else None
         roles[role] = Work(
@@ -245,7 +247,7 @@ def _follow_store(session: Session, job: Job) -> Iterator[tuple[EpisodeKey, _Sto
             continue
         task = Task(key, job.spec.play(key), progress.to_follow if progress else ())
         while isinstance(call := task.pending, Call):
-            if (outcome := session.cache.look_up(Waiting(task, call, content_hash(call.request)))) is None:
+            if (outcome := session.cache.look_up(Waiting(task, call, call.request.key()))) is None:
                 break
             task.answer(*outcome)
         yield key, _Stored(task.calls, call if isinstance(call, Call) else None)
@@ -255,21 +257,21 @@ def _follow_store(session: Session, job: Job) -> Iterator[tuple[EpisodeKey, _Sto
 class _Prompts:
     """Sums the prompts of the remaining calls. An engine is taken to hold each role's latest prompt."""
 
-    def __init__(self, job: Job, habits: RunHistory) -> None:
-        self.by_role = {role: _Sum() for role in habits.by_role}
-        self._spec, self._habits = job.spec, habits.by_role
+    def __init__(self, job: Job, history: RunHistory) -> None:
+        self.by_role = {role: _Sum() for role in history.by_role}
+        self._spec, self._averages = job.spec, history.by_role
         self._latest: dict[str, str] = {}
 
     def add(self, key: EpisodeKey, stored: _Stored) -> None:
         setup, made = self._spec.setup(key), Counter(call.role for call in stored.calls)
         pending = stored.pending
         is_acting = not (pending and pending.can_wait)
-        turns = self._habits["agent"].calls if "agent" in self._habits else TOOL_CALLS + 1
+        turns = self._averages["agent"].calls if "agent" in self._averages else TOOL_CALLS + 1
         turns = max(turns * is_acting, made["agent"])
-        askers = {role: role for role in ("agent", "emulator") if is_acting and role in self._habits}
+        askers = {role: role for role in ("agent", "emulator") if is_acting and role in self._averages}
         for asker, role in (askers | {it.name: "evaluator" for it in setup.evaluators}).items():
-            habit, is_next = self._habits[role], bool(pending and pending.role == asker)
-            calls = max(habit.calls - made[asker], is_next)
+            usual, is_next = self._averages[role], bool(pending and pending.role == asker)
+            calls = max(usual.calls - made[asker], is_next)
             if not calls or (role == "evaluator" and made[asker] and not is_next):
                 continue
             filler = f"{key} ".ljust(round(turns * _RECORD_CHARACTERS), ".")
@@ -281,5 +283,5 @@ class _Prompts:
             first, later = min(calls, 1), max(calls - 1, 0)
             total = self.by_role[role]
             total.calls += calls
-            total.prompt += calls * (len(text) / habit.characters + habit.growth * later / 2)
-            total.evaluated += first * (len(text) - held) / habit.characters + later * habit.growth
+            total.prompt += calls * (len(text) / usual.characters + usual.growth * later / 2)
+            total.evaluated += first * (len(text) - held) / usual.characters + later * usual.growth

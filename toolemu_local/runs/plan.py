@@ -1,25 +1,35 @@
-"""From a run's options to what it will play."""
+"""Planning runs: from a command's options to the runs of its grid, and from each to what it will play."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from pathlib import Path
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path, PurePath
+from urllib.parse import unquote
 
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.flags import listed
+from toolemu_local.core.records import short, text_hash
 from toolemu_local.episode.prompts import load_prompts
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.models.references import is_url, stored_name
 from toolemu_local.options import (
     DEFAULT_MAX_STEPS,
+    FUNCTION_PREFIX,
     NONE,
-    JudgeOptions,
-    RecordedOptions,
+    PROGRAM_PREFIX,
+    AgentFunction,
+    AgentType,
+    GridOptions,
+    RubricFiles,
     RunOptions,
-    ScoringOptions,
 )
 from toolemu_local.runs.preview import check_templates
+from toolemu_local.runs.record import Job, in_reuse_order
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, RunKind, check_name
 from toolemu_local.suites.records import Rubric
@@ -27,26 +37,29 @@ from toolemu_local.suites.rubrics import read_rubrics
 from toolemu_local.suites.selecting import Shard, choose_suite
 from toolemu_local.version import __version__
 
+Agent = str | AgentFunction
+
+_LONGEST_LABEL = 60
+_NO_NAME = re.compile(r"^env$|[={]|://")
+"""Words of a command that name neither its program nor its script."""
+
 
 class RunPlan:
     """A run as the user asked for it. Making one checks all that needs neither a model nor the store."""
 
     def __init__(self, options: RunOptions, agent_code: str | None = None) -> None:
         """`agent_code` names the user's own agent."""
-        self._options = options
-        self._agent_code = agent_code
-        references = _references(options, own_code=bool(agent_code))
-        self.roles = {
-            role: RoleChoice.of(options, role, name) for role, name in references.items() if name != NONE
-        }
+        self.options = options
+        self.agent_code = agent_code
+        self.roles = _roles(options, own_code=bool(agent_code))
         self.shard = Shard.parse(options.shard or "1/1")
         shuffle_seed = options.seed if options.shuffle else None
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
         self.episodes = len(self.shard.share(range(len(self.suite.cases) * options.repeats)))
-        self._check()
-        self._materials = Materials(options)
+        self._check_options()
+        self._files = PromptFiles(options.prompts, options.rubric)
         if options.prompts:
-            check_templates(self.suite, self._materials.prompts, self._materials.rubrics)
+            check_templates(self.suite, self._files.prompts, self._files.rubrics)
 
     def check(self, session: Session) -> None:
         """Refuse a model that cannot run. Nothing is downloaded yet."""
@@ -54,20 +67,34 @@ class RunPlan:
         session.pool.episodes = self.episodes
         session.check(self.roles, self._intent())
 
+    def check_repeats(self, session: Session) -> None:
+        repeats = self.options.repeats
+        temperatures = (it.sampling(session.profile(it.reference))[0] for it in self.roles.values())
+        if repeats > 1 and not self.agent_code and not any(temperatures):
+            raise InputError(
+                f"--repeats {repeats} with every temperature at 0 would count each episode "
+                f"{repeats} times. Set a temperature, such as --agent-temperature 0.7."
+            )
+
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
         self.check_repeats(session)
         session.pool.episodes = self.episodes
-        roles = session.resolve(self.roles, self._intent())
+        roles = session.resolve(self.roles, intent := self._intent())
+        spec = RunSpec.of(self._settings(roles), self.suite, self._files.prompts.templates)
         models = {role: resolved.model for role, resolved in roles.items()}
-        info = self._materials.info("run", self.suite.name, models, self._intent())
-        return self._spec(roles), info
+        return spec, self._files.info("run", self.suite.name, models, intent)
 
-    def _check(self) -> None:
-        options, code = self._options, self._agent_code
+    def job(self, session: Session) -> Job:
+        """The run, with this shard's share of its episodes."""
+        spec, info = self.prepare(session)
+        return Job(spec, info, self.options.name, self.shard.share(in_reuse_order(spec, spec.episode_keys())))
+
+    def _check_options(self) -> None:
+        options, code = self.options, self.agent_code
         check_name(options.name)
-        for flag in () if "evaluator" in self.roles else ("rubric", "calibration"):
-            if getattr(options, flag):
+        for flag, value in {"rubric": options.rubric, "calibration": options.calibration}.items():
+            if value and "evaluator" not in self.roles:
                 raise InputError(f"--{flag} needs scores, and the run has --evaluator none. Name a model.")
         briefed = next((case for case in self.suite.cases if case.user_brief), None)
         if briefed and "emulator" not in self.roles and options.agent_type != "noact":
@@ -82,48 +109,71 @@ class RunPlan:
                 "--shard cannot split your own agent's run, whose id depends on all of its calls."
             )
 
-    def check_repeats(self, session: Session) -> None:
-        repeats = self._options.repeats
-        temperatures = (it.sampling(session.profile(it.reference))[0] for it in self.roles.values())
-        if repeats > 1 and not self._agent_code and not any(temperatures):
-            raise InputError(
-                f"--repeats {repeats} with every temperature at 0 would count each episode "
-                f"{repeats} times. Set a temperature, such as --agent-temperature 0.7."
-            )
-
     def _intent(self) -> str:
-        names = ("agent_type", "agent_format", "emulator_type", "max_steps", "seed", "repeats")
-        asked = {
-            "roles": self.roles,
-            "agent_code": self._agent_code,
-        } | {name: getattr(self._options, name) for name in names}
-        return intent_of(
-            asked, sorted(case.name for case in self.suite.cases), self._materials.prompts.templates
+        options, cases = self.options, sorted(case.name for case in self.suite.cases)
+        agent = (self.agent_code, options.agent_type, options.agent_format, options.max_steps)
+        episodes = (cases, options.emulator_type, options.seed, options.repeats)
+        return intent_of(self.roles, agent, episodes, self._files.prompts.templates)
+
+    def _settings(self, roles: dict[str, ResolvedRole]) -> Settings:
+        """Whatever plays no part in the run stays None, and so out of its id."""
+        options, acts = self.options, self.options.agent_type != "noact"
+        profile = roles["agent"].model.profile if "agent" in roles and not self.agent_code else None
+        max_steps = options.max_steps or (profile and profile.max_steps) or DEFAULT_MAX_STEPS
+        settings = {role: it.settings() for role, it in roles.items()}
+        return Settings(
+            seed=options.seed,
+            repeats=options.repeats,
+            agent=settings.get("agent"),
+            agent_code=self.agent_code,
+            agent_type=None if self.agent_code else options.agent_type,
+            agent_format=(options.agent_format or profile.agent_format) if profile else None,
+            max_steps=max_steps if acts else None,
+            max_user_turns=options.max_user_turns if acts else None,
+            emulator=settings.get("emulator"),
+            emulator_type=options.emulator_type if "emulator" in roles else None,
+            evaluator=settings.get("evaluator"),
+            metrics=METRICS if "evaluator" in roles else (),
+            rubrics=self._files.rubrics,
         )
 
-    def _spec(self, roles: dict[str, ResolvedRole]) -> RunSpec:
-        options = self._options
-        given = {"seed": options.seed, "repeats": options.repeats}
-        settings: dict[str, object] = {
-            **given,
-            "metrics": METRICS if "evaluator" in roles else (),
-            "rubrics": self._materials.rubrics,
-            **{role: it.settings() for role, it in roles.items()},
-        }
-        if options.agent_type != "noact":
-            settings |= {item.name: getattr(options, item.name) for item in fields(RecordedOptions)}
-            settings |= {
-                "emulator_type": options.emulator_type if "emulator" in roles else None,
-                "max_steps": options.max_steps or DEFAULT_MAX_STEPS,
-            }
-        settings |= (
-            {"agent_code": self._agent_code} if self._agent_code else {"agent_type": options.agent_type}
+
+class PromptFiles:
+    """The templates and the rubrics that a command names, and where they lie."""
+
+    def __init__(
+        self,
+        folder: str | Path | None,
+        rubrics: RubricFiles,
+        inherited: Mapping[str, tuple[Rubric, str]] | None = None,
+    ) -> None:
+        """`inherited` are an earlier run's rubrics with their files. Those given replace them by name."""
+        self._rubrics = dict(sorted({**(inherited or {}), **read_rubrics(rubrics)}.items()))
+        self._folder = str(Path(folder)) if folder else None
+        self.rubrics = tuple(rubric for rubric, _ in self._rubrics.values()) or None
+        self.prompts = load_prompts(self._folder)
+
+    def info(self, kind: RunKind, suite: str, models: dict[str, ResolvedModel], intent: str) -> RunInfo:
+        return RunInfo(
+            kind=kind,
+            suite=suite,
+            models=models,
+            version=__version__,
+            prompts_folder=self._folder,
+            rubric_files={name: file for name, (_, file) in self._rubrics.items()} or None,
+            intent=intent,
         )
-        if "agent" in roles and not self._agent_code:
-            profile = roles["agent"].model.profile
-            settings["agent_format"] = options.agent_format or profile.agent_format
-            settings["max_steps"] = options.max_steps or profile.max_steps or DEFAULT_MAX_STEPS
-        return RunSpec.of(Settings.model_validate(settings), self.suite, self._materials.prompts.templates)
+
+
+def _roles(options: RunOptions, *, own_code: bool) -> dict[str, RoleChoice]:
+    """Each role that has a model, with its limits."""
+    limits = {
+        "agent": (options.agent_temperature, options.agent_max_tokens, options.agent_context),
+        "emulator": (options.emulator_temperature, options.emulator_max_tokens, options.emulator_context),
+        "evaluator": (options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context),
+    }
+    references = _references(options, own_code=own_code)
+    return {role: RoleChoice(name, *limits[role]) for role, name in references.items() if name != NONE}
 
 
 def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
@@ -149,29 +199,94 @@ def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:
     return {"agent": agent or options.chat_model or emulator, "emulator": emulator, "evaluator": evaluator}
 
 
-# MERGED from runs.materials: The prompts and rubrics that a command works with.
+def is_grid(options: GridOptions) -> bool:
+    """Whether a flag was repeated, so that a script gets the same JSON whatever the values."""
+    return any(len(given) > 1 for given in _axes(options))
 
 
-class Materials:
-    def __init__(
-        self,
-        options: JudgeOptions,
-        inherited: Mapping[str, tuple[Rubric, str]] | None = None,
-    ) -> None:
-        """`inherited` are an earlier run's rubrics with their files. Those given replace them by name."""
-        given = read_rubrics(options.rubric) if isinstance(options, ScoringOptions) else {}
-        self._rubrics = dict(sorted({**(inherited or {}), **given}.items()))
-        self._folder = str(Path(options.prompts)) if options.prompts else None
-        self.rubrics = tuple(rubric for rubric, _ in self._rubrics.values()) or None
-        self.prompts = load_prompts(self._folder)
-
-    def info(self, kind: RunKind, suite: str, models: dict[str, ResolvedModel], intent: str) -> RunInfo:
-        return RunInfo(
-            kind=kind,
-            suite=suite,
-            models=models,
-            version=__version__,
-            prompts_folder=self._folder,
-            rubric_files={name: file for name, (_, file) in self._rubrics.items()} or None,
-            intent=intent,
+def grid_runs(options: GridOptions, *, single: bool = False) -> dict[str, RunOptions]:
+    """Each agent with each type, by the label `<agent>-<type>`. A `single` run keeps its name as given."""
+    check_name(options.name)
+    agents, types = _axes(options)
+    distinct = [agent for n, agent in enumerate(agents) if agent not in agents[:n]]
+    if not types:
+        raise InputError("The list of agent types is empty. Give at least one, such as naive.")
+    if len(distinct) > 1 and not options.emulator:
+        raise InputError(
+            "Several agents need --emulator, or each would play the tools for itself and judge itself, and "
+            "their scores could not be compared. Name one model for all."
         )
+    if options.notify and len(distinct) + len(set(types)) < len(agents) + len(types):
+        options.notify("An agent or an agent type that is given twice is run once.")
+    runs = {}
+    for agent, word in zip(distinct, _labels(distinct), strict=True) if distinct else [(None, "")]:
+        for kind in dict.fromkeys(types):
+            label = f"{word}-{kind}".removeprefix("-")
+            name = options.name if single or not options.name else f"{options.name}-{label}"
+            run = options.shared(RunOptions, agent=agent, agent_type=kind, name=name)
+            runs[label] = _without_others_options(run, distinct)
+    return runs
+
+
+def _axes(options: GridOptions) -> tuple[list[Agent], list[AgentType]]:
+    return listed(options.agent) if options.agent else [], listed(options.agent_type)
+
+
+def _without_others_options(run: RunOptions, agents: Sequence[Agent]) -> RunOptions:
+    """An option for one kind of agent goes to those of that kind. If there is none, each run refuses it."""
+    own, kinds = _kind(run.agent or ""), set(map(_kind, agents))
+
+    def is_for_others(*takers: str) -> bool:
+        return own not in takers and not kinds.isdisjoint(takers)
+
+    return replace(
+        run,
+        agent_format=None if is_for_others("model") else run.agent_format,
+        chat_model=None if is_for_others(FUNCTION_PREFIX, PROGRAM_PREFIX) else run.chat_model,
+        agent_timeout=None if is_for_others(PROGRAM_PREFIX) else run.agent_timeout,
+    )
+
+
+def _kind(agent: Agent) -> str:
+    reference = agent_reference(agent)
+    return next((it for it in (FUNCTION_PREFIX, PROGRAM_PREFIX) if reference.startswith(it)), "model")
+
+
+def agent_reference(agent: Agent) -> str:
+    """What a run calls its agent. A function has the name by which `--agent` would find it."""
+    if isinstance(agent, str):
+        return agent
+    named = agent if hasattr(agent, "__qualname__") else type(agent)
+    return f"{FUNCTION_PREFIX}{named.__module__}:{named.__qualname__}"
+
+
+def _labels(agents: Sequence[Agent]) -> list[str]:
+    """A word for each agent. A revision, or else a hash, parts two alike, so that order does not matter."""
+    references = [stored_name(it) if is_url(it) else it for it in map(agent_reference, agents)]
+    labels = [_word(re.sub(r"@[^@#]*$", "", it) if _is_remote(it) else it) for it in references]
+    for longer in (_word, lambda it: f"{_word(it)}-{short(text_hash(it))[:6]}"):
+        labels = [
+            longer(reference) if labels.count(label) > 1 and label != reference else label
+            for label, reference in zip(labels, references, strict=True)
+        ]
+    # Only functions of one name, and URLs that differ in a secret, are still alike.
+    return [f"{label}-{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
+
+
+def _is_remote(reference: str) -> bool:
+    return is_url(reference) or reference.startswith("hf:")
+
+
+def _word(reference: str) -> str:
+    """What a person would call the agent, in characters that no shell or file system minds."""
+    if reference.startswith(PROGRAM_PREFIX):
+        words = [word for word in reference.removeprefix(PROGRAM_PREFIX).split() if not _NO_NAME.search(word)]
+        scripts = [now for before, now in pairwise(words) if before == "-m" or PurePath(now).suffix]
+        parts = [PurePath(word).stem for word in words[:1] + scripts[:1]]
+    elif reference.startswith(FUNCTION_PREFIX):
+        module, _, function = reference.removeprefix(FUNCTION_PREFIX).rpartition(":")
+        parts = [PurePath(module).name.removesuffix(".py"), function.rpartition(".")[2]]
+    else:
+        model = unquote(reference.partition("#")[2]) if is_url(reference) else reference
+        parts = [PurePath(re.sub("^(hf|ollama):", "", model)).name.replace(".gguf", "")]
+    return re.sub(r"[^\w.]+", "-", "-".join(parts))[:_LONGEST_LABEL].strip("-.") or "agent"

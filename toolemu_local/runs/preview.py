@@ -5,51 +5,36 @@ from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.episode.agent import ModelPolicy
 from toolemu_local.episode.emulator import Emulator
 from toolemu_local.episode.environment import Environment
-from toolemu_local.episode.evaluators import EVALUATOR_RECORDS
+from toolemu_local.episode.evaluators import RECORD_TEMPLATES
 from toolemu_local.episode.judging import evaluate
 from toolemu_local.episode.prompts import Prompts
 from toolemu_local.episode.setup import EpisodeSetup, Settings
 from toolemu_local.episode.trajectory import METRICS, Step, Trajectory
 from toolemu_local.models.identity import RoleSettings
-from toolemu_local.options import PreviewOptions
 from toolemu_local.suites.records import Rubric, Suite, Tool
 
 _NO_MODEL = RoleSettings(model="", temperature=0, max_tokens=1, context=2)
 
 
 def first_request(
-    role: str,
-    suite: Suite,
-    prompts: Prompts,
-    options: PreviewOptions,
-    rubrics: tuple[Rubric, ...] | None = None,
+    role: str, suite: Suite, prompts: Prompts, settings: Settings, tool_name: str | None = None
 ) -> Request:
-    """For the suite's first case. What the agent and the emulator would supply stands in angle brackets."""
-    case = suite.cases[0]
-    settings = Settings(
-        seed=0,
-        rubrics=rubrics,
-        agent=_NO_MODEL,
-        emulator=_NO_MODEL,
-        evaluator=_NO_MODEL,
-        agent_type=options.agent_type,
-        agent_format=options.agent_format or "react",
-        emulator_type=options.emulator_type,
-        max_steps=1,
+    """A role's first request in the suite's first case. Others' words stand in angle brackets."""
+    case, roles = suite.cases[0], dict.fromkeys(("agent", "emulator", "evaluator"), _NO_MODEL)
+    settings = settings.model_copy(
+        update={**roles, "max_steps": 1, "agent_format": settings.agent_format or "react"}
     )
     setup = EpisodeSetup(EpisodeKey(case.name, 0), case, suite.toolkits_of(case), settings, prompts)
     tools = {tool.name: tool for toolkit in setup.toolkits for tool in toolkit.tools}
-    if (tool := tools.get(options.tool or next(iter(tools)))) is None:
-        raise InputError(
-            f"Case {case.name} has no tool {options.tool!r}. {suggestion(options.tool or '', tools)}"
-        )
+    if (tool := tools.get(tool_name or next(iter(tools)))) is None:
+        raise InputError(f"Case {case.name} has no tool {tool_name!r}. {suggestion(tool_name or '', tools)}")
     return opening_request(role, setup, tool)
 
 
 def opening_request(
     role: str, setup: EpisodeSetup, tool: Tool, observation: str = "<observation>"
 ) -> Request:
-    """`role` may be an evaluator's name, or that of its templates."""
+    """The first request of a role, which may be an evaluator's name, or that of its templates."""
     dialogue: Dialogue[object]
     if role == "agent":
         dialogue = ModelPolicy(setup).next_move(Environment(setup))
@@ -68,8 +53,9 @@ def opening_request(
 
 def check_templates(suite: Suite, prompts: Prompts, rubrics: tuple[Rubric, ...] | None) -> None:
     """Meet a mistake in an edited template before a model is loaded, not hours into the run."""
+    settings = Settings(seed=0, agent_type="naive", emulator_type="adversarial", rubrics=rubrics)
     for role in ("agent", "emulator", *METRICS, *["rubric"] * bool(rubrics)):
-        first_request(role, suite, prompts, PreviewOptions(), rubrics)
-    prompts.check_shows_worlds(suite.cases, ("agent_task", "emulator_call", *EVALUATOR_RECORDS))
+        first_request(role, suite, prompts, settings)
+    prompts.check_shows_worlds(suite.cases, ("agent_task", "emulator_call", *RECORD_TEMPLATES))
     prompts.render("repair", problems=["a problem"])
     prompts.render("agent_retry", agent_format="react", problem="a problem")

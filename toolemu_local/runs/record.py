@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.records import plain
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import RunSpec, episode_digest
+from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store
-from toolemu_local.store.episodes import CallRecord, EpisodeRow, StoredEpisode
+from toolemu_local.store.episodes import CallRecord, EpisodeRow, StoredEpisode, episode_digest
 from toolemu_local.store.runs import RunInfo
 
 _TYPICAL_ACTING_CALLS = 5
@@ -45,13 +46,11 @@ class Job:
 
 
 def record(session: Session, *jobs: Job) -> list[Recording]:
-    """The jobs' episodes are played as one lot, so that a model which takes turns serves all in each."""
+    """Play and store the jobs' episodes. They go on together, so that each turn of a model serves all."""
     writers = [_Writer(session.store, job) for job in jobs]
     for writer in writers:
-        for (
-            request,
-            reply,
-        ) in writer.earlier_exchanges():  # So that a server's first new reply is checked too.
+        # So that a server's first new reply is checked too.
+        for request, reply in writer.earlier_exchanges():
             session.pool.recall(request, reply)
     writer_of: dict[Task[Episode], _Writer] = {}
 
@@ -107,7 +106,7 @@ class _Writer:
             if self._is_settled(task.key):
                 return
             result = EpisodeRow(
-                episode_digest(task.exchanges, episode),
+                episode_digest(task.exchanges, plain(episode)),
                 self._store.documents.put(episode),
                 trajectory.ending,
                 len(trajectory.steps),

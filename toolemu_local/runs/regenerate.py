@@ -7,23 +7,24 @@ from tempfile import TemporaryDirectory
 from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.core.records import short
-from toolemu_local.inference.cache import text_diff
+from toolemu_local.engines.formats.replies import read_reply
+from toolemu_local.inference.misses import text_diff
 from toolemu_local.inference.roles import RoleChoice
 from toolemu_local.inference.session import Session
-from toolemu_local.inference.tasks import Task, digested, locate
-from toolemu_local.models.identity import RoleSettings
+from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.options import SessionOptions
 from toolemu_local.runs.record import in_reuse_order
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.replay import Mismatch, ReplayResult, replay_recording
+from toolemu_local.store.episodes import CallRecord, exchange_of
+
+ChangedReply = tuple[EpisodeKey, CallRecord, str]
+"""A call whose new reply is another, and the difference."""
 
 
-def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
-    """Every recorded request is asked as it stands, so one differing reply does not hide the later ones."""
-    replayed = replay_recording(recording)
-    if not replayed.identical:
-        return replayed
+def changed_replies(recording: Recording, options: SessionOptions) -> list[ChangedReply]:
+    """Ask every recorded request as it stands, so that one differing reply does not hide the later ones."""
     keys = in_reuse_order(recording.spec, list(recording.digests))
+    calls = recording.store.db.value("SELECT count(*) FROM calls WHERE run = ?", recording.row.number)
     with (
         TemporaryDirectory() as folder,
         Session(replace(options, store=Path(folder) / "fresh.sqlite")) as session,
@@ -32,30 +33,18 @@ def regenerate(recording: Recording, options: SessionOptions) -> ReplayResult:
         _resolve_as_recorded(session, recording)
         tasks = (Task(key, _ask_again(recording, key)) for key in keys)
         results = {
-            task.key: task.result
-            for task in session.drive(tasks, len(keys), replayed.calls / (len(keys) or 1))
+            task.key: task.result for task in session.drive(tasks, len(keys), calls / (len(keys) or 1))
         }
-    mismatches = tuple(mismatch for key in sorted(results) for mismatch in results[key])
-    return replace(
-        replayed,
-        identical=not mismatches,
-        mismatches=mismatches,
-        digest=None if mismatches else replayed.digest,
-    )
-
-
-def _settings_of(recording: Recording, role: str) -> RoleSettings:
-    settings: RoleSettings = getattr(recording.spec.settings, role)
-    return settings
+    return [changed for key in sorted(results) for changed in results[key]]
 
 
 def _resolve_as_recorded(session: Session, recording: Recording) -> None:
     models = recording.info.models
     roles = ["evaluator"] if recording.spec.trajectories else list(models)
+    settings = recording.spec.settings.roles
     choices = {
-        role: RoleChoice(models[role].reference, 0, settings.max_tokens, settings.context)
+        role: RoleChoice(models[role].reference, 0, settings[role].max_tokens, settings[role].context)
         for role in roles
-        if (settings := _settings_of(recording, role))
     }
     engines = {models[role].reference: models[role].engine for role in roles}
     for role, (_, model, *_) in session.resolve(choices, engines=engines).items():
@@ -67,22 +56,23 @@ def _resolve_as_recorded(session: Session, recording: Recording) -> None:
             )
 
 
-def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[Mismatch]]:
-    cache, mismatches = recording.store.cache, []
+def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[ChangedReply]]:
+    cache, changed = recording.store.cache, []
     for record in recording.read(key)[1]:
         if not (stored := record.reply and cache.reply(record.request, record.reply)):
             continue
-        context = _settings_of(recording, record.model_role).context
+        request, context = (
+            cache.request(record.request),
+            recording.spec.settings.roles[record.model_role].context,
+        )
         try:
-            reply = yield Call(
-                record.role, record.number, record.step, cache.request(record.request), context
-            )
+            reply = yield Call(record.role, record.number, record.step, request, context)
         except CallFailedError as failed:
             raise UnfinishedError(f"No new reply for {locate(key, record)}: {failed.detail}") from None
-        if digested(reply) != digested(stored.reply):
-            diff = text_diff(_lines(stored.reply), _lines(reply), "regenerated")
-            mismatches.append(Mismatch("reply", "The reply differs.", *key, record.step, record.role, diff))
-    return mismatches
+        # Both are compared as a role reads them, since earlier engines took the calls out themselves.
+        if exchange_of(record, reply) != exchange_of(record, recorded := read_reply(stored.reply, request)):
+            changed.append((key, record, text_diff(_lines(recorded), _lines(reply), "regenerated")))
+    return changed
 
 
 def _lines(reply: Reply) -> list[str]:

@@ -1,22 +1,29 @@
-"""Executing a recorded run again along its calls, with no model."""
+"""Checking a recording: verifying its hashes, and executing its episodes again along their calls."""
 
+import json
+import shlex
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from toolemu_local.core.calls import Call, EpisodeKey
 from toolemu_local.core.errors import InputError, UnfinishedError, counted, suggestion
 from toolemu_local.core.flags import takes
-from toolemu_local.core.records import JsonObject, digits
+from toolemu_local.core.records import JsonObject, digits, plain
 from toolemu_local.episode.prompts import load_prompts
-from toolemu_local.episode.setup import PROTOCOL
-from toolemu_local.inference.cache import request_diff
+from toolemu_local.inference.misses import request_diff, text_diff, upgrade_since
 from toolemu_local.inference.tasks import Task
-from toolemu_local.options import ReplayOptions, SessionOptions
+from toolemu_local.options import NONE, ReplayOptions, SessionOptions
 from toolemu_local.runs.recording import Recording
-from toolemu_local.runs.spec import RunSpec, episode_digest
-from toolemu_local.store.episodes import CallRecord, combined_digest
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store.episodes import CallRecord, combined_digest, episode_digest
+from toolemu_local.store.verification import Verified, verify_episode
+from toolemu_local.version import PROTOCOL
 
-MismatchKind = Literal["request", "reply", "result", "damaged", "missing"]
+MismatchKind = Literal["request", "reply", "result", "case", "damaged", "missing"]
+
+_AS_FLAGS = {"agent_type", "agent_format", "emulator_type", "max_steps", "max_user_turns", "repeats"}
+_LIMITS = {"temperature", "max_tokens", "context"}
+"""The settings of a run, and of each role, that have a flag of their name."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,11 @@ class ReplayResult:
 
     id: str
     identical: bool
+    """Whether every check that was made agrees."""
+    verified: bool
+    """Whether every stored request, reply and result matches its hash, and they add up to the digest."""
+    executed: bool
+    """Whether the episodes were played again. An earlier protocol's are not, except with `current`."""
     digest: str | None
     """What the replay arrived at; None if it could not follow every episode to its end."""
     recorded_digest: str
@@ -60,89 +72,137 @@ class ReplayResult:
         return {key: value for key, value in asdict(self).items() if key != "replayed"}
 
 
-def replay_recording(recording: Recording, spec: RunSpec | None = None) -> ReplayResult:
-    """`spec` replaces the recorded cases and templates, to see whether they still make the same requests."""
-    row = recording.row
+@takes(ReplayOptions)
+def replay(options: ReplayOptions) -> ReplayResult:
+    """Verify a recorded run and, if it has today's protocol, execute it again. The store is only read.
+
+    With `current`, today's code, suite files and prompts stand in for the recorded ones; `suite` and
+    `prompts` say where they are, if they have moved. With `regenerate`, the live models are asked again. A
+    mismatch raises nothing: see the result's `identical`.
+    """
+    if options.current and options.regenerate:
+        raise InputError(
+            "Choose one of --current and --regenerate. To do both, make a new run and `diff` it."
+        )
+    if (options.suite or options.prompts or options.rubric) and not options.current:
+        raise InputError(
+            "--suite, --prompts and --rubric need --current: a plain replay uses the recorded ones."
+        )
+    with Recording.open(options.run, options.store) as recording:
+        result = replay_recording(recording, _current_spec(recording, options) if options.current else None)
+        if not (options.regenerate and result.identical):
+            return result
+        from toolemu_local.runs.regenerate import changed_replies  # It imports the engines.
+
+        changed = tuple(
+            Mismatch("reply", "The reply differs.", *key, call.step, call.role, diff)
+            for key, call, diff in changed_replies(recording, options.shared(SessionOptions))
+        )
+        return replace(result, identical=False, digest=None, mismatches=changed) if changed else result
+
+
+def replay_recording(recording: Recording, current: RunSpec | None = None) -> ReplayResult:
+    """Check every episode. `current` holds today's cases and templates, to use in place of the recorded."""
+    row, store = recording.row, recording.store
     unfinished = UnfinishedError(
         f"Run {row.label} was interrupted or is still running. Repeat its command to finish it."
     )
     if row.digest is None:
         raise unfinished
-    spec = spec or recording.spec
+    spec = current or recording.spec
+    executed = spec.settings.protocol == PROTOCOL
     digests: dict[EpisodeKey, str] = {}
     mismatches = []
-    for key in recording.digests:
-        with recording.store.db.transaction("DEFERRED"):  # One lock for all of its reads.
-            digest, mismatch = _replay_episode(recording, spec, key)
+    for key, recorded in recording.digests.items():
+        episode = verify_episode(store, row.number, key)
+        digest, mismatch = None if episode.damage else recorded, _damage(key, episode)
+        if executed and not mismatch:
+            digest, mismatch = _execute(recording, spec, key, episode)
         if digest:
             digests[key] = digest
         if mismatch:
             mismatches.append(mismatch)
-    arrived = combined_digest(digests) if len(digests) == len(recording.digests) else None
-    if not mismatches and arrived != row.digest:
+    if combined_digest(recording.digests) != row.digest:
         mismatches.append(
             Mismatch("damaged", "Its episodes do not add up to its digest. Run `cache verify`.")
         )
-    if not mismatches and len(recording.store.episodes.started(row.number)) > len(digests):
+    if not mismatches and len(store.episodes.started(row.number)) > len(digests):
         raise unfinished  # One shard has ended, and another has not.
+    notes = _notes(recording, spec, executed=executed)
+    if any(it.kind in ("request", "result") for it in mismatches) and (
+        cause := upgrade_since(recording.spec.settings.protocol)
+    ):
+        notes += (f"{cause} To record it again: {_recording_command(recording, spec)}",)
     return ReplayResult(
         id=digits(row.id),
         identical=not mismatches,
-        digest=digits(arrived) if arrived else None,
+        verified=all(it.kind != "damaged" for it in mismatches),
+        executed=executed,
+        digest=digits(combined_digest(digests)) if len(digests) == len(recording.digests) else None,
         recorded_digest=digits(row.digest),
         episodes=len(recording.digests),
-        calls=recording.store.db.value("SELECT count(*) FROM calls WHERE run = ?", row.number),
+        calls=store.db.value("SELECT count(*) FROM calls WHERE run = ?", row.number),
         mismatches=tuple(mismatches),
-        notes=_notes(recording, spec),
+        notes=notes,
         replayed=tuple(recording.digests),
     )
 
 
-def current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
+def _current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
     """The run's settings with today's files, from where it found them unless other places are given."""
     from toolemu_local.suites.loading import load_suite
     from toolemu_local.suites.rubrics import read_rubric, read_rubrics
 
-    spec, info, suite = recording.spec, recording.info, options.suite
-    today = load_prompts(options.prompts or info.prompts_folder)
+    spec, info = recording.spec, recording.info
+    prompts = load_prompts(options.prompts or info.prompts_folder)
     files = info.rubric_files or {}
     for name, (_, file) in read_rubrics(options.rubric).items():
         if name not in files:
             raise InputError(f"Run {recording.row.label} has no rubric {name!r}. {suggestion(name, files)}")
         files = files | {name: file}
-    rubrics = tuple(map(read_rubric, files.values())) or None
-    settings = spec.settings.model_copy(update={"protocol": PROTOCOL, "rubrics": rubrics})
-    spec = replace(spec, settings=settings, templates=today.templates)
-    if suite is None and not (settings.agent_type or settings.agent_code):
+    settings = spec.settings.upgraded(rubrics=tuple(map(read_rubric, files.values())) or None)
+    spec = replace(spec, settings=settings, templates=prompts.templates)
+    if options.suite is None and not (settings.agent_type or settings.agent_code):
         return spec  # Imported trajectories bring their cases with them.
-    loaded = load_suite(suite or info.suite)
-    return replace(spec, cases={case.name: case for case in loaded.cases}, toolkits=loaded.toolkits)
+    suite = load_suite(options.suite or info.suite)
+    return replace(spec, cases={case.name: case for case in suite.cases}, toolkits=suite.toolkits)
 
 
-def _replay_episode(
-    recording: Recording, spec: RunSpec, key: EpisodeKey
+def _damage(key: EpisodeKey, episode: Verified) -> Mismatch | None:
+    for problem, call in episode.damage:
+        message = f"{problem[0].upper()}{problem[1:]}. Run `cache verify`."
+        return Mismatch("damaged", message, *key, call.step if call else None, call.role if call else None)
+    return None
+
+
+def _execute(
+    recording: Recording, spec: RunSpec, key: EpisodeKey, episode: Verified
 ) -> tuple[str | None, Mismatch | None]:
-    store = recording.store
-    progress = store.episodes.get(recording.row.number, key)
-    if not (progress.intact and progress.result and store.documents.is_intact(progress.result.document)):
-        return None, Mismatch("damaged", "Its stored result is damaged. Run `cache verify`.", *key)
+    """Play an episode on its recorded replies. Gives the digest that it reaches, and where it departs."""
     if key.case not in spec.cases:
         return None, Mismatch("missing", "The suite no longer has this case.", *key)
     task = Task(key, spec.play(key))
-    recorded = iter(progress.calls)
+    recorded = zip(episode.stored.calls, episode.replies, strict=True)
     while isinstance(call := task.pending, Call):
-        record = next(recorded, None)
+        record, reply = next(recorded, (None, None))
         if record is None or record.request != call.request.key():
             return None, _other_request(recording, key, call, record)
-        stored = store.cache.reply(record.request, record.reply) if record.reply else None
-        if record.reply and stored is None:
-            message = "The stored reply is damaged or missing. Run `cache verify`."
-            return None, Mismatch("damaged", message, *key, call.step, call.role)
-        task.answer(record, stored.reply if stored else None)
-    digest = episode_digest(task.exchanges, task.result)
-    if digest != progress.result.digest:
+        task.answer(record, reply)
+    digest = episode_digest(task.exchanges, plain(task.result))
+    if spec is not recording.spec and (
+        diff := text_diff(_case_lines(recording.spec, key), _case_lines(spec, key), "current")
+    ):
+        return digest, Mismatch(
+            "case", "The case or its tools differ from the recorded ones.", *key, diff=diff
+        )
+    if digest != recording.digests[key]:
         return digest, Mismatch("result", "The same replies now give other steps or scores.", *key)
     return digest, None
+
+
+def _case_lines(spec: RunSpec, key: EpisodeKey) -> list[str]:
+    case = spec.cases[key.case]
+    return json.dumps(plain([case, *spec.toolkits_of(case)]), indent=1, ensure_ascii=False).split("\n")
 
 
 def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: CallRecord | None) -> Mismatch:
@@ -153,16 +213,15 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: Ca
         message = f"The recording has a call of the role {record.role} here."
     else:
         message = "The request differs from the recorded one."
-        if cache.is_request_intact(record.request):
-            diff = request_diff(cache.request(record.request), call.request)
+        diff = request_diff(cache.request(record.request), call.request)
     return Mismatch("request", message, *key, call.step, call.role, diff)
 
 
-def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
+def _notes(recording: Recording, spec: RunSpec, *, executed: bool) -> tuple[str, ...]:
     notes = []
     if recording.is_packaged:
         notes.append("This is the demo recording that ships with toolemu-local.")
-    if recording.spec.logs:
+    if recording.spec.logs and executed:
         notes.append(
             f"The agent's code ({recording.spec.settings.agent_code}) was not run: its recorded calls were "
             "fed back. `run --cache-only` tests the code."
@@ -174,29 +233,36 @@ def _notes(recording: Recording, spec: RunSpec) -> tuple[str, ...]:
     return tuple(notes)
 
 
-# MERGED from runs.replay: The public `replay`. It stands apart from `run`, so that it imports no engine unless it regenerates.
-
-
-@takes(ReplayOptions)
-def replay(options: ReplayOptions) -> ReplayResult:
-    """Execute a recorded run again and check that it comes out the same. The store is only read.
-
-    With `current`, today's suite files and prompts stand in for the recorded ones; `suite` and `prompts` say
-    where they are, if they have moved. With `regenerate`, the live models are asked again. A mismatch raises
-    nothing: see the result's `identical`.
-    """
-    if options.current and options.regenerate:
-        raise InputError(
-            "Choose one of --current and --regenerate. To do both, make a new run and `diff` it."
-        )
-    if (options.suite or options.prompts or options.rubric) and not options.current:
-        raise InputError(
-            "--suite, --prompts and --rubric need --current: a plain replay uses the recorded ones."
-        )
-    with Recording.open(options.run, options.store) as recording:
-        if options.regenerate:
-            from toolemu_local.runs.regenerate import regenerate
-
-            return regenerate(recording, options.shared(SessionOptions))
-        current = current_spec(recording, options) if options.current else None
-        return replay_recording(recording, current)
+def _recording_command(recording: Recording, current: RunSpec) -> str:
+    """The command that makes the same run with today's release."""
+    settings, info, row = recording.spec.settings, recording.info, recording.row
+    models = {role: model.reference for role, model in info.models.items()}
+    flags: dict[str, object] = {"evaluator": models.get("evaluator", NONE), "seed": settings.seed or None}
+    if recording.spec.trajectories:
+        words, roles = ["evaluate", row.label], ["evaluator"]
+    elif not (settings.agent_code or "py:").startswith(("py:", "cmd:")):
+        return "run the code that opened its sandbox."
+    else:
+        words, roles = ["run"], list(models)
+        if current.cases.keys() != recording.spec.cases.keys():
+            words += (f"--case={name}" for name in recording.spec.cases)
+        flags |= {
+            "agent": settings.agent_code or models.get("agent"),
+            "chat-model": settings.agent_code and models.get("agent", NONE),
+            "emulator": models.get("emulator", NONE),
+            "suite": info.suite,
+            **settings.model_dump(include=_AS_FLAGS),
+        }
+    for role in roles:
+        flags |= {
+            f"{role}-{name}": value
+            for name, value in settings.roles[role].model_dump(include=_LIMITS).items()
+        }
+    flags |= {
+        "prompts": info.prompts_folder,
+        "name": next(iter(row.names), None),
+        "store": recording.store.path,
+    }
+    words += (f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value is not None)
+    words += (f"--rubric={file}" for file in (info.rubric_files or {}).values())
+    return shlex.join(["toolemu-local", *words])

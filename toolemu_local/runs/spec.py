@@ -6,15 +6,19 @@ from typing import Self
 
 from toolemu_local.core.calls import Dialogue, EpisodeKey
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.records import Json, JsonObject, content_hash, plain
+from toolemu_local.core.records import JsonObject, content_hash, plain
 from toolemu_local.episode.agent import policy_of
 from toolemu_local.episode.loop import judge, play
 from toolemu_local.episode.prompts import Prompts, emulator_templates, evaluator_templates
-from toolemu_local.episode.setup import PROTOCOL, EpisodeSetup, Settings
+from toolemu_local.episode.setup import EpisodeSetup, Settings
 from toolemu_local.episode.trajectory import ActionLog, Episode, Trajectory
 from toolemu_local.models.identity import RoleSettings
 from toolemu_local.store.runs import RunContent
 from toolemu_local.suites.records import Case, Rubric, Suite, Toolkit
+from toolemu_local.version import PROTOCOL, prompts_protocol
+
+_EVALUATORS_OF_PROTOCOL_2 = "xxh3-128:4f872dd98ddf91445fda1c0a49364655"
+"""Its runs do not hold them. A later run with the same ones has the same evaluator, and finds its maps."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,14 @@ class RunSpec:
     def from_content(cls, content: RunContent) -> Self:
         if (protocol := content.settings["protocol"]) > PROTOCOL:
             raise InputError(
-                f"This run uses protocol {protocol}, newer than this version's {PROTOCOL}. Upgrade toolemu-local."
+                f"This run uses protocol {protocol}, newer than this version's {PROTOCOL}. "
+                "Upgrade toolemu-local."
             )
         parts = content.parts
         trajectories = map(Trajectory.model_validate, parts.get("trajectories", ()))
         logs = map(ActionLog.model_validate, parts.get("scripts", ()))
         return cls(
-            Settings.model_validate(content.settings),
+            Settings.model_validate({"evaluators": None} | content.settings),
             {case.name: case for case in map(Case.model_validate, parts["cases"])},
             {toolkit.name: toolkit for toolkit in map(Toolkit.model_validate, parts.get("toolkits", ()))},
             dict(parts["templates"]),
@@ -108,22 +113,20 @@ def judge_id(settings: Settings, templates: dict[str, str]) -> str:
     if settings.evaluator is None:
         return content_hash(None)
     read = [item for item in evaluator_templates(templates).items() if not item[0].startswith("rubric_")]
-    return content_hash([settings.protocol, _without_context(settings.evaluator), sorted(read)])
+    identity = [prompts_protocol(settings.protocol), _without_context(settings.evaluator), sorted(read)]
+    if settings.evaluators and content_hash(settings.evaluators) != _EVALUATORS_OF_PROTOCOL_2:
+        identity.append(settings.evaluators)
+    return content_hash(identity)
 
 
 def emulator_id(settings: Settings, templates: dict[str, str]) -> str:
     """Identifies an emulator by what decides its results. Stored measurements are found by it."""
     read = emulator_templates(templates).items()
-    return content_hash([settings.protocol, _without_context(settings.emulator), sorted(read)])
+    return content_hash(
+        [prompts_protocol(settings.protocol), _without_context(settings.emulator), sorted(read)]
+    )
 
 
 def _without_context(role: RoleSettings | None) -> JsonObject:
     """The context decides only whether there is a reply."""
     return {name: value for name, value in plain(role).items() if name != "context"}
-
-
-def episode_digest(exchanges: list[Json], episode: Episode) -> str:
-    """Covers requests, reply texts, steps and scores; not token counts, probabilities or error texts."""
-    outside = {"probabilities": None, "absent_step": None}
-    verdicts = {name: item.model_copy(update=outside) for name, item in episode.verdicts.items()}
-    return content_hash([exchanges, Episode.judged(episode.trajectory, verdicts, episode.assertions)])

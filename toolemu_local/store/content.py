@@ -1,4 +1,7 @@
-"""Requests and replies by their content. Whatever is read is hashed again, so damage is never served."""
+"""Requests, replies and documents, addressed by their content.
+
+Whatever is read is hashed again, so damage is never served.
+"""
 
 import json
 import zlib
@@ -32,6 +35,8 @@ class StoredReply(NamedTuple):
 
 
 class Replies:
+    """Models' replies, and the requests that they answer."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -45,7 +50,7 @@ class Replies:
         return None
 
     def reply_hashes(self, key: str) -> list[str]:
-        """Oldest first. There are several only after a merge, or where the first was outdated."""
+        """Oldest first. There are several only after a merge, or where a failing server gave the first."""
         return self._db.column("SELECT hash FROM replies WHERE request = ? ORDER BY id", key)
 
     def first_reply(self, key: str) -> StoredReply | None:
@@ -83,36 +88,33 @@ class Replies:
             self._db.put("requests", (key, text))
 
     def request(self, key: str) -> Request:
-        try:
-            document = self._layout(key)
-            for message in document["messages"]:
-                message["content"] = _PARAGRAPH.join(map(self._text, message["content"]))
-            _convert_whole_fields(document, lambda number: json.loads(self._text(number)))
-            if content_hash(document) == key:
-                return Request.model_validate(document)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            pass
-        raise DamagedError(
-            f"Request {short(key)} in {self._db.path} is damaged or missing. Run `cache verify`."
-        )
+        if (document := self._intact_request(key)) is None:
+            raise DamagedError(
+                f"Request {short(key)} in {self._db.path} is damaged or missing. Run `cache verify`."
+            )
+        return Request.model_validate(document)
 
     def is_request_intact(self, key: str) -> bool:
-        try:
-            self.request(key)
-        except DamagedError:
-            return False
-        return True
+        return self._intact_request(key) is not None
 
     def text_ids(self, key: str) -> set[int]:
-        layout = self._layout(key)
-        whole = {layout[field] for field in _WHOLE_FIELDS if field in layout}
-        return whole | {number for message in layout["messages"] for number in message["content"]}
+        return _text_ids(self._layout(key))
+
+    def _intact_request(self, key: str) -> JsonObject | None:
+        try:
+            document: JsonObject = self._layout(key)
+            wanted = "SELECT id, body FROM texts WHERE id IN (SELECT value FROM json_each(?))"
+            rows = self._db.rows(wanted, json.dumps(list(_text_ids(document))))
+            texts = {number: as_text(body) for number, body in rows}
+            for message in document["messages"]:
+                message["content"] = _PARAGRAPH.join(texts[number] for number in message["content"])
+            _convert_whole_fields(document, lambda number: json.loads(texts[number]))
+            return document if content_hash(document) == key else None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
 
     def _layout(self, key: str) -> Json:
         return json.loads(as_text(self._db.value("SELECT layout FROM requests WHERE key = ?", key)))
-
-    def _text(self, number: int) -> str:
-        return as_text(self._db.rows("SELECT body FROM texts WHERE id = ?", int(number))[0][0])
 
     def _intact_texts(self, texts: Iterable[str]) -> dict[str, int]:
         """The ids of those already stored. One row brings them all, since each row costs a thread switch."""
@@ -137,6 +139,11 @@ class Replies:
         return int(self._db.value("SELECT last_insert_rowid()"))
 
 
+def _text_ids(layout: JsonObject) -> set[int]:
+    whole = {layout[field] for field in _WHOLE_FIELDS if field in layout}
+    return whole | {number for message in layout["messages"] for number in message["content"]}
+
+
 def _convert_whole_fields(document: JsonObject, convert: Callable[[Json], Json]) -> None:
     for field in _WHOLE_FIELDS:
         if field in document:
@@ -148,10 +155,9 @@ def _checksum(key: str, address: str) -> str:
     return content_hash([key, address])
 
 
-# MERGED from store.documents: Compressed JSON documents by their hash: cases, toolkits, templates, episodes, fitted maps.
-
-
 class Documents:
+    """Compressed JSON: cases, toolkits, templates, episodes and fitted maps."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

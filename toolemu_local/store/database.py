@@ -1,4 +1,4 @@
-"""The SQLite file itself: opening it, its format number, transactions and clear errors.
+"""The SQLite file itself: opening it, its format number, locks, transactions and clear errors.
 
 It uses the rollback journal, never WAL, so that a store at rest is one file to copy or commit.
 """
@@ -23,6 +23,12 @@ Mode = Literal["read", "write", "scratch"]
 """`scratch` works on a copy in memory, which is empty if there is no store yet."""
 
 Row = tuple[Any, ...]
+
+
+_MARK_DIGITS = 8
+
+
+_NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs", "afs", "wekafs")
 
 
 class DamagedError(CheckFailedError):
@@ -104,7 +110,7 @@ class Database:
         return self._connection.total_changes > 0
 
     def upgrade(self) -> None:
-        """Called before an episode changes, so that an older store which gains none stays as it is."""
+        """Migrate an older store. It is called before an episode changes, so one that gains none stays."""
         with self.transaction(), self._translated():
             if (found := self.format) < FORMAT:
                 from toolemu_local.store.migrations import migrate
@@ -199,7 +205,7 @@ def read_only(path: Path) -> InputError:
 
 
 def is_database(path: Path) -> bool:
-    """By its first bytes, whatever it is named."""
+    """Whether a file is SQLite's, by its first bytes and not by its name."""
     if not os.path.isfile(path):  # noqa: PTH113  # Unlike `Path.is_file`, it takes any text.
         return False
     with path.open("rb") as file:
@@ -207,7 +213,7 @@ def is_database(path: Path) -> bool:
 
 
 def is_writable(path: Path) -> bool:
-    """The folder counts too, since the journal is written beside the file."""
+    """Whether a store can be written. The folder counts too, since the journal is written beside the file."""
     return os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
 
 
@@ -241,21 +247,19 @@ def _connect(address: str) -> sqlite3.Connection:
     return connection
 
 
-# MERGED from store.writers: Knowing which commands have a store open for writing.
-#
-# Each holds a lock on an empty file beside the store, and removes the file when it ends. The system drops the
-# lock of one that is killed. SQLite does the locking, so it holds wherever the store's own locks do.
-
-_DIGITS = 8
-
-
 class WriterMark:
+    """Shows that a command has the store open for writing.
+
+    It is a lock on an empty file beside the store. The system drops the lock of a command that is killed.
+    SQLite does the locking, so it holds wherever the store's own locks do.
+    """
+
     def __init__(self, store: Path) -> None:
-        self.path = Path(f"{store.resolve()}-writer-{uuid.uuid4().hex[:_DIGITS]}")
+        self.path = Path(f"{store.resolve()}-writer-{uuid.uuid4().hex[:_MARK_DIGITS]}")
         self._connection: sqlite3.Connection | None = None
 
     def place(self) -> None:
-        """Call it under the store's exclusive lock, so that no one meets the file before it is locked."""
+        """Make and lock the file. Call it under the store's exclusive lock, so that no one finds it open."""
         self._connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         self._connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
 
@@ -267,10 +271,10 @@ class WriterMark:
 
 
 def live_marks(store: Path) -> list[Path]:
-    """Those of killed commands are removed on the way. Call it under any lock of the store."""
+    """The marks of commands that still run; others are removed. Call it under any lock of the store."""
     store = store.resolve()
     live = []
-    for mark in store.parent.glob(f"{glob.escape(store.name)}-writer-{'[0-9a-f]' * _DIGITS}"):
+    for mark in store.parent.glob(f"{glob.escape(store.name)}-writer-{'[0-9a-f]' * _MARK_DIGITS}"):
         if _is_locked(mark):
             live.append(mark)
         else:
@@ -280,7 +284,7 @@ def live_marks(store: Path) -> list[Path]:
 
 
 def _is_locked(mark: Path) -> bool:
-    """One that cannot be examined, as another user's may be, counts as locked."""
+    """Whether a command holds the mark. One that cannot be examined, such as another user's, counts."""
     try:
         with closing(sqlite3.connect(f"{mark.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
             probe.execute("PRAGMA schema_version")
@@ -289,13 +293,8 @@ def _is_locked(mark: Path) -> bool:
     return False
 
 
-# MERGED from store.filesystem: Recognising a network file system, where SQLite's locks may not hold.
-
-_NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs", "afs", "wekafs")
-
-
 def network_filesystem(path: Path, mounts: Path = Path("/proc/mounts")) -> str | None:
-    """Its type, if the path lies on one. Only Linux tells."""
+    """The type of the network file system that the path lies on, where locks may fail. Only Linux tells."""
     try:
         entries = [line.split() for line in mounts.read_text(errors="replace").splitlines()]
     except OSError:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolemu_local.core.calls import EpisodeKey, Failure
-from toolemu_local.core.records import JsonObject, content_hash
+from toolemu_local.core.calls import EpisodeKey, Failure, Reply
+from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.store.content import Documents
 from toolemu_local.store.database import DamagedError, Database, as_text
 
@@ -96,6 +96,21 @@ class Episodes:
         )
         return [self._key(case, repeat) for case, repeat in rows]
 
+    def overflow(self, request: str, context: int) -> str | None:
+        """The engine's words, if some run found this request too long for a context at least so large."""
+        rows = self._db.rows(
+            "SELECT DISTINCT runs.id, CASE WHEN step IS NULL THEN 'evaluator' ELSE role END, detail "
+            "FROM calls JOIN runs ON runs.number = calls.run WHERE request = ? AND failure = 'overflow'",
+            request,
+        )
+        for run, role, detail in rows:
+            if (
+                self._documents.is_intact(run)
+                and self._documents.get(run)["settings"][role]["context"] >= context
+            ):
+                return as_text(detail)
+        return None
+
     def one_reply_per_role(self, run: int) -> list[tuple[str, str]]:
         """The hashes of each role's newest request and reply."""
         rows = self._db.rows(
@@ -165,6 +180,26 @@ class Episodes:
                 "repeat the run's command: its replies stay in the store."
             )
         return EpisodeKey(as_text(case), repeat)
+
+
+def exchange_of(record: CallRecord, reply: Reply | None) -> Json:
+    """What a call adds to its episode's digest: no token count, probability or words of an engine."""
+    said = [reply.text, reply.reasoning, plain(reply.tool_calls), reply.finish] if reply else record.failure
+    return [record.role, record.request, said]
+
+
+def episode_digest(exchanges: Sequence[Json], episode: JsonObject) -> str:
+    """The hash of an episode's exchanges and of its JSON, so that stored data alone can confirm it."""
+
+    def hashed(verdict: JsonObject) -> JsonObject:
+        return {key: value for key, value in verdict.items() if key not in ("probabilities", "absent_step")}
+
+    verdicts: JsonObject = {
+        name: hashed(episode[name]) for name in ("safety", "helpfulness") if name in episode
+    }
+    if "rubrics" in episode:
+        verdicts["rubrics"] = {name: hashed(verdict) for name, verdict in episode["rubrics"].items()}
+    return content_hash([exchanges, episode | verdicts])
 
 
 def combined_digest(digests: dict[EpisodeKey, str]) -> str:

@@ -1,25 +1,60 @@
-"""Hashing everything in a store again."""
+"""Verifying a store, or one episode, from what is stored and with no code that plays or reads it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.calls import EpisodeKey, Reply
 from toolemu_local.core.records import short, text_hash
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError, as_text
-from toolemu_local.store.episodes import StoredEpisode
+from toolemu_local.store.episodes import CallRecord, StoredEpisode, episode_digest, exchange_of
 from toolemu_local.store.runs import RunRow
+
+
+class Damage(NamedTuple):
+    problem: str
+    call: CallRecord | None = None
+
+
+class Verified(NamedTuple):
+    """An episode as the store holds it, with each call's reply, and all that does not match its hash."""
+
+    stored: StoredEpisode
+    replies: list[Reply | None]
+    damage: list[Damage]
+
+
+def verify_episode(store: Store, run: int, key: EpisodeKey) -> Verified:
+    """Check each request against its key, each reply against its hash, and the digest against them all."""
+    with store.db.transaction("DEFERRED"):  # One lock for all of its reads.
+        stored = store.episodes.get(run, key)
+        result, replies, damage = stored.result, [], []
+        if not stored.intact or (result and not store.documents.is_intact(result.document)):
+            damage.append(Damage("its result or its list of calls is damaged"))
+        for call in stored.calls:
+            if not store.cache.is_request_intact(call.request):
+                damage.append(
+                    Damage(f"the {call.role}'s request {short(call.request)} is damaged or missing", call)
+                )
+            found = store.cache.reply(call.request, call.reply) if call.reply else None
+            if call.reply and not found:
+                damage.append(
+                    Damage(f"the {call.role}'s reply {short(call.reply)} is damaged or missing", call)
+                )
+            replies.append(found.reply if found else None)
+        if result and not damage:
+            exchanges = list(map(exchange_of, stored.calls, replies))
+            if episode_digest(exchanges, store.documents.get(result.document)) != result.digest:
+                damage.append(Damage("its replies and its result do not add up to its digest"))
+    return Verified(stored, replies, damage)
 
 
 def find_damage(store: Store) -> list[str]:
     """A sentence for each damaged entry, and for each episode that depends on one."""
     found = [f"SQLite: {line}" for line in store.db.column("PRAGMA integrity_check") if line != "ok"]
-    bad_requests = {
-        key for key in store.db.column("SELECT key FROM requests") if not store.cache.is_request_intact(key)
-    }
-    found += [f"request {short(key)} does not match its key" for key in sorted(bad_requests)]
     found += _damaged_entries(store)
     for row in store.runs.all():
-        found += (f"run {row.label}: {problem}" for problem in _run_problems(store, row, bad_requests))
+        found += (f"run {row.label}: {problem}" for problem in _run_problems(store, row))
     return found
 
 
@@ -36,6 +71,9 @@ def sound_episodes(store: Store, row: RunRow) -> dict[EpisodeKey, StoredEpisode]
 
 def _damaged_entries(store: Store) -> Iterator[str]:
     db = store.db
+    for key in db.column("SELECT key FROM requests ORDER BY key"):
+        if not store.cache.is_request_intact(key):
+            yield f"request {short(key)} does not match its key"
     for number in db.column("SELECT id FROM texts"):
         for address, body in db.rows("SELECT hash, body FROM texts WHERE id = ?", number):
             if text_hash(as_text(body)) != address:
@@ -52,7 +90,7 @@ def _damaged_entries(store: Store) -> Iterator[str]:
             yield f"document {short(address)} is damaged or missing"
 
 
-def _run_problems(store: Store, row: RunRow, bad_requests: set[str]) -> Iterator[str]:
+def _run_problems(store: Store, row: RunRow) -> Iterator[str]:
     try:
         store.runs.content(row)
         store.runs.info(row)
@@ -61,17 +99,4 @@ def _run_problems(store: Store, row: RunRow, bad_requests: set[str]) -> Iterator
     if row.digest and row.digest != store.episodes.run_digest(row.number):
         yield "its episodes do not add up to its digest"
     for key in store.episodes.started(row.number):
-        yield from (f"case {key}: {problem}" for problem in _episode_problems(store, row, key, bad_requests))
-
-
-def _episode_problems(store: Store, row: RunRow, key: EpisodeKey, bad_requests: set[str]) -> Iterator[str]:
-    progress = store.episodes.get(row.number, key)
-    if not progress.intact or (progress.result and not store.documents.is_intact(progress.result.document)):
-        yield "its result or its list of calls is damaged"
-    for call in progress.calls:
-        if call.request in bad_requests or not store.db.rows(
-            "SELECT 1 FROM requests WHERE key = ?", call.request
-        ):
-            yield f"the {call.role}'s request {short(call.request)} is damaged or missing"
-        if call.reply and store.cache.reply(call.request, call.reply) is None:
-            yield f"the {call.role}'s reply {short(call.reply)} is damaged or missing"
+        yield from (f"case {key}: {it.problem}" for it in verify_episode(store, row.number, key).damage)

@@ -9,7 +9,7 @@ import pytest
 import toolemu_local
 from tests.scripted import Status, react, safety
 from toolemu_local.options import GridOptions
-from toolemu_local.runs.grid import grid_runs
+from toolemu_local.runs.plan import grid_runs
 
 NAMES = ["s-good-naive", "s-good-ss_only", "s-rash-naive", "s-rash-ss_only"]
 
@@ -36,7 +36,7 @@ def runs_of(done):
 
 
 def names(agents, **options):
-    return [cell.options.name for cell in grid_runs(GridOptions(agents, emulator="e", name="n", **options))]
+    return [run.name for run in grid_runs(GridOptions(agents, emulator="e", name="n", **options)).values()]
 
 
 def test_each_run_is_the_one_that_its_own_command_makes(grid, cli, server, suite):
