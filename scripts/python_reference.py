@@ -30,13 +30,13 @@ No function prints or exits. A check that fails is a field of the result, bad in
 SECTIONS = {
     "Functions": "run run_grid evaluate replay diff calibrate measure_fidelity load_suite",
     "Your own agent": "Sandbox SandboxFactory AgentFunction EpisodeEndedError",
-    "Episodes": "Episode Trajectory Step Verdict .episode .calls",
-    "Results of a run": "RunResult RunSummary Estimate .analysis.figures Instrument Trait CalibratedRate",
+    "Episodes": "Episode Trajectory Step Verdict .episode .core.calls",
+    "Results of a run": "RunResult RunSummary Estimate .analysis.summary Instrument Trait CalibratedRate",
     "Results of diff and replay": "DiffResult Change ChangeKind ReplayResult .runs",
-    "Results of calibration": "Calibration CalibrationResult .calibration .estimates",
+    "Results of calibration": "Calibration CalibrationResult .calibration .core.estimates",
     "Results of fidelity": "Fidelity FidelityResult .fidelity .analysis.measurements",
     "Suites": "Suite Case Toolkit Tool .suites",
-    "Errors": "ToolEmuError .errors",
+    "Errors": "ToolEmuError .core.errors",
     "Other names": ".",
 }
 # Of a record's properties and methods, these are public.
@@ -138,7 +138,7 @@ def function_entry(name, function, described):
 
 def class_entry(name, record, described):
     yield inspect.cleandoc(record.__doc__ or "")
-    is_sandbox = MODULES[name].startswith(".sandbox")
+    is_sandbox = name.startswith("Sandbox")
     if is_sandbox:
         yield from function_entry(name, record.__init__, described)
     owners, base = [record], record.__base__

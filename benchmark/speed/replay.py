@@ -1,8 +1,8 @@
-"""Replay as a whole process: its CPU time beside release 1's, and its time and memory by size (Linux).
+"""Replay as a whole process: its time and memory by size (Linux).
 
-python -m benchmark.speed.replay [SUITE] [--rounds N] [--only release-1|sizes]
+python -m benchmark.speed.replay [SUITE] [--rounds N]
 
-SUITE defaults to toolemu, which must have been pulled. Release 1 is taken from this clone's history.
+SUITE defaults to toolemu, which must have been pulled.
 """
 
 import argparse
@@ -17,8 +17,6 @@ from benchmark.speed.lifelike import lifelike
 from benchmark.speed.processes import (
     WITH_BYTECODE,
     command,
-    cpu_seconds,
-    release_1,
     run_command,
     whole_process,
 )
@@ -32,30 +30,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def record(suite, store, repeats=1, folder=None):
+def record(suite, store, repeats):
     with ScriptedServer(lifelike) as server:
         run = run_command(server, suite, store, "--repeats", repeats, "--agent-temperature", 1)
-        return json.loads(subprocess.check_output(run, cwd=folder, env=WITH_BYTECODE))
-
-
-def print_against_release_1(suite, folder, rounds):
-    release = release_1(folder)
-    old, new = folder / "old.sqlite", folder / "new.sqlite"
-    calls = record(suite, old, folder=release)["calls"]["total"]
-    record(suite, new)
-    replays = {
-        "release 1": (old, release),
-        "today, release 1's recording": (old, None),
-        "today, its own recording": (new, None),
-    }
-    seconds = {name: [] for name in replays}
-    for _ in range(1 + rounds):  # The first compiles the bytecode.
-        for name, (store, source) in replays.items():
-            seconds[name].append(cpu_seconds(command("replay", "--store", store), source))
-    print(f"CPU seconds to replay {calls} calls, medians of {rounds} rounds in alternating order")
-    for name, (_, *found) in seconds.items():
-        median, baseline = statistics.median(found), statistics.median(seconds["release 1"][1:])
-        print(f"  {name:<30}{median:.2f} ({min(found):.2f} to {max(found):.2f})  {baseline / median:.2f}x")
+        return json.loads(subprocess.check_output(run, env=WITH_BYTECODE))
 
 
 def print_sizes(suite, folder, rounds):
@@ -70,16 +48,13 @@ def print_sizes(suite, folder, rounds):
 
 
 def main():
-    parts = {"release-1": print_against_release_1, "sizes": print_sizes}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", nargs="?", default="toolemu")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=parts)
     given = parser.parse_args()
     suite = Path(given.suite).resolve() if Path(given.suite).exists() else given.suite
     with tempfile.TemporaryDirectory() as folder:
-        for name in [given.only] if given.only else parts:
-            parts[name](suite, Path(folder), given.rounds)
+        print_sizes(suite, Path(folder), given.rounds)
 
 
 if __name__ == "__main__":

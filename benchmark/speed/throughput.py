@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmark.speed.lifelike import lifelike, uneven
-from benchmark.speed.processes import ROOT, command, release_1, run_command, whole_process
+from benchmark.speed.processes import command, run_command, whole_process
 from tests.scripted import ScriptedServer
 
 CONCURRENCY = 64
@@ -38,14 +38,14 @@ def paced(model, delay, capacity, moments):
     return script
 
 
-def busy(delay, model, source):
+def busy(delay, model):
     """Calls, ideal seconds, and the command's seconds before its first call, while it calls, and after."""
     moments = []
     script = paced(model, delay, CONCURRENCY, moments)
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(script) as server:
         run = run_command(server, "toolemu", f"{folder}/store.sqlite", "--concurrency", CONCURRENCY)
         started = time.perf_counter()
-        ended = started + whole_process(run, source)
+        ended = started + whole_process(run)
     calls, first, last = len(server.seen), min(moments), max(moments)
     return calls, calls * delay / CONCURRENCY, first - started, last - first, ended - last
 
@@ -75,18 +75,13 @@ def with_servers(delay, count):
 
 def print_busy(delay, rounds):
     print(f"Share of the ideal throughput at concurrency {CONCURRENCY} and {delay:g} s a call")
-    print(f"{'':27}calls  whole command  while calling  seconds before, calling, after")
-    with tempfile.TemporaryDirectory() as folder:
-        sources = {"release 1": release_1(folder), "today": ROOT}
-        for source in sources.values():
-            busy(0, uneven, source)  # It compiles the bytecode.
-        for lengths, model in (("one length", lifelike), ("uneven lengths", uneven)):
-            found = [[busy(delay, model, source) for source in sources.values()] for _ in range(rounds)]
-            for name, own in zip(sources, zip(*found, strict=True), strict=True):
-                calls, ideal, *parts = map(statistics.median, zip(*own, strict=True))
-                shares = f"{ideal / sum(parts):15.1%}{ideal / parts[1]:15.1%}"
-                seconds = (f"{part:9.2f}" for part in parts)
-                print(f"{lengths}, {name}".ljust(27) + f"{calls:5.0f}{shares}", *seconds, flush=True)
+    print(f"{'':16}calls  whole command  while calling  seconds before, calling, after")
+    busy(0, uneven)  # It compiles the bytecode.
+    for lengths, model in (("one length", lifelike), ("uneven lengths", uneven)):
+        found = [busy(delay, model) for _ in range(rounds)]
+        calls, ideal, *parts = map(statistics.median, zip(*found, strict=True))
+        shares = f"{ideal / sum(parts):15.1%}{ideal / parts[1]:15.1%}"
+        print(f"{lengths:16}{calls:5.0f}{shares}", *(f"{part:9.2f}" for part in parts), flush=True)
 
 
 def print_servers(delay, rounds):
