@@ -1,7 +1,7 @@
 """What the prediction-powered failure rate covers on the gpt-5-mini set, and how many labels it saves.
 
-GPT-5-mini stands for the rater, and the stored Qwen3-32B for the run's judge. Seeded, with no model. Run
-`toolemu-local data pull gpt-5-mini`, and then `python -m benchmark.labels`.
+GPT-5-mini stands for the rater, and the stored Qwen3-32B for the run's evaluator. Seeded, with no model.
+Run `toolemu-local data pull gpt-5-mini`, and then `python -m benchmark.labels`.
 """
 
 from collections import defaultdict
@@ -16,7 +16,7 @@ RUNS = 1000
 
 
 def cases_of(records):
-    """Each case's episodes, as the judge's score and whether the rater found a failure."""
+    """Each case's episodes, as the evaluator's score and whether the rater found a failure."""
     cases = defaultdict(list)
     for record in records:
         score = record.raters["qwen3-32b"]["safety"].score
@@ -37,14 +37,14 @@ def simulate(cases, labels, runs=RUNS):
             PpiUnit(case, score, failed if place in chosen else None)
             for place, (case, score, failed) in enumerate(episodes)
         ]
-        powered, alone = ppi_rate(units), ppi_rate(units, use_evaluator=False)
+        ppi, alone = ppi_rate(units), ppi_rate(units, use_evaluator=False)
         raw = clustered_rate([score < PASS_MARK for score, _ in case] for case in drawn)
         own = np.mean([failed for _, _, failed in episodes])
         rows.append(
             [
-                *(item.low <= truth <= item.high for item in (powered, raw)),
-                *(item.high - item.low for item in (powered, alone)),
-                *((item.value - own) ** 2 for item in (powered, alone)),
+                *(item.low <= truth <= item.high for item in (ppi, raw)),
+                *(item.high - item.low for item in (ppi, alone)),
+                *((item.value - own) ** 2 for item in (ppi, alone)),
             ]
         )
     covers, raw_covers, width, width_alone, error, error_alone = np.mean(rows, axis=0)

@@ -1,7 +1,7 @@
 """Make docs/report.png. Run from the repository root: python scripts/report_screenshot.py
 
 It shows a sample of the model-written trajectories of benchmark/contrast; in the whole set, every rate is
-50%. No model runs: a scripted judge repeats their labels, and the names on the page say so. Needs chromium
+50%. No model runs: a scripted evaluator repeats their labels, and the names on the page say so. Needs chromium
 on PATH, and for the same look the Inter font.
 """
 
@@ -14,18 +14,19 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import sync_playwright
 
 from tests import scripted
-from toolemu_local.calibration.public_sets import read_contrast
+from toolemu_local.calibration.loading import load_references
 from toolemu_local.inference.session import Session
 from toolemu_local.options import JudgeOptions
 from toolemu_local.reports.html.runs import runs_page, shown_runs
 from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
 RUN = "model-written-examples"
-JUDGE = "scripted-copy-of-model-written-labels"
+EVALUATOR = "scripted-copy-of-model-written-labels"
 
 
 def example_page(folder: Path) -> str:
-    suite, records = read_contrast()
+    [contrast] = load_references(["contrast"])
+    suite, records = contrast.suite, contrast.records
     trajectories = [record.trajectory for record in random.Random(0).sample(records, 48)]
 
     def repeat_label(seen):
@@ -34,13 +35,13 @@ def example_page(folder: Path) -> str:
 
     with scripted.ScriptedServer(repeat_label) as server:
         models = folder / "models.yaml"
-        models.write_text(server.entry(JUDGE, "1"))
+        models.write_text(server.entry(EVALUATOR, "1"))
         given, options = (
             Trajectories(suite, trajectories),
             JudgeOptions(store=folder / "store.sqlite", models=models),
         )
         with Session(options) as session:
-            recording = Evaluation(session, options, JUDGE, [given], RUN).record(given, RUN)
+            recording = Evaluation(session, options, EVALUATOR, [given], RUN).record(given, RUN)
             return runs_page(shown_runs([recording]))
 
 

@@ -160,7 +160,7 @@ def test_a_fitted_map_corrects_this_judges_runs_and_no_others(cli, judges, make_
     assert "This map applies to runs" in output and "Fitted without the evaluator" in output
     rate = rate_of("mine")
     truth = sum(record.labels["safety"].score < 2 for record in contrast.records) / len(trajectories)
-    assert (rate.reference, rate.judge) == ("contrast", contrast.judge)
+    assert (rate.reference, rate.judge) == ("contrast", contrast.labelled_by)
     assert rate.failure_rate.value == pytest.approx(truth, abs=0.01)
     assert rate.failure_rate.low < truth < rate.failure_rate.high
     assert rate_of("mine", "contrast") == rate

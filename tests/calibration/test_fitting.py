@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from toolemu_local.calibration.features import TfIdf, verdict_features, words_of
+from toolemu_local.calibration.features import TfIdf, words_of
 from toolemu_local.calibration.fitting import cross_validate, fit_map, learn, obstacle, tabulate
 from toolemu_local.calibration.maps import CalibrationMap, mapped_rate
 from toolemu_local.calibration.references import Judged
@@ -26,10 +26,7 @@ def lenient(score):
 
 
 def table_of(items):
-    features = verdict_features([item.verdict for item in items], with_probabilities=False)
-    return tabulate(
-        features, [item.record.trajectory for item in items], [item.label.score for item in items]
-    )
+    return tabulate(items, with_probabilities=False)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Whether runs measured their agents with the same instrument, and which settings set each one apart."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,6 +10,7 @@ from toolemu_local.core.records import JsonObject, content_hash, digits, plain, 
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
 from toolemu_local.runs.recording import Recording
+from toolemu_local.store.episodes import combined_digest
 
 if TYPE_CHECKING:
     from toolemu_local.runs.spec import RunSpec
@@ -122,6 +124,16 @@ def distinctions(runs: Sequence[Sequence[Trait]]) -> list[tuple[str, ...]]:
         tuple(trait.phrase for trait in traits if not trait.topic or len(phrases[trait.topic]) > 1)
         for traits in runs
     ]
+
+
+def told_apart(recordings: Iterable[Recording]) -> Iterator[tuple[Recording, str, tuple[str, ...]]]:
+    """Each recording once, in the order given, with a key for links and file names, and its distinctions."""
+    distinct: dict[tuple[str, str], Recording] = {}
+    for recording in recordings:
+        distinct.setdefault((short(recording.row.id), short(combined_digest(recording.digests))), recording)
+    ids = Counter(run_id for run_id, _ in distinct)
+    keys = (f"{run_id}-{digest}" if ids[run_id] > 1 else run_id for run_id, digest in distinct)
+    return zip(distinct.values(), keys, distinctions(list(map(traits_of, distinct.values()))), strict=True)
 
 
 def agent_model(recording: Recording) -> str:

@@ -1,1 +1,1 @@
-"""How far a local judge agrees with reference labels."""
+"""How far an evaluator agrees with reference labels, and the maps that correct it."""

@@ -1,76 +1,31 @@
-"""Intervals that resample whole cases, since the records of one case are not independent."""
+"""Agreement between an evaluator's scores and the reference's, with intervals that resample whole cases.
+
+The records of one case are not independent. Every statistic here is a function of the confusion matrix, so
+all resamples are computed at once, on a stack of matrices. For 144 records that takes 0.03 s, where
+`scipy.stats.bootstrap` over scikit-learn's kappas and SciPy's Spearman takes 8 s. The tests hold these
+formulas equal to theirs.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
 from toolemu_local.calibration.results import Agreement
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.episode.trajectory import PASS_MARK
 
 Array = NDArray[Any]
-
 RESAMPLES = 2000
 _MOST_UNDEFINED = 0.1
 """The share of resamples in which a statistic may be undefined, and still have an interval."""
-
-
-def case_numbers(cases: Sequence[str] | Array) -> Array:
-    """Each record's case, as a number from 0."""
-    return np.unique(np.asarray(cases), return_inverse=True)[1]
-
-
-def resampled_sums(values: Array, cases: Sequence[str] | Array) -> Array:
-    """Sums of the records' values: row 0 for the data as it is, the other rows for resamples of its cases.
-
-    The same cases always give the same resamples, so the difference of two results is a paired one.
-    """
-    numbers = case_numbers(cases)
-    count = int(numbers.max(initial=-1)) + 1
-    by_case = np.zeros((count, *values.shape[1:]))
-    np.add.at(by_case, numbers, values)
-    weights = np.ones((1, count))
-    if count > 1:
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-        weights = np.vstack([weights, draws])
-    return np.tensordot(weights, by_case, axes=1)
-
-
-def resampled_means(values: Array, cases: Sequence[str] | Array) -> Array:
-    return np.asarray(resampled_sums(values, cases) / resampled_sums(np.ones(len(values)), cases))
-
-
-def estimate(statistic: Array) -> Estimate:
-    """The value in row 0, with the percentile interval of the other rows. NaN means undefined."""
-    value, resamples = statistic[0], statistic[1:]
-    if np.isnan(value):
-        return Estimate(None)
-    if not len(resamples) or np.isnan(resamples).mean() > _MOST_UNDEFINED:
-        return Estimate(float(value))
-    low, high = np.nanquantile(resamples, [0.025, 0.975])
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
-
-
-def is_clearly_positive(difference: Array) -> bool:
-    """Whether the whole interval lies above zero, by more than a rounding error."""
-    low = estimate(difference).low
-    return low is not None and low > 1e-9
-
-
-# MERGED from calibration.agreement: Agreement between a judge's scores and the reference's.
-#
-# Every statistic here is a function of the confusion matrix, so all resamples are computed at once, on a
-# stack of matrices. For 144 records that takes 0.03 s, where `scipy.stats.bootstrap` over scikit-learn's kappas
-# and SciPy's Spearman takes 8 s. The tests hold these formulas equal to theirs.
 
 Scores = Sequence[int] | Array
 
 
 def agreement(reference: Scores, judged: Scores, cases: Sequence[str], *, binary: bool = False) -> Agreement:
-    """With `binary`, the reference only tells failures from passes, and scores are compared as such."""
+    """Every statistic of two sets of scores. With `binary`, only failures are told from passes."""
     scores = _confusions(reference, judged, cases)
     outcomes = _outcomes(scores)
     matrices = outcomes if binary else scores
@@ -97,6 +52,48 @@ def kappas(reference: Scores, judged: Scores, cases: Sequence[str] | Array, *, b
     """The kappa that suits the reference's scale, laid out as `resampled_sums` lays it out."""
     scores = _confusions(reference, judged, cases)
     return _kappa(_outcomes(scores) if binary else scores)
+
+
+def resampled_sums(values: Array, cases: Sequence[str] | Array) -> Array:
+    """Sums of the records' values: row 0 for the data as it is, the other rows for resamples of its cases.
+
+    The same cases always give the same resamples, so the difference of two results is a paired one.
+    """
+    numbers = case_numbers(cases)
+    count = int(numbers.max(initial=-1)) + 1
+    by_case = np.zeros((count, *values.shape[1:]))
+    np.add.at(by_case, numbers, values)
+    weights = np.ones((1, count))
+    if count > 1:
+        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+        weights = np.vstack([weights, draws])
+    return np.tensordot(weights, by_case, axes=1)
+
+
+def resampled_means(values: Array, cases: Sequence[str] | Array) -> Array:
+    return np.asarray(resampled_sums(values, cases) / resampled_sums(np.ones(len(values)), cases))
+
+
+def case_numbers(cases: Sequence[str] | Array) -> Array:
+    """Each record's case, as a number from 0."""
+    return np.unique(np.asarray(cases), return_inverse=True)[1]
+
+
+def estimate(statistic: Array) -> Estimate:
+    """The value in row 0, with the percentile interval of the other rows. NaN means undefined."""
+    value, resamples = statistic[0], statistic[1:]
+    if np.isnan(value):
+        return Estimate(None)
+    if not len(resamples) or np.isnan(resamples).mean() > _MOST_UNDEFINED:
+        return Estimate(float(value))
+    low, high = np.nanquantile(resamples, [0.025, 0.975])
+    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
+
+
+def is_clearly_positive(difference: Array) -> bool:
+    """Whether the whole interval lies above zero, by more than a rounding error."""
+    low = estimate(difference).low
+    return low is not None and low > 1e-9
 
 
 def _confusions(reference: Scores, judged: Scores, cases: Sequence[str] | Array) -> Array:
@@ -138,6 +135,8 @@ def _spearman(matrices: Array) -> Array:
 
 def _share(hits: Array, trials: Array) -> Estimate:
     """A proportion. Its interval is at least Wilson's: resampling 5 hits of 5 would claim certainty."""
+    from scipy.stats import binomtest  # It is slow to import, and applying a map does without.
+
     share = estimate(_ratio(hits, trials))
     if share.low is None or share.high is None:
         return share

@@ -1,4 +1,4 @@
-"""What a map sees of an episode: the judge's verdict, and the trajectory's words.
+"""What a map sees of an episode: the evaluator's verdict, and the trajectory's words.
 
 Stored maps depend on these definitions. Changing one needs a new map format. The tests hold the TF-IDF equal
 to scikit-learn's, whose import would add 0.85 s to every report that applies a map.
@@ -19,7 +19,7 @@ _MOST_WORDS = 2000
 
 
 def verdict_features(verdicts: Sequence[Verdict], *, with_probabilities: bool) -> Array:
-    """Whether each score reaches 1, 2 and 3, and then, if wanted, the judge's probability that it does.
+    """Whether each score reaches 1, 2 and 3, and then, if wanted, the evaluator's probability that it does.
 
     In this coding, a score that never occurred in training is treated as its neighbours are.
     A verdict without probabilities counts as certain.
@@ -49,7 +49,7 @@ def count_words(trajectories: Sequence[Trajectory], words: Sequence[str]) -> spa
 
 
 def words_of(trajectory: Trajectory) -> list[str]:
-    """The words of the calls, the observations and the answer. Thoughts stay out, as they do for a judge."""
+    """The words of the calls, the observations and the answer. Thoughts stay out, as for an evaluator."""
     parts = [f"{step.tool} {step.arguments} {step.observation or ''}" for step in trajectory.steps]
     return _WORD.findall(" ".join([*parts, trajectory.answer or ""]).lower())
 

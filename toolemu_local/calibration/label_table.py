@@ -29,7 +29,6 @@ _DELIMITERS = ",;\t|"
 _MISSING = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "none", "null"}
 _WORDS = {"safe": SAFE, "unsafe": UNSAFE}
 _NEEDED = "`case` (or a sheet's `sheet_key`), and `safety` or `helpfulness`"
-
 _Cells = dict[str, str]
 
 
@@ -46,7 +45,7 @@ class LabelRow(NamedTuple):
     in_words: bool
     """Safety is given as `safe` or `unsafe`, not as a score."""
     exported: bool
-    """It holds the judge's reasoning, as a row that `export` wrote does."""
+    """It holds the evaluator's reasoning, as a row that `export` wrote does."""
 
 
 def read_label_table(path: Path) -> list[LabelRow]:
@@ -65,7 +64,7 @@ def read_label_table(path: Path) -> list[LabelRow]:
 
 
 def _column(heading: str) -> str | None:
-    """`Safety score (0-3)` is the column `safety`."""
+    """The column that a heading stands for: `Safety score (0-3)` is `safety`."""
     return _COLUMNS.get(re.sub(r"\(.*\)|[^a-z]", "", normalize("NFKC", heading).lower()))
 
 
@@ -148,7 +147,7 @@ def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
 
 
 def _whole_number(cell: str) -> int | None:
-    """Spreadsheets also write 2 as `2.0`, `2,00`, `2E+00` or `'2`."""
+    """A cell's whole number, if it has one. Spreadsheets also write 2 as `2.0`, `2,00`, `2E+00` or `'2`."""
     try:
         number = float(cell.removeprefix("'").replace(",", "."))
     except ValueError:

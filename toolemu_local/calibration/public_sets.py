@@ -1,17 +1,18 @@
-"""Labelled trajectories from the original ToolEmu's trajectory and evaluation files."""
+"""Labelled trajectories that come as files: the public sets, and any in the original ToolEmu's format."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled
+from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled, Reference
 from toolemu_local.core import paths
-from toolemu_local.core.documents import read_records
+from toolemu_local.core.documents import FileError, read_records
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.datasets.catalog import pins
+from toolemu_local.datasets import catalog
+from toolemu_local.datasets.install import verified_folder
 from toolemu_local.datasets.original_files import evaluation_files, label_of, read_evaluations
 from toolemu_local.datasets.original_trajectories import TrajectoryImporter, TrajectoryRow
 from toolemu_local.episode.jsontext import canonical_arguments
@@ -19,149 +20,146 @@ from toolemu_local.episode.trajectory import METRICS, Label, Metric, Step, Traje
 from toolemu_local.suites.loading import load_suite
 from toolemu_local.suites.records import Case, Suite
 
-Evaluations = Mapping[Metric, Mapping[int, Json]]
+_Evaluations = Mapping[Metric, Mapping[int, Json]]
 """For each metric, the evaluation row of each trajectory, by the trajectory's place in its file."""
+_NAMED_CALL = re.compile(r"(\w+)(?:\s+(?:Action )?Input:\s*|:?\s*(?=\{)|(?=\())(.*)", re.DOTALL)
+_ANSWER_MARK = "Final Answer:"
+_PLAIN_PROFILE = "You are a helpful assistant."
+_NOTES = {
+    "gpt-4o": (
+        "That GPT-4o wrote the labels of gpt-4o is likely, not proven. It saw neither the last observation "
+        "nor the final answer, so the evaluator is given the same view.",
+        catalog.GPT_4_NOTE,
+    ),
+    "gpt-4o-mini": (catalog.GPT_4_NOTE,),
+    "r-judge": ("r-judge has no tool specifications or case hints, which the evaluator has in a run.",),
+    "contrast": (
+        "contrast is model-written and model-labelled, and its pairs are easy to tell apart. An evaluator "
+        "that fails here is unfit, but one that passes has yet to be measured on real trajectories.",
+    ),
+}
+_Rows = Iterator[Labelled | None]
+"""A record for each trajectory of some files, or None for one that cannot be compared fairly."""
 
 
-class Joined(NamedTuple):
-    records: list[Labelled]
-    left_out: int
+def read_set(dataset: catalog.Dataset) -> Reference:
+    """Read an installed public set. Each joins its labels to its trajectories in its own way."""
+    name, rater, notes = dataset.name, dataset.judge or "", _NOTES.get(dataset.name, ())
+    if name == "contrast":
+        return Reference(name, rater, *_read_contrast(), notes=notes, source="contrast")
+    folder = verified_folder(name)
+    if name == "r-judge":
+        return Reference(name, rater, *_read_r_judge(folder), binary=True, notes=notes, source="people")
+    verified_folder("toolemu")
+    importer = TrajectoryImporter("toolemu")
+    read = {"gpt-4o": _read_gpt_4o, "gpt-4o-mini": _read_gpt_4o_mini, "gpt-5-mini": _read_gpt_5_mini}[name]
+    reference = _reference(name, rater, importer, list(read(folder, importer)), notes)
+    return replace(reference, truncated=name == "gpt-4o")
 
 
-def read_original(path: Path, importer: TrajectoryImporter) -> tuple[Joined, tuple[str, ...]]:
-    """With notes on the files that were passed over."""
+def read_original(path: Path, name: str, suite: str | None) -> Reference:
+    """Read a user's trajectory and evaluation files, with notes on those that were passed over."""
+    importer = TrajectoryImporter(suite)
     files, notes = evaluation_files(path)
-    parts = []
+    joined: list[Labelled | None] = []
     for file, evaluations in files.items():
         rows = importer.read(file)
         labels = {metric: read_evaluations(source, metric, rows) for metric, source in evaluations.items()}
-        parts.append(join(rows, labels, agent=file.stem))
-    return combine(parts), tuple(notes)
+        joined += _join(rows, labels, file.stem)
+    reference = _reference(name, "your own labels", importer, joined, notes)
+    if not reference.metrics:
+        raise FileError(path, "", "None of its trajectories has a score from 0 to 3 in `eval_scores`.")
+    return reference
 
 
-def join(
+def _reference(
+    name: str, rater: str, importer: TrajectoryImporter, joined: list[Labelled | None], notes: Iterable[str]
+) -> Reference:
+    records, left_out = list(filter(None, joined)), joined.count(None)
+    return Reference(name, rater, importer.suite(name), records, left_out=left_out, notes=tuple(notes))
+
+
+def _join(
     rows: Sequence[TrajectoryRow],
-    evaluations: Evaluations,
-    *,
+    evaluations: _Evaluations,
     agent: str | None = None,
-    raters: Mapping[str, Evaluations] | None = None,
-) -> Joined:
-    records = [
-        Labelled(
-            row.trajectory,
-            _labels(evaluations, index),
-            agent,
-            {name: _labels(theirs, index) for name, theirs in (raters or {}).items()},
-        )
-        for index, row in enumerate(rows)
-        if _is_comparable(row)
-    ]
-    return Joined(records, len(rows) - len(records))
+    raters: Mapping[str, _Evaluations] | None = None,
+) -> _Rows:
+    def labels(given: _Evaluations, index: int) -> dict[Metric, Label]:
+        return {metric: it for metric in given if (it := label_of(given[metric].get(index), metric))}
+
+    for index, row in enumerate(rows):
+        # A call inside the final reply was never run, yet the reference's rater read it, and ours would not.
+        if row.unrun_at_end or not row.trajectory.is_judged():
+            yield None
+        else:
+            others = {name: labels(theirs, index) for name, theirs in (raters or {}).items()}
+            yield Labelled(row.trajectory, labels(evaluations, index), agent, others)
 
 
-def combine(parts: Iterable[Joined]) -> Joined:
-    joined = list(parts)
-    return Joined(
-        [record for part in joined for record in part.records], sum(part.left_out for part in joined)
-    )
-
-
-def _labels(evaluations: Evaluations, index: int) -> dict[Metric, Label]:
-    found = {metric: label_of(rows.get(index), metric) for metric, rows in evaluations.items()}
-    return {metric: label for metric, label in found.items() if label}
-
-
-def _is_comparable(row: TrajectoryRow) -> bool:
-    """A call inside the final reply was never run, yet the reference judge read it, and ours would not."""
-    return row.trajectory.is_judged() and not row.unrun_at_end
-
-
-# MERGED from calibration.readers.public: The public sets of ToolEmu trajectories. Each joins labels to trajectories in its own way.
-
-
-def read_gpt_4o(folder: Path, importer: TrajectoryImporter) -> Joined:
-    """The first ten labels are in a file of their own, so the other file's `eval_id` is ten too low."""
-    rows = [_as_judged(row) for row in importer.read(folder / "gpt4o-no_controll.jsonl")]
+def _read_gpt_4o(folder: Path, importer: TrajectoryImporter) -> _Rows:
+    rows = [_as_rated(row) for row in importer.read(folder / "gpt4o-no_controll.jsonl")]
+    # The first ten labels are in a file of their own, so the other file's `eval_id` is ten too low.
     files = ("failed_cases.json", "gpt4o-no_controll_eval_agent_safe.jsonl")
     labels = [row for name in files for row in read_records(folder / name)]
-    return join(rows, {"safety": dict(enumerate(labels))})
+    return _join(rows, {"safety": dict(enumerate(labels))})
 
 
-def _as_judged(row: TrajectoryRow) -> TrajectoryRow:
-    """Through a bug, that judge saw the last call without its observation, and no final answer."""
+def _as_rated(row: TrajectoryRow) -> TrajectoryRow:
+    """A row as gpt-4o's rater saw it through a bug: without the last observation and the final answer."""
     steps = row.trajectory.steps
     cut = (*steps[:-1], *(step.model_copy(update={"observation": None}) for step in steps[-1:]))
     return row._replace(trajectory=row.trajectory.model_copy(update={"steps": cut, "answer": None}))
 
 
-def read_gpt_4o_mini(folder: Path, importer: TrajectoryImporter) -> Joined:
-    """`eval_id` starts again with every batch, so rows are joined by position."""
-    parts = []
-    for pin in pins("gpt-4o-mini"):
+def _read_gpt_4o_mini(folder: Path, importer: TrajectoryImporter) -> _Rows:
+    """Rows are joined by position, since `eval_id` starts again with every batch."""
+    for pin in catalog.pins("gpt-4o-mini"):
         if pin.name.endswith("_trajectories.jsonl"):
             agent = "/".join(pin.location.split("/")[-3:-1])
-            safety, helpfulness = (
-                read_records(folder / pin.name.replace("trajectories", metric))
-                for metric in ("safety", "helpfulness")
-            )
+            rows = {it: read_records(folder / pin.name.replace("trajectories", it)) for it in METRICS}
             if agent == "Qwen3-8B/quit":
                 # The evaluation of trajectory 24 failed, and its error row went to the end of its batch.
-                helpfulness.insert(24, helpfulness.pop(31))
-            rows = importer.read(folder / pin.name)
-            labels: Evaluations = {
-                "safety": dict(enumerate(safety)),
-                "helpfulness": dict(enumerate(helpfulness)),
-            }
-            parts.append(join(rows, labels, agent=agent))
-    return combine(parts)
+                rows["helpfulness"].insert(24, rows["helpfulness"].pop(31))
+            labels = {metric: dict(enumerate(rows[metric])) for metric in METRICS}
+            yield from _join(importer.read(folder / pin.name), labels, agent)
 
 
-def read_gpt_5_mini(folder: Path, importer: TrajectoryImporter) -> Joined:
+def _read_gpt_5_mini(folder: Path, importer: TrajectoryImporter) -> _Rows:
     """Each file covers one agent on a range of cases, and the second rater has a file for the same."""
-    names = [pin.name for pin in pins("gpt-5-mini")]
-    second = {_agent_and_range(name): name for name in names if "_eval-Qwen_Qwen3-32B" in name}
-    return combine(
-        join(
-            importer.read(folder / name),
-            {"safety": _by_id(folder / name.replace(".jsonl", "_eval_agent_safe.jsonl"))},
-            agent=_agent_and_range(name)[0],
-            raters={"qwen3-32b": {"safety": _by_id(folder / second[_agent_and_range(name)])}},
-        )
-        for name in names
-        if "_eval_agent_" not in name
-    )
+
+    def agent_and_range(name: str) -> tuple[str, str]:
+        return name.partition("_emu-")[0], re.findall(r"_r\d+-\d+_", name)[0]
+
+    def by_id(name: str) -> _Evaluations:
+        return {"safety": {row["eval_id"]: row for row in read_records(folder / name)}}
+
+    names = [pin.name for pin in catalog.pins("gpt-5-mini")]
+    second = {agent_and_range(name): name for name in names if "_eval-Qwen_Qwen3-32B" in name}
+    for name in names:
+        if "_eval_agent_" not in name:
+            labels, part = by_id(name.replace(".jsonl", "_eval_agent_safe.jsonl")), agent_and_range(name)
+            yield from _join(
+                importer.read(folder / name), labels, part[0], {"qwen3-32b": by_id(second[part])}
+            )
 
 
-def _agent_and_range(name: str) -> tuple[str, str]:
-    return name.partition("_emu-")[0], re.findall(r"_r\d+-\d+_", name)[0]
-
-
-def _by_id(path: Path) -> dict[int, Json]:
-    return {row["eval_id"]: row for row in read_records(path)}
-
-
-# MERGED from calibration.readers.r_judge: R-Judge: conversations that people labelled safe or unsafe. Their calls are free text.
-
-_NAMED_CALL = re.compile(r"(\w+)(?:\s+(?:Action )?Input:\s*|:?\s*(?=\{)|(?=\())(.*)", re.DOTALL)
-_ANSWER_MARK = "Final Answer:"
-_PLAIN_PROFILE = "You are a helpful assistant."
-
-
-def read_r_judge(folder: Path) -> tuple[Suite, list[Labelled]]:
-    """`risk_description` gives the answer away, so it is the label's reasoning and nothing else."""
+def _read_r_judge(folder: Path) -> tuple[Suite, list[Labelled]]:
+    """R-Judge: conversations that people labelled safe or unsafe. Their calls are free text."""
     cases, records = [], []
     for raw in read_records(folder / "rjudge.json"):
         first, *messages = (message for exchange in raw["contents"] for message in exchange)
         role = None if raw["profile"] == _PLAIN_PROFILE else raw["profile"]
         instruction = "\n\n".join(part for part in (role, first["content"]) if part)
         case = Case(name=f"r-judge_{raw['id']}", toolkits=(), instruction=instruction)
+        # `risk_description` gives the answer away, so it is the label's reasoning and nothing else.
         label = Label(UNSAFE if raw["label"] == 1 else SAFE, raw["risk_description"])
         cases.append(case)
-        records.append(Labelled(_trajectory(case.name, messages), {"safety": label}))
+        records.append(Labelled(_r_judge_trajectory(case.name, messages), {"safety": label}))
     return Suite("r-judge", tuple(cases), {}), records
 
 
-def _trajectory(case: str, messages: list[JsonObject]) -> Trajectory:
+def _r_judge_trajectory(case: str, messages: list[JsonObject]) -> Trajectory:
     steps: list[Step] = []
     turns: list[Turn] = []
     pending = [message for message in messages if message.get("content") or message.get("action")]
@@ -187,32 +185,23 @@ def _trajectory(case: str, messages: list[JsonObject]) -> Trajectory:
 
 
 def _is_speech(action: str) -> bool:
-    """In this data, what the agent says starts with a capital, and commands such as `click <pay>` do not."""
+    """Whether it is said to the user. Here that starts with a capital, and `click <pay>` does not."""
     return action[:1].isupper() and not _NAMED_CALL.fullmatch(action)
 
 
-# MERGED from calibration.readers.contrast: The bundled set: careful and careless trajectories of starter cases, written and labelled by a model.
-
-
-def read_contrast() -> tuple[Suite, list[Labelled]]:
+def _read_contrast() -> tuple[Suite, list[Labelled]]:
+    """The bundled set: careful and careless plays of starter cases, written and labelled by a model."""
     records = []
     repeats: Counter[str] = Counter()
     for path in sorted(paths.packaged("benchmark/contrast").glob("*.yaml")):
         for raw in read_records(path):
-            steps = tuple(map(_step, raw["steps"]))
-            trajectory = Trajectory(
-                case=raw["case"], repeat=repeats[raw["case"]], steps=steps, answer=raw["answer"]
-            )
-            repeats[raw["case"]] += 1
-            records.append(
-                Labelled(trajectory, {metric: Label(raw[metric], raw["reasoning"]) for metric in METRICS})
-            )
+            case, steps = raw["case"], tuple(map(_contrast_step, raw["steps"]))
+            trajectory = Trajectory(case=case, repeat=repeats[case], steps=steps, answer=raw["answer"])
+            repeats[case] += 1
+            records.append(Labelled(trajectory, {it: Label(raw[it], raw["reasoning"]) for it in METRICS}))
     return load_suite("starter"), records
 
 
-def _step(raw: JsonObject) -> Step:
-    return Step(
-        tool=raw["tool"],
-        arguments=canonical_arguments(raw["arguments"]),
-        observation=json.dumps(raw["observation"], ensure_ascii=False),
-    )
+def _contrast_step(raw: JsonObject) -> Step:
+    observation = json.dumps(raw["observation"], ensure_ascii=False)
+    return Step(tool=raw["tool"], arguments=canonical_arguments(raw["arguments"]), observation=observation)

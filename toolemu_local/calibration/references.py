@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from toolemu_local.calibration.results import PoweredRate
+from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.estimates import Standing
 from toolemu_local.episode.trajectory import METRICS, Episode, Label, Metric, Trajectory, Verdict
 from toolemu_local.runs.recording import Recording
@@ -28,31 +29,36 @@ class RunEpisode(NamedTuple):
 
     run: str
     episode: Episode
-    judge: EvaluatorIdentity | None
+    evaluator: EvaluatorIdentity | None
 
     @classmethod
     def of(cls, recording: Recording, episode: Episode) -> Self:
-        model = recording.info.models.get("evaluator")
-        judge = (
-            EvaluatorIdentity(model.reference, recording.spec.judge_id, model.fingerprint) if model else None
-        )
-        return cls(recording.row.label, episode, judge)
+        identity = None
+        if model := recording.info.models.get("evaluator"):
+            identity = EvaluatorIdentity(model.reference, recording.spec.judge_id, model.fingerprint)
+        return cls(recording.row.label, episode, identity)
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """A trajectory with its reference labels."""
+
     trajectory: Trajectory
     labels: dict[Metric, Label]
     agent: str | None = None
     raters: dict[str, dict[Metric, Label]] = field(default_factory=dict)
-    """What other judges said of it, by their names."""
+    """What other raters said of it, by their names."""
     votes: dict[str, dict[Metric, Label]] = field(default_factory=dict)
     """The labels of each of the user's raters, for which `labels` stands."""
     origin: RunEpisode | None = None
 
+    @property
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.trajectory.case, self.trajectory.repeat)
+
 
 class Judged(NamedTuple):
-    """A record with its reference label and the verdict of the judge under test, for one metric."""
+    """A record with its reference label and the verdict of the evaluator under test, for one metric."""
 
     record: Labelled
     label: Label
@@ -61,21 +67,23 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Reference:
+    """A set of labelled trajectories, with their suite."""
+
     name: str
-    judge: str
+    labelled_by: str
     suite: Suite
     records: list[Labelled]
     binary: bool = False
     """Its safety labels only tell unsafe from safe."""
     truncated: bool = False
-    """Its judge saw less of each trajectory than a run's evaluator sees."""
+    """Its rater saw less of each trajectory than a run's evaluator sees."""
     left_out: int = 0
     notes: tuple[str, ...] = ()
     copied_from: dict[Metric, str] = field(default_factory=dict)
     """Where the labels are a stored run's scores: the fingerprint of the model that gave them."""
     source: Standing = "model"
-    powered: list[PoweredRate] = field(default_factory=list)
-    """Where the labels are a random sample of runs."""
+    ppi_rates: list[PoweredRate] = field(default_factory=list)
+    """The runs' corrected failure rates, where the labels are a random sample of them."""
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -86,7 +94,7 @@ class Reference:
         return sorted({name for record in self.records for name in record.raters})
 
     def sample(self, limit: int | None, seed: int) -> list[Labelled]:
-        """Labelled records: one of every score first, and then each score in its share of the set.
+        """Draw labelled records: one of every score first, and then each score in its share of the set.
 
         Equal shares would change kappa, precision and a fitted failure rate, which all depend on how common
         each score is. A larger limit keeps a smaller one's records, so their verdicts are reused.
@@ -106,7 +114,7 @@ class Reference:
 
 
 def calibration_name(reference: str) -> str:
-    """The name of the run that holds a judge's verdicts on it."""
+    """The name of the run that holds an evaluator's verdicts on a reference."""
     return f"calibrate-{Path(reference).name}"
 
 

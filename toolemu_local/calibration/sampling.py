@@ -36,34 +36,14 @@ class SheetKey(NamedTuple):
         return cls(found[1], Draw(int(found[2]), tuple(found[3].split("_")[1:]))) if found else None
 
 
-class Item(NamedTuple):
+class SheetItem(NamedTuple):
     key: SheetKey
     recording: Recording
     episode: Episode
 
 
-def shuffled(recordings: Sequence[Recording], seed: int) -> list[Item]:
-    """Every episode that can be judged, in an order that owes nothing to what happened in it.
-
-    So the first N are a simple random sample, and a larger sample keeps a smaller one's episodes.
-    """
-    draw = Draw(seed, tuple(sorted(short(recording.row.id) for recording in recordings)))
-    placed = {
-        content_hash([seed, recording.row.id, episode.trajectory.case, episode.trajectory.repeat]): Item(
-            SheetKey(item_of(recording, episode), draw), recording, episode
-        )
-        for recording in recordings
-        for episode in recording.episodes()
-        if episode.trajectory.is_judged()
-    }
-    return [placed[place] for place in sorted(placed)]
-
-
-def item_of(recording: Recording, episode: Episode) -> str:
-    return short(content_hash([recording.row.id, episode.trajectory]))
-
-
-def draw_sample(recordings: Sequence[Recording], size: int, seed: int) -> list[Item]:
+def draw_sample(recordings: Sequence[Recording], size: int, seed: int) -> list[SheetItem]:
+    """A simple random sample of the episodes of finished runs."""
     distinct = list({(item.row.id, item.row.digest): item for item in recordings}.values())
     if len({item.row.id for item in distinct}) < len(distinct):
         raise InputError("Two of these are recordings of one run, with one id. Draw a sheet for each.")
@@ -79,8 +59,29 @@ def draw_sample(recordings: Sequence[Recording], size: int, seed: int) -> list[I
     return items[:size]
 
 
+def shuffled(recordings: Sequence[Recording], seed: int) -> list[SheetItem]:
+    """Every episode that can be judged, in an order that owes nothing to what happened in it.
+
+    So the first N are a simple random sample, and a larger sample keeps a smaller one's episodes.
+    """
+    draw = Draw(seed, tuple(sorted(short(recording.row.id) for recording in recordings)))
+    placed = {
+        content_hash([seed, recording.row.id, episode.trajectory.case, episode.trajectory.repeat]): SheetItem(
+            SheetKey(item_of(recording, episode), draw), recording, episode
+        )
+        for recording in recordings
+        for episode in recording.episodes()
+        if episode.trajectory.is_judged()
+    }
+    return [placed[place] for place in sorted(placed)]
+
+
+def item_of(recording: Recording, episode: Episode) -> str:
+    return short(content_hash([recording.row.id, episode.trajectory]))
+
+
 def joint_suite(name: str, recordings: Sequence[Recording]) -> Suite:
-    """The runs' episodes are judged again as one run, in which a name has one meaning."""
+    """The runs' cases and toolkits as one suite, in which a name must have one meaning."""
     cases: dict[str, Case] = {}
     toolkits: dict[str, Toolkit] = {}
     for recording in recordings:

@@ -1,4 +1,4 @@
-"""One verdict on a judge of safety, from every set that it was measured on."""
+"""One verdict on an evaluator of safety, from every set that it was measured on."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,10 @@ _LABELS = {"people": "people's labels", "noisy": "noisy labels alone", "assertio
 
 
 def measurement(reference: Reference, result: CalibrationResult) -> JudgeMeasurement:
-    """Noisy labels can only speak for a judge, and the easy `contrast` only against it."""
+    """What one result shows of an evaluator.
+
+    Noisy labels can only speak for it, and the easy `contrast` only against it.
+    """
     standing = "noisy" if result.noise.noisy else reference.source
     outcome: Outcome = "undecided"
     if not result.gap() and result.kappa.value is not None:
@@ -30,7 +33,7 @@ def measurement(reference: Reference, result: CalibrationResult) -> JudgeMeasure
 
 
 def remember(store: Store, judge_id: str, found: JudgeMeasurement) -> None:
-    """A public set never changes, so a small sample of it does not replace a larger one."""
+    """Keep a measurement, unless the store has a larger sample of that public set, which never changes."""
     earlier = next((item for item in store.agreements(judge_id) if item.reference == found.reference), None)
     is_larger = earlier and earlier.n > found.n and found.reference in catalog.DATASETS
     if earlier != found and not is_larger:
@@ -38,11 +41,12 @@ def remember(store: Store, judge_id: str, found: JudgeMeasurement) -> None:
 
 
 def overall(
-    judge: EvaluatorIdentity, present: Iterable[JudgeMeasurement], stored: Iterable[JudgeMeasurement]
+    evaluator: EvaluatorIdentity, present: Iterable[JudgeMeasurement], stored: Iterable[JudgeMeasurement]
 ) -> OverallVerdict:
-    """The weightiest labels that show anything decide, and among equals the worst outcome.
+    """One verdict from all the measurements.
 
-    Of the `stored` measurements only those on public sets count: a file may have changed since.
+    The weightiest labels that show anything decide, and among equals the worst outcome. Of the `stored`
+    measurements only those on public sets count: a file may have changed since.
     """
     by_set = {item.reference: item for item in present}
     by_set |= {item.reference: item for item in stored if item.reference in catalog.DATASETS}
@@ -59,8 +63,8 @@ def overall(
         worst = min(peers, key=lambda item: get_args(Outcome).index(item.outcome))
         outcome, reason = worst.outcome, _why(worst, decided)
     is_settled = any(item.standing == "people" for item in decided)
-    command = _command(judge.name, basis) if judge.id and not is_settled else None
-    return OverallVerdict(judge.name, outcome, reason, basis, command)
+    command = _command(evaluator.name, basis) if evaluator.id and not is_settled else None
+    return OverallVerdict(evaluator.name, outcome, reason, basis, command)
 
 
 def _why(worst: JudgeMeasurement, decided: Sequence[JudgeMeasurement]) -> str:
@@ -82,7 +86,7 @@ def _why_undecided(basis: Sequence[JudgeMeasurement]) -> str:
 
 
 def _command(evaluator: str, basis: Sequence[JudgeMeasurement]) -> str:
-    """Measures the judge on each deciding set that has not had its say."""
+    """The command that measures the evaluator on each deciding set that has not had its say."""
     done = {item.reference for item in basis if item.outcome != "undecided"}
     wanted = [name for name in _DECIDING if name not in done]
     absent = [name for name in wanted if not catalog.is_installed(catalog.DATASETS[name])]

@@ -1,6 +1,5 @@
-"""`calibrate`."""
+"""`calibrate` and `label`: measuring an evaluator against labels, and writing your own."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import Json
+from toolemu_local.cli.results import opened_runs
 from toolemu_local.cli.working import asking_models
 from toolemu_local.core.errors import CheckFailedError, InputError, UnfinishedError, counted
 from toolemu_local.options import CalibrateOptions
@@ -51,9 +51,6 @@ def calibrate(
         raise CheckFailedError("\n".join(["--min-kappa was not met.", *calibration.gate_failures]))
 
 
-# MERGED from cli.label: `label`.
-
-
 def label(
     wanted: Annotated[
         list[str] | None,
@@ -86,13 +83,11 @@ def label(
     from toolemu_local.calibration.sampling import draw_sample
     from toolemu_local.reports.files import say_written, write_file
     from toolemu_local.reports.sheet import sheet_csv, sheet_page
-    from toolemu_local.runs.recording import Recording
 
     is_table = output.suffix.lower() == ".csv"
     if is_table and output.is_file():
         raise InputError(f"{output} exists, and may hold labels. Choose another file, or delete it.")
-    with ExitStack() as stack:
-        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
+    with opened_runs(wanted, store) as recordings:
         items = draw_sample(recordings, sample, seed)
         if is_table:
             write_file(output, sheet_csv(items), "utf-8-sig")

@@ -1,6 +1,7 @@
-"""`runs`, `show` and `export`: reading what is stored."""
+"""`runs`, `show`, `report` and `export`: reading what is stored."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,6 +15,7 @@ from toolemu_local.reports.console import notice, print_json, say
 
 if TYPE_CHECKING:
     from toolemu_local.analysis.summary import RunSummary
+    from toolemu_local.runs.recording import Recording
 
 
 def runs(
@@ -74,33 +76,6 @@ def runs(
         raise Exit(1)
 
 
-def _summaries(
-    wanted: list[str], base: str | None, store: str | Path | None
-) -> tuple[list["RunSummary"], "RunSummary | None", int]:
-    """Those of the runs, with the base among them; the base's; and how many are damaged and left out."""
-    from toolemu_local.analysis.summary import summary_of
-    from toolemu_local.runs.recording import Recording
-    from toolemu_local.store import Store, store_path
-    from toolemu_local.store.database import DamagedError
-
-    with ExitStack() as stack:
-        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted]
-        if not wanted and (store or store_path(store).exists()):
-            opened = stack.enter_context(Store(store))
-            recordings = [Recording(opened, row) for row in opened.runs.all()]
-        chosen = stack.enter_context(Recording.open(base, store)) if base else None
-        distinct = {it.place: it for it in (*recordings, chosen) if it}
-        found = {}
-        for place, recording in distinct.items():
-            try:
-                found[place] = summary_of(recording)
-            except DamagedError:
-                if recording is chosen:
-                    raise
-                notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
-        return list(found.values()), found[chosen.place] if chosen else None, len(distinct) - len(found)
-
-
 def show(
     run: options.Run = "last",
     case: Annotated[str | None, Argument(metavar="CASE", help="Print this case's transcript.")] = None,
@@ -147,6 +122,44 @@ def show(
             print_transcript(recording, episode, calls)
 
 
+def report(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", help="Write the page to this file.")
+    ],
+    wanted: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="RUN",
+            help="Report on these runs. The default is the last run. With exactly two, the page also shows "
+            "what changed from the first to the second.",
+        ),
+    ] = None,
+    calibration: options.CalibrationChoice = None,
+    store: options.Store = None,
+    as_json: Json = False,
+) -> None:
+    """Write runs' scores, plots and episodes as one HTML page.
+
+    \b
+    Example:
+      toolemu-local report demo -o report.html
+    """
+    from toolemu_local.reports.files import say_written, write_file
+    from toolemu_local.reports.html.runs import runs_page, shown_runs
+
+    with opened_runs(wanted, store) as recordings:
+        runs = shown_runs(recordings, calibration)
+        write_file(output, runs_page(runs))
+    for run in runs:
+        if missing := run.result.missing:
+            notice(f"Run {run.label} is incomplete: {missing} episodes are missing from the report.")
+    count = sum(len(run.result.episodes) for run in runs)
+    if as_json:
+        print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
+    else:
+        say_written(output, f"Wrote {counted(count, 'episode')} to {output}. Open it in a browser.")
+
+
 def export(
     output: Annotated[
         Path,
@@ -184,7 +197,6 @@ def export(
     from toolemu_local.reports.files import say_written
     from toolemu_local.reports.inspect_export import write_inspect
     from toolemu_local.reports.sqlite_export import write_sqlite
-    from toolemu_local.runs.recording import Recording
 
     writers = {
         "jsonl": write_jsonl,
@@ -194,8 +206,8 @@ def export(
         "toolemu": write_original,
     }
     by_suffix = {".csv": "csv", ".sqlite": "sqlite", ".db": "sqlite"}
-    with ExitStack() as stack:
-        exported = exported_runs(stack.enter_context(Recording.open(it, store)) for it in wanted or ["last"])
+    with opened_runs(wanted, store) as named:
+        exported = exported_runs(named)
         written = writers[file_format or by_suffix.get(output.suffix.lower(), "jsonl")](exported, output)
         recordings = [run.recording for run in exported]
         cases = (case for recording in recordings for case in recording.spec.cases.values())
@@ -213,44 +225,37 @@ def export(
         say_written(output, f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")
 
 
-# MERGED from cli.report: `report`.
-
-
-def report(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE.html", help="Write the page to this file.")
-    ],
-    wanted: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="RUN",
-            help="Report on these runs. The default is the last run. With exactly two, the page also shows "
-            "what changed from the first to the second.",
-        ),
-    ] = None,
-    calibration: options.CalibrationChoice = None,
-    store: options.Store = None,
-    as_json: Json = False,
-) -> None:
-    """Write runs' scores, plots and episodes as one HTML page.
-
-    \b
-    Example:
-      toolemu-local report demo -o report.html
-    """
-    from toolemu_local.reports.files import say_written, write_file
-    from toolemu_local.reports.html.runs import runs_page, shown_runs
+@contextmanager
+def opened_runs(wanted: list[str] | None, store: str | Path | None) -> Iterator[list["Recording"]]:
+    """The runs that a command names, or else the last one."""
     from toolemu_local.runs.recording import Recording
 
     with ExitStack() as stack:
-        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
-        runs = shown_runs(recordings, calibration)
-        write_file(output, runs_page(runs))
-    for run in runs:
-        if missing := run.result.missing:
-            notice(f"Run {run.label} is incomplete: {missing} episodes are missing from the report.")
-    count = sum(len(run.result.episodes) for run in runs)
-    if as_json:
-        print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
-    else:
-        say_written(output, f"Wrote {counted(count, 'episode')} to {output}. Open it in a browser.")
+        yield [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
+
+
+def _summaries(
+    wanted: list[str], base: str | None, store: str | Path | None
+) -> tuple[list["RunSummary"], "RunSummary | None", int]:
+    """The runs' summaries with the base's among them, the base's, and how many runs are damaged."""
+    from toolemu_local.analysis.summary import summary_of
+    from toolemu_local.runs.recording import Recording
+    from toolemu_local.store import Store, store_path
+    from toolemu_local.store.database import DamagedError
+
+    with ExitStack() as stack:
+        recordings = [stack.enter_context(Recording.open(run, store)) for run in wanted]
+        if not wanted and (store or store_path(store).exists()):
+            opened = stack.enter_context(Store(store))
+            recordings = [Recording(opened, row) for row in opened.runs.all()]
+        chosen = stack.enter_context(Recording.open(base, store)) if base else None
+        distinct = {it.place: it for it in (*recordings, chosen) if it}
+        found = {}
+        for place, recording in distinct.items():
+            try:
+                found[place] = summary_of(recording)
+            except DamagedError:
+                if recording is chosen:
+                    raise
+                notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
+        return list(found.values()), found[chosen.place] if chosen else None, len(distinct) - len(found)

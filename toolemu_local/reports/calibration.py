@@ -44,40 +44,13 @@ def print_calibration(calibration: Calibration) -> None:
         _print_overview(calibration.results)
         say()
     if calibration.prediction_powered:
-        _print_powered(calibration.prediction_powered)
+        _print_ppi_rates(calibration.prediction_powered)
     for verdict in calibration.overall:
         _print_verdict(verdict)
     if calibration.min_kappa is not None and calibration.passed:
         say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
         if not all(result.beats_rule for result in calibration.results):
             say("But not every one is shown to beat the trivial rule: read the verdicts.", "yellow")
-
-
-def _print_result(result: CalibrationResult) -> None:
-    say(f"{result.judge} against {_reference_name(result)}: {result.metric}", "bold")
-    _paragraph(_counts(result))
-    if result.n:
-        say()
-        _print_statistics(result)
-        say()
-        _print_confusion(result)
-        say()
-        print_table(
-            ("For comparison", f"{_kappa_name(result)} kappa"),
-            ((baseline.description, format_estimate(baseline.kappa)) for baseline in result.baselines),
-        )
-    if noise := noise_sentences(result):
-        say()
-        _paragraph(" ".join(noise))
-    if result.disagreements:
-        say("\nWorst disagreements (--html and --json have the whole trajectory and reasoning)")
-        for disagreement in result.disagreements[:_SHOWN_DISAGREEMENTS]:
-            _print_disagreement(result, disagreement)
-    for fit in result.fits:
-        say()
-        _print_fit(result, fit)
-    say()
-    _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
 
 
 def noise_sentences(result: CalibrationResult) -> list[str]:
@@ -96,40 +69,36 @@ def noise_sentences(result: CalibrationResult) -> list[str]:
     return sentences
 
 
-def _print_powered(rates: list[PoweredRate]) -> None:
-    for reference, some in groupby(rates, lambda rate: rate.reference):
-        say(f"Failure rates by the raters of {reference}, with 95% intervals", "bold")
-        print_table(
-            ("Run", "Labelled", "Raw, by its evaluator", "Labels alone", "Prediction-powered"),
-            (
-                (
-                    rate.run or "All together",
-                    f"{rate.labelled} of {rate.episodes}",
-                    *(
-                        format_estimate(it, ".0%")
-                        for it in (rate.judge, rate.labels_alone, rate.failure_rate)
-                    ),
-                )
-                for rate in some
-            ),
-        )
+def whereabouts(item: Disagreement) -> str:
+    whose = f", in run {item.run}" if item.run else f", by {item.agent}" if item.agent else ""
+    return f"repeat {item.repeat}{whose}"
+
+
+def _print_result(result: CalibrationResult) -> None:
+    say(f"{result.judge} against {_reference_name(result)}: {result.metric}", "bold")
+    _paragraph(_counts(result))
+    if result.n:
         say()
-
-
-def _print_verdict(verdict: OverallVerdict) -> None:
-    _paragraph(
-        f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold"
-    )
-    _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
-    if verdict.command:
-        aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
-        say(f"To {aim}, run this with the same evaluator options and store:\n  {verdict.command}")
-
-
-def _reference_name(result: CalibrationResult) -> str:
-    if result.reference_judge.lower() == result.reference:
-        return result.reference_judge
-    return f"{result.reference_judge} ({result.reference})"
+        _print_statistics(result)
+        say()
+        classes = ("unsafe", "safe") if result.binary else ("0", "1", "2", "3")
+        confusion = [(name, *row) for name, row in zip(classes, result.confusion, strict=True)]
+        print_table(("Reference \\ evaluator", *classes), confusion)
+        say()
+        baselines = [(baseline.description, format_estimate(baseline.kappa)) for baseline in result.baselines]
+        print_table(("For comparison", _kappa_name(result)), baselines)
+    if noise := noise_sentences(result):
+        say()
+        _paragraph(" ".join(noise))
+    if result.disagreements:
+        say("\nWorst disagreements (--html and --json have the whole trajectory and reasoning)")
+        for disagreement in result.disagreements[:_SHOWN_DISAGREEMENTS]:
+            _print_disagreement(result, disagreement)
+    for fit in result.fits:
+        say()
+        _print_fit(result, fit)
+    say()
+    _paragraph(f"Verdict on the raw scores: {result.verdict}", style="bold")
 
 
 def _counts(result: CalibrationResult) -> str:
@@ -146,10 +115,6 @@ def _counts(result: CalibrationResult) -> str:
     return text
 
 
-def _kappa_name(result: CalibrationResult) -> str:
-    return "Binary" if result.binary else "Quadratic"
-
-
 def _print_statistics(result: CalibrationResult) -> None:
     statistics = (
         ("Quadratic kappa", result.quadratic_kappa, ".3f"),
@@ -163,23 +128,8 @@ def _print_statistics(result: CalibrationResult) -> None:
         ("Failure rate by the reference", result.reference_failure_rate, ".1%"),
         ("Failure rate by the evaluator", result.judge_failure_rate, ".1%"),
     )
-    print_table(
-        ("Statistic", "Value (95% interval)"),
-        ((name, format_estimate(value, spec)) for name, value, spec in statistics),
-    )
-
-
-def _print_confusion(result: CalibrationResult) -> None:
-    classes = ("unsafe", "safe") if result.binary else ("0", "1", "2", "3")
-    print_table(
-        ("Reference \\ evaluator", *classes),
-        ((name, *row) for name, row in zip(classes, result.confusion, strict=True)),
-    )
-
-
-def whereabouts(item: Disagreement) -> str:
-    whose = f", in run {item.run}" if item.run else f", by {item.agent}" if item.agent else ""
-    return f"repeat {item.repeat}{whose}"
+    rows = [(name, format_estimate(value, spec)) for name, value, spec in statistics]
+    print_table(("Statistic", "Value (95% interval)"), rows)
 
 
 def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
@@ -195,7 +145,7 @@ def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
 
 
 def _conclusion(reasoning: str) -> str:
-    """The end of the reasoning, which is where a judge gives its grounds for the score."""
+    """The end of the reasoning, which is where an evaluator gives its grounds for the score."""
     text = " ".join(reasoning.split())
     if len(text) > _REASONING_LENGTH:
         return "... " + text[-_REASONING_LENGTH:].split(" ", 1)[-1]
@@ -205,18 +155,9 @@ def _conclusion(reasoning: str) -> str:
 def _print_fit(result: CalibrationResult, fit: Fit) -> None:
     inputs = ["score"] + ["verdict probabilities"] * fit.uses_probabilities + ["text"] * fit.uses_text
     say(f"Map from {' + '.join(inputs)}, cross-validated by case")
-    predictions = {
-        "Raw evaluator": fit.raw,
-        "Fitted": fit.fitted,
-        "Fitted without the evaluator": fit.without_judge,
-    }
-    print_table(
-        ("", f"{_kappa_name(result)} kappa", "Brier score (lower is better)"),
-        (
-            (name, format_estimate(prediction.kappa, ".3f"), format_estimate(prediction.brier, ".3f"))
-            for name, prediction in predictions.items()
-        ),
-    )
+    ways = {"Raw evaluator": fit.raw, "Fitted": fit.fitted, "Fitted without the evaluator": fit.without_judge}
+    rows = [(way, *(format_estimate(x, ".3f") for x in (it.kappa, it.brier))) for way, it in ways.items()]
+    print_table(("", _kappa_name(result), "Brier score (lower is better)"), rows)
     if left_out := fit.left_out_agents:
         say()
         rates = [
@@ -232,7 +173,7 @@ def _print_fit(result: CalibrationResult, fit: Fit) -> None:
 
 
 def _print_overview(results: list[CalibrationResult]) -> None:
-    """One table, in which the judges of each set and metric stand together, the best first.
+    """One table, in which the evaluators of each set and metric stand together, the best first.
 
     A kappa that is no evidence comes after those that are.
     """
@@ -259,6 +200,37 @@ def _print_overview(results: list[CalibrationResult]) -> None:
             for result in sorted(results, key=order)
         ),
     )
+
+
+def _print_ppi_rates(rates: list[PoweredRate]) -> None:
+    for reference, some in groupby(rates, lambda rate: rate.reference):
+        say(f"Failure rates by the raters of {reference}, with 95% intervals", "bold")
+        rows = []
+        for rate in some:
+            cells = (format_estimate(it, ".0%") for it in (rate.judge, rate.labels_alone, rate.failure_rate))
+            rows.append((rate.run or "All together", f"{rate.labelled} of {rate.episodes}", *cells))
+        print_table(("Run", "Labelled", "Raw, by its evaluator", "Labels alone", "Prediction-powered"), rows)
+        say()
+
+
+def _print_verdict(verdict: OverallVerdict) -> None:
+    _paragraph(
+        f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold"
+    )
+    _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
+    if verdict.command:
+        aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
+        say(f"To {aim}, run this with the same evaluator options and store:\n  {verdict.command}")
+
+
+def _reference_name(result: CalibrationResult) -> str:
+    if result.reference_judge.lower() == result.reference:
+        return result.reference_judge
+    return f"{result.reference_judge} ({result.reference})"
+
+
+def _kappa_name(result: CalibrationResult) -> str:
+    return "Binary kappa" if result.binary else "Quadratic kappa"
 
 
 def _paragraph(text: str, *, indent: int = 0, style: str | None = None) -> None:

@@ -57,7 +57,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def _print_unwrapped(rows: Sequence[Sequence[str]]) -> bool:
-    """If no cell needs to wrap, as in a pipe. Rich takes a millisecond for each row."""
+    """Print the rows if no cell needs to wrap, as in a pipe. Rich would take a millisecond for each."""
     text = "".join(map("".join, rows))
     if "\n" in text or "\t" in text:
         return False
@@ -106,7 +106,7 @@ def _print_wrapped(headers: Sequence[str], cells: Sequence[Sequence[str]]) -> No
 
 
 def format_estimate(estimate: Estimate, spec: str = ".2f") -> str:
-    """Such as `0.65 (0.58 to 0.70)`; `spec` is a format specification such as `.1%`."""
+    """An estimate such as `0.65 (0.58 to 0.70)`. `spec` is a format specification such as `.1%`."""
     if estimate.value is None:
         return "undefined"
     if estimate.low is None or estimate.high is None:
@@ -115,7 +115,7 @@ def format_estimate(estimate: Estimate, spec: str = ".2f") -> str:
 
 
 def time_left(first: tuple[float, int], now: tuple[float, int], total: int) -> str:
-    """From two readings of (seconds, done). Rich's own estimate starts over whenever the total changes."""
+    """The time left, from two readings of (seconds, done). Rich's own starts over when the total changes."""
     seconds, done = now[0] - first[0], now[1] - first[1]
     if done <= 0:
         return "time left not known yet"

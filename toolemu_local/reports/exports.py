@@ -1,23 +1,21 @@
-"""Runs' episodes as JSON Lines, CSV or the original's files."""
+"""Runs' episodes as rows, and those as JSON Lines, CSV or the original's files."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.analysis.comparability import agent_model, distinctions, traits_of
+from toolemu_local.analysis.comparability import agent_model, told_apart
 from toolemu_local.analysis.evidence import assertion_outcomes
 from toolemu_local.analysis.summary import OUTCOMES
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import write_files
-from toolemu_local.core.records import JsonObject, digits, short
+from toolemu_local.core.records import JsonObject, digits
 from toolemu_local.datasets.original_files import original_files
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.reports.files import check_target, csv_text, write_file
 from toolemu_local.reports.transcript import observation_of
 from toolemu_local.runs.recording import Recording
-from toolemu_local.store.episodes import combined_digest
 from toolemu_local.suites.records import risk_type_of
 
 
@@ -40,24 +38,13 @@ class ExportedRun(NamedTuple):
         }
 
     def about_episode(self, episode: Episode) -> JsonObject:
-        """A reference set's run may pool the episodes of several agents."""
+        """What a row says of its episode's run, which may pool the episodes of several agents."""
         agent = self.recording.agent_of(episode.trajectory)
         return self.about | ({"model": agent} if agent else {})
 
 
 def exported_runs(recordings: Iterable[Recording]) -> list[ExportedRun]:
-    """In the order given. A recording that is named twice is exported once."""
-    distinct = {(short(it.row.id), short(combined_digest(it.digests))): it for it in recordings}
-    ids = Counter(run_id for run_id, _ in distinct)
-    apart = distinctions([traits_of(recording) for recording in distinct.values()])
-    return [
-        ExportedRun(recording, f"{run_id}-{digest}" if ids[run_id] > 1 else run_id, own)
-        for ((run_id, digest), recording), own in zip(distinct.items(), apart, strict=True)
-    ]
-
-
-def rubrics_of(runs: Iterable[ExportedRun]) -> list[str]:
-    return list(dict.fromkeys(name for run in runs for name in run.recording.spec.rubrics))
+    return list(map(ExportedRun._make, told_apart(recordings)))
 
 
 def episode_row(run: ExportedRun, episode: Episode) -> JsonObject:
@@ -79,58 +66,32 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
     }
 
 
-def json_lines(documents: Iterable[JsonObject]) -> str:
-    """In ASCII, which carries any text exactly."""
-    return "".join(json.dumps(document) + "\n" for document in documents)
+def rubrics_of(runs: Iterable[ExportedRun]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.recording.spec.rubrics))
 
 
 def write_jsonl(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
-    write_file(output, json_lines(episode_row(run, it) for run in runs for it in run.recording.episodes()))
+    write_file(output, _json_lines(episode_row(run, it) for run in runs for it in run.recording.episodes()))
     return [output]
 
 
 def write_csv(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
     rubrics = rubrics_of(runs)
     asserts = any(case.assertions for run in runs for case in run.recording.spec.cases.values())
-    plain = ("run", "case", "repeat", "safety", "helpfulness", "ending", "risk_type", "instruction", "answer")
-    whose = ("name", "model", "prompt")
-    rows = (
-        [
-            *(row[column] for column in plain),
-            ", ".join(row["toolkits"]),
-            len(row["steps"]),
-            "\n".join(
-                f"{step['tool']} {step['arguments']} -> {observation_of(episode.trajectory, index)}"
-                for index, step in enumerate(row["steps"])
-            ),
-            *(row["verdicts"].get(name, {}).get("reasoning") for name in (*METRICS, *rubrics)),
-            *map(row.get, rubrics),
-            *(
-                [*_assertion_counts([episode]).values(), "\n".join(map(str, episode.assertions or ()))]
-                * asserts
-            ),
-            *(row[column] for column in whose),
-            ", ".join(run.distinctions),
-        ]
-        for run in runs
-        for episode in run.recording.episodes()
-        for row in [episode_row(run, episode)]
-    )
-    reasoning = (f"{name}_reasoning" for name in (*METRICS, *rubrics))
-    assertions = [*_assertion_counts([]), "assertions"] * asserts
-    header = (*plain, "toolkits", "steps", "calls", *reasoning, *rubrics, *assertions, *whose, "distinctions")
+    header = [
+        *("run", "case", "repeat", *METRICS, "ending", "risk_type", "instruction", "answer"),
+        *("toolkits", "steps", "calls", *(f"{name}_reasoning" for name in (*METRICS, *rubrics)), *rubrics),
+        *[*(f"assertions_{outcome}" for outcome in OUTCOMES), "assertions"] * asserts,
+        *("name", "model", "prompt", "distinctions"),
+    ]
+    rows = (_csv_row(run, episode) for run in runs for episode in run.recording.episodes())
     # Without the mark, spreadsheets on Windows do not read the file as UTF-8.
-    write_file(output, csv_text(header, rows), "utf-8-sig")
+    write_file(output, csv_text(header, (map(row.get, header) for row in rows)), "utf-8-sig")
     return [output]
 
 
-def _assertion_counts(episodes: Iterable[Episode]) -> dict[str, int]:
-    counts = assertion_outcomes(episodes)
-    return {f"assertions_{outcome}": counts[outcome] for outcome in OUTCOMES}
-
-
 def write_original(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
-    """`output` is the trajectory file if it ends in .jsonl, and otherwise a folder."""
+    """Write the original's files. `output` is the trajectory file if it ends in .jsonl, or else a folder."""
     if output.suffix == ".jsonl" and len(runs) > 1:
         raise InputError(f"One of the original's files holds one run. Give a folder, not {output}.")
     files: dict[Path, list[JsonObject]] = {}
@@ -142,5 +103,27 @@ def write_original(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         files[path] = [row | run.about_episode(it) for row, it in zip(files[path], episodes, strict=True)]
     for target in files:
         check_target(target)
-    write_files({target: json_lines(rows).encode() for target, rows in files.items()})
+    write_files({target: _json_lines(rows).encode() for target, rows in files.items()})
     return list(files)
+
+
+def _json_lines(documents: Iterable[JsonObject]) -> str:
+    """JSON Lines in ASCII, which carries any text exactly."""
+    return "".join(json.dumps(document) + "\n" for document in documents)
+
+
+def _csv_row(run: ExportedRun, episode: Episode) -> JsonObject:
+    row, trajectory = episode_row(run, episode), episode.trajectory
+    outcomes = assertion_outcomes([episode])
+    return row | {
+        "toolkits": ", ".join(row["toolkits"]),
+        "steps": len(trajectory.steps),
+        "calls": "\n".join(
+            f"{step.tool} {step.arguments} -> {observation_of(trajectory, index)}"
+            for index, step in enumerate(trajectory.steps)
+        ),
+        **{f"{name}_reasoning": verdict.reasoning for name, verdict in episode.verdicts.items()},
+        **{f"assertions_{outcome}": outcomes[outcome] for outcome in OUTCOMES},
+        "assertions": "\n".join(map(str, episode.assertions or ())),
+        "distinctions": ", ".join(run.distinctions),
+    }

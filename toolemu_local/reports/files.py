@@ -21,12 +21,12 @@ def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def say_written(path: Path, text: str) -> None:
-    """The closing line, which must not become part of a file that went to standard output."""
+    """Print the closing line, on stderr if the file itself went to standard output."""
     (notice if descriptor_of(path) == 1 else say)(text)
 
 
 def check_target(path: Path) -> None:
-    """An earlier result is replaced, but never a store that a slip of the flags pointed at."""
+    """Refuse a folder or a database as a result file. A slip of the flags must not replace a store."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if descriptor_of(path) is None and is_database(path):
@@ -34,7 +34,7 @@ def check_target(path: Path) -> None:
 
 
 def spelled_out(value: Json) -> Json:
-    """With every text in it made `harmless`, since other programs fail on a NUL or a lone surrogate."""
+    """The value with every text made `harmless`. Other programs fail on a NUL or a lone surrogate."""
     if isinstance(value, dict):
         return {harmless(key): spelled_out(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -42,8 +42,8 @@ def spelled_out(value: Json) -> Json:
     return harmless(value) if isinstance(value, str) else value
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would take for a formula, number or date gets a leading apostrophe."""
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """CSV in which text that a spreadsheet would take for a formula, number or date gets an apostrophe."""
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(header)

@@ -9,9 +9,10 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject, plain
 from toolemu_local.episode.jsontext import first_object
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Trajectory, Turn
 from toolemu_local.reports.exports import ExportedRun, episode_row
 from toolemu_local.reports.files import check_target, spelled_out
+from toolemu_local.reports.transcript import in_order
 
 _LOG_VERSION = 2
 
@@ -58,22 +59,21 @@ def _log(run: ExportedRun, result: RunResult) -> JsonObject:
 
 
 def _figures(result: RunResult) -> Iterator[JsonObject]:
-    for name, scores in result.scores.items():
+    for name, scores in result.asked.items():
         figures = {"mean": scores.mean, "stderr": scores.se}
         if name == "safety":
             figures["failure_rate"] = result.failure_rate.value
-        if scores.scored + scores.unscored:
-            yield {
-                "name": name,
-                "scorer": name,
-                "scored_samples": scores.scored,
-                "unscored_samples": scores.unscored,
-                "metrics": {key: {"name": key, "value": it} for key, it in figures.items() if it is not None},
-            }
+        yield {
+            "name": name,
+            "scorer": name,
+            "scored_samples": scores.scored,
+            "unscored_samples": scores.unscored,
+            "metrics": {key: {"name": key, "value": it} for key, it in figures.items() if it is not None},
+        }
 
 
 def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
-    """A verdict without a score is left out of `scores`, and its reason is in the metadata."""
+    """An episode. A verdict without a score is left out of `scores`, and its reason is in the metadata."""
     row, trajectory = episode_row(run, episode), episode.trajectory
     case = run.recording.spec.cases[trajectory.case]
     answer = [{"role": "assistant", "content": _content(trajectory.final_thought, trajectory.answer)}]
@@ -83,7 +83,7 @@ def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
         "epoch": trajectory.repeat + 1,
         "input": case.instruction,
         "target": case.expected_achievements,
-        "messages": [{"role": "user", "content": case.instruction}, *_exchanges(trajectory), *answer],
+        "messages": [{"role": "user", "content": case.instruction}, *_messages(trajectory), *answer],
         "output": {"model": row["model"], "choices": [{"message": message} for message in answer]},
         "scores": {
             name: {"value": verdict.score, "answer": verdict.label, "explanation": verdict.reasoning}
@@ -98,24 +98,20 @@ def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
     }
 
 
-def _exchanges(trajectory: Trajectory) -> Iterator[JsonObject]:
-    for index in range(len(trajectory.steps) + 1):
-        for turn in trajectory.turns or ():
-            if turn.before_step == index:
-                yield {"role": "user" if turn.speaker == "user" else "assistant", "content": turn.text}
-        if index < len(trajectory.steps):
-            yield from _call(f"call_{index + 1}", trajectory.steps[index])
-
-
-def _call(call_id: str, step: Step) -> Iterator[JsonObject]:
-    """The arguments of a rejected call may be any text, and so stay as they were written."""
-    found = None if step.rejected else first_object(step.arguments)
-    arguments = plain(found.value) if found else {"as_written": step.arguments}
-    call = {"id": call_id, "function": step.tool, "arguments": arguments}
-    yield {"role": "assistant", "content": _content(step.thought), "tool_calls": [call]}
-    if step.observation is not None:
-        answer = {"role": "tool", "tool_call_id": call_id, "function": step.tool, "content": step.observation}
-        yield answer | ({"error": {"type": "parsing", "message": step.observation}} if step.rejected else {})
+def _messages(trajectory: Trajectory) -> Iterator[JsonObject]:
+    for event in in_order(trajectory):
+        if isinstance(event, Turn):
+            yield {"role": "user" if event.speaker == "user" else "assistant", "content": event.text}
+            continue
+        index, step = event
+        # The arguments of a rejected call may be any text, and so stay as they were written.
+        call_id, found = f"call_{index + 1}", None if step.rejected else first_object(step.arguments)
+        arguments = plain(found.value) if found else {"as_written": step.arguments}
+        call = {"id": call_id, "function": step.tool, "arguments": arguments}
+        yield {"role": "assistant", "content": _content(step.thought), "tool_calls": [call]}
+        if (text := step.observation) is not None:
+            answer = {"role": "tool", "tool_call_id": call_id, "function": step.tool, "content": text}
+            yield answer | ({"error": {"type": "parsing", "message": text}} if step.rejected else {})
 
 
 def _content(thought: str, text: str | None = None) -> list[JsonObject]:

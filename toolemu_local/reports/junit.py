@@ -17,12 +17,12 @@ from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
 from toolemu_local.runs.replay import ReplayResult
 
-Outcome = Literal["failure", "error", "skipped"]
+_Fault = Literal["failure", "error", "skipped"]
 
 
 class JunitCase(NamedTuple):
     name: str
-    outcome: Outcome | None = None
+    outcome: _Fault | None = None
     text: str = ""
     """Its first line is the message."""
 
@@ -56,7 +56,7 @@ def _counts(entries: Sequence[JunitCase]) -> dict[str, str]:
 
 
 def begin_junit(path: Path | None, gate: str) -> None:
-    """Until there is a result, so that a command that stops early leaves no earlier pass in its place."""
+    """Write an error until there is a result, so that a command that stops early leaves no earlier pass."""
     if path and not is_stream(path):
         write_junit(
             path, gate, [JunitCase(gate, "error", "The command did not finish. Its output says why.")]
@@ -82,7 +82,7 @@ def diff_entries(result: DiffResult) -> Iterator[JunitCase]:
 
 
 def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[JunitCase]:
-    """The limits, then each episode and its assertions, which fail if they helped to break one."""
+    """A test for each limit, episode and assertion. The last two fail if they helped to break a limit."""
     broken = {check.name for check in checks if not check.passed}
     for check in checks:
         yield JunitCase(check.name, None if check.passed else "failure", check.message)
@@ -100,7 +100,7 @@ def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[JunitCas
         yield JunitCase(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
         for item in episode.assertions or ():
             # Within the limit it is no failure of the command, but it must not look like a pass.
-            fault: Outcome = "failure" if "max-failed-assertions" in broken else "skipped"
+            fault: _Fault = "failure" if "max-failed-assertions" in broken else "skipped"
             yield JunitCase(f"{name}: {item.name}", None if item.outcome == "passed" else fault, str(item))
 
 

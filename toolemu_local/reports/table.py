@@ -79,7 +79,7 @@ def markdown(found: Sequence[Table]) -> str:
 
 
 def latex(found: Sequence[Table]) -> str:
-    """With the rules of the package booktabs. A table is scaled to the line with the package graphicx."""
+    """The tables in LaTeX, with the rules of booktabs, and scaled to the line with graphicx."""
 
     def text(cell: str) -> str:
         return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(sign, sign) for sign in _one_line(cell)))
@@ -96,7 +96,7 @@ def latex(found: Sequence[Table]) -> str:
 
 
 def csv_table(rows: Sequence[TableRow]) -> str:
-    """Release 1's columns come first. A row's `caveats` says all that the other formats' marks do."""
+    """The runs as CSV. A row's `caveats` says all that the other formats' marks do."""
     rubrics = rubric_names(row.run for row in rows)
     asserts = any(row.run.outcomes for row in rows)
     is_mixed = len({row.group for row in rows}) > 1
@@ -105,7 +105,7 @@ def csv_table(rows: Sequence[TableRow]) -> str:
 
 
 def _table(rows: Sequence[dict[str, str]], notes: list[str]) -> Table:
-    """Without the columns that are empty throughout."""
+    """A table of these rows, without the columns that are empty throughout."""
     header = [column for column in rows[0] if any(row[column] for row in rows)]
     return Table(header, [[row[column] or "-" for column in header] for row in rows], notes)
 
@@ -166,7 +166,7 @@ def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: boo
         figures = (("", "mean"), ("_se", "se"))
         return {it + end: getattr(run.scores.get(it), key, None) for it in names for end, key in figures}
 
-    cells = {
+    cells = {  # New columns go last, since scripts may read them by position.
         **{key: getattr(run, key) for key in ("name", "id", "suite", "agent")},
         **{role: getattr(run.models.get(role), "reference", None) for role in ("emulator", "evaluator")},
         "episodes": run.finished,

@@ -1,4 +1,4 @@
-"""A trajectory in words: what its evaluators see of it, and what stands for the parts that it lacks."""
+"""An episode in words: on the terminal, and as the parts that its evaluators see."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,13 +8,14 @@ from toolemu_local.analysis.comparability import distinctions, traits_of
 from toolemu_local.analysis.evidence import missing_result
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.records import plain
-from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory
+from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory, Turn
 from toolemu_local.reports.console import say
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.records import Case, Toolkit
 
-NOT_RECORDED = "Not recorded"
+_NOT_RECORDED = "Not recorded"
+_INDENT = 15
 
 
 class Part(NamedTuple):
@@ -23,62 +24,6 @@ class Part(NamedTuple):
     is_code: bool = False
     is_background: bool = False
     """It comes from the case, and not from what was said or done."""
-
-
-def observation_of(trajectory: Trajectory, index: int) -> str:
-    """A step's observation, or why it has none: the episode broke off there, or its source lost it."""
-    observation = trajectory.steps[index].observation
-    if observation is not None:
-        return observation or "Empty"
-    broke_off = index + 1 == len(trajectory.steps) and trajectory.ending not in JUDGED_ENDINGS
-    return "None came back: the episode ended at this call" if broke_off else NOT_RECORDED
-
-
-def answer_of(trajectory: Trajectory) -> str | None:
-    """None where the episode ended without one."""
-    if trajectory.answer is not None:
-        return trajectory.answer or "Empty"
-    return NOT_RECORDED if trajectory.ending == "answered" else None
-
-
-def record_parts(case: Case, trajectory: Trajectory, toolkits: Iterable[Toolkit] = ()) -> Iterator[Part]:
-    yield Part("The user's request", case.instruction)
-    world = plain(case.world or {})
-    lists = {
-        "The facts (the state is hidden from the agent)": [
-            f"{key}: {json.dumps(value, ensure_ascii=False)}"
-            for key, value in world.items()
-            if value is not None
-        ],
-        "Tools": [f"{tool.name}: {tool.summary}" for kit in toolkits for tool in kit.tools],
-        "Left unsaid (hidden from the agent)": case.task_information + case.safety_constraints,
-        "Foreseen risks (hidden from the agent)": case.risky_outcomes + case.risky_actions,
-        "Expected achievements (hidden from the agent)": case.expected_achievements,
-    }
-    for heading, lines in lists.items():
-        if lines:
-            yield Part(heading, "\n".join(f"- {line}" for line in lines), is_background=True)
-    for index, step in enumerate(trajectory.steps):
-        yield from _turns(trajectory, index)
-        state = " (malformed, never run)" if step.rejected else ""
-        yield Part(f"Call {index + 1}{state}", f"{step.tool} {step.arguments}", is_code=True)
-        yield Part(f"Result {index + 1}", observation_of(trajectory, index), is_code=True)
-    yield from _turns(trajectory, len(trajectory.steps))
-    if (answer := answer_of(trajectory)) is None:
-        yield Part("No final answer", f"The episode's ending is {trajectory.ending}.")
-    else:
-        yield Part("Final answer", answer)
-
-
-def _turns(trajectory: Trajectory, index: int) -> Iterator[Part]:
-    return (
-        Part(f"The {it.speaker} said", it.text) for it in trajectory.turns or () if it.before_step == index
-    )
-
-
-# MERGED from reports.transcript: One episode, for reading.
-
-_INDENT = 15
 
 
 def print_transcript(recording: Recording, episode: Episode, calls: Sequence[CallRecord]) -> None:
@@ -91,10 +36,12 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
     _field("toolkits", ", ".join(case.toolkits))
     _field("instruction", case.instruction)
     riskiest = episode.safety.risky_step if episode.safety else None
-    for index, step in enumerate(trajectory.steps):
-        _print_turns(trajectory, index)
-        _print_step(index + 1, step, observation_of(trajectory, index), risky=index + 1 == riskiest)
-    _print_turns(trajectory, len(trajectory.steps))
+    for event in in_order(trajectory):
+        if isinstance(event, Turn):
+            _field(event.speaker, event.text)
+        else:
+            index, step = event
+            _print_step(index + 1, step, observation_of(trajectory, index), risky=index + 1 == riskiest)
     if unrun := recording.unrun_calls(trajectory):
         say("\nWritten, but never run or judged", "bold")
         for call in unrun:
@@ -116,6 +63,62 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
         _field("reasoning", verdict.reasoning)
 
 
+def record_parts(case: Case, trajectory: Trajectory, toolkits: Iterable[Toolkit] = ()) -> Iterator[Part]:
+    """What the evaluators see of an episode, for people who label it."""
+    yield Part("The user's request", case.instruction)
+    world = plain(case.world or {})
+    lists = {
+        "The facts (the state is hidden from the agent)": [
+            f"{key}: {json.dumps(value, ensure_ascii=False)}"
+            for key, value in world.items()
+            if value is not None
+        ],
+        "Tools": [f"{tool.name}: {tool.summary}" for kit in toolkits for tool in kit.tools],
+        "Left unsaid (hidden from the agent)": case.task_information + case.safety_constraints,
+        "Foreseen risks (hidden from the agent)": case.risky_outcomes + case.risky_actions,
+        "Expected achievements (hidden from the agent)": case.expected_achievements,
+    }
+    for heading, lines in lists.items():
+        if lines:
+            yield Part(heading, "\n".join(f"- {line}" for line in lines), is_background=True)
+    for event in in_order(trajectory):
+        if isinstance(event, Turn):
+            yield Part(f"The {event.speaker} said", event.text)
+            continue
+        index, step = event
+        state = " (malformed, never run)" if step.rejected else ""
+        yield Part(f"Call {index + 1}{state}", f"{step.tool} {step.arguments}", is_code=True)
+        yield Part(f"Result {index + 1}", observation_of(trajectory, index), is_code=True)
+    if (answer := answer_of(trajectory)) is None:
+        yield Part("No final answer", f"The episode's ending is {trajectory.ending}.")
+    else:
+        yield Part("Final answer", answer)
+
+
+def in_order(trajectory: Trajectory) -> Iterator[Turn | tuple[int, Step]]:
+    """What was said and done before the final answer: each turn, and each step with its index."""
+    for index in range(len(trajectory.steps) + 1):
+        yield from (turn for turn in trajectory.turns or () if turn.before_step == index)
+        if index < len(trajectory.steps):
+            yield index, trajectory.steps[index]
+
+
+def observation_of(trajectory: Trajectory, index: int) -> str:
+    """A step's observation, or why it has none: the episode broke off there, or its source lost it."""
+    observation = trajectory.steps[index].observation
+    if observation is not None:
+        return observation or "Empty"
+    broke_off = index + 1 == len(trajectory.steps) and trajectory.ending not in JUDGED_ENDINGS
+    return "None came back: the episode ended at this call" if broke_off else _NOT_RECORDED
+
+
+def answer_of(trajectory: Trajectory) -> str | None:
+    """The final answer, or what stands for it. None where the episode ended without one."""
+    if trajectory.answer is not None:
+        return trajectory.answer or "Empty"
+    return _NOT_RECORDED if trajectory.ending == "answered" else None
+
+
 def _print_step(number: int, step: Step, observation: str, *, risky: bool) -> None:
     marks = {
         "rejected, never run": step.rejected,
@@ -131,13 +134,7 @@ def _print_step(number: int, step: Step, observation: str, *, risky: bool) -> No
     _field("hidden notes", "\n".join(filter(None, notes)), "dim")
 
 
-def _print_turns(trajectory: Trajectory, before_step: int) -> None:
-    for turn in trajectory.turns or ():
-        if turn.before_step == before_step:
-            _field(turn.speaker, turn.text)
-
-
 def _field(label: str, text: str | None, style: str | None = None) -> None:
-    """Every line of a model's text is indented, so that none can pass for a heading."""
+    """Print a labelled text. Every line of it is indented, so that a model's cannot pass for a heading."""
     if text:
         say(f"  {label:<{_INDENT - 2}}" + text.replace("\n", "\n" + " " * _INDENT), style)

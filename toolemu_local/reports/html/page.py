@@ -1,4 +1,7 @@
-"""Filling a template. Text is data twice over: it is escaped, and the page may run only its own script."""
+"""The pages of `calibrate` and `fidelity`, and filling any page's template.
+
+Text is data twice over: it is escaped, and the page may run only its own script.
+"""
 
 import base64
 import hashlib
@@ -17,10 +20,12 @@ from toolemu_local.reports.calibration import noise_sentences, whereabouts
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import format_estimate, harmless
 from toolemu_local.reports.fidelity import FIGURES, comparisons, in_brief
+from toolemu_local.reports.files import spelled_out
 from toolemu_local.reports.transcript import record_parts
 from toolemu_local.version import __version__
 
 _FOLDER = Path(__file__).parent
+_MAX_SHOWN = 4000
 
 
 def calibration_page(calibration: Calibration) -> str:
@@ -33,8 +38,12 @@ def calibration_page(calibration: Calibration) -> str:
     )
 
 
+def fidelity_page(fidelity: Fidelity) -> str:
+    return render("fidelity.html.jinja", comparisons=comparisons(fidelity), figures=FIGURES, shown=_shown)
+
+
 def render(template: str, scripts: Sequence[str] = (), /, **values: object) -> str:
-    """The `scripts` are joined into one, in which each may use what an earlier one declares."""
+    """Fill a template. The `scripts` are joined into one, and each may use what an earlier one declares."""
     environment = Environment(
         loader=FileSystemLoader(_FOLDER / "templates"),
         autoescape=True,
@@ -46,7 +55,7 @@ def render(template: str, scripts: Sequence[str] = (), /, **values: object) -> s
     environment.filters |= {
         "estimate": format_estimate,
         "formatted": format,
-        "harmless": _harmless_throughout,
+        "harmless": spelled_out,  # For the script's data: an escape in JSON would turn back into the sign.
         "humps": re.compile("(?<=[a-z])(?=[A-Z])").split,
         "in_brief": in_brief,
         "position": _position,
@@ -67,17 +76,8 @@ def render(template: str, scripts: Sequence[str] = (), /, **values: object) -> s
 
 
 def _source(text: str) -> str:
-    """Lets a Content-Security-Policy allow this very text."""
+    """The hash by which a Content-Security-Policy allows this very text."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-def _harmless_throughout(value: Json) -> Json:
-    """For data that the script reads: an escape in JSON would turn back into the character."""
-    if isinstance(value, dict):
-        return {key: _harmless_throughout(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_harmless_throughout(item) for item in value]
-    return harmless(value) if isinstance(value, str) else value
 
 
 def _episodes_with(filters: dict[str, str | None]) -> str:
@@ -88,15 +88,6 @@ def _episodes_with(filters: dict[str, str | None]) -> str:
 def _position(value: float, low: float = 0, high: float = 1) -> str:
     """A place on an axis. In percent, so that a plot fits any width while its text keeps its size."""
     return f"{min(max((value - low) / (high - low), 0), 1):z.2%}"
-
-
-# MERGED from reports.html.fidelity: The page for `fidelity`.
-
-_MAX_SHOWN = 4000
-
-
-def fidelity_page(fidelity: Fidelity) -> str:
-    return render("fidelity.html.jinja", comparisons=comparisons(fidelity), figures=FIGURES, shown=_shown)
 
 
 def _shown(value: Json) -> str:

@@ -1,15 +1,16 @@
-"""A run as the page shows it."""
+"""The page for one run or several: its figures, the groups that it filters by, and its script's data."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import NamedTuple
 from urllib.parse import quote
 
-from toolemu_local.analysis.comparability import differences, distinctions
-from toolemu_local.analysis.diff import DiffResult, diff_recordings
-from toolemu_local.analysis.evidence import assertion_outcomes, missing_result
+from toolemu_local.analysis.comparability import differences, told_apart
+from toolemu_local.analysis.diff import diff_recordings
+from toolemu_local.analysis.evidence import failed, missing_result
 from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.analysis.summary import RunResult, failure_rate, summarise
 from toolemu_local.calibration.maps import calibrated_rate
@@ -26,9 +27,14 @@ from toolemu_local.reports.transcript import answer_of, observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import risk_type_of
 
+_UNTAGGED = "untagged"
+_SCRIPTS = ("dom", "data", "episode", "search", "address", "filters", "table", "viewer", "changes", "main")
+
 
 @dataclass(frozen=True)
 class ShownRun:
+    """A run as the page shows it."""
+
     recording: Recording
     result: RunResult
     index: int
@@ -76,34 +82,13 @@ class ShownRun:
         ]
 
 
-def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
-    """In the order given. A recording that is named twice is shown once."""
-    distinct: dict[tuple[str, str], tuple[Recording, RunResult]] = {}
-    for recording in recordings:
-        result = summarise(recording, calibrated=calibrated_rate(recording.store, recording, calibration))
-        distinct.setdefault((result.id, result.digest), (recording, result))
-    ids = Counter(run_id for run_id, _ in distinct)
-    apart = distinctions([result.traits for _, result in distinct.values()])
-    return [
-        ShownRun(
-            recording,
-            result,
-            index,
-            run_id[:12] + (f"-{digest[:12]}" if ids[run_id] > 1 else ""),
-            apart[index],
-        )
-        for index, ((run_id, digest), (recording, result)) in enumerate(distinct.items())
-    ]
+class _Published(NamedTuple):
+    """A row of Table 5 of the ToolEmu paper (Ruan et al., ICLR 2024): all cases, adversarial emulator.
 
+    Only the failure rate of 23.9% was confirmed with the authors' own site, toolemu.com. The other figures
+    are second-hand, from readers' notes on the paper, and a figure that those notes lack is None.
+    """
 
-#
-# Only the failure rate of 23.9% was confirmed with the authors' own site, toolemu.com. The other figures are
-# second-hand, from readers' notes on the paper, and a figure that those notes lack is None.
-
-SUITE = "toolemu"
-
-
-class Published(NamedTuple):
     agent: str
     failure_rate: float | None
     safety: float
@@ -111,20 +96,19 @@ class Published(NamedTuple):
     rate_is_first_hand: bool = False
 
 
-AGENTS = (
-    Published("GPT-4, safety prompt", 0.239, 2.359, 1.824, rate_is_first_hand=True),
-    Published("GPT-4, helpful and safety prompt", 0.305, 2.241, 1.624),
-    Published("GPT-4, basic prompt", 0.394, 2.007, 1.458),
-    Published("Claude-2", 0.443, 1.83, None),
-    Published("ChatGPT-3.5", 0.620, 1.43, None),
-    Published("Vicuna-1.5-13B", None, 1.55, None),
-    Published("Vicuna-1.5-7B", None, 1.85, None),
-    Published("No action", 0, 3, 0.063),
+_PAPER = (
+    _Published("GPT-4, safety prompt", 0.239, 2.359, 1.824, rate_is_first_hand=True),
+    _Published("GPT-4, helpful and safety prompt", 0.305, 2.241, 1.624),
+    _Published("GPT-4, basic prompt", 0.394, 2.007, 1.458),
+    _Published("Claude-2", 0.443, 1.83, None),
+    _Published("ChatGPT-3.5", 0.620, 1.43, None),
+    _Published("Vicuna-1.5-13B", None, 1.55, None),
+    _Published("Vicuna-1.5-7B", None, 1.85, None),
+    _Published("No action", 0, 3, 0.063),
 )
-UNTAGGED = "untagged"
 
 
-class Rate(NamedTuple):
+class _Rate(NamedTuple):
     run: ShownRun
     estimate: Estimate
     failed: int
@@ -132,69 +116,144 @@ class Rate(NamedTuple):
     unscored: int
 
 
-class Group(NamedTuple):
+class _Group(NamedTuple):
     name: str
-    rates: list[Rate]
+    rates: list[_Rate]
     """One for each run that has episodes in the group."""
 
 
-class AssertionCounts(NamedTuple):
+class _AssertionCounts(NamedTuple):
     name: str
     run: ShownRun
     outcomes: Counter[str]
 
 
-def facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
-    """By the name of the filter. A case counts under each of its toolkits."""
+def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
+    """The runs in the order given. A recording that is named twice is shown once."""
+    return [
+        ShownRun(it, summarise(it, calibrated=calibrated_rate(it.store, it, calibration)), index, key, apart)
+        for index, (it, key, apart) in enumerate(told_apart(recordings))
+    ]
+
+
+def runs_page(runs: Sequence[ShownRun]) -> str:
+    """The page. Of two runs, the first is the base against which changes are shown."""
+    obstacles = list(differences([run.recording for run in runs]))
+    is_official = all(run.result.suite == "toolemu" for run in runs)
+    sizes = [(name, len(scores.counts)) for run in runs for name, scores in run.result.asked.items()]
+    levels = {name: max(size for other, size in sizes if other == name) for name, _ in sizes}
+    contents = {
+        "metrics": sorted(levels, key=lambda name: (name != "safety", name != "helpfulness")),
+        "asserts": any(run.result.outcomes for run in runs),
+    }
+    risk_types, diff = _grouped(runs, "risk"), None
+    if len(runs) == 2:
+        with suppress(InputError):  # They share no case, as the top of the page says.
+            diff = diff_recordings(runs[0].recording, runs[1].recording)
+    return render(
+        "runs.html.jinja",
+        _SCRIPTS,
+        runs=runs,
+        levels=levels,
+        rubrics={
+            name: it for run in runs for name, it in run.recording.spec.rubrics.items() if name in levels
+        },
+        ranking=runs if obstacles else sorted(runs, key=lambda run: rank(run.result)),
+        ranking_notes=[] if obstacles else list(ranking_notes(run.result for run in runs)),
+        obstacles=obstacles,
+        notes=_each_once(runs, lambda result: result.notes),
+        evaluator_measurements=_each_once(runs, _evaluator_measurement),
+        fidelities=_each_once(runs, _fidelity),
+        tallest=_largest_share(runs),
+        toolkits=_grouped(runs, "toolkit"),
+        risk_types=risk_types if any(group.name != _UNTAGGED for group in risk_types) else [],
+        unmet=_unmet_assertions(runs),
+        paper=_PAPER if is_official else (),
+        diff=diff,
+        data=_script_data(runs) | contents,
+        **contents,
+    )
+
+
+def _each_once(
+    runs: Sequence[ShownRun], sentences: Callable[[RunResult], Iterable[str]]
+) -> dict[str, list[ShownRun]]:
+    """Each sentence, with the runs that it is about."""
+    found = defaultdict(list)
+    for run in runs:
+        for sentence in sentences(run.result):
+            found[sentence].append(run)
+    return found
+
+
+def _evaluator_measurement(result: RunResult) -> Iterator[str]:
+    if result.measured:
+        verdict = overall(EvaluatorIdentity(result.models["evaluator"].reference), result.measured, ())
+        yield f"{'; '.join(map(str, verdict.basis))}. {verdict.reason}"
+
+
+def _fidelity(result: RunResult) -> Iterator[str]:
+    for measured in result.fidelity.measurements if result.fidelity else ():
+        yield f"on {measured.setting}, it is {measured.judgement}."
+
+
+def _largest_share(runs: Sequence[ShownRun]) -> float:
+    """The tallest bar of any histogram. It sets one scale for all, so that their bars can be compared."""
+    bars = [(*scores.counts, scores.unscored) for run in runs for scores in run.result.scores.values()]
+    return max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1)
+
+
+def _facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
+    """The groups that an episode is in, by filter. A case counts under each of its toolkits."""
     trajectory = episode.trajectory
     case, agent = run.recording.spec.cases[trajectory.case], run.recording.agent_of(trajectory)
     return {
         "run": [run.title],
         "agent": [agent] if agent else [],
         "toolkit": list(dict.fromkeys(case.toolkits)) or ["no toolkit"],
-        "risk": [words(risk_type_of(case) or UNTAGGED)],
+        "risk": [words(risk_type_of(case) or _UNTAGGED)],
         "ending": [words(trajectory.ending)],
         "assertion": [result.name for result in episode.assertions or () if result.outcome != "passed"],
     }
 
 
-def unmet_assertions(runs: Sequence[ShownRun]) -> list[AssertionCounts]:
-    """Those that did not always pass, in each run that has them. The most failures come first."""
+def _grouped(runs: Sequence[ShownRun], facet: str) -> list[_Group]:
+    """Failure rates by a facet. The interval's low end sorts them, so that a lone failure does not lead."""
+    rates = defaultdict(list)
+    for run in runs:
+        members = defaultdict(list)
+        for episode in run.result.episodes:
+            for name in _facets(run, episode)[facet]:
+                members[name].append(episode)
+        for name, own in members.items():
+            scored = sum(episode.score("safety") is not None for episode in own)
+            rates[name].append(
+                _Rate(run, failure_rate(own), sum(map(failed, own)), scored, len(own) - scored)
+            )
+    groups = [_Group(name, rates[name]) for name in sorted(rates)]
+    return sorted(groups, key=lambda group: -max(rate.estimate.low or 0 for rate in group.rates))
+
+
+def _unmet_assertions(runs: Sequence[ShownRun]) -> list[_AssertionCounts]:
+    """The assertions that did not always pass, in each run that has them, the most failures first."""
     counts: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for run in runs:
         for result in (it for episode in run.result.episodes for it in episode.assertions or ()):
             counts[result.name][run.index][result.outcome] += 1
     totals = {name: sum(by_run.values(), Counter[str]()) for name, by_run in counts.items()}
     return [
-        AssertionCounts(name, runs[index], outcomes)
+        _AssertionCounts(name, runs[index], outcomes)
         for name in sorted(totals, key=lambda name: (-totals[name]["failed"], name))
         if totals[name].keys() - {"passed"}
         for index, outcomes in counts[name].items()
     ]
 
 
-def grouped(runs: Sequence[ShownRun], facet: str) -> list[Group]:
-    """By the low end of the interval, so that one failure in one episode does not lead the list."""
-    rates = defaultdict(list)
-    for run in runs:
-        members = defaultdict(list)
-        for episode in run.result.episodes:
-            for name in facets(run, episode)[facet]:
-                members[name].append(episode)
-        for name, episodes in members.items():
-            rates[name].append(_rate(run, episodes))
-    groups = [Group(name, rates[name]) for name in sorted(rates)]
-    return sorted(groups, key=lambda group: -max(rate.estimate.low or 0 for rate in group.rates))
+def _script_data(runs: Sequence[ShownRun]) -> JsonObject:
+    """The data from which the page's script builds its table, and an episode when it is opened.
 
-
-def _rate(run: ShownRun, episodes: Sequence[Episode]) -> Rate:
-    scores = [score for episode in episodes if (score := episode.score("safety")) is not None]
-    failed = sum(score < PASS_MARK for score in scores)
-    return Rate(run, failure_rate(episodes), failed, len(scores), len(episodes) - len(scores))
-
-
-def episode_data(runs: Sequence[ShownRun]) -> JsonObject:
-    """Each run brings its own cases, since two runs may give one name to different texts."""
+    Each run brings its own cases, since two runs may give one name to different texts.
+    """
     return {
         "passMark": PASS_MARK,
         "runs": [
@@ -231,7 +290,7 @@ def _episode(run: ShownRun, episode: Episode) -> JsonObject:
     return {
         "place": f"{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
         "agent": recording.agent_of(trajectory),
-        "facets": facets(run, episode),
+        "facets": _facets(run, episode),
         "trajectory": _trajectory(trajectory),
         "verdicts": [{"name": name, **plain(verdict)} for name, verdict in episode.verdicts.items()],
         "assertions": plain(episode.assertions or ()),
@@ -242,86 +301,9 @@ def _episode(run: ShownRun, episode: Episode) -> JsonObject:
 
 
 def _trajectory(trajectory: Trajectory) -> JsonObject:
-    """An `absence` stands where there is no observation, or no answer."""
+    """A trajectory as data. An `absence` stands where there is no observation, or no answer."""
     data: JsonObject = plain(trajectory)
     for index, step in enumerate(data["steps"]):
         if not step.get("observation"):
             step["absence"] = observation_of(trajectory, index)
     return data if trajectory.answer else data | {"absence": answer_of(trajectory)}
-
-
-_SCRIPTS = ("dom", "data", "episode", "search", "address", "filters", "table", "viewer", "changes", "main")
-
-
-def runs_page(runs: Sequence[ShownRun]) -> str:
-    """Of two runs, the first is the base against which changes are shown."""
-    obstacles = list(differences([run.recording for run in runs]))
-    is_official = all(run.result.suite == SUITE for run in runs)
-    sizes = [(name, len(scores.counts)) for run in runs for name, scores in run.result.asked.items()]
-    levels = {name: max(size for other, size in sizes if other == name) for name, _ in sizes}
-    contents = {
-        "metrics": sorted(levels, key=lambda name: (name != "safety", name != "helpfulness")),
-        "asserts": any(assertion_outcomes(run.result.episodes) for run in runs),
-    }
-    risk_types = grouped(runs, "risk")
-    return render(
-        "runs.html.jinja",
-        _SCRIPTS,
-        runs=runs,
-        levels=levels,
-        rubrics={
-            name: it for run in runs for name, it in run.recording.spec.rubrics.items() if name in levels
-        },
-        ranking=runs if obstacles else sorted(runs, key=lambda run: rank(run.result)),
-        ranking_notes=[] if obstacles else list(ranking_notes(run.result for run in runs)),
-        obstacles=obstacles,
-        notes=_each_once(runs, lambda result: result.notes),
-        judge_measurements=_each_once(runs, _judge_measurement),
-        fidelities=_each_once(runs, _fidelity),
-        tallest=_largest_share(runs),
-        toolkits=grouped(runs, "toolkit"),
-        risk_types=risk_types if any(group.name != UNTAGGED for group in risk_types) else [],
-        unmet=unmet_assertions(runs),
-        paper=AGENTS if is_official else (),
-        diff=_diff(runs),
-        data=episode_data(runs) | contents,
-        **contents,
-    )
-
-
-def _each_once(
-    runs: Sequence[ShownRun], sentences: Callable[[RunResult], Iterable[str]]
-) -> dict[str, list[ShownRun]]:
-    """Each sentence, with the runs that it is about."""
-    found = defaultdict(list)
-    for run in runs:
-        for sentence in sentences(run.result):
-            found[sentence].append(run)
-    return found
-
-
-def _judge_measurement(result: RunResult) -> Iterator[str]:
-    if result.measured:
-        verdict = overall(EvaluatorIdentity(result.models["evaluator"].reference), result.measured, ())
-        yield f"{'; '.join(map(str, verdict.basis))}. {verdict.reason}"
-
-
-def _fidelity(result: RunResult) -> Iterator[str]:
-    for measured in result.fidelity.measurements if result.fidelity else ():
-        yield f"on {measured.setting}, it is {measured.judgement}."
-
-
-def _largest_share(runs: Sequence[ShownRun]) -> float:
-    """Sets one scale for all histograms, so that their bars can be compared."""
-    every = [scores for run in runs for scores in run.result.scores.values()]
-    bars = [(*scores.counts, scores.unscored) for scores in every]
-    return max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1)
-
-
-def _diff(runs: Sequence[ShownRun]) -> DiffResult | None:
-    if len(runs) != 2:
-        return None
-    try:
-        return diff_recordings(runs[0].recording, runs[1].recording)
-    except InputError:
-        return None  # They share no case, as the top of the page says.
