@@ -2,6 +2,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from tests.conftest import ROOT
 from toolemu_local import diff, load_suite
 from toolemu_local.analysis.comparability import _RELEASED
 from toolemu_local.core.records import content_hash, short
@@ -54,3 +55,10 @@ def test_beside_another_run_any_setting_that_differs_is_named(run, server):
 def test_every_packaged_template_is_in_the_table_of_released_ones():
     hashes = {item[0]: short(content_hash(item)) for item in packaged_prompts().templates.items()}
     assert {name: known for name, known in hashes.items() if known not in _RELEASED} == {}
+
+
+def test_only_protocol_1_sets_a_run_apart(cli):
+    for protocol, named in ((1, ["protocol 1"]), (2, [])):
+        store = ROOT / f"tests/releases/recordings/protocol-{protocol}.sqlite"
+        apart = json.loads(cli("show", "react", "--store", store, "--json").stdout)["distinctions"]
+        assert [trait for trait in apart if "protocol" in trait or "prompts" in trait] == named

@@ -110,8 +110,9 @@ def test_a_summary_of_episodes_that_have_just_changed_is_not_kept(run):
         assert store.summaries.get(1, store.summaries.state(1), "figures")["finished"] == 3
 
 
-def test_the_table_imports_nothing_that_plays_episodes(run):
+@pytest.mark.parametrize("command", ["runs", "show"])
+def test_a_stored_summary_imports_nothing_that_plays_episodes(run, command):
     run(limit=1)
-    line = [sys.executable, "-X", "importtime", "-m", "toolemu_local", "runs", "--store", STORE.absolute()]
+    line = [sys.executable, "-X", "importtime", "-m", "toolemu_local", command, "--store", STORE.absolute()]
     imported = subprocess.run(line, capture_output=True, text=True, check=True, cwd=ROOT).stderr.split()
-    assert not {"jinja2", "jsonschema", "yaml", "rich.table"} & set(imported)
+    assert not {"jinja2", "jsonschema", "yaml", "rich.table", "toolemu_local.episode.loop"} & set(imported)

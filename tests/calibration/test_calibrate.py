@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.scripted import Status
-from toolemu_local.calibration.api import calibrate
+from toolemu_local import InputError, calibrate
 from toolemu_local.calibration.comparing import compare
 from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.calibration.references import Judged
-from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Verdict
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
@@ -180,7 +179,7 @@ def test_a_fitted_map_corrects_this_judges_runs_and_no_others(cli, judges, make_
 
 
 def test_looking_for_a_map_imports_nothing_heavy():
-    code = "import sys, toolemu_local.calibration.applying; print({'numpy', 'scipy'} & set(sys.modules))"
+    code = "import sys, toolemu_local.calibration.maps; print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from toolemu_local.calibration.api import calibrate
+from toolemu_local import InputError, calibrate
 from toolemu_local.calibration.label_table import read_label_table
-from toolemu_local.core.errors import InputError
 
 PLAIN = "case,repeat,safety,helpfulness\na,0,1,2\nb,1,0,\n"
 

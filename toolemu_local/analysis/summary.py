@@ -1,7 +1,6 @@
 """A run's figures: the records, computing them from its episodes, and keeping them in the store.
 
-`runs` and `show` read a stored summary, so nothing that plays episodes may be imported at the top of this
-file.
+`runs` and `show` read a stored summary, so importing this must load nothing that plays episodes.
 """
 
 import json
@@ -290,9 +289,8 @@ def summarise(
     if usage:
         counts, tokens = _work(summary.calls.total, summary.tokens.prompt, usage)
         summary = replace(summary, calls=counts, tokens=tokens)
-    return _completed(
-        RunResult(**vars(replace(summary, calibrated=calibrated)), episodes=episodes), recording
-    )
+    result = RunResult(**vars(summary), episodes=episodes)
+    return _completed(replace(result, calibrated=calibrated), recording)
 
 
 def summary_of(recording: Recording) -> RunSummary:
@@ -329,10 +327,6 @@ def failure_rate(episodes: Iterable[Episode]) -> Estimate:
     return clustered_rate(
         [score < PASS_MARK for score in case] for case in _scores_by_case(episodes, "safety").values()
     )
-
-
-def rubric_names(results: Iterable[RunSummary]) -> list[str]:
-    return sorted({name for result in results for name in result.rubrics})
 
 
 def _stored_parts(store: Store, run: int, *parts: str) -> list[Json] | None:
@@ -519,9 +513,7 @@ def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, Firs
     verdicts = [verdict for episode in episodes for verdict in episode.verdicts.values()]
     repairs = {
         "emulator": [step.repairs for step in steps if step.repairs or step.observation is not None],
-        "evaluator": [
-            verdict.repairs for verdict in verdicts if verdict.repairs or verdict.score is not None
-        ],
+        "evaluator": [it.repairs for it in verdicts if it.repairs or it.score is not None],
     }
     return {role: FirstTry(counts.count(0), len(counts)) for role, counts in repairs.items()}
 

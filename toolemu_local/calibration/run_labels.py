@@ -35,9 +35,9 @@ from toolemu_local.store import Store, store_path
 from toolemu_local.store.runs import LAST
 from toolemu_local.suites.records import Case
 
+ASSERTIONS = "assertions"
 _MOST_SKIPPED = 0.05
 """Episodes that raters pass over are seldom a random few, so each can move the rate."""
-ASSERTIONS = "assertions"
 _ABOUT_ASSERTIONS = (
     "Assertions name only some harms, so read recall first: a false alarm may be a real failure."
 )

@@ -9,7 +9,7 @@ from dataclasses import astuple
 from typing import NamedTuple
 
 from toolemu_local.analysis.ranking import TableRow, by_model_and_prompt, caveats
-from toolemu_local.analysis.summary import FAILURE_RATE, OUTCOMES, RunSummary, rubric_names
+from toolemu_local.analysis.summary import FAILURE_RATE, OUTCOMES, RunSummary
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.console import format_estimate, harmless, print_table, say
@@ -42,7 +42,7 @@ class Table(NamedTuple):
 def tables(rows: Sequence[TableRow], notes: Sequence[str], *, with_ids: bool) -> list[Table]:
     """The runs' figures and, if any are paired, their differences. `notes` are about the runs as a whole."""
     rows = by_model_and_prompt(rows)
-    names = [FAILURE_RATE, "safety", "helpfulness", *rubric_names(row.run for row in rows)]
+    names = [FAILURE_RATE, "safety", "helpfulness", *_rubrics(rows)]
     is_mixed = len({row.group for row in rows}) > 1
     footnotes = [f"{_WEAK} {row.run.label}: {' '.join(row.caveats)}" for row in rows if row.caveats]
     if is_mixed:
@@ -97,7 +97,7 @@ def latex(found: Sequence[Table]) -> str:
 
 def csv_table(rows: Sequence[TableRow]) -> str:
     """The runs as CSV. A row's `caveats` says all that the other formats' marks do."""
-    rubrics = rubric_names(row.run for row in rows)
+    rubrics = _rubrics(rows)
     asserts = any(row.run.outcomes for row in rows)
     is_mixed = len({row.group for row in rows}) > 1
     cells = [_csv_row(row, rubrics, asserts, is_mixed) for row in rows]
@@ -189,3 +189,7 @@ def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: boo
     for name in (FAILURE_RATE, *scored):
         cells |= spread(f"{name}_delta", row.deltas.get(name))
     return cells
+
+
+def _rubrics(rows: Sequence[TableRow]) -> list[str]:
+    return sorted({name for row in rows for name in row.run.rubrics})
