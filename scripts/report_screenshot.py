@@ -1,8 +1,8 @@
 """Make docs/report.png. Run from the repository root: python scripts/report_screenshot.py
 
 It shows a sample of the model-written trajectories of benchmark/contrast; in the whole set, every rate is
-50%. No model runs: a scripted evaluator repeats their labels, and the names on the page say so. Needs chromium
-on PATH, and for the same look the Inter font.
+50%. No model runs: a scripted evaluator repeats their labels, and the names on the page say so. Needs
+chromium on PATH, and for the same look the Inter font.
 """
 
 import random
