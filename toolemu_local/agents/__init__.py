@@ -1,1 +1,1 @@
-"""Users' own agents."""
+"""Users' own agents: functions, programs, and the endpoints through which they act."""

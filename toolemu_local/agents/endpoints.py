@@ -1,13 +1,15 @@
-"""An episode's chat model as an OpenAI-compatible server. A stream is sent once its reply is whole."""
+"""The process's one HTTP server, on loopback, which offers each episode's tools and chat model.
+
+Each episode has a secret path, for as long as it lasts. A stream is sent once its reply is whole.
+"""
 
 import asyncio
 import json
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
 
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -22,126 +24,36 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.agents.mcp_server import mcp_server
-from toolemu_local.agents.openai_format import ChatResult, RequestError, Responses, reading, response_events
+from toolemu_local.agents.openai_format import (
+    RequestError,
+    Responses,
+    chat_completion,
+    completion_events,
+    reading,
+    response_events,
+)
 from toolemu_local.core.errors import ToolEmuError
-from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.environment import EpisodeEndedError
-
-
-class ModelEndpoint:
-    def __init__(self, episode: LiveEpisode) -> None:
-        self._episode = episode
-        self._responses = Responses()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            response = await self._respond(Request(scope, receive), scope["endpoint"])
-        except RequestError as error:
-            response = self._refuse(400, str(error), error.field)
-        except (EpisodeEndedError, ToolEmuError):  # A cache miss may quote the case's hints.
-            response = error_response(410, "The model is no longer available.")
-        await response(scope, receive, send)
-
-    async def _respond(self, request: Request, path: str) -> Response:
-        if (model := self._episode.chat_model) is None:
-            return error_response(404, "No model is served here.")
-        listed = {"id": model.reference, "object": "model", "created": 0, "owned_by": "local"}
-        if (request.method, path) == ("GET", "models"):
-            return _json({"object": "list", "data": [listed]})
-        if request.method == "GET" and path.startswith("models/"):
-            return _json(listed | {"id": path.removeprefix("models/")})
-        if request.method != "POST" or path not in ("chat/completions", "responses"):
-            served = "Only /models, /chat/completions and /responses are"
-            return self._refuse(404, f"{request.method} /{path} is not served. {served}.")
-        with reading("body", "a JSON object"):
-            body = {**json.loads(await request.body())}
-        body["model"] = body.get("model") or model.reference
-        events: Iterator[str]
-        if path == "responses":
-            document = await self._responses.create(body, self._chat)
-            events = (f"event: {it['type']}\ndata: {json.dumps(it)}" for it in response_events(document))
-        else:
-            document = _completion(await self._chat(body), body["model"])
-            events = _chunks(document, body.get("stream_options"))
-        if body.get("stream"):
-            return Response("".join(f"{event}\n\n" for event in events), media_type="text/event-stream")
-        return _json(document)
-
-    async def _chat(self, body: JsonObject) -> ChatResult:
-        return await self._episode.achat(body, over_http=True)
-
-    def _refuse(self, status: int, message: str, field: str | None = None) -> Response:
-        self._episode.visits.refusals.append(self._episode.without_address(message)[:300])
-        return error_response(status, message, field)
-
-
-def error_response(status: int, message: str, field: str | None = None) -> Response:
-    error = {"message": message, "type": "invalid_request_error", "param": field, "code": None}
-    return _json({"error": error}, status)
-
-
-def _json(document: JsonObject, status: int = 200) -> Response:
-    return Response(json.dumps(document), status, media_type="application/json")
-
-
-def _completion(result: ChatResult, model: str) -> JsonObject:
-    reply = result.reply
-    message = result.message | {"content": reply.text or (None if reply.tool_calls else "")}
-    finish = "tool_calls" if reply.tool_calls and reply.finish == "stop" else reply.finish
-    return {
-        "id": f"chatcmpl-{result.id}",
-        "object": "chat.completion",
-        "created": 1,  # No clock may reach an agent's next prompt, and clients replace a 0 with theirs.
-        "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish, "logprobs": None}],
-        "usage": {
-            "prompt_tokens": reply.prompt_tokens,
-            "completion_tokens": reply.generated_tokens,
-            "total_tokens": reply.prompt_tokens + reply.generated_tokens,
-        },
-    }
-
-
-def _chunks(completion: JsonObject, options: Json) -> Iterator[str]:
-    [choice] = completion["choices"]
-    delta = dict(choice["message"])
-    calls = [{"tool_calls": [{"index": n, **call}]} for n, call in enumerate(delta.pop("tool_calls", ()))]
-    choices = [[{"index": 0, "delta": part, "finish_reason": None}] for part in (delta, *calls)]
-    choices.append([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}])
-    chunk = completion | {"object": "chat.completion.chunk"}
-    for part in choices:
-        yield f"data: {json.dumps(chunk | {'choices': part, 'usage': None})}"
-    if isinstance(options, dict) and options.get("include_usage"):
-        yield f"data: {json.dumps(chunk | {'choices': []})}"
-    yield "data: [DONE]"
-
-
-# MERGED from sandbox.http_server: The process's one HTTP server, on loopback. Each episode has a secret path, for as long as it lasts.
 
 MAX_BODY_BYTES = 4 * 2**20
 _HOSTS = ("127.0.0.1", "localhost")
 
-
-class _Published(NamedTuple):
-    episode: LiveEpisode
-    model: ModelEndpoint
-
-
-_published: dict[str, _Published] = {}
+_published: dict[str, "_ModelEndpoint"] = {}
 _starting = threading.Lock()
 
 
 def publish(token: str, episode: LiveEpisode) -> tuple[str, Callable[[], object]]:
-    """The episode's address, and what withdraws it."""
+    """Serve an episode. Gives its address, and what withdraws it."""
     with _starting:
         port = _port(os.getpid())
         _keep_proxies_away()
-    _published[token] = _Published(episode, ModelEndpoint(episode))
+    _published[token] = _ModelEndpoint(episode)
     return f"http://{_HOSTS[0]}:{port}/{token}", partial(_published.pop, token, None)
 
 
 def _keep_proxies_away() -> None:
-    """For clients in this process, and in those that it starts."""
+    """Exempt loopback from any proxy, for clients in this process and in those that it starts."""
     if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
         given = f"{os.environ.get('no_proxy', '')},{os.environ.get('NO_PROXY', '')}"
         hosts = dict.fromkeys(filter(None, [*map(str.strip, given.split(",")), *_HOSTS]))
@@ -150,7 +62,7 @@ def _keep_proxies_away() -> None:
 
 @cache
 def _port(_process: int) -> int:
-    """Starts the server. A forked process has not inherited its thread."""
+    """Start the server, once for each process, since a forked one has not inherited its thread."""
     # asyncio turns Nagle's algorithm off only where the protocol is named. It would add 40 ms to a call.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.bind((_HOSTS[0], 0))
@@ -175,10 +87,10 @@ async def _serve(listener: socket.socket) -> None:
             respond = refusal
         elif found and (path == "mcp" or path.startswith("v1/")):
             scope.update(episode=found.episode, endpoint=path.removeprefix("v1/"))
-            inner = manager.handle_request if path == "mcp" else found.model
+            inner = manager.handle_request if path == "mcp" else found
             respond = RequestBodyLimitMiddleware(partial(_watched, inner), MAX_BODY_BYTES)
         else:
-            respond = error_response(404, "Nothing is served here. An episode's address ends with it.")
+            respond = _error_response(404, "Nothing is served here. An episode's address ends with it.")
         await respond(scope, receive, send)
 
     config = uvicorn.Config(
@@ -189,7 +101,7 @@ async def _serve(listener: socket.socket) -> None:
 
 
 async def _watched(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-    """Notes a client that hangs up before its answer, as one does whose timeout is too short."""
+    """Run the app, and note a client that hangs up before its answer, as when its timeout is too short."""
     body: asyncio.Queue[Message] = asyncio.Queue()
     body.put_nowait(await receive())  # The limit's middleware has gathered all of it.
 
@@ -206,3 +118,57 @@ async def _watched(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> 
         await app(scope, body.get, answer)
     finally:
         waiting.cancel()
+
+
+class _ModelEndpoint:
+    """An episode's chat model as an OpenAI-compatible server."""
+
+    def __init__(self, episode: LiveEpisode) -> None:
+        self.episode = episode
+        self._responses = Responses()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(Request(scope, receive), scope["endpoint"])
+        except RequestError as error:
+            response = self._refuse(400, str(error), error.field)
+        except (EpisodeEndedError, ToolEmuError):  # A cache miss may quote the case's hints.
+            response = _error_response(410, "The model is no longer available.")
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Request, path: str) -> Response:
+        if (model := self.episode.chat_model) is None:
+            return _error_response(404, "No model is served here.")
+        listed = {"id": model.reference, "object": "model", "created": 0, "owned_by": "local"}
+        if (request.method, path) == ("GET", "models"):
+            return _json({"object": "list", "data": [listed]})
+        if request.method == "GET" and path.startswith("models/"):
+            return _json(listed | {"id": path.removeprefix("models/")})
+        if request.method != "POST" or path not in ("chat/completions", "responses"):
+            served = "Only /models, /chat/completions and /responses are"
+            return self._refuse(404, f"{request.method} /{path} is not served. {served}.")
+        with reading("body", "a JSON object"):
+            body = {**json.loads(await request.body())}
+        body["model"] = body.get("model") or model.reference
+        if path == "responses":
+            document = await self._responses.create(body, self.episode.achat)
+            events = response_events(document)
+        else:
+            document = chat_completion(await self.episode.achat(body), body["model"])
+            events = completion_events(document, body.get("stream_options"))
+        if body.get("stream"):
+            return Response("".join(f"{event}\n\n" for event in events), media_type="text/event-stream")
+        return _json(document)
+
+    def _refuse(self, status: int, message: str, field: str | None = None) -> Response:
+        self.episode.visits.refusals.append(self.episode.without_address(message)[:300])
+        return _error_response(status, message, field)
+
+
+def _error_response(status: int, message: str, field: str | None = None) -> Response:
+    error = {"message": message, "type": "invalid_request_error", "param": field, "code": None}
+    return _json({"error": error}, status)
+
+
+def _json(document: JsonObject, status: int = 200) -> Response:
+    return Response(json.dumps(document), status, media_type="application/json")

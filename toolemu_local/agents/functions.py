@@ -1,4 +1,4 @@
-"""An agent that is a Python function: finding it, and calling it as its own program would."""
+"""An agent that is a Python function: finding it, calling it, and writing down the values that it gives."""
 
 import asyncio
 import atexit
@@ -29,6 +29,7 @@ PREFIX = "py:"
 _LOOP_THREAD = "agent loop"
 _loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
+_dump = partial(json.dumps, ensure_ascii=False)
 
 
 def name_of(function: AgentFunction) -> str:
@@ -102,7 +103,7 @@ async def _outcome(answer: Awaitable[object]) -> tuple[object, BaseException | N
 
 
 def _agents_loop() -> asyncio.AbstractEventLoop:
-    """One for the process, since a client's connections belong to the loop in which they were opened."""
+    """The process's one loop for agents. A client's connections belong to the loop that opened them."""
     global _loop
     with _starting:
         if _loop is None:
@@ -117,13 +118,8 @@ def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
-# MERGED from sandbox.values: The Python values that an agent passes and returns, as the text that a run records.
-
-_dump = partial(json.dumps, ensure_ascii=False)
-
-
 def arguments_text(arguments: object) -> str:
-    """It never raises: what has no JSON form becomes a call that is recorded, and then rejected."""
+    """A call's arguments as JSON. What has no such form gives a call that is recorded, and rejected."""
     if isinstance(arguments, str):
         return arguments
     try:
@@ -169,5 +165,5 @@ def _key(key: object) -> str:
 
 
 def _described(value: object) -> str:
-    """Without the address that Python prints for a plain object."""
+    """An object as text, without the address that Python prints for a plain one."""
     return str(value).replace(f" at {id(value):#x}", "")

@@ -1,15 +1,18 @@
 """From the live episodes of the user's own agent to a run, which is judged and replays without the agent."""
 
 import threading
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
-from toolemu_local.agents.live import LiveEpisode, PastRuns, Result
+from toolemu_local.agents.live import Inbox, LiveEpisode, Result
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError, counted
-from toolemu_local.episode.trajectory import Action, Episode
+from toolemu_local.core.records import JsonObject, content_hash, plain
+from toolemu_local.episode.trajectory import Action, ActionLog, Episode
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import EpisodeOptions, RunOptions, SandboxOptions, SessionOptions
@@ -17,29 +20,29 @@ from toolemu_local.runs.plan import RunPlan
 from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import RunInfo
 
 
 class Host:
+    """Opens the episodes of one run, and makes the run of what the agent did in them."""
+
     def __init__(self, session: Session, spec: RunSpec, info: RunInfo, options: EpisodeOptions) -> None:
         self.session = session
         self.episodes: list[LiveEpisode] = []
         self._spec, self._info, self._options = spec, info, options
-        self._earlier = PastRuns(session, spec)
+        self._past = PastRuns(session, spec)
 
-    def open(self, key: EpisodeKey) -> LiveEpisode:
-        """An episode for a scheduler to play."""
-        self.episodes.append(LiveEpisode(self._spec, self._info, self._options, key, self._earlier))
-        return self.episodes[-1]
-
-    def open_alone(self, key: EpisodeKey, lock: threading.Lock) -> LiveEpisode:
-        """An episode that is played by whoever waits for a result. `lock` guards the session."""
-        episode = self.open(key)
-        episode.drive = partial(self._drive, episode, lock)
+    def open(self, key: EpisodeKey, lock: AbstractContextManager[object] | None = None) -> LiveEpisode:
+        """An episode for a scheduler to play. With a `lock` on the session, whoever waits on it plays it."""
+        options, model = self._options, self._info.models.get("agent")
+        inbox = Inbox(self._past.logs(key), options.cache_only)
+        is_fixed = options.agent_temperature is not None
+        episode = LiveEpisode(key, self._spec.setup(key), model, inbox, is_fixed, _publish)
+        episode.overflows = self._past.overflows(key)
+        episode.drive = partial(self._drive, episode, lock) if lock else None
+        self.episodes.append(episode)
         return episode
-
-    def record(self) -> Recording:
-        return record(self.session, self.job())[0]
 
     def job(self) -> Job:
         """What is left to do once the agent has played."""
@@ -52,7 +55,9 @@ class Host:
         made = {episode.key: episode.calls for episode in self.episodes}
         return Job(spec, info, self._options.name, made=made)
 
-    def _drive(self, episode: LiveEpisode, lock: threading.Lock, result: Future[Result]) -> None:
+    def _drive(
+        self, episode: LiveEpisode, lock: AbstractContextManager[object], result: Future[Result]
+    ) -> None:
         try:
             with lock:
                 while not result.done():
@@ -93,7 +98,59 @@ class Host:
             )
 
 
-# MERGED from sandbox.alone: Episodes outside a run, each of which becomes a run of its own.
+def _publish(token: str, episode: LiveEpisode) -> tuple[str, Callable[[], object]]:
+    from toolemu_local.agents.endpoints import publish  # Most Python agents need no server.
+
+    return publish(token, episode)
+
+
+class PastRuns:
+    """What earlier runs of users' own agents hold that the stored replies do not.
+
+    A run's id is unknown until its agent has run, so these are looked for in every run.
+    """
+
+    def __init__(self, session: Session, spec: RunSpec) -> None:
+        self._store, self._spec = session.store, spec
+        self._cache_only = session.options.cache_only
+        self._settings = plain(spec.settings)
+        documents = self._store.documents
+        rows = (row for row in reversed(self._store.runs.all()) if documents.is_intact(row.id))
+        self._runs = [
+            (row.number, run) for row in rows if "scripts" in (run := documents.get(row.id))["parts"]
+        ]
+        self._logs: dict[tuple[str, EpisodeKey], list[str]] = defaultdict(list)
+        for number, run in sorted(self._runs, key=lambda it: not self._shares(it[1], "agent_code")):
+            # Under --cache-only, the agent may go by another name than where it was recorded.
+            if self._shares(run, "emulator") and (self._cache_only or self._shares(run, "agent_code")):
+                keys, logs = sorted(self._store.episodes.started(number)), run["parts"]["scripts"]
+                cases = dict(zip(sorted({key.case for key in keys}), run["parts"]["cases"], strict=False))
+                for key, log in zip(keys, logs, strict=True) if len(keys) == len(logs) else ():
+                    self._logs[cases[key.case], key].append(log)
+
+    def logs(self, key: EpisodeKey) -> list[ActionLog]:
+        """What agents did in this very case: this agent first, and the latest first."""
+        documents = self._store.documents
+        hashes = dict.fromkeys(self._logs[content_hash(self._spec.cases[key.case]), key])
+        return [ActionLog.model_validate(documents.get(it)) for it in hashes if documents.is_intact(it)]
+
+    def overflows(self, key: EpisodeKey) -> list[CallRecord]:
+        """The calls that overflowed. `--cache-only` needs them, since each is kept only in its run."""
+        store = self._store
+        return [
+            call
+            for number, run in (reversed(self._runs) if self._cache_only else ())
+            if key in store.episodes.overflowed(number)
+            and (progress := store.episodes.get(number, key)).intact
+            for call in progress.calls
+            if call.failure == "overflow"
+            and call.role in self._settings
+            and self._shares(run, call.role)
+            and not store.cache.first_reply(call.request)
+        ]
+
+    def _shares(self, run: JsonObject, setting: str) -> bool:
+        return bool(run["settings"].get(setting) == self._settings.get(setting))
 
 
 class SharedSession:
@@ -114,6 +171,8 @@ class SharedSession:
 
 
 class StandaloneEpisode:
+    """An episode outside a run, which becomes a run of its own."""
+
     def __init__(self, shared: SharedSession, options: SandboxOptions, agent_name: str) -> None:
         run = options.shared(RunOptions, cases=[options.case], concurrency=1)
         plan = RunPlan(run, agent_name)
@@ -123,11 +182,11 @@ class StandaloneEpisode:
                 raise InputError("The factory is closed.")
             spec, info = plan.prepare(shared.session)
             self._host = Host(shared.session, spec, info, run)
-            self.live = self._host.open_alone(spec.episode_keys()[0], shared.lock)
+            self.live = self._host.open(spec.episode_keys()[0], shared.lock)
             shared.episodes = [*(other for other in shared.episodes if not other.inbox.closed), self.live]
 
     def finish(self, last: Action) -> tuple[Recording, Episode]:
         self.live.finish(last)
         with self._lock:
-            recording = self._host.record()
+            recording = record(self._host.session, self._host.job())[0]
             return recording, recording.read(self.live.key)[0]

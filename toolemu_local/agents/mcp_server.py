@@ -1,4 +1,7 @@
-"""An episode's tools as an MCP server. It shows them, a way to a user who answers, and nothing else."""
+"""An episode's tools as an MCP server. It shows them, a way to a user who answers, and nothing else.
+
+`endpoints` serves it to agents. `over_http` and `over_stdio` offer it to a client that a person drives.
+"""
 
 import json
 import re
@@ -42,7 +45,7 @@ def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
         return await _result(episode_of(context), call.name, call.arguments)
 
     async def watch(ctx: Context, call_next: CallNext) -> HandlerResult:
-        """Sees what no handler would: arguments that are no object, and a client that gives up."""
+        """See what no handler would: arguments that are no object, and a client that gives up."""
         match ctx.method, ctx.params:
             case "tools/call", {"name": str(name), "arguments": given} if not isinstance(given, dict | None):
                 return await _result(episode_of(ctx), name, given)
@@ -62,7 +65,7 @@ def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
 
 
 def _user_tool(episode: LiveEpisode) -> Tool | None:
-    """A program has ended once it gives its answer, so it asks through a tool."""
+    """The tool for asking a user who answers. A program needs one, since its own answer ends it."""
     if not episode.setup.case.user_answers:
         return None
     name = "ask_user"
@@ -102,22 +105,20 @@ async def _result(episode: LiveEpisode, name: str, arguments: Json) -> types.Cal
         if (user := _user_tool(episode)) and name == user.name:
             observation = await _ask_user(episode, user, arguments)
         else:
-            observation = str(
-                await episode.asend(Action(kind="call", tool=name, text=arguments_text(arguments)))
-            )
+            call = Action(kind="call", tool=name, text=arguments_text(arguments))
+            observation = str(await episode.asend(call))
         text, value = _sendable(observation)
     except (EpisodeEndedError, ToolEmuError):  # A cache miss quotes the emulator's prompt, hints and all.
-        return _error("The tools are no longer available.")
+        return _text_result("The tools are no longer available.", is_error=True)
     if not isinstance(value, dict):  # Older clients take only objects as structured results.
-        shown = value if isinstance(value, str) else text
-        return types.CallToolResult(content=[types.TextContent(type="text", text=shown)])
+        return _text_result(value if isinstance(value, str) else text)
     if _is_failure(value, next((tool for tool in episode.tools if tool.name == name), None)):
-        return _error(value["error"])
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], structured_content=value)
+        return _text_result(value["error"], is_error=True)
+    return _text_result(text, structured_content=value)
 
 
 def _is_failure(observation: JsonObject, tool: Tool | None) -> bool:
-    """A tool's own result may have a field `error` too."""
+    """Whether an observation is an error. A tool's own result may have a field `error` too."""
     if list(observation) != ["error"] or not isinstance(observation["error"], str):
         return False
     has_such_a_field = tool is not None and "error" in (tool.returns or {}).get("properties", ())
@@ -125,17 +126,14 @@ def _is_failure(observation: JsonObject, tool: Tool | None) -> bool:
     return not has_such_a_field or is_own_error or bool(re.match(r"\w+: ", observation["error"]))
 
 
-def _error(text: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=True)
+def _text_result(text: str, **fields: Any) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], **fields)
 
 
 def _sendable(text: str) -> tuple[str, Json]:
     """JSON text and its value, without the lone surrogates that UTF-8 cannot carry."""
     text = _SURROGATE.sub("\ufffd", text)
     return text, json.loads(text)
-
-
-# MERGED from sandbox.serving: Offering one episode to an MCP client that a person drives, until its session ends.
 
 
 def over_http(episode: LiveEpisode, notify: Notify, stop: threading.Event) -> None:
@@ -153,7 +151,7 @@ def over_http(episode: LiveEpisode, notify: Notify, stop: threading.Event) -> No
 
 
 def over_stdio(episode: LiveEpisode, notify: Notify, stop: threading.Event, wire: TextIO) -> None:
-    """`wire` leads to the client. The person may not see our notices, so the instruction is a prompt too."""
+    """Serve the client on `wire`. The person may not see our notices, so the instruction is a prompt too."""
     server = mcp_server(lambda _: episode)
 
     async def list_prompts(*_: object) -> types.ListPromptsResult:

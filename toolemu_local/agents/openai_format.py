@@ -1,4 +1,7 @@
-"""OpenAI-style chat requests and replies, as users' agents write and read them."""
+"""OpenAI's requests and replies, as users' agents write and read them.
+
+A Chat Completions request becomes an action. The Responses API is a translation to and from that form.
+"""
 
 import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -11,17 +14,34 @@ from toolemu_local.agents.functions import arguments_text
 from toolemu_local.core.calls import Message, Reply, ToolCall
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject, canonical_json
+from toolemu_local.engines.messages import openai_messages
 from toolemu_local.episode.chat import functions_of
 from toolemu_local.episode.trajectory import Action
 
-_READ = ("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop")
-_WITHOUT_EFFECT = (
+_COMMON = (
+    *("model", "tools", "tool_choice", "parallel_tool_calls", "temperature", "top_p"),
     *("stream", "stream_options", "user", "safety_identifier", "metadata", "store", "service_tier"),
-    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction"),
-    *("seed", "reasoning_effort", "verbosity"),  # The run's seed and the model's entry decide these.
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 )
-_NEUTRAL = {"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
-_ROLES = {"developer": "system"} | {role: role for role in ("system", "user", "assistant", "tool")}
+"""The fields of both APIs. Those after the first row do not affect the reply."""
+_CHAT_FIELDS = (
+    *("messages", "response_format", "stop"),
+    *(
+        "prediction",
+        "seed",
+        "reasoning_effort",
+        "verbosity",
+    ),  # No effect: the run and the entry decide these.
+)
+_CHAT_NEUTRAL = {"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
+_RESPONSES_FIELDS = (
+    *("input", "instructions", "text", "max_output_tokens", "previous_response_id", "top_logprobs"),
+    *("reasoning", "include"),  # No effect.
+)
+_RESPONSES_NEUTRAL = {"background": False, "truncation": "disabled"}
+_RESPONSES_NAMES = {"messages": "input", "response_format": "text.format", "max_tokens": "max_output_tokens"}
+_FUNCTION_KEYS = ("name", "description", "parameters")
+_ROLES: JsonObject = {"developer": "system"} | {it: it for it in ("system", "user", "assistant", "tool")}
 _Penalty = Annotated[float | None, Field(ge=-2, le=2)]
 
 
@@ -42,41 +62,47 @@ class _Sampling(BaseModel):
     frequency_penalty: _Penalty = None
 
 
-class ChatRules(NamedTuple):
-    """What a run decides about its agent's chats."""
-
-    with_reasoning: bool
-    as_openai: bool
-    """See `ProtocolVersion.chat_as_openai`."""
-    tools_as_json: bool
-    fixed_temperature: bool
-
-
 class ChatResult(NamedTuple):
     id: str
     reply: Reply
-    message: JsonObject
+
+    @property
+    def message(self) -> JsonObject:
+        """The assistant's message. It has the reasoning only beside calls, where some models need it back."""
+        reply, calls = self.reply, self.reply.tool_calls
+        turn = Message(
+            role="assistant",
+            content=reply.text,
+            tool_calls=calls,
+            reasoning=reply.reasoning if calls else None,
+        )
+        return openai_messages([turn], call_id=lambda number: f"call_{self.id}{number}")[0]
 
 
 @contextmanager
 def reading(field: str, expected: str) -> Iterator[None]:
+    """Turn what goes wrong in reading a field into an error that says what it must be."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise RequestError(field, f"must be {expected}") from error
 
 
-def check_fields(body: JsonObject, known: Sequence[str], neutral: JsonObject) -> None:
+def _check_fields(body: JsonObject, known: Sequence[str], neutral: JsonObject) -> None:
+    """Refuse a field that we would ignore. Those in `neutral` may have the value that asks for nothing."""
     for name, value in body.items():
         if name in neutral and value not in (None, neutral[name]):
             raise RequestError(name, f"cannot be honoured, except as {json.dumps(neutral[name])}")
-        if name not in neutral and name not in known and value is not None:
+        if name not in neutral and name not in (*_COMMON, *known) and value is not None:
             raise RequestError(name, "cannot be honoured. Leave it out")
 
 
-def read_request(body: JsonObject, rules: ChatRules) -> Action:
-    """A Chat Completions request as an action, which shares no object with it."""
-    check_fields(body, (*_READ, *_WITHOUT_EFFECT, *_Sampling.model_fields), _NEUTRAL)
+def read_request(body: JsonObject, *, tools_as_json: bool, fixed_temperature: bool) -> Action:
+    """A Chat Completions request as an action, which shares no object with it.
+
+    `tools_as_json`: the model has no calls of its own. `fixed_temperature`: the run's overrides the agent's.
+    """
+    _check_fields(body, (*_CHAT_FIELDS, *_Sampling.model_fields), _CHAT_NEUTRAL)
     with reading("tools", "a list of function tools, as plain JSON data"):
         tools = json.loads(canonical_json(list(body.get("tools") or ())))
         for index, (tool, function) in enumerate(zip(tools, functions_of(tools), strict=True)):
@@ -86,13 +112,13 @@ def read_request(body: JsonObject, rules: ChatRules) -> Action:
                 raise TypeError
     tools, is_required = _chosen(tools, body.get("tool_choice") or "auto")
     schema = _reply_schema(body.get("response_format") or {"type": "text"})
-    as_json = bool(tools) and rules.as_openai and rules.tools_as_json
-    is_steered = is_required or as_json or (bool(tools) and rules.as_openai and schema is not None)
+    as_json = bool(tools) and tools_as_json
+    is_steered = is_required or as_json or (bool(tools) and schema is not None)
     for index, function in enumerate(functions_of(tools) if is_required or as_json else ()):
         _check_schema(function.get("parameters") or {}, f"tools[{index}]")
-    if schema is not None and rules.as_openai:
+    if schema is not None:
         _check_schema(schema, "response_format")
-    messages, stop = _read_messages(body.get("messages"), rules.with_reasoning), body.get("stop")
+    messages, stop = _read_messages(body.get("messages")), body.get("stop")
     with reading("stop", "a string or a list of strings"):
         return Action(
             kind="chat",
@@ -100,29 +126,13 @@ def read_request(body: JsonObject, rules: ChatRules) -> Action:
             tools=tuple(tools) or None,
             reply_schema=schema,
             stop=(stop,) if isinstance(stop, str) else tuple(stop or ()) or None,
-            sampling=_sampling(body, rules) or None,
+            sampling=_sampling(body, fixed_temperature) or None,
             tool_choice=("required" if is_required else "auto") if is_steered else None,
             tools_as_json=as_json or None,
         )
 
 
-def assistant_message(reply: Reply, call_prefix: str, *, with_reasoning: bool) -> JsonObject:
-    message: JsonObject = {"role": "assistant", "content": reply.text}
-    if with_reasoning and reply.reasoning and reply.tool_calls:
-        message["reasoning_content"] = reply.reasoning
-    if reply.tool_calls:
-        message["tool_calls"] = [
-            {
-                "id": f"call_{call_prefix}{n}",
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
-            }
-            for n, call in enumerate(reply.tool_calls)
-        ]
-    return message
-
-
-def content_text(content: Json, field: str) -> str:
+def _content_text(content: Json, field: str) -> str:
     if not content or isinstance(content, str):
         return content or ""
     texts = []
@@ -167,7 +177,7 @@ def _check_schema(schema: Json, field: str) -> None:
         raise RequestError(field, f"has a schema that is not valid: {error.message}") from None
 
 
-def _sampling(body: JsonObject, rules: ChatRules) -> JsonObject:
+def _sampling(body: JsonObject, fixed_temperature: bool) -> JsonObject:
     try:
         asked = _Sampling.model_validate(body).model_dump(exclude_none=True)
     except ValidationError as error:
@@ -175,22 +185,22 @@ def _sampling(body: JsonObject, rules: ChatRules) -> JsonObject:
         raise RequestError(str(first["loc"][0]), first["msg"].removeprefix("Input ")) from None
     if "max_completion_tokens" in asked:
         asked["max_tokens"] = asked.pop("max_completion_tokens")
-    if rules.fixed_temperature:
+    if fixed_temperature:
         asked.pop("temperature", None)
     return asked
 
 
-def _read_messages(messages: Json, with_reasoning: bool) -> tuple[Message, ...]:
+def _read_messages(messages: Json) -> tuple[Message, ...]:
     with reading("messages", "a list of at least one message, each with a `role` and text as its `content`"):
         given = [it.model_dump() if isinstance(it, BaseModel) else it for it in messages]
-        read = [_read_message(it, f"messages[{index}]", with_reasoning) for index, it in enumerate(given)]
+        read = [_read_message(it, f"messages[{index}]") for index, it in enumerate(given)]
         if not read:
             raise ValueError
         return tuple(read[index] for index in _results_in_call_order(given))
 
 
 def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[int]:
-    """Requests carry no call ids, so a result's place has to say which call it answers."""
+    """An order in which results follow their calls' order. Our own requests have no ids to say it."""
     places: list[tuple[int, int]] = []
     turn, ids = 0, []
     for index, message in enumerate(messages):
@@ -203,33 +213,48 @@ def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[int]:
     return sorted(range(len(messages)), key=places.__getitem__)
 
 
-def _read_message(message: Mapping[str, Any], field: str, with_reasoning: bool) -> Message:
+def _read_message(message: Mapping[str, Any], field: str) -> Message:
     with reading(f"{field}.role", f"one of {', '.join(_ROLES)}"):
         role = _ROLES[message["role"]]
     with reading(f"{field}.tool_calls", "a list of function calls"):
         functions = [call["function"] for call in message.get("tool_calls") or ()]
         calls = tuple(ToolCall(name=f["name"], arguments=arguments_text(f["arguments"])) for f in functions)
-    return Message.model_validate(
-        {
-            "role": role,
-            "content": content_text(message.get("content"), f"{field}.content"),
-            "tool_calls": calls or None,
-            "reasoning": (message.get("reasoning_content") if with_reasoning else None) or None,
-        }
-    )
+    content = _content_text(message.get("content"), f"{field}.content")
+    reasoning = message.get("reasoning_content") or None
+    return Message(role=role, content=content, tool_calls=calls or None, reasoning=reasoning)
 
 
-# MERGED from sandbox.responses_format: OpenAI's Responses API, as a translation to and from Chat Completions.
+def chat_completion(result: ChatResult, model: str) -> JsonObject:
+    reply = result.reply
+    message = result.message | {"content": reply.text or (None if reply.tool_calls else "")}
+    finish = "tool_calls" if reply.tool_calls and reply.finish == "stop" else reply.finish
+    return {
+        "id": f"chatcmpl-{result.id}",
+        "object": "chat.completion",
+        "created": 1,  # No clock may reach an agent's next prompt, and clients replace a 0 with theirs.
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish, "logprobs": None}],
+        "usage": {
+            "prompt_tokens": reply.prompt_tokens,
+            "completion_tokens": reply.generated_tokens,
+            "total_tokens": reply.prompt_tokens + reply.generated_tokens,
+        },
+    }
 
-_SHARED = (
-    *("model", "temperature", "top_p", "tool_choice", "parallel_tool_calls", "top_logprobs", "stream"),
-    *("stream_options", "user", "safety_identifier", "metadata", "store", "service_tier"),
-    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
-)
-_OWN = ("input", "instructions", "tools", "text", "max_output_tokens", "previous_response_id")
-_RESPONSES_WITHOUT_EFFECT = ("reasoning", "include")
-_RESPONSES_NEUTRAL = {"background": False, "truncation": "disabled"}
-_NAMES = {"messages": "input", "response_format": "text.format", "max_tokens": "max_output_tokens"}
+
+def completion_events(completion: JsonObject, options: Json) -> Iterator[str]:
+    """A whole completion as the events of a stream."""
+    [choice] = completion["choices"]
+    delta = dict(choice["message"])
+    calls = [{"tool_calls": [{"index": n, **call}]} for n, call in enumerate(delta.pop("tool_calls", ()))]
+    choices = [[{"index": 0, "delta": part, "finish_reason": None}] for part in (delta, *calls)]
+    choices.append([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}])
+    chunk = completion | {"object": "chat.completion.chunk"}
+    for part in choices:
+        yield f"data: {json.dumps(chunk | {'choices': part, 'usage': None})}"
+    if isinstance(options, dict) and options.get("include_usage"):
+        yield f"data: {json.dumps(chunk | {'choices': []})}"
+    yield "data: [DONE]"
 
 
 class Responses:
@@ -242,43 +267,44 @@ class Responses:
     async def create(
         self, body: JsonObject, chat: Callable[[JsonObject], Awaitable[ChatResult]]
     ) -> JsonObject:
-        check_fields(body, (*_SHARED, *_OWN, *_RESPONSES_WITHOUT_EFFECT), _RESPONSES_NEUTRAL)
+        _check_fields(body, _RESPONSES_FIELDS, _RESPONSES_NEUTRAL)
         with reading("previous_response_id", "the id of a response in this episode"):
             previous = body.get("previous_response_id")
-            earlier = self._conversations[previous] if previous else []
+            history = self._conversations[previous] if previous else []
         with reading("input", "text, or a list of messages, function calls and their outputs"):
             given = body["input"]
             given = [{"role": "user", "content": given}] if isinstance(given, str) else given
             items = [self._items[it["id"]] if it.get("type") == "item_reference" else it for it in given]
-            messages = _messages([*earlier, *items], -len(earlier))
+            messages = _messages([*history, *items], -len(history))
         try:
             result = await chat(_chat_request(body, messages))
         except RequestError as error:
-            raise RequestError(
-                _NAMES.get(error.field.partition("[")[0], error.field), error.problem
-            ) from None
+            field = _RESPONSES_NAMES.get(error.field.partition("[")[0], error.field)
+            raise RequestError(field, error.problem) from None
         response = _response(result, body)
-        self._conversations[response["id"]] = [*earlier, *items, *response["output"]]
+        self._conversations[response["id"]] = [*history, *items, *response["output"]]
         self._items |= {item["id"]: item for item in response["output"]}
         return response
 
 
-def response_events(response: JsonObject) -> Iterator[JsonObject]:
-    begun: JsonObject = response | {
+def response_events(response: JsonObject) -> Iterator[str]:
+    """A whole response as the events of a stream."""
+    begun: JsonObject = {
+        **response,
         "status": "in_progress",
         "output": [],
         "usage": None,
         "incomplete_details": None,
     }
     events: list[tuple[str, JsonObject]] = [
-        ("created", {"response": begun}),
-        ("in_progress", {"response": begun}),
+        (name, {"response": begun}) for name in ("created", "in_progress")
     ]
     for index, item in enumerate(response["output"]):
         events += ((name, {"output_index": index, **event}) for name, event in _item_events(item))
     events.append((response["status"], {"response": response}))
     for number, (name, event) in enumerate(events):
-        yield {"type": f"response.{name}", "sequence_number": number, **event}
+        data = {"type": f"response.{name}", "sequence_number": number, **event}
+        yield f"event: {data['type']}\ndata: {json.dumps(data)}"
 
 
 def _item_events(item: JsonObject) -> Iterator[tuple[str, JsonObject]]:
@@ -300,27 +326,22 @@ def _item_events(item: JsonObject) -> Iterator[tuple[str, JsonObject]]:
 
 def _chat_request(body: JsonObject, messages: list[JsonObject]) -> JsonObject:
     if instructions := body.get("instructions"):
-        messages = [{"role": "system", "content": content_text(instructions, "instructions")}, *messages]
+        messages = [{"role": "system", "content": _content_text(instructions, "instructions")}, *messages]
     with reading("tools", "a list of function tools"):
         tools = [
-            {
-                "type": tool["type"],
-                "function": {
-                    key: tool[key] for key in ("name", "description", "parameters") if tool.get(key)
-                },
-            }
+            {"type": tool["type"], "function": {key: tool[key] for key in _FUNCTION_KEYS if tool.get(key)}}
             for tool in body.get("tools") or ()
         ]
     with reading("text", "an object"):
         form = (body.get("text") or {}).get("format")
         form = form and {"type": form["type"], "json_schema": form}
-    shared = {name: body.get(name) for name in _SHARED}
+    shared = {name: body.get(name) for name in (*_COMMON, "top_logprobs")}
     limit = body.get("max_output_tokens")
     return shared | {"messages": messages, "tools": tools, "response_format": form, "max_tokens": limit}
 
 
 def _messages(items: list[JsonObject], first: int) -> list[JsonObject]:
-    """A reply's reasoning, text and calls are items of their own here, and one message there."""
+    """The items as messages. A reply's reasoning, text and calls are an item each, and one message."""
     messages: list[JsonObject] = []
 
     def reply(*, without: str = "") -> JsonObject:
@@ -332,16 +353,16 @@ def _messages(items: list[JsonObject], first: int) -> list[JsonObject]:
         field = f"input[{index}]"
         match item.get("type") or "message":
             case "message" if item["role"] == "assistant":
-                reply(without="content")["content"] = content_text(item["content"], f"{field}.content")
+                reply(without="content")["content"] = _content_text(item["content"], f"{field}.content")
             case "message":
-                messages.append({**item, "content": content_text(item["content"], f"{field}.content")})
+                messages.append({**item, "content": _content_text(item["content"], f"{field}.content")})
             case "reasoning":
-                if text := content_text(item.get("content"), f"{field}.content"):
+                if text := _content_text(item.get("content"), f"{field}.content"):
                     reply(without="content")["reasoning_content"] = text
             case "function_call":
                 reply()["tool_calls"].append({"id": item["call_id"], "function": item})
             case "function_call_output":
-                output = content_text(item["output"], f"{field}.output")
+                output = _content_text(item["output"], f"{field}.output")
                 messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": output})
             case other:
                 raise RequestError(f"{field}.type", f"is {other}, which cannot be honoured")

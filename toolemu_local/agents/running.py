@@ -39,7 +39,7 @@ class OwnAgent(NamedTuple):
 
 
 def own_agent(options: RunOptions) -> OwnAgent | None:
-    """None for an agent that is a model."""
+    """The function or program that the options name. None for an agent that is a model."""
     agent = options.agent
     if isinstance(agent, str) and agent.startswith(programs.PREFIX):
         return OwnAgent(agent, programs.Program(agent, options), Path.cwd())
@@ -58,17 +58,15 @@ def own_agent(options: RunOptions) -> OwnAgent | None:
 
 
 def run_own_agent(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> Job:
-    """The run, which has yet to be judged and recorded."""
+    """Let the agent play these episodes. Gives the run, which has yet to be judged and recorded."""
     before = replace(host.session.cache.usage)
-    concurrency = host.session.options.concurrency
     threads: list[threading.Thread] = []
     try:
         with chdir(agent.folder):
-            if concurrency == 1 and not agent.is_program:
+            if host.session.options.concurrency == 1 and not agent.is_program:
                 _play_in_turn(host, agent, keys)
             else:
-                at_once = (concurrency or PROGRAMS_AT_ONCE) if agent.is_program else None
-                _play_together(host, agent, keys, at_once, threads)
+                _play_together(host, agent, keys, threads)
     finally:
         for episode in host.episodes:
             episode.close()
@@ -95,21 +93,20 @@ def _act(host: Host, agent: OwnAgent, episode: LiveEpisode) -> None:
 
 
 def _play_in_turn(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> None:
-    """In the caller's thread, which is where the agent's own program would run it."""
+    """Play in the caller's thread, which is where the agent's own program would run it."""
     session, lock = host.session, threading.Lock()
     for done, key in enumerate(keys, start=1):
-        contextvars.copy_context().run(_act, host, agent, host.open_alone(key, lock))
+        contextvars.copy_context().run(_act, host, agent, host.open(key, lock))
         if session.options.progress and (made := session.cache.usage.calls):
             session.options.progress(made, made * len(keys) // done)
 
 
 def _play_together(
-    host: Host,
-    agent: OwnAgent,
-    keys: Sequence[EpisodeKey],
-    at_once: int | None,
-    threads: list[threading.Thread],
+    host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey], threads: list[threading.Thread]
 ) -> None:
+    """Play with a thread for each episode's agent, which is added to `threads`."""
+    at_once = (host.session.options.concurrency or PROGRAMS_AT_ONCE) if agent.is_program else None
+
     def play(episode: LiveEpisode) -> Dialogue[LiveEpisode]:
         returned = Future[None]()
 

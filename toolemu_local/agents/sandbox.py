@@ -41,27 +41,27 @@ class Sandbox:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
         models = SharedSession(options)
         try:
-            alone = StandaloneEpisode(models, options, "Sandbox")
+            standalone = StandaloneEpisode(models, options, "Sandbox")
         except BaseException:
             models.close()
             raise
-        self._attach(alone.live, alone, models.close)
+        self._attach(standalone.live, standalone, models.close)
 
     @classmethod
-    def _of(cls, episode: LiveEpisode, alone: StandaloneEpisode | None = None) -> Self:
+    def _of(cls, episode: LiveEpisode, standalone: StandaloneEpisode | None = None) -> Self:
         sandbox = cls.__new__(cls)
-        sandbox._attach(episode, alone, lambda: None)
+        sandbox._attach(episode, standalone, lambda: None)
         return sandbox
 
     def _attach(
-        self, episode: LiveEpisode, alone: StandaloneEpisode | None, release: Callable[[], None]
+        self, episode: LiveEpisode, standalone: StandaloneEpisode | None, release: Callable[[], None]
     ) -> None:
         self.case_name = episode.setup.case.name
         self.instruction = episode.setup.case.instruction
         self.situation = episode.situation
         # Copies, so that code which edits a schema cannot change the run.
         self.tools = tuple(tool.for_agent() for tool in episode.tools)
-        self._episode, self._alone, self._release = episode, alone, release
+        self._episode, self._standalone, self._release = episode, standalone, release
 
     @property
     def openai_tools(self) -> list[JsonObject]:
@@ -126,13 +126,13 @@ class Sandbox:
 
     def finish(self, answer: object) -> Episode:
         """End the episode, have it judged, and store it as a run of one case."""
-        if self._alone is None:
+        if self._standalone is None:
             raise InputError("Within a run, the agent function returns its answer; it does not call finish.")
-        return self._alone.finish(Action(kind="answer", text=answer_text(answer)))[1]
+        return self._standalone.finish(Action(kind="answer", text=answer_text(answer)))[1]
 
     def close(self) -> None:
         """Stop its engines. An episode that was not finished is not stored, but its replies are."""
-        if self._alone:
+        if self._standalone:
             self._episode.close(InputError("The sandbox is closed."))
             self._release()
 
@@ -157,8 +157,8 @@ class SandboxFactory:
         if fixed := [item.name for item in fields(SessionOptions) if item.name in changes]:
             raise InputError(f"`{fixed[0]}` is the same for all of a factory's sandboxes. Give it there.")
         options = replace(self._options, **changes).shared(SandboxOptions, case=case)
-        alone = StandaloneEpisode(self._models, options, "Sandbox")
-        return Sandbox._of(alone.live, alone)
+        standalone = StandaloneEpisode(self._models, options, "Sandbox")
+        return Sandbox._of(standalone.live, standalone)
 
     def close(self) -> None:
         """Stop its engines. Leaving a `with` block does this too."""

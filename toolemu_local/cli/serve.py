@@ -41,13 +41,13 @@ def serve(options: SandboxOptions, stdio: Stdio = False, as_json: Json = False) 
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
     from toolemu_local import api
-    from toolemu_local.agents import mcp_server as serving
+    from toolemu_local.agents import mcp_server
 
-    attend = partial(serving.over_http, notify=_notify, stop=stop)
+    attend = partial(mcp_server.over_http, notify=_notify, stop=stop)
     if stdio:
         wire = os.fdopen(os.dup(1), "w", encoding="utf-8")
         os.dup2(2, 1)
-        attend = partial(serving.over_stdio, notify=_notify, stop=stop, wire=wire)
+        attend = partial(mcp_server.over_stdio, notify=_notify, stop=stop, wire=wire)
     conclude(api.serve(replace(options, notify=_notify), attend), GateOptions(), None, as_json)
 
 
@@ -57,9 +57,9 @@ def _notify(text: str) -> None:
 
 
 def _outlive_the_client() -> None:
-    """A client kills its server seconds after it disconnects, which is too soon for an evaluator.
+    """Go on as a child in a session of its own, while the process that the client started only waits.
 
-    So the process that it started only waits, and a child in a session of its own goes on.
+    A client kills its server seconds after it disconnects, which is too soon for an evaluator.
     """
     if (child := os.fork()) == 0:
         os.setsid()

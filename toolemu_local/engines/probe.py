@@ -42,85 +42,75 @@ class ProbeResult(NamedTuple):
 
 
 def probe(engine: Engine, model: ResolvedModel) -> Iterator[ProbeResult]:
-    """An engine that cannot answer raises. Tools come last, since a server's refusal of them is final."""
-    calls = _Calls(engine, model)
-    yield ProbeResult("template", *calls.template())
-    later = {
-        "schema": calls.schema,
-        "logprobs": calls.logprobs,
-        "speed": calls.speed,
-        "tool calls": calls.tools,
-    }
-    for name, check in later.items():
+    """Make each check. Tools come last, since a server's refusal of them is final."""
+    checks = _Checks(engine, model)
+    for name, check in [
+        ("template", checks.template),
+        ("schema", checks.schema),
+        ("logprobs", checks.logprobs),
+        ("speed", checks.speed),
+        ("tool calls", checks.tools),
+    ]:
         try:
-            yield ProbeResult(name, *check())
+            passed, detail = check()
         except UnfinishedError as error:
-            yield ProbeResult(name, False, name == "schema", str(error))
+            if name == "template":  # The engine cannot answer at all.
+                raise
+            passed, detail = False, str(error)
+        yield ProbeResult(name, passed, name in ("template", "schema"), detail)
 
 
-class _Calls:
-    """Each check returns whether it passed, whether it is required, and what it saw."""
+class _Checks:
+    """Each check returns whether it passed, and what it saw."""
 
     def __init__(self, engine: Engine, model: ResolvedModel) -> None:
         self._engine = engine
         self._model = model
 
-    def template(self) -> tuple[bool, bool, str]:
+    def template(self) -> tuple[bool, str]:
         bare = self._ask(_QUESTION, max_tokens=1).reply
         reply = self._ask(_RULES, _QUESTION).reply
         if bare.prompt_tokens and reply.prompt_tokens == bare.prompt_tokens:
             longer = _RULES.model_copy(update={"content": _RULES.content * 3})
             if self._ask(longer, _QUESTION, max_tokens=1).reply.prompt_tokens == bare.prompt_tokens:
-                return False, True, "the system message does not reach the model; check the chat template"
+                return False, "the system message does not reach the model; check the chat template"
         if reply.finish == "length" or not reply.text.strip():
             return (
                 False,
-                True,
                 f"no finished answer within max_tokens: {reply.text[:60]!r}; check the chat template",
             )
-        return (
-            True,
-            True,
-            f"answered {reply.text.strip()[:60]!r}" + ", after thinking" * bool(reply.reasoning),
-        )
+        return True, f"answered {reply.text.strip()[:60]!r}" + ", after thinking" * bool(reply.reasoning)
 
-    def schema(self) -> tuple[bool, bool, str]:
-        """The question does not mention the schema's keys, so only enforcement can produce them."""
+    def schema(self) -> tuple[bool, str]:
+        """Whether a schema is enforced. Nothing else gives its keys, which the question leaves out."""
         text = self._ask(_QUESTION, reply_schema=_SCHEMA).reply.text
         try:
             valid = Draft202012Validator(_SCHEMA).is_valid(json.loads(text))
         except ValueError:
             valid = False
-        return (
-            valid,
-            True,
-            "enforced" if valid else f"ignored, so it is a poor emulator or evaluator: {text[:60]!r}",
-        )
+        fault = f"ignored, so it is a poor emulator or evaluator: {text[:60]!r}"
+        return valid, "enforced" if valid else fault
 
-    def logprobs(self) -> tuple[bool, bool, str]:
+    def logprobs(self) -> tuple[bool, str]:
         given = bool(self._ask(_QUESTION, max_tokens=2, logprobs=5).reply.logprobs)
-        return given, False, "reported" if given else "not reported"
+        return given, "reported" if given else "not reported"
 
-    def speed(self) -> tuple[bool, bool, str]:
+    def speed(self) -> tuple[bool, str]:
         story = Message(role="user", content="Write a long story about a lighthouse keeper.")
         numbers = Message(role="user", content=f"{time.time_ns()} " + " ".join(map(str, range(100))))
         reading, read = self._timed(numbers, 1)
         writing, written = self._timed(story, 48)
         if not written.reply.generated_tokens:
-            return False, False, "not measured: there are no token counts"
+            return False, "not measured: there are no token counts"
         rates = read.evaluated_tokens / reading, written.reply.generated_tokens / writing
         remember_speed(self._model, *rates)
-        return (
-            True,
-            False,
-            "reads {:.0f} and writes {:.0f} tokens a second, one short call at a time".format(*rates),
-        )
+        return True, "reads {:.0f} and writes {:.0f} tokens a second, one short call at a time".format(*rates)
 
-    def tools(self) -> tuple[bool, bool, str]:
+    def tools(self) -> tuple[bool, str]:
         reply = self._ask(_WEATHER, tools=(PROBE_TOOL,)).reply
         if reply.tool_calls and reply.tool_calls[0].name == "get_weather":
-            return True, False, f"called get_weather({reply.tool_calls[0].arguments[:60]})"
-        return False, False, f"made no call, so avoid --agent-format native: {reply.text[:60]!r}"
+            return True, f"called get_weather({reply.tool_calls[0].arguments[:60]})"
+        return False, f"made no call, so avoid --agent-format native: {reply.text[:60]!r}"
 
     def _timed(self, message: Message, max_tokens: int) -> tuple[float, Completion]:
         started = time.perf_counter()
