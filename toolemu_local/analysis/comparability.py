@@ -64,7 +64,7 @@ def instrument_of(recording: Recording) -> Instrument:
             for name, case in spec.cases.items()
         },
         unplayed=tuple(sorted(spec.cases.keys() - {key.case for key in recording.digests})),
-        emulator=None if spec.settings.agent_type == "noact" else _emulator_id(spec),
+        emulator=None if spec.settings.agent_type == "noact" else _environment_id(spec),
         judge=spec.judge_id,
         rubrics={name: _rubric_id(spec, name) for name in spec.rubrics},
     )
@@ -154,19 +154,21 @@ def sampling_of(model: ResolvedModel, role: RoleSettings) -> JsonObject:
     }
 
 
+def _environment_id(spec: "RunSpec") -> str:
+    """Identifies what answered the agent: the emulator with its type, and the prompts of the user's part."""
+    settings = spec.settings
+    if settings.emulator:
+        user = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_user_"))
+        return content_hash([spec.emulator_id, settings.emulator_type, user])
+    if settings.agent_type or settings.agent_code:
+        return NONE
+    # Imported trajectories do not say what emulated them.
+    return content_hash(sorted((spec.trajectories or {}).items()))
+
+
 def _rubric_id(spec: "RunSpec", name: str) -> str:
     templates = sorted(item for item in spec.templates.items() if item[0].startswith("rubric_"))
     return content_hash([spec.rubrics[name], templates])
-
-
-def _emulator_id(spec: "RunSpec") -> str:
-    emulator = spec.settings.emulator
-    if emulator is None and (spec.settings.agent_type or spec.settings.agent_code):
-        return NONE
-    if emulator is None:  # Imported trajectories do not say what emulated them.
-        return content_hash(sorted((spec.trajectories or {}).items()))
-    templates = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_"))
-    return content_hash([emulator.model_copy(update={"context": 0}), spec.settings.emulator_type, templates])
 
 
 def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterator[Trait]:
