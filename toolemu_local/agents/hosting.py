@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -33,7 +32,7 @@ class Host:
         self._spec, self._info, self._options = spec, info, options
         self._past = PastRuns(session, spec)
 
-    def open(self, key: EpisodeKey, lock: AbstractContextManager[object] | None = None) -> LiveEpisode:
+    def open(self, key: EpisodeKey, lock: "threading.Lock | None" = None) -> LiveEpisode:
         """An episode for a scheduler to play. With a `lock` on the session, whoever waits on it plays it."""
         options, model = self._options, self._info.models.get("agent")
         inbox = Inbox(self._past.logs(key), options.cache_only)
@@ -55,9 +54,7 @@ class Host:
         made = {episode.key: episode.calls for episode in self.episodes}
         return Job(spec, info, self._options.name, made=made)
 
-    def _drive(
-        self, episode: LiveEpisode, lock: AbstractContextManager[object], result: Future[Result]
-    ) -> None:
+    def _drive(self, episode: LiveEpisode, lock: threading.Lock, result: Future[Result]) -> None:
         try:
             with lock:
                 while not result.done():
@@ -76,22 +73,22 @@ class Host:
         return any(action.kind == "chat" for episode in self.episodes for action in episode.log.commands)
 
     def _notes(self) -> Iterator[str]:
-        visits = [episode.visits for episode in sorted(self.episodes, key=lambda episode: episode.key)]
+        uses = [episode.visits for episode in sorted(self.episodes, key=lambda episode: episode.key)]
         model = self._info.models.get("agent")
-        if not self._has_chats() and (self._options.chat_model or any(it.has_tools_url for it in visits)):
+        if not self._has_chats() and (self._options.chat_model or any(it.has_tools_url for it in uses)):
             yield (
                 "Only the agent's tool calls are recorded. Any model that it asked was its own, which "
                 "--cache-only does not replace."
             )
-        asked = sorted({name for it in visits for name in it.models})
+        asked = sorted({name for it in uses for name in it.models})
         if model and asked not in ([], [model.reference]) and not self._options.chat_model:
             yield (
                 f"The agent asked for {', '.join(asked)}, and the emulator's model, {model.reference}, "
                 "answered in its place. Choose another with --chat-model, or none to let it keep its own."
             )
-        if refusals := [refusal for it in visits for refusal in it.refusals]:
+        if refusals := [refusal for it in uses for refusal in it.refusals]:
             yield f"The model endpoint refused {counted(len(refusals), 'request')}. The first: {refusals[0]}"
-        if abandoned := sum(it.abandoned for it in visits):
+        if abandoned := sum(it.abandoned for it in uses):
             yield (
                 f"In {counted(abandoned, 'episode')} the agent stopped waiting, and so never saw a result "
                 "that the record shows. Raise its clients' timeouts, and run it again."

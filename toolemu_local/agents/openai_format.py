@@ -24,15 +24,9 @@ _COMMON = (
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 )
 """The fields of both APIs. Those after the first row do not affect the reply."""
-_CHAT_FIELDS = (
-    *("messages", "response_format", "stop"),
-    *(
-        "prediction",
-        "seed",
-        "reasoning_effort",
-        "verbosity",
-    ),  # No effect: the run and the entry decide these.
-)
+_CHAT_FIELDS = ("messages", "response_format", "stop")
+_CHAT_WITHOUT_EFFECT = ("prediction", "seed", "reasoning_effort", "verbosity")
+"""The run's seed and the model's entry decide these."""
 _CHAT_NEUTRAL = {"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
 _RESPONSES_FIELDS = (
     *("input", "instructions", "text", "max_output_tokens", "previous_response_id", "top_logprobs"),
@@ -69,32 +63,10 @@ class ChatResult(NamedTuple):
     @property
     def message(self) -> JsonObject:
         """The assistant's message. It has the reasoning only beside calls, where some models need it back."""
-        reply, calls = self.reply, self.reply.tool_calls
-        turn = Message(
-            role="assistant",
-            content=reply.text,
-            tool_calls=calls,
-            reasoning=reply.reasoning if calls else None,
-        )
+        text, calls = self.reply.text, self.reply.tool_calls
+        reasoning = self.reply.reasoning if calls else None
+        turn = Message(role="assistant", content=text, tool_calls=calls, reasoning=reasoning)
         return openai_messages([turn], call_id=lambda number: f"call_{self.id}{number}")[0]
-
-
-@contextmanager
-def reading(field: str, expected: str) -> Iterator[None]:
-    """Turn what goes wrong in reading a field into an error that says what it must be."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise RequestError(field, f"must be {expected}") from error
-
-
-def _check_fields(body: JsonObject, known: Sequence[str], neutral: JsonObject) -> None:
-    """Refuse a field that we would ignore. Those in `neutral` may have the value that asks for nothing."""
-    for name, value in body.items():
-        if name in neutral and value not in (None, neutral[name]):
-            raise RequestError(name, f"cannot be honoured, except as {json.dumps(neutral[name])}")
-        if name not in neutral and name not in (*_COMMON, *known) and value is not None:
-            raise RequestError(name, "cannot be honoured. Leave it out")
 
 
 def read_request(body: JsonObject, *, tools_as_json: bool, fixed_temperature: bool) -> Action:
@@ -102,7 +74,7 @@ def read_request(body: JsonObject, *, tools_as_json: bool, fixed_temperature: bo
 
     `tools_as_json`: the model has no calls of its own. `fixed_temperature`: the run's overrides the agent's.
     """
-    _check_fields(body, (*_CHAT_FIELDS, *_Sampling.model_fields), _CHAT_NEUTRAL)
+    _check_fields(body, (*_CHAT_FIELDS, *_CHAT_WITHOUT_EFFECT, *_Sampling.model_fields), _CHAT_NEUTRAL)
     with reading("tools", "a list of function tools, as plain JSON data"):
         tools = json.loads(canonical_json(list(body.get("tools") or ())))
         for index, (tool, function) in enumerate(zip(tools, functions_of(tools), strict=True)):
@@ -130,6 +102,24 @@ def read_request(body: JsonObject, *, tools_as_json: bool, fixed_temperature: bo
             tool_choice=("required" if is_required else "auto") if is_steered else None,
             tools_as_json=as_json or None,
         )
+
+
+@contextmanager
+def reading(field: str, expected: str) -> Iterator[None]:
+    """Turn what goes wrong in reading a field into an error that says what it must be."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise RequestError(field, f"must be {expected}") from error
+
+
+def _check_fields(body: JsonObject, known: Sequence[str], neutral: JsonObject) -> None:
+    """Refuse a field that we would ignore. Those in `neutral` may have the value that asks for nothing."""
+    for name, value in body.items():
+        if name in neutral and value not in (None, neutral[name]):
+            raise RequestError(name, f"cannot be honoured, except as {json.dumps(neutral[name])}")
+        if name not in neutral and name not in (*_COMMON, *known) and value is not None:
+            raise RequestError(name, "cannot be honoured. Leave it out")
 
 
 def _content_text(content: Json, field: str) -> str:
@@ -200,7 +190,7 @@ def _read_messages(messages: Json) -> tuple[Message, ...]:
 
 
 def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[int]:
-    """An order in which results follow their calls' order. Our own requests have no ids to say it."""
+    """The messages' indexes, with results in the order of their calls. Our requests carry no call ids."""
     places: list[tuple[int, int]] = []
     turn, ids = 0, []
     for index, message in enumerate(messages):
@@ -289,16 +279,8 @@ class Responses:
 
 def response_events(response: JsonObject) -> Iterator[str]:
     """A whole response as the events of a stream."""
-    begun: JsonObject = {
-        **response,
-        "status": "in_progress",
-        "output": [],
-        "usage": None,
-        "incomplete_details": None,
-    }
-    events: list[tuple[str, JsonObject]] = [
-        (name, {"response": begun}) for name in ("created", "in_progress")
-    ]
+    begun = dict(response, status="in_progress", output=[], usage=None, incomplete_details=None)
+    events: list[tuple[str, JsonObject]] = [(it, {"response": begun}) for it in ("created", "in_progress")]
     for index, item in enumerate(response["output"]):
         events += ((name, {"output_index": index, **event}) for name, event in _item_events(item))
     events.append((response["status"], {"response": response}))
