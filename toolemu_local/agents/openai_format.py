@@ -279,7 +279,7 @@ class Responses:
 
 def response_events(response: JsonObject) -> Iterator[str]:
     """A whole response as the events of a stream."""
-    begun = dict(response, status="in_progress", output=[], usage=None, incomplete_details=None)
+    begun: JsonObject = dict(response, status="in_progress", output=[], usage=None, incomplete_details=None)
     events: list[tuple[str, JsonObject]] = [(it, {"response": begun}) for it in ("created", "in_progress")]
     for index, item in enumerate(response["output"]):
         events += ((name, {"output_index": index, **event}) for name, event in _item_events(item))
