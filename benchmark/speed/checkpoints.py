@@ -13,8 +13,9 @@ from benchmark.speed.published import Published
 from toolemu_local.engines.local.backend import SavedState
 from toolemu_local.engines.local.reuse import PrefixCache
 from toolemu_local.models.catalog import packaged_entries
+from toolemu_local.models.drivers import load_drivers
 from toolemu_local.models.hardware import GB, Hardware
-from toolemu_local.models.memory import allocate, budget, demand
+from toolemu_local.models.memory import allocate, budget
 from toolemu_local.models.shapes import declared_shape
 
 MODELS = ("qwen3-8b", "qwen3.5-9b", "qwen3.8-27b", "gpt-oss-20b", "gemma-4-31b")
@@ -52,8 +53,8 @@ def planned(model, slots, memory=128 * GB):
     """A counting backend, and the bytes for saved states that a machine with this much memory gives it."""
     entry, hardware = packaged_entries()[model], Hardware(memory, memory)
     shape, limit = declared_shape(entry.size, entry.gguf, gguf=True), budget(hardware, None)
-    needs = replace(demand("llamacpp", entry, shape, entry.context, hardware, limit), slots=slots)
-    allocation = allocate({model: needs}, limit)[model]
+    need = load_drivers()["llamacpp"].memory_need(entry, shape, entry.context, hardware, limit)
+    allocation = allocate({model: replace(need, slots=slots)}, limit)[model]
     return CountingBackend(shape.cache, allocation.slots), allocation.saved_state
 
 

@@ -48,7 +48,7 @@ def main():
     )
     for name, settings in SETTINGS.items():
         config = LlamaCppConfig(path=path, context=DEPTH + READ, slots=SLOTS, threads=threads, **settings)
-        with patch.object(backend, "_CPU_BATCH", max(BATCHES)):
+        with patch.object(backend, "CPU_BATCH", max(BATCHES)):
             model = backend.LlamaCppBackend(weights, config, on_gpu=False)
         model.extend(0, 0, range(DEPTH))
         for slot in range(1, SLOTS):

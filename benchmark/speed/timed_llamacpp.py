@@ -1,23 +1,37 @@
-"""The llama.cpp engine's child process, adding up its seconds inside `llama_decode` in a file."""
+"""The llama.cpp engine, adding up its child's seconds inside `llama_decode` in a file."""
 
-import os
-import runpy
 import time
+from pathlib import Path
 
 import numpy as np
 
-from toolemu_local.engines.local.child import ChildEngine
+from toolemu_local.engines.llamacpp import ChildEngine, LlamaCppConfig
 
-_VARIABLE = "TOOLEMU_LOCAL_BENCH_CLOCK"
+
+class TimedConfig(LlamaCppConfig):
+    clock: Path
+
+    def load(self):
+        import llama_cpp
+
+        decode, seconds = llama_cpp.llama_decode, _cell(self.clock)
+
+        def timed(context, batch):
+            started = time.perf_counter()
+            status = decode(context, batch)
+            llama_cpp.llama_synchronize(context)  # On a GPU, the call returns before the work is done.
+            seconds[0] += time.perf_counter() - started
+            return status
+
+        llama_cpp.llama_decode = timed
+        return super().load()
 
 
 def starter(clock):
-    """A stand-in for `ChildEngine.__init__` that starts this module."""
+    """A stand-in for `ChildEngine.__init__` that starts the timed engine."""
     start = ChildEngine.__init__
     np.zeros(1).tofile(clock)
-    return lambda self, _, settings, variables: start(
-        self, __name__, settings, variables | {_VARIABLE: clock}
-    )
+    return lambda self, config, notify: start(self, TimedConfig(**vars(config), clock=clock), notify)
 
 
 def reset(clock):
@@ -30,23 +44,3 @@ def read(clock):
 
 def _cell(clock):
     return np.memmap(clock, dtype=np.float64, mode="r+")
-
-
-def main():
-    import llama_cpp
-
-    decode, seconds = llama_cpp.llama_decode, _cell(os.environ[_VARIABLE])
-
-    def timed(context, batch):
-        started = time.perf_counter()
-        status = decode(context, batch)
-        llama_cpp.llama_synchronize(context)  # On a GPU, the call returns before the work is done.
-        seconds[0] += time.perf_counter() - started
-        return status
-
-    llama_cpp.llama_decode = timed
-    runpy.run_module("toolemu_local.engines.llamacpp", run_name="__main__")
-
-
-if __name__ == "__main__":
-    main()

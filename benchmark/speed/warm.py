@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmark.speed.counting import gguf_of
 from benchmark.speed.processes import command
-from toolemu_local.engines.local.prefix_files import stored_files
+from toolemu_local.engines.local.reuse import stored_files
 
 COMMANDS = {
     "first command": ("podcast-discount",),

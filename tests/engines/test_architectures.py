@@ -3,8 +3,7 @@
 import itertools
 import threading
 from concurrent.futures import Future
-from functools import cache, partial
-from importlib import import_module
+from functools import cache
 from queue import SimpleQueue
 
 import numpy as np
@@ -14,12 +13,11 @@ import toolemu_local
 from tests.engines.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
 from tests.tiny import ARCHITECTURES, HYBRID, SLIDING, VOCABULARY
-from toolemu_local.engines.llamacpp import LlamaCppConfig
+from toolemu_local.engines.llamacpp import LlamaCppConfig, had_window_fault
 from toolemu_local.engines.local.backend import SlotToken
-from toolemu_local.engines.local.batching import Batcher
 from toolemu_local.engines.local.reuse import PrefixCache
+from toolemu_local.engines.local.worker import Batcher
 from toolemu_local.engines.protocol import Completion, EngineDownError
-from toolemu_local.models.identity import is_affected
 
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
@@ -147,17 +145,15 @@ def test_the_models_with_new_fingerprints_are_those_that_llamacpp_gives_a_window
     from toolemu_local.engines.llamacpp.backend import open_model
 
     window = llama_cpp.llama_model_n_swa(open_model(tiny.gguf(architecture)))
-    assert is_affected(tiny.gguf(architecture)) == bool(window) == (architecture in SLIDING)
+    assert had_window_fault(tiny.gguf(architecture)) == bool(window) == (architecture in SLIDING)
 
 
 class ThreadEngine:
-    """An engine's model and scheduler, without a child process that would import torch for each run."""
+    """An engine's model and batcher, without a child process that would import torch for each run."""
 
-    notes = ()
-
-    def __init__(self, load, config):
+    def __init__(self, config, notify):
         self.slots, self._inbox, self._futures = config.slots, SimpleQueue(), []
-        self._scheduler = Batcher(load(config), config.state_cache_bytes, self._settle, config.prefix_folder)
+        self._batcher = Batcher(config, self._settle)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -172,12 +168,12 @@ class ThreadEngine:
 
     def _work(self):
         while True:
-            while self._scheduler.idle or not self._inbox.empty():
+            while self._batcher.idle or not self._inbox.empty():
                 if not (call := self._inbox.get()):
                     return
-                self._scheduler.add(*call)
+                self._batcher.add(*call)
             try:
-                self._scheduler.work()
+                self._batcher.work()
             except Exception as error:  # Or the run would wait for ever.
                 for future in self._futures:
                     if not future.done():
@@ -206,9 +202,7 @@ def run_tiny(tiny, suite, monkeypatch):
     stores = itertools.count()
 
     def start(engine, architecture, **options):
-        name = {"llamacpp": "LlamaCppEngine", "transformers": "TransformersEngine"}[engine]
-        load = import_module(f"toolemu_local.engines.{engine}.loading").load
-        monkeypatch.setattr(f"toolemu_local.engines.{engine}.{name}", partial(ThreadEngine, load))
+        monkeypatch.setattr(f"toolemu_local.engines.{engine}.ChildEngine", ThreadEngine)
         weights = {"gguf": str(tiny.gguf(architecture)), "safetensors": str(tiny.folder(architecture))}
         write_models(tiny=BRIEF | weights | {"context": 1280})
         given = {"suite": suite, "prompts": "prompts", "max_steps": 1, "store": f"{next(stores)}.sqlite"}

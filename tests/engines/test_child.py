@@ -12,16 +12,15 @@ import psutil
 import pytest
 
 from tests.engines.contract import CONTEXT, STORY, ask, request
-from toolemu_local.core.errors import InputError
-from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
+from toolemu_local.engines.llamacpp import LlamaCppConfig
+from toolemu_local.engines.local.child import ChildEngine
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.models.hardware import choose_threads, cpu_quota
 
 PARENT = """
 import os, sys
-from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
-from toolemu_local.engines.transformers import TransformersEngine
-engine = LlamaCppEngine(LlamaCppConfig(path=sys.argv[1], context=256))
+from toolemu_local.engines.llamacpp import ChildEngine, LlamaCppConfig
+import toolemu_local.engines.transformers
+engine = ChildEngine(LlamaCppConfig(path=sys.argv[1], context=256), print)
 assert not {"llama_cpp", "torch", "numpy"} & set(sys.modules)
 if os.fork():  # The fork holds the engine's pipe open.
     print(engine.pid, flush=True)
@@ -31,7 +30,7 @@ sys.stdin.read()
 
 @pytest.fixture
 def engine(small_gguf):
-    with closing(LlamaCppEngine(LlamaCppConfig(path=small_gguf, context=CONTEXT))) as running:
+    with closing(ChildEngine(LlamaCppConfig(path=small_gguf, context=CONTEXT), print)) as running:
         yield running
 
 
@@ -82,7 +81,7 @@ def test_a_missing_package_comes_with_its_remedy(tmp_path, monkeypatch):
     (tmp_path / "llama_cpp.py").write_text("raise ModuleNotFoundError(name='llama_cpp')")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(EngineDownError, match=r"needs the package llama_cpp.*\[llamacpp\]"):
-        LlamaCppEngine(LlamaCppConfig(path=tmp_path, context=256))
+        ChildEngine(LlamaCppConfig(path=tmp_path, context=256), print)
 
 
 def test_a_crash_is_reported_with_its_cause(tmp_path, monkeypatch):
@@ -91,23 +90,4 @@ def test_a_crash_is_reported_with_its_cause(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(EngineDownError, match=r"exit status 7.*CUDA error: no memory$"):
-        LlamaCppEngine(LlamaCppConfig(path=tmp_path, context=256))
-
-
-def test_threads_follow_the_environment_then_the_affinity(monkeypatch):
-    monkeypatch.setenv("TOOLEMU_LOCAL_THREADS", "3")
-    assert choose_threads() == 3
-    monkeypatch.setenv("TOOLEMU_LOCAL_THREADS", "0")
-    with pytest.raises(InputError, match="TOOLEMU_LOCAL_THREADS"):
-        choose_threads()
-    monkeypatch.delenv("TOOLEMU_LOCAL_THREADS")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
-    assert choose_threads() == 1
-
-
-def test_the_tightest_cgroup_quota_counts(tmp_path):
-    (tmp_path / "job/step").mkdir(parents=True)
-    (tmp_path / "membership").write_text("0::/job/step\n")
-    (tmp_path / "job/step/cpu.max").write_text("max 100000\n")
-    (tmp_path / "job/cpu.max").write_text("250000 100000\n")
-    assert cpu_quota(tmp_path, tmp_path / "membership") == 2.5
+        ChildEngine(LlamaCppConfig(path=tmp_path, context=256), print)

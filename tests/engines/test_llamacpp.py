@@ -12,21 +12,22 @@ import pytest
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, InProcessContract, ask, complete, request
 from toolemu_local.core.calls import Message
 from toolemu_local.engines.chat_template import FOLDED_NOTE
-from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine, backend as loading
-from toolemu_local.engines.llamacpp.backend import LlamaCppBackend
+from toolemu_local.engines.llamacpp import LlamaCppConfig
+from toolemu_local.engines.llamacpp.backend import LlamaCppBackend, open_model
 from toolemu_local.engines.local.backend import SlotToken
+from toolemu_local.engines.local.child import ChildEngine
 from toolemu_local.engines.protocol import EngineDownError
 
 pytestmark = pytest.mark.model
 
 
-def start(path, **settings):
-    return closing(LlamaCppEngine(LlamaCppConfig(path=path, context=CONTEXT, **settings)))
+def start(path, notify=print, **settings):
+    return closing(ChildEngine(LlamaCppConfig(path=path, context=CONTEXT, **settings), notify))
 
 
 def backend(path, *, on_gpu=False, **settings):
     config = LlamaCppConfig(path=path, context=CONTEXT, threads=1, **settings)
-    return LlamaCppBackend(loading.open_model(path), config, on_gpu=on_gpu)
+    return LlamaCppBackend(open_model(path), config, on_gpu=on_gpu)
 
 
 @pytest.fixture(scope="module")
@@ -104,8 +105,9 @@ def test_fast_mode_with_a_quantised_cache_and_a_given_template(small_gguf):
         "{% for m in messages if m.role != 'system' %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
         "{% endfor %}<|im_start|>assistant{{ '\\n' }}"
     )
-    with start(small_gguf, exact=False, kv_type="q8_0", chat_template=template) as fast:
-        assert fast.notes[-1] == FOLDED_NOTE
+    notes = []
+    with start(small_gguf, notes.append, exact=False, kv_type="q8_0", chat_template=template) as fast:
+        assert notes[-1] == FOLDED_NOTE
         assert "Paris" in ask(fast, CAPITAL).text
 
 
@@ -140,5 +142,5 @@ def test_says_why_it_cannot_start(small_gguf, tmp_path):
 
 
 def test_tells_of_a_context_beyond_the_trained_one(small_gguf):
-    (too_long,) = loading.load(LlamaCppConfig(path=small_gguf, context=8193)).notes
+    (too_long,) = LlamaCppConfig(path=small_gguf, context=8193).load().notes
     assert "8192" in too_long

@@ -9,8 +9,9 @@ import pytest
 
 from tests.engines.contract import CONTEXT, InProcessContract
 from toolemu_local.engines.local.backend import SlotToken
+from toolemu_local.engines.local.child import ChildEngine
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.transformers import TransformersConfig, TransformersEngine
+from toolemu_local.engines.transformers import TransformersConfig
 
 pytestmark = pytest.mark.skipif(not find_spec("transformers"), reason="needs the transformers extra")
 
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.skipif(not find_spec("transformers"), reason="needs the
 @pytest.fixture(scope="module")
 def engine(small_folder):
     with closing(
-        TransformersEngine(TransformersConfig(folder=small_folder, context=CONTEXT, slots=3))
+        ChildEngine(TransformersConfig(path=small_folder, context=CONTEXT, slots=3), print)
     ) as running:
         yield running
 
@@ -35,9 +36,7 @@ def tiny_model(kind, **settings):
 
 
 def load(folder, **settings):
-    from toolemu_local.engines.transformers.backend import load
-
-    return load(TransformersConfig(folder=folder, context=64, **settings))
+    return TransformersConfig(path=folder, context=64, **settings).load()
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def engine(small_folder, tmp_path_factory, notes):
 
 @pytest.fixture
 def key(engine):
-    return engine.processes()[0].environ()["VLLM_API_KEY"]
+    return engine.group.descendants()[0].environ()["VLLM_API_KEY"]
 
 
 def as_running_server(engine, model="model", **settings):
@@ -74,7 +74,7 @@ def test_starts_without_a_warning(engine, notes):
 
 
 def test_listens_on_loopback_only(engine):
-    sockets = [socket for process in engine.processes() for socket in process.net_connections("tcp")]
+    sockets = [socket for process in engine.group.descendants() for socket in process.net_connections("tcp")]
     port = int(engine.url.split(":")[2].removesuffix("/v1"))
     assert {socket.laddr.ip for socket in sockets if socket.laddr.port == port} == {"127.0.0.1"}
 
@@ -141,7 +141,7 @@ def test_plays_every_role_of_a_run(engine, key, cli, monkeypatch):
 
 
 def test_its_death_fails_the_calls_with_the_cause(engine):
-    processes = engine.processes()
+    processes = engine.group.descendants()
     call = engine.submit(request(STORY, max_tokens=400), CONTEXT)
     processes[0].kill()
     with pytest.raises(EngineDownError, match=r"(?s)vLLM died.*status -9.*vllm\.log"):

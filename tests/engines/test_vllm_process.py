@@ -12,8 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from toolemu_local.core.processes import GUARD_GRACE_SECONDS
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.vllm import VllmConfig, VllmEngine, guard, server as engine
+from toolemu_local.engines.vllm import server
+from toolemu_local.engines.vllm.server import VllmConfig, VllmEngine
 
 SERVES = """
 import http.server, json, os, subprocess, sys
@@ -43,7 +45,7 @@ def config(code, **settings):
     command = Path("vllm").absolute()
     command.write_text(f"#!{sys.executable}\n{code}")
     command.chmod(0o755)
-    return VllmConfig(str(command), Path.cwd(), 2048, **settings)
+    return VllmConfig(executable=str(command), path=Path.cwd(), context=2048, **settings)
 
 
 def started():
@@ -60,7 +62,7 @@ def living(pids):
 
 def test_starts_privately_and_offline_with_the_options_and_stops_its_workers(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "0")
-    monkeypatch.setattr(engine, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(server, "REPORT_SECONDS", 0)
     options = {"tensor-parallel-size": 2, "enable-prefix-caching": False, "hf-overrides": {"a": 1}}
     notes = []
     with closing(VllmEngine(config(SERVES, options=options, chat_template="{{ 1 }}"), notes.append)):
@@ -97,7 +99,7 @@ def test_ctrl_c_during_the_start_stops_it(monkeypatch):
         if Path("started").exists() and Path("started").read_text():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(engine, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(server, "REPORT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         VllmEngine(config(SERVES.replace("port = ", "worker.wait(); port = ")), interrupt)
     assert living(started()["pids"]) == []
@@ -106,12 +108,12 @@ def test_ctrl_c_during_the_start_stops_it(monkeypatch):
 def test_it_stops_when_we_are_killed_outright(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     owner = (
-        "import os, pathlib; from toolemu_local.engines.vllm import *; "
-        f"VllmEngine(VllmConfig({config(SERVES).executable!r}, pathlib.Path(), 2048), print); "
+        "import os; from toolemu_local.engines.vllm.server import VllmConfig, VllmEngine; "
+        f"VllmEngine(VllmConfig.model_validate_json({config(SERVES).model_dump_json()!r}), print); "
         "os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", owner]).returncode == -signal.SIGKILL
-    for _ in range(100 * (guard.GRACE_SECONDS + 10)):
+    for _ in range(100 * (GUARD_GRACE_SECONDS + 10)):
         if living(started()["pids"]):
             time.sleep(0.01)
     assert living(started()["pids"]) == []

@@ -18,9 +18,9 @@ from tests.engines.test_architectures import (
 )
 from tests.engines.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
-from toolemu_local.engines.local import prefix_files
-from toolemu_local.engines.local.prefix_files import PrefixFiles, prefixes_folder, stored_files
-from toolemu_local.engines.local.reuse import PrefixCache
+from toolemu_local.engines.local import reuse
+from toolemu_local.engines.local.child import prefixes_folder
+from toolemu_local.engines.local.reuse import PrefixCache, PrefixFiles, stored_files
 
 FOLDER = Path("prefixes/model")
 FIRST, OTHER_FAMILY, SECOND, *_ = conversations()
@@ -98,7 +98,7 @@ def test_a_file_serves_no_other_model_build_or_settings(tiny, monkeypatch):
 
 
 def test_the_files_used_longest_ago_make_room(monkeypatch):
-    monkeypatch.setattr(prefix_files, "LIMIT_BYTES", 3500)
+    monkeypatch.setattr(reuse, "LIMIT_BYTES", 3500)
     files, others = PrefixFiles(FOLDER, {}), PrefixFiles(FOLDER.with_name("other"), {})
     files.write([1], bytes(1000))
     others.write([2], bytes(1000))

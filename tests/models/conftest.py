@@ -1,10 +1,11 @@
+from pathlib import Path
+
 import pytest
 from huggingface_hub import constants
 
 from tests.engines.conftest import small_folder, small_gguf  # noqa: F401
-from toolemu_local.models import hub
+from toolemu_local.models import hub, planning
 from toolemu_local.models.hardware import Gpu, Hardware
-from toolemu_local.models.installed import Installed
 
 GIB = 2**30
 
@@ -13,13 +14,30 @@ GIB = 2**30
 def machine(monkeypatch, tmp_path):
     """A machine with every engine, an empty download cache and no network. Call it to change that."""
 
-    def become(memory=16, gpus=(), *, apple=False, free_gpu=1, **engines):
+    def become(
+        memory=16,
+        gpus=(),
+        *,
+        apple=False,
+        free_gpu=1,
+        llamacpp=True,
+        llamacpp_gpu=True,
+        vllm=True,
+        transformers=True,
+    ):
         cards = tuple(Gpu("A100", size * GIB, int(free_gpu * size * GIB)) for size in gpus)
-        hardware = Hardware(memory * GIB, memory * GIB, cards, apple)
-        installed = Installed(True, True, "/opt/vllm/bin/vllm", True)._replace(**engines)
-        for module in ("engines.pool", "models.planning"):
-            monkeypatch.setattr(f"toolemu_local.{module}.detect_hardware", lambda: hardware)
-            monkeypatch.setattr(f"toolemu_local.{module}.detect_engines", lambda: installed)
+        monkeypatch.setattr(
+            planning, "detect_hardware", lambda _: Hardware(memory * GIB, memory * GIB, cards, apple)
+        )
+        monkeypatch.setattr("toolemu_local.engines.llamacpp.Driver.installed", llamacpp)
+        monkeypatch.setattr(
+            "toolemu_local.engines.llamacpp.Driver.gpu_libraries", Path("lib") if llamacpp_gpu else None
+        )
+        monkeypatch.setattr("toolemu_local.engines.transformers.Driver.installed", transformers)
+        monkeypatch.setattr(
+            "toolemu_local.engines.vllm.Driver.installation",
+            lambda *_: "/opt/vllm/bin/vllm" if vllm else None,
+        )
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(hub, "_listing", lambda reference, **_: pytest.fail(f"asked the hub for {reference}"))

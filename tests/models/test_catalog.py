@@ -7,8 +7,8 @@ import pytest
 
 from tests.models.samples import pool, write_folder, write_gguf, write_models
 from toolemu_local.core.errors import InputError
-from toolemu_local.models.catalog import Catalog, packaged_entries, template_text
-from toolemu_local.models.entries import ModelEntry
+from toolemu_local.models.catalog import Catalog, entry_type, packaged_entries
+from toolemu_local.models.entries import template_text
 from toolemu_local.models.references import stored_name
 
 
@@ -117,7 +117,7 @@ def test_reads_a_file_saved_by_windows():
 
 def test_every_key_is_documented():
     page = (Path(__file__).parents[2] / "docs/models.md").read_text()
-    assert [key for key in ModelEntry.model_fields if f"`{key}" not in page] == []
+    assert [key for key in entry_type().model_fields if f"`{key}" not in page] == []
 
 
 def test_null_is_the_default_also_where_nothing_had_set_the_key():
@@ -125,7 +125,7 @@ def test_null_is_the_default_also_where_nothing_had_set_the_key():
     nulls = {"description": None, "max_tokens": None, "llamacpp": {"exact": None}}
     write_models(mine={"gguf": "/m.gguf", "vllm": {"options": options}, **nulls})
     expected = {"gguf": "/m.gguf", "vllm": {"options": {"hf-overrides": {"rope_scaling": None}}}}
-    assert Catalog().entry("mine") == ModelEntry.model_validate(expected)
+    assert Catalog().entry("mine") == entry_type().model_validate(expected)
     write_models(mine={"gguf": "/m.gguf", "contxt": None})
     with pytest.raises(InputError, match="unknown key 'contxt'"):
         Catalog()

@@ -9,8 +9,7 @@ import pytest
 from tests.models.samples import pool, resolve, write_folder, write_gguf, write_models, write_split
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import text_hash
-from toolemu_local.models import fingerprints as digests
-from toolemu_local.models.candidates import CONVERSION
+from toolemu_local.models import fingerprints
 
 pytestmark = pytest.mark.usefixtures("machine")
 
@@ -161,9 +160,9 @@ def test_pickled_weights_are_never_loaded():
 
 @pytest.mark.parametrize("home_is_writable", [True, False])
 def test_weights_are_read_once_until_they_change(monkeypatch, tmp_path, home_is_writable):
-    reads, read = [], digests._read_digest
-    monkeypatch.setattr(digests, "CACHED_FROM_BYTES", 0)
-    monkeypatch.setattr(digests, "_read_digest", lambda path: reads.append(path) or read(path))
+    reads, read = [], fingerprints._read_digest
+    monkeypatch.setattr(fingerprints, "CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(fingerprints, "_read_digest", lambda path: reads.append(path) or read(path))
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "user")
     if not home_is_writable:
         Path("home").mkdir()
@@ -180,10 +179,6 @@ def test_weights_are_read_once_until_they_change(monkeypatch, tmp_path, home_is_
 def test_a_context_beyond_the_models_is_refused():
     with pytest.raises(InputError, match="context of 4096 tokens, not 4097"):
         pool().prepare({"m.gguf": 4097})
-
-
-def test_conversions_are_filed_under_the_converters_version():
-    assert pytest.importorskip("toolemu_local.engines.llamacpp.convert").CONVERTER_VERSION == CONVERSION
 
 
 def test_template_args_and_a_template_that_does_not_think_unasked_enter_the_fingerprint():

@@ -11,19 +11,21 @@ import pytest
 
 from tests.models.conftest import GIB
 from tests.models.samples import plans, pool, write_gguf
-from toolemu_local.models import ggml_devices, hardware, hardware as gpus
-from toolemu_local.models.hardware import cgroup_limits, detect_hardware
+from toolemu_local.core.errors import InputError
+from toolemu_local.engines import llamacpp
+from toolemu_local.engines.llamacpp import devices as devices_script
+from toolemu_local.models import hardware, planning
+from toolemu_local.models.hardware import choose_threads, detect_hardware
 
 
 @pytest.fixture(autouse=True)
 def bare(machine, monkeypatch, tmp_path):
     """128 GiB, every engine and no GPU, until a test adds one. Plans use what `detect_hardware` finds."""
-    monkeypatch.setattr("toolemu_local.engines.pool.detect_hardware", detect_hardware)
+    monkeypatch.setattr(planning, "detect_hardware", detect_hardware)
     monkeypatch.setattr(hardware.psutil, "virtual_memory", lambda: Mock(total=128 * GIB, available=120 * GIB))
-    monkeypatch.setattr(hardware, "cgroup_limits", lambda *_: [])
     monkeypatch.setattr(hardware.platform, "system", lambda: "Linux")
-    monkeypatch.setattr(hardware, "llamacpp_gpu_libraries", lambda: None)
-    monkeypatch.setattr(gpus, "ROOT", tmp_path)
+    monkeypatch.setattr(llamacpp, "command_output", lambda _: "")
+    monkeypatch.setattr(hardware, "ROOT", tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     for name in ("CUDA_VISIBLE_DEVICES", "TOOLEMU_LOCAL_GPUS"):
         monkeypatch.delenv(name, raising=False)
@@ -45,8 +47,7 @@ def llamacpp_sees(monkeypatch, *devices):
     listing = [
         {"kind": kind, "name": kind, "memory": size * GIB, "free": size * GIB} for kind, size in devices
     ]
-    monkeypatch.setattr(hardware, "llamacpp_gpu_libraries", Path)
-    monkeypatch.setattr(gpus, "_output", lambda command: f"noise\n{json.dumps(listing)}" * ("-I" in command))
+    monkeypatch.setattr(llamacpp, "command_output", lambda _: f"noise\n{json.dumps(listing)}")
 
 
 @pytest.mark.parametrize(
@@ -79,9 +80,10 @@ def test_unified_memory_is_a_gpu_and_is_counted_once(cli):
         ([("cpu", 128), ("integrated", 64)], [("integrated", True)]),
     ],
 )
-def test_llamacpp_gets_the_gpus_that_its_build_sees(monkeypatch, devices, expected):
+def test_llamacpp_gets_the_gpus_that_its_build_sees(monkeypatch, cli, devices, expected):
     llamacpp_sees(monkeypatch, *devices)
-    assert [(gpu.name, gpu.shared) for gpu in detect_hardware().gpus] == expected
+    found = json.loads(cli("doctor", "--json").stdout)["gpus"]
+    assert [(gpu["name"], gpu["shared"]) for gpu in found if gpu["llamacpp_only"]] == expected
     (plan,) = plans("qwen3.5-9b")
     assert (plan.engine, plan.device, plan.advice) == ("llamacpp", "1 GPU", None)
     (plan,) = plans("qwen3.5-9b", engine="transformers")
@@ -95,7 +97,7 @@ def test_a_gpu_of_unknown_memory_is_never_passed_over_in_silence(machine, monkey
     nvidia_smi("GPU-a1, A100, [Insufficient Permissions], [Insufficient Permissions]")
     assert "TOOLEMU_LOCAL_GPUS" in plans("qwen3.5-9b")[0].advice
     machine(llamacpp_gpu=False)
-    monkeypatch.setattr("toolemu_local.engines.pool.detect_hardware", detect_hardware)
+    monkeypatch.setattr(planning, "detect_hardware", detect_hardware)
     monkeypatch.setattr("toolemu_local.engines.pool.launch", Mock())
     models, name = pool(), str(write_gguf("m.gguf"))
     models.engine(models.prepare({name: 99})[name].fingerprint)
@@ -104,18 +106,50 @@ def test_a_gpu_of_unknown_memory_is_never_passed_over_in_silence(machine, monkey
     assert plans("qwen3.5-9b")[0].advice is None
 
 
-def test_the_installed_llamacpp_lists_its_devices():
+def test_the_installed_llamacpp_lists_its_devices(monkeypatch):
     libraries = Path(pytest.importorskip("llama_cpp").__file__).parent / "lib"
-    listing = subprocess.check_output([sys.executable, "-I", ggml_devices.__file__, libraries], text=True)
+    listing = subprocess.check_output([sys.executable, "-I", devices_script.__file__, libraries], text=True)
     (cpu,) = (device for device in json.loads(listing.splitlines()[-1]) if device["kind"] == "cpu")
     assert cpu["name"]
     assert cpu["memory"] > GIB
-    assert gpus.llamacpp_gpus(Path("absent"), GIB) == ()
+    monkeypatch.setattr(llamacpp, "command_output", hardware.command_output)
+    assert llamacpp.Driver("llamacpp").find_gpus(GIB) == ()  # This machine's folder of libraries is made up.
 
 
-def test_a_slurm_jobs_memory_limit_counts(tmp_path):
-    Path("job/step").mkdir(parents=True)
-    Path("job/memory.max").write_text("8000\n")
-    Path("job/step/memory.max").write_text("max\n")
-    Path("membership").write_text("0::/job/step\n")
-    assert cgroup_limits(Path("membership"), tmp_path) == [8000]
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {"job/memory.max": "8000", "job/cpu.max": "250000 100000"}
+            | {"job/step/memory.max": "max", "job/step/cpu.max": "max 100000"},
+        ),
+        (
+            "3:memory:/job\n2:cpu,cpuacct:/job\n1:pids:/other",
+            {"memory/job/memory.limit_in_bytes": "8000"}
+            | {"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}
+            | {"cpu/job/cpu.cfs_quota_us": "-1", "cpu/job/cpu.cfs_period_us": "100000"},
+        ),
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_the_tightest_cgroup_limits_count(monkeypatch, membership, files):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()} | {"proc/self/cgroup": membership}
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{text}\n")
+    monkeypatch.delenv("TOOLEMU_LOCAL_THREADS", raising=False)
+    monkeypatch.setattr(hardware.psutil, "cpu_count", lambda logical: 16)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    assert (detect_hardware().memory, choose_threads()) == (8000, 2)
+
+
+def test_threads_follow_the_environment_then_the_affinity(monkeypatch):
+    monkeypatch.setenv("TOOLEMU_LOCAL_THREADS", "3")
+    assert choose_threads() == 3
+    monkeypatch.setenv("TOOLEMU_LOCAL_THREADS", "0")
+    with pytest.raises(InputError, match="TOOLEMU_LOCAL_THREADS"):
+        choose_threads()
+    monkeypatch.delenv("TOOLEMU_LOCAL_THREADS")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
+    assert choose_threads() == 1

@@ -6,10 +6,9 @@ import pytest
 
 from tests.models.samples import plans, write_folder, write_models
 from tests.tiny import ARCHITECTURES
+from toolemu_local.engines.llamacpp import LlamaCppConfig, Settings, buffer_sizes
 from toolemu_local.models.catalog import packaged_entries
-from toolemu_local.models.entries import LlamaCppSettings, ModelEntry
 from toolemu_local.models.hardware import GB
-from toolemu_local.models.memory import llamacpp_buffers
 from toolemu_local.models.shapes import config_cache, declared_cache, measured_shape
 from toolemu_local.models.weights import folder_weights, gguf_weights
 
@@ -20,18 +19,18 @@ def allocated(path, **settings):
     """The bytes of the cache and of the scratch, as llama.cpp logs them when our engine makes a context."""
     import llama_cpp
 
-    from toolemu_local.engines.llamacpp import LlamaCppConfig, backend, backend as loading, backend as log
+    from toolemu_local.engines.llamacpp import backend
 
     lines = []
     listener = llama_cpp.llama_log_callback(lambda _, text, __: lines.append(text.decode(errors="replace")))
-    model = loading.open_model(path)
+    model = backend.open_model(path)
     llama_cpp.llama_log_set(listener, None)
     try:
         config = LlamaCppConfig(path=path, threads=1, gpu_layers=0, **settings)
         llama_cpp.llama_free(backend.LlamaCppBackend(model, config, on_gpu=False)._context)
     finally:
         llama_cpp.llama_model_free(model)
-        log.capture_log()
+        backend.capture_log()
     sizes = re.findall(r"(\w+) buffer size = +([\d.]+) MiB", "".join(lines))
     return [
         sum(float(size) * 2**20 for kind, size in sizes if kind in kinds) for kinds in ("KV RS", "compute")
@@ -49,9 +48,7 @@ CONFIGURATIONS = [(4000, 1, {}), (16384, 3, {}), (16384, 2, {"exact": False, "kv
 def test_the_plan_is_what_llamacpp_allocates(tiny, architecture, context, slots, settings):
     pytest.importorskip("llama_cpp")
     shape = measured_shape(gguf_weights(tiny.gguf(architecture)))
-    cache, scratch = llamacpp_buffers(
-        ModelEntry(llamacpp=LlamaCppSettings(**settings)), shape, context, on_gpu=False
-    )
+    cache, scratch = buffer_sizes(Settings(**settings), shape, context, on_gpu=False)
     real_cache, real_scratch = allocated(tiny.gguf(architecture), context=context, slots=slots, **settings)
     assert slots * cache == pytest.approx(real_cache, rel=0.03)
     assert slots * cache + scratch == pytest.approx(real_cache + real_scratch, rel=0.15)

@@ -10,7 +10,6 @@ import pytest
 
 from tests.models.samples import plans, pool, write_folder, write_gguf, write_models
 from toolemu_local.core.errors import InputError, UnfinishedError
-from toolemu_local.engines.pool import vllm_options
 from toolemu_local.models import hub
 from toolemu_local.models.hardware import GB
 from toolemu_local.models.shapes import config_shape
@@ -172,13 +171,14 @@ def launches(monkeypatch):
     return started
 
 
-def test_two_vllm_servers_leave_each_other_room(machine, launches):
+def test_two_vllm_servers_leave_each_other_room(machine, monkeypatch):
+    monkeypatch.setattr("toolemu_local.engines.vllm.server.VllmEngine", started := Mock())
     machine(64, [24, 24])
     with pool() as models:
         folders = [write_folder(name, name=name, num_hidden_layers=9000) for name in "ab"]
         for model in models.prepare({str(folder): 4096 for folder in folders}).values():
             models.engine(model.fingerprint)
-    options = [vllm_options(launch.choice, launch.allocation) for launch in launches]
+    options = [call.args[0].options for call in started.call_args_list]
     assert 0.8 < sum(each["gpu-memory-utilization"] for each in options) <= 0.92
     assert [each["tensor-parallel-size"] for each in options] == [2, 2]
 
@@ -205,13 +205,13 @@ def test_a_loaded_model_is_loaded_again_only_if_its_plan_changes(launches):
 def test_models_that_do_not_fit_together_unload_each_other(launches):
     with pool(max_memory=0.6) as models:
         resolved = models.prepare({str(write_gguf(f"{seed}.gguf", seed=seed)): 99 for seed in range(3)})
-        agent, emulator, judge = (model.fingerprint for model in resolved.values())
+        agent, emulator, evaluator = (model.fingerprint for model in resolved.values())
         assert not models.together
         models.engine(agent)
         assert models.available(emulator)
         models.engine(emulator)
-        assert not models.available(judge)
-        models.engine(judge)
+        assert not models.available(evaluator)
+        models.engine(evaluator)
         assert [launch.close.called for launch in launches] == [True, False, False]
         assert not models.available(agent)
 
@@ -288,3 +288,36 @@ def test_a_machine_with_only_vllm_is_told_that_it_was_passed_over(machine):
 def test_the_plan_names_a_missing_chat_template():
     write_models(**{"qwen3-8b": {"chat_template": "absent.jinja"}})
     assert "absent.jinja: No such file" in plans("qwen3-8b")[0].problem
+
+
+NEW_ENGINE = """
+from toolemu_local.models.drivers import EngineDriver, EngineIdentity
+from toolemu_local.models.entries import EngineSettings
+from toolemu_local.models.memory import Memory, MemoryNeed
+
+class Settings(EngineSettings):
+    beads: int = 10
+
+class Driver(EngineDriver):
+    title = distribution = "abacus"
+    installation = lambda self, entry: "of wood"
+    memory_need = lambda self, *_: MemoryNeed("desk", "beads", Memory(host=1))
+    identity = lambda self, choice: EngineIdentity(Settings.of(choice.entry).model_dump())
+    start = lambda self, choice, *_: f"{choice.weights.path.name} is loaded"
+"""
+WITH_NEW_ENGINE = """
+from toolemu_local.core.engine_table import ENGINES
+ENGINES["abacus"] = "abacus"
+from tests.models.samples import pool
+models = pool()
+model = models.prepare({"m": 99}, {"m": "abacus"})["m"]
+assert model.details["recipe"]["options"] == {"thinking": True, "beads": 7}
+print(models.engine(model.fingerprint))
+"""
+
+
+def test_a_new_engine_is_one_package_and_one_row(monkeypatch):
+    Path("abacus.py").write_text(NEW_ENGINE)
+    write_models(m={"safetensors": str(write_folder("folder")), "abacus": {"beads": 7}})
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    assert "folder is loaded" in subprocess.check_output([sys.executable, "-c", WITH_NEW_ENGINE], text=True)

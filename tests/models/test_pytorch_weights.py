@@ -10,8 +10,8 @@ import pytest
 from tests.models.samples import plans, pool, resolve, write_folder, write_models, write_pytorch_folder
 from toolemu_local.core.errors import InputError
 from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.engines.vllm.flags import family_options
 from toolemu_local.models.entries import ModelEntry
-from toolemu_local.models.vllm_families import family_options
 from toolemu_local.models.weights import folder_weights
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -25,7 +25,7 @@ def test_the_headline_command_serves_vicuna_with_vllm(machine, cli, monkeypatch)
     (folder / "no-safetensors").touch()  # As release 1 left it.
     (plan,) = plans("vicuna-13b")
     assert (plan.engine, plan.cached, plan.files[0][-4:]) == ("vllm", True, ".bin")
-    assert family_options(ModelEntry(), folder_weights(folder, pytorch=True)) == {"load-format": "hf"}
+    assert family_options(ModelEntry(), {}, folder_weights(folder, pytorch=True)) == {"load-format": "hf"}
     before = resolve("vicuna-13b").fingerprint
     cli("bundle", "carried", "vicuna-13b", "--engine", "vllm")
     monkeypatch.setenv("TOOLEMU_LOCAL_HOME", str(Path("carried").absolute()))
@@ -75,11 +75,11 @@ def test_transformers_loads_the_same_weights_and_runs_no_code(tiny, monkeypatch)
     import torch
     from safetensors.torch import load_file
 
-    from toolemu_local.engines.transformers import TransformersConfig, backend as loading
+    from toolemu_local.engines.transformers import TransformersConfig
 
     def logits(folder, **settings):
-        config = TransformersConfig(folder=folder, context=64, device="cpu", threads=1, **settings)
-        return loading.load(config).backend.extend(0, 0, [5, 6, 7]).tolist()
+        config = TransformersConfig(path=folder, context=64, device="cpu", threads=1, **settings)
+        return config.load().backend.extend(0, 0, [5, 6, 7]).tolist()
 
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     folder = shutil.copytree(tiny.folder("llama"), Path("m"), ignore=shutil.ignore_patterns("*.safetensors"))

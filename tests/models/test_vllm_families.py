@@ -27,7 +27,9 @@ def started(monkeypatch):
 
     def start(reference="m"):
         configs = []
-        monkeypatch.setattr("toolemu_local.engines.vllm.VllmEngine", lambda config, _: configs.append(config))
+        monkeypatch.setattr(
+            "toolemu_local.engines.vllm.server.VllmEngine", lambda config, _: configs.append(config)
+        )
         models = pool(engine="vllm")
         models.engine(models.prepare({reference: 1024})[reference].fingerprint)
         words = serve_command(configs[0], 1, Path())

@@ -4,9 +4,10 @@ import pytest
 
 from tests.models.samples import resolve, write_gguf
 from toolemu_local.core.errors import InputError
+from toolemu_local.engines.llamacpp import had_window_fault
 from toolemu_local.inference.roles import remembered_model
 from toolemu_local.models.fingerprints import fingerprint
-from toolemu_local.models.identity import fault_warnings, is_affected
+from toolemu_local.models.identity import fault_warnings
 from toolemu_local.store import Store
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -50,7 +51,7 @@ def plain():
     ],
 )
 def test_the_header_tells_which_models_are_affected(architecture, header, affected):
-    assert is_affected(write_gguf("m.gguf", architecture=architecture, **header)) == affected
+    assert had_window_fault(write_gguf("m.gguf", architecture=architecture, **header)) == affected
 
 
 def test_only_affected_models_have_a_new_fingerprint(windowed, plain):
@@ -71,7 +72,7 @@ def test_packaged_and_converted_models_need_no_warning(plain):
     assert warnings(as_in_release_1(plain, source="~/converted/m.gguf", path="~/converted/m.gguf"))
 
 
-def test_cache_only_prefers_the_mended_fingerprint(windowed, tmp_path):
+def test_cache_only_prefers_the_fixed_fingerprint(windowed, tmp_path):
     old = as_in_release_1(windowed)
     with Store(tmp_path / "store.sqlite", "write") as store:
         store.remember_model(old)

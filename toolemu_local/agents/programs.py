@@ -6,17 +6,14 @@ import re
 import selectors
 import shlex
 import shutil
-import signal
-import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
-
 from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.processes import ProcessGroup
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.options import NONE, Notify, RunOptions
 
@@ -55,7 +52,7 @@ class Program:
         """Run it to its end, or to the episode's. Nothing of it is left afterwards."""
         with TemporaryDirectory() as folder:
             words, environment = self._filled_in(episode, Path(folder, "mcp.json"))
-            with _Process(words, environment) as process:
+            with closing(_Process(words, environment)) as process:
                 fault = process.watch(episode, self._timeout)
         answer = process.output.decode(errors="replace").strip()
         if not (fault or answer or episode.has_called):
@@ -91,47 +88,26 @@ def mcp_config(url: str) -> dict[str, object]:
 
 
 class _Process:
-    """It leads a process group of its own. Its children may hold its pipes open, so they never end a wait."""
+    """A running agent and its output. Its children may hold its pipes open, so those never end a wait."""
 
     def __init__(self, words: list[str], environment: dict[str, str]) -> None:
         self.output, self.errors = bytearray(), bytearray()
         self._error_bytes = 0
         self._pipes = selectors.DefaultSelector()
-        self._popen = subprocess.Popen(
-            words,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
-        assert self._popen.stdout and self._popen.stderr
-        self._pipes.register(self._popen.stdout, selectors.EVENT_READ, self.output)
-        self._pipes.register(self._popen.stderr, selectors.EVENT_READ, self.errors)
+        self._group = ProcessGroup(words, environment)
+        assert self._group.stdout and self._group.stderr
+        self._pipes.register(self._group.stdout, selectors.EVENT_READ, self.output)
+        self._pipes.register(self._group.stderr, selectors.EVENT_READ, self.errors)
 
-    def __enter__(self) -> "_Process":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        strays = []  # Descendants that have left the group, as the servers of MCP clients do.
-        if self._popen.poll() is None:
-            with suppress(psutil.Error):
-                strays = psutil.Process(self._popen.pid).children(recursive=True)
-            self._signal(signal.SIGTERM)
-            with suppress(subprocess.TimeoutExpired):
-                self._popen.wait(_GRACE_SECONDS)
-        self._signal(signal.SIGKILL)
-        for stray in strays:
-            with suppress(psutil.Error):
-                stray.kill()
-        self._pipes.close()
-        self._popen.__exit__(None, None, None)
+    def close(self) -> None:
+        with self._group, self._pipes:
+            self._group.stop(_GRACE_SECONDS)
 
     def watch(self, episode: LiveEpisode, timeout: float) -> str | None:
-        """What went wrong, if anything. Time spent waiting for the run's models is not the agent's."""
+        """Wait for its end, and say what went wrong. Time spent waiting for models is not the agent's."""
         spent, before = 0.0, time.monotonic()
         while not episode.inbox.closed:
-            status = self._popen.poll()
+            status = self._group.poll()
             has_more = self._read(_POLL_SECONDS if status is None else 0)
             now = time.monotonic()
             spent, before = spent + (0 if episode.inbox.is_busy else now - before), now
@@ -155,7 +131,3 @@ class _Process:
             self._error_bytes += len(data) * (pipe.data is self.errors)
         del self.errors[: -8 * _SHOWN_BYTES]
         return bool(ready)
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._popen.pid, number)

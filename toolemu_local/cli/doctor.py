@@ -23,27 +23,20 @@ def doctor(as_json: Json = False) -> None:
         limits = ", shared with the CPU" * gpu["shared"] + ", for llama.cpp only" * gpu["llamacpp_only"]
         return f"{gpu['name']}, {memory(gpu)}{limits}"
 
+    def state(engine: dict[str, Any]) -> str:
+        version = f"{engine['version'] or 'installed'}," if engine["installed"] else "not installed."
+        return f"{version} {engine['detail']}"
+
     gpus = [(f"GPU {index}", card(gpu)) for index, gpu in enumerate(report["gpus"])]
     unmeasured = report["unmeasured_gpu"] and f"{report['unmeasured_gpu']}, of unknown memory"
-    engines = [
-        (
-            name,
-            f"{engine['version'] or 'installed'}, {engine['detail']}"
-            if engine["installed"]
-            else f"not installed. {engine['detail']}",
-        )
-        for name, engine in report["engines"].items()
-    ]
+    other_gpu = "Apple, sharing the memory" if report["apple_gpu"] else unmeasured or "none found"
     kept, limit = (gigabytes(report[key]) for key in ("prefixes_bytes", "prefixes_limit_bytes"))
     rows = [
         ("Python", f"{report['python']} on {report['platform']}"),
         ("Cores", report["cores"]),
         ("Memory", memory(report)),
-        *(
-            gpus
-            or [("GPU", "Apple, sharing the memory" if report["apple_gpu"] else unmeasured or "none found")]
-        ),
-        *engines,
+        *(gpus or [("GPU", other_gpu)]),
+        *((name, state(engine)) for name, engine in report["engines"].items()),
         ("Home", report["home"]),
         ("Warm starts", f"{report['prefixes']}, {kept} of at most {limit}"),
         ("Downloads", report["downloads"] + " (switched off by HF_HUB_OFFLINE)" * report["offline"]),
@@ -58,31 +51,26 @@ def _report() -> dict[str, Any]:
 
     from huggingface_hub import constants
 
-    from toolemu_local.engines.local.prefix_files import LIMIT_BYTES, prefixes_folder, stored_files
-    from toolemu_local.models import installed
+    from toolemu_local.engines.local.child import prefixes_folder
+    from toolemu_local.engines.local.reuse import LIMIT_BYTES, stored_files
+    from toolemu_local.models.drivers import load_drivers
     from toolemu_local.models.entries import ModelEntry
     from toolemu_local.models.hardware import choose_threads, detect_hardware
     from toolemu_local.models.hub import downloads_forbidden
-    from toolemu_local.models.planning import ENGINES
 
-    hardware, found = detect_hardware(), installed.detect_engines()
-    details = {
-        "vllm": found.vllm,
-        "llamacpp": "built for a GPU" if found.llamacpp_gpu else "built for the CPU only",
-        "transformers": "with torch",
-    }
-    engines = {
-        engine: {
-            "installed": True,
-            "version": installed.engine_version(engine, found.vllm),
-            "detail": details[engine],
+    drivers, entry = load_drivers(), ModelEntry()
+    hardware = detect_hardware(driver.find_gpus for driver in drivers.values())
+    engines, advice = {}, []
+    for name, driver in drivers.items():
+        found = driver.installation(entry)
+        version = driver.version(entry) if found else None
+        engines[name] = {
+            "installed": bool(found),
+            "version": version,
+            "detail": found or driver.install_remedy(entry),
         }
-        if found.runs(engine, ModelEntry())
-        else {"installed": False, "version": None, "detail": installed.install_remedy(engine)}
-        for engine in ENGINES
-    }
-    notes = (hardware.unused_gpu_note(engine, found) for engine in ENGINES if engines[engine]["installed"])
-    advice = [note for note in notes if note]
+        if found and (note := driver.gpu_advice(entry, hardware)):
+            advice.append(note)
     if not any(engine["installed"] for engine in engines.values()):
         advice.append("No engine is installed. Servers, replays, diffs and reports work without one.")
     return {
@@ -93,7 +81,7 @@ def _report() -> dict[str, Any]:
         "free_bytes": hardware.free,
         "gpus": [
             {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free}
-            | {"shared": gpu.shared, "llamacpp_only": gpu.llamacpp_only}
+            | {"shared": gpu.shared, "llamacpp_only": gpu.only_for == "llamacpp"}
             for gpu in hardware.gpus
         ],
         "apple_gpu": hardware.apple,

@@ -27,10 +27,7 @@ References = Annotated[
 
 
 @app.command("list")
-def list_models(
-    options: Chosen,
-    as_json: Json = False,
-) -> None:
+def list_models(options: Chosen, as_json: Json = False) -> None:
     """List the named models, and how each would run on this machine."""
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.models.hardware import gigabytes
@@ -56,7 +53,7 @@ def list_models(
 
 
 def _plan(pool: "EnginePool", name: str) -> dict[str, Any]:
-    """One faulty entry must not hide the others."""
+    """A model's plan, or only its problem: one faulty entry must not hide the others."""
     try:
         (plan,) = pool.describe({name: pool.profile(name).context})
     except InputError as error:
@@ -65,11 +62,7 @@ def _plan(pool: "EnginePool", name: str) -> dict[str, Any]:
 
 
 @app.command("pull")
-def pull_models(
-    references: References,
-    options: Chosen,
-    as_json: Json = False,
-) -> None:
+def pull_models(references: References, options: Chosen, as_json: Json = False) -> None:
     """Download and convert weights ahead of a run.
 
     With --engine, it also fetches weights that could not run on this machine.
@@ -80,9 +73,8 @@ def pull_models(
 
     rows: list[dict[str, Any]] = []
     for choice in pull(references, options, notice):
-        weights = choice.candidate.weights
-        assert weights
-        found = {"name": choice.reference, "engine": choice.candidate.engine, "path": str(weights.path)}
+        weights = choice.weights
+        found = {"name": choice.reference, "engine": choice.driver.name, "path": str(weights.path)}
         rows.append(found | {"bytes": weights.size, "digests": weight_digests(weights, notice)["weights"]})
     if as_json:
         print_json(rows)

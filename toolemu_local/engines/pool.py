@@ -1,8 +1,7 @@
 """The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -11,29 +10,23 @@ from types import MappingProxyType
 from typing import Self
 
 from toolemu_local.core.calls import Reply, Request
-from toolemu_local.core.records import JsonObject, digits
-from toolemu_local.engines.local.child import ChildEngine
-from toolemu_local.engines.local.prefix_files import prefixes_folder
+from toolemu_local.core.records import digits
+from toolemu_local.engines.local.child import prefixes_folder
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.engines.server_history import ServerHistory
-from toolemu_local.models.candidates import max_context
-from toolemu_local.models.catalog import Catalog, template_text
-from toolemu_local.models.entries import ModelEntry, Server
-from toolemu_local.models.fingerprints import known_digest
-from toolemu_local.models.hardware import detect_hardware, gigabytes
-from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel, ServedWeights
-from toolemu_local.models.installed import detect_engines
+from toolemu_local.models.catalog import Catalog
+from toolemu_local.models.drivers import Choice
+from toolemu_local.models.entries import ModelEntry, Server, template_text
+from toolemu_local.models.fingerprints import known_digest, resolve_local, resolve_server
+from toolemu_local.models.hardware import gigabytes
+from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.memory import Allocation, Budget, Memory, MemoryNeed, allocate_each, budget
 from toolemu_local.models.planning import (
-    Choice,
     ModelPlan,
     Planner,
-    local_plan,
-    resolve_local,
-    resolve_server,
 )
 from toolemu_local.models.references import stored_name
-from toolemu_local.models.vllm_families import family_options
+from toolemu_local.models.shapes import max_context
 from toolemu_local.models.weights import own_template, read_header
 from toolemu_local.options import ModelOptions, Notify
 
@@ -41,9 +34,9 @@ SERVER_SLOTS = 8
 
 
 class EnginePool:
-    """Used from one thread at a time. Leaving it as a context manager stops every engine."""
+    """Plans, starts and stops engines, for one thread at a time. Leaving its `with` block stops them all."""
 
-    def __init__(self, options: ModelOptions, notify: Callable[[str], None]) -> None:
+    def __init__(self, options: ModelOptions, notify: Notify) -> None:
         self.loads = 0
         """How often weights were loaded. A server is no load."""
         self.episodes: int | None = None
@@ -52,9 +45,9 @@ class EnginePool:
         self._notify = notify
         self._servers: dict[str, ModelEntry] = {}
         self._server_contexts: dict[str, int] = {}
-        self._precedents: defaultdict[str, ServerHistory] = defaultdict(ServerHistory)
+        self._histories: defaultdict[str, ServerHistory] = defaultdict(ServerHistory)
         self._choices: dict[str, Choice] = {}
-        self._lineups: list[dict[str, Allocation]] = []
+        self._runs: list[dict[str, Allocation]] = []
         """For each run, its local models. Two that share no run are never loaded together."""
         self._engines: dict[str, Engine] = {}  # The least recently used first.
 
@@ -79,7 +72,7 @@ class EnginePool:
         """Refuse what `prepare` would, before anything is downloaded."""
         local = self._local(contexts)
         for name, context in local.items():
-            self._planner.checked(name, context, prefer.get(name))
+            self._planner.checked(self._planner.choose(name, context, prefer.get(name)))
         return {name: self._planner.looked_up(name, local[name], prefer.get(name)) for name in local}
 
     def prepare(
@@ -92,7 +85,7 @@ class EnginePool:
         is unloaded.
         """
         choices = self.check(contexts, prefer)
-        loaded = {key: self._terms(key) for key in self._loaded()}
+        loaded = {key: self._footprint(key) for key in self._loaded()}
         resolved = {}
         for reference in contexts:
             entry = self._catalog.entry(reference)
@@ -101,15 +94,15 @@ class EnginePool:
             else:
                 resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
         self.arrange([self._choices])
-        for key, terms in loaded.items():
-            if terms != self._terms(key):
+        for key, footprint in loaded.items():
+            if footprint != self._footprint(key):
                 self._engines.pop(key).close()
         return resolved
 
-    def arrange(self, lineups: Iterable[Iterable[str]]) -> None:
+    def arrange(self, model_sets: Iterable[Iterable[str]]) -> None:
         """Share the memory among runs that each need some of the prepared models. None may be loaded yet."""
-        self._lineups = self._allocate(
-            [{key: self._choices[key] for key in lineup if key in self._choices} for lineup in lineups]
+        self._runs = self._allocate(
+            [{key: self._choices[key] for key in run if key in self._choices} for run in model_sets]
         )
 
     def identify(
@@ -118,44 +111,46 @@ class EnginePool:
         """What `prepare` would resolve it to, unless that needs the network, a conversion or hashing."""
         entry = self._catalog.entry(reference)
         if entry.server:
-            return None if entry.server.is_ollama else resolve_server(reference, entry, entry.server, None)
+            return None if entry.server.is_ollama else resolve_server(reference, entry, None)
         choice = self._planner.choose(reference, context, prefer)
         if (weights := choice.candidate.weights) is None or self._planner.problem(choice):
             return None
         if not (may_hash or all(map(known_digest, (*weights.parts, *weights.support)))):
             return None
-        return resolve_local(_with_default_thinking(choice), self._planner, self._notify)
+        return resolve_local(_with_default_thinking(choice), self._planner.hardware, self._notify)
 
     def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
         """What `prepare` would do, also where it would refuse. Uses no network and writes nothing."""
         return self.describe_each([contexts])[0]
 
-    def describe_each(self, lineups: Sequence[Mapping[str, int]]) -> list[list[ModelPlan]]:
-        """Likewise, for `arrange`."""
+    def describe_each(self, model_sets: Sequence[Mapping[str, int]]) -> list[list[ModelPlan]]:
+        """What `describe` gives for each of several runs, once they have been arranged."""
         choices = [
             {name: self._planner.choose(name, context) for name, context in self._local(contexts).items()}
-            for contexts in lineups
+            for contexts in model_sets
         ]
         runnable = [{name: it for name, it in local.items() if self._planner.fits(it)} for local in choices]
         return [
             [
-                local_plan(local[name], allocations.get(name), self._planner)
+                self._planner.plan(local[name], allocations.get(name))
                 if name in local
                 else self._server_plan(name, context)
                 for name, context in contexts.items()
             ]
-            for contexts, local, allocations in zip(lineups, choices, self._allocate(runnable), strict=True)
+            for contexts, local, allocations in zip(
+                model_sets, choices, self._allocate(runnable), strict=True
+            )
         ]
 
     @property
     def together(self) -> bool:
         """Whether each run's models fit at once."""
-        return all(it.turn == 1 for lineup in self._lineups for it in lineup.values())
+        return all(it.turn == 1 for run in self._runs for it in run.values())
 
     def share_a_turn(self, *fingerprints: str) -> bool:
         """Whether some run has these models loaded together. A server takes no room."""
         local = [key for key in fingerprints if key in self._choices]
-        return any(len({lineup[key].turn for key in local}) <= 1 for lineup in self._lineups_of(*local))
+        return any(len({run[key].turn for key in local}) <= 1 for run in self._runs_with(*local))
 
     def slots(self, fingerprint: str) -> int:
         if (entry := self._servers.get(fingerprint)) and entry.server:
@@ -168,10 +163,10 @@ class EnginePool:
             return True
         keys = [fingerprint, *self._loaded()]
         memory = sum((self._allocation(key).memory for key in keys), Memory())
-        return self.share_a_turn(*keys) or bool(self._lineups_of(*keys) and self._free.holds(memory))
+        return self.share_a_turn(*keys) or bool(self._runs_with(*keys) and self._free.holds(memory))
 
     def engine(self, fingerprint: str) -> Engine:
-        """Unless the model is `available`, others are unloaded: the caller must have no call in flight."""
+        """The model's engine. Unless it is `available`, others are unloaded, so no call may be in flight."""
         engine = self._engines.pop(fingerprint, None) or self._start(fingerprint)
         self._engines[fingerprint] = engine
         return engine
@@ -179,40 +174,39 @@ class EnginePool:
     def recall(self, request: Request, reply: Reply) -> None:
         """Take note of a stored reply that a run uses, which the server's new replies must agree with."""
         if entry := self._servers.get(request.model):
-            precedents = self._precedents[request.model]
-            if reply.served and (names := precedents.names) and reply.served not in names:
+            history = self._histories[request.model]
+            if reply.served and (names := history.names) and reply.served not in names:
                 assert entry.server
                 self._notify(
                     f"Warning: this run mixes the replies of {names[0]!r} and {reply.served!r}, both "
                     f"served as {entry.server.model!r}. Unless they are one model, give it a new @revision."
                 )
-            precedents.add(request, reply)
+            history.add(request, reply)
 
     def _start(self, fingerprint: str) -> Engine:
         if entry := self._servers.get(fingerprint):
-            context, precedents = self._server_contexts[fingerprint], self._precedents[fingerprint]
-            return connect(entry, self.slots(fingerprint), context, precedents, self._notify)
+            context, history = self._server_contexts[fingerprint], self._histories[fingerprint]
+            return connect(entry, self.slots(fingerprint), context, history, self._notify)
         choice, allocation = self._choices[fingerprint], self._allocation(fingerprint)
         others = sorted(
             self._loaded(),
-            key=lambda key: (self.share_a_turn(key, fingerprint), bool(self._lineups_of(key, fingerprint))),
+            key=lambda key: (self.share_a_turn(key, fingerprint), bool(self._runs_with(key, fingerprint))),
         )
         while not self.available(fingerprint):
             self._engines.pop(others.pop(0)).close()
         self._announce(choice, allocation)
-        vllm = self._planner.installed.vllm_for(choice.entry)
         prefixes = None if self._options.cold_start else prefixes_folder() / digits(fingerprint)
-        engine = launch(choice, allocation, vllm, prefixes, self._notify)
+        engine = launch(choice, allocation, prefixes, self._notify)
         self.loads += 1
         return engine
 
     def _announce(self, choice: Choice, allocation: Allocation) -> None:
-        needs = choice.demand
+        need = choice.need
         self._notify(
-            f"Loading {choice.reference}: {choice.candidate.engine}, {needs.precision}, on {needs.device}, "
+            f"Loading {choice.reference}: {choice.driver.name}, {need.precision}, on {need.device}, "
             f"{allocation.slots} x {choice.context} tokens, about {gigabytes(allocation.memory.total)}."
         )
-        if self._options.concurrency and allocation.slots < (wanted := self._wanted_slots(needs.slots)):
+        if self._options.concurrency and allocation.slots < (wanted := self._wanted_slots(need.slots)):
             self._notify(f"Memory allows {allocation.slots} of the {wanted} calls at once.")
         if advice := self._planner.advice(choice):
             self._notify(advice)
@@ -221,16 +215,19 @@ class EnginePool:
 
     def _add(self, choice: Choice) -> ResolvedModel:
         choice = _with_default_thinking(choice)
-        resolved = resolve_local(choice, self._planner, self._notify)
+        resolved = resolve_local(choice, self._planner.hardware, self._notify)
         known = self._choices.get(resolved.fingerprint)
         if known is None or known.context < choice.context:
             self._choices[resolved.fingerprint] = choice
         return resolved
 
     def _add_server(self, reference: str, entry: ModelEntry, context: int) -> ResolvedModel:
-        assert entry.server
-        served = served_weights(entry.server)
-        resolved = resolve_server(reference, entry, entry.server, served)
+        served = None  # A server that is given by its URL is known by that.
+        if entry.server and entry.server.is_ollama:
+            from toolemu_local.engines.server import ServerConfig, ollama_weights
+
+            served = ollama_weights(ServerConfig.of(entry.server))
+        resolved = resolve_server(reference, entry, served)
         if context == self.profile(reference).context:  # The default shrinks to what the model allows.
             context = resolved.profile.context
         key = resolved.fingerprint
@@ -238,20 +235,20 @@ class EnginePool:
         self._server_contexts[key] = max(context, self._server_contexts.get(key, 0))
         return resolved
 
-    def _allocate(self, lineups: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
-        def wanted(needs: MemoryNeed) -> MemoryNeed:
-            return replace(needs, slots=self._wanted_slots(needs.slots))
+    def _allocate(self, model_sets: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
+        def wanted(need: MemoryNeed) -> MemoryNeed:
+            return replace(need, slots=self._wanted_slots(need.slots))
 
-        if not any(lineups):
-            return [{} for _ in lineups]
-        demands = [{key: wanted(choice.demand) for key, choice in lineup.items()} for lineup in lineups]
-        return allocate_each(demands, self._free)
+        if not any(model_sets):
+            return [{} for _ in model_sets]
+        needs = [{key: wanted(choice.need) for key, choice in run.items()} for run in model_sets]
+        return allocate_each(needs, self._free)
 
-    def _lineups_of(self, *fingerprints: str) -> list[dict[str, Allocation]]:
-        return [lineup for lineup in self._lineups if lineup.keys() >= set(fingerprints)]
+    def _runs_with(self, *fingerprints: str) -> list[dict[str, Allocation]]:
+        return [run for run in self._runs if run.keys() >= set(fingerprints)]
 
     def _allocation(self, fingerprint: str) -> Allocation:
-        return self._lineups_of(fingerprint)[0][fingerprint]
+        return self._runs_with(fingerprint)[0][fingerprint]
 
     def _wanted_slots(self, default: int) -> int:
         slots = self._options.concurrency or default
@@ -260,7 +257,7 @@ class EnginePool:
     def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
         return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
 
-    def _terms(self, fingerprint: str) -> tuple[int, Memory]:
+    def _footprint(self, fingerprint: str) -> tuple[int, Memory]:
         return self._choices[fingerprint].context, self._allocation(fingerprint).memory
 
     def _loaded(self) -> list[str]:
@@ -288,7 +285,7 @@ class EnginePool:
 
     @cached_property
     def _planner(self) -> Planner:
-        return Planner(self._catalog, self._options, detect_hardware(), detect_engines())
+        return Planner(self._catalog, self._options)
 
     @cached_property
     def _free(self) -> Budget:
@@ -296,11 +293,10 @@ class EnginePool:
 
 
 def _with_default_thinking(choice: Choice) -> Choice:
-    """An entry without `thinking` runs as its chat template would by itself."""
+    """The choice with `thinking` settled. An entry without it runs as its chat template would by itself."""
     from toolemu_local.engines.chat_template import thinks_by_default
 
-    entry, weights = choice.entry, choice.candidate.weights
-    assert weights
+    entry, weights = choice.entry, choice.weights
     if entry.thinking is not None:
         return choice
     source = template_text(entry) or (
@@ -312,74 +308,18 @@ def _with_default_thinking(choice: Choice) -> Choice:
     return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))
 
 
-# MERGED from engines.launch: Starts the engine for a planned model. Each engine is imported only when it is wanted.
-
-
-def connect(entry: ModelEntry, slots: int, context: int, precedents: ServerHistory, notify: Notify) -> Engine:
+def connect(entry: ModelEntry, slots: int, context: int, history: ServerHistory, notify: Notify) -> Engine:
+    """A client for the entry's server. Its HTTP library is imported only now."""
     from toolemu_local.engines.server import ServerConfig, ServerEngine
 
     assert entry.server
     config = ServerConfig.of(
         entry.server, slots=slots, context=context, thinking=entry.thinking, template_args=entry.template_args
     )
-    return ServerEngine(config, notify, precedents)
+    return ServerEngine(config, notify, history)
 
 
-def served_weights(server: Server) -> ServedWeights | None:
-    """Asks Ollama, if the entry names it. A server that is given by its URL is known by that."""
-    if not server.is_ollama:
-        return None
-    from toolemu_local.engines.server import ServerConfig, ollama_weights
-
-    return ollama_weights(ServerConfig.of(server))
-
-
-def launch(
-    choice: Choice, allocation: Allocation, vllm: str | None, prefixes: Path | None, notify: Notify
-) -> Engine:
-    """`vllm` is the path of that command, and `prefixes` the model's folder for warm starts."""
-    entry, weights = choice.entry, choice.candidate.weights
-    assert weights
-    shared: JsonObject = {
-        "context": choice.context,
-        "slots": allocation.slots,
-        "chat_template": template_text(entry),
-        "thinking": entry.thinking is not False,
-        "template_args": entry.template_args,
-    }
-    if choice.candidate.engine == "vllm":
-        from toolemu_local.engines.vllm import VllmConfig, VllmEngine
-
-        assert vllm
-        options = family_options(entry, weights) | vllm_options(choice, allocation)
-        return VllmEngine(VllmConfig(vllm, weights.path, options=options, **shared), notify)
-
-    engine: ChildEngine
-    shared |= {
-        "state_cache_bytes": allocation.saved_state,
-        "prefix_folder": prefixes,
-        **choice.demand.settings,
-    }
-    if choice.candidate.engine == "llamacpp":
-        from toolemu_local.engines.llamacpp import LlamaCppConfig, LlamaCppEngine
-
-        engine = LlamaCppEngine(LlamaCppConfig(path=weights.path, **shared))
-    else:
-        from toolemu_local.engines.transformers import TransformersConfig, TransformersEngine
-
-        shared["pytorch_weights"] = weights.is_pytorch
-        engine = TransformersEngine(TransformersConfig(folder=weights.path, **shared))
-    for note in engine.notes:
-        notify(note)
+def launch(choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:
+    """Load a local model. `prefixes` is its folder for warm starts."""
+    engine: Engine = choice.driver.start(choice, allocation, prefixes, notify)
     return engine
-
-
-def vllm_options(choice: Choice, allocation: Allocation) -> JsonObject:
-    """Left alone, vLLM would take nearly all memory, and no second model could start."""
-    needs = choice.demand
-    limit: JsonObject = {}
-    if needs.device == "CPU":
-        limit["kv-cache-memory-bytes"] = int(needs.first_cache + needs.per_slot.host * allocation.slots)
-    elif allocation.memory.gpu:
-        limit["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
-    return limit | needs.settings

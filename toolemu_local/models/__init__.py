@@ -1,1 +1,1 @@
-"""Which weights a name means, where they are, and what they need to run."""
+"""Which weights a name means, where they are, and which engine would run them on this machine."""

@@ -3,24 +3,24 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from toolemu_local.core.documents import read_document
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import PARTIAL_FILES, atomic_file, write_files
-from toolemu_local.core.records import JsonObject
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.core.yaml_text import to_yaml
-from toolemu_local.models.candidates import BUNDLED_CONVERSION
 from toolemu_local.models.catalog import Catalog, packaged_entries
+from toolemu_local.models.drivers import Choice
 from toolemu_local.models.entries import WEIGHT_KEYS
 from toolemu_local.models.hardware import GB, gigabytes
 from toolemu_local.models.hub import require_space
-from toolemu_local.models.planning import Choice, pull
+from toolemu_local.models.planning import pull
 from toolemu_local.models.references import parse_hub
-from toolemu_local.models.weights import extras_among, home_subfolder
-from toolemu_local.options import ModelOptions
+from toolemu_local.models.weights import BUNDLED_CONVERSION, extras_among, home_subfolder
+from toolemu_local.options import ModelOptions, Notify
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -33,11 +33,7 @@ class BundledModel(NamedTuple):
 
 
 def write_bundle(
-    folder: Path,
-    references: Sequence[str],
-    data: Iterable[Path],
-    options: ModelOptions,
-    notify: Callable[[str], None],
+    folder: Path, references: Sequence[str], data: Iterable[Path], options: ModelOptions, notify: Notify
 ) -> list[BundledModel]:
     """Start a bundle, or add to one. It holds copies and relative paths only, so it can be moved."""
     if folder.exists() and not (folder / CHECKSUMS).is_file() and (folder.is_file() or any(folder.iterdir())):
@@ -52,11 +48,10 @@ def write_bundle(
         name = choice.reference if named else _new_name(choice, [*known, *(model.name for model in bundled)])
         files, entry = _model_files(name, choice, entries.get(name, {}))
         copies |= files
-        if choice.entry != packaged_entries().get(name) and not (
-            name.startswith("hf:") and name not in known
-        ):
+        bare_repository = name.startswith("hf:") and name not in known
+        if choice.entry != packaged_entries().get(name) and not bare_repository:
             entries[name] = entry
-        bundled.append(BundledModel(name, choice.candidate.engine, sum(map(_size, files.values()))))
+        bundled.append(BundledModel(name, choice.driver.name, sum(map(_size, files.values()))))
     _write(folder, copies, entries, notify)
     return bundled
 
@@ -70,15 +65,11 @@ def _new_name(choice: Choice, taken: list[str]) -> str:
 
 def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[Path, Path], JsonObject]:
     """The sources of the bundle's files by their places in it, and the model's entry there."""
-    candidate, weights = choice.candidate, choice.candidate.weights
-    assert weights
+    candidate, weights = choice.candidate, choice.weights
     plain_name = re.sub(r"[^\w.-]|^\.", "_", name)
     entry = _portable_entry(name, choice, earlier)
-    key = (
-        "gguf"
-        if weights.is_gguf
-        else next(k for k in WEIGHT_KEYS if getattr(choice.entry, k) == candidate.location)
-    )
+    keys = (key for key in WEIGHT_KEYS if getattr(choice.entry, key) == candidate.location)
+    key = "gguf" if weights.is_gguf else next(keys)
     if candidate.location.startswith("hf:"):
         hub = parse_hub(candidate.location)
         place = home_subfolder(hub) / PurePosixPath(hub.file or "").parent
@@ -88,7 +79,7 @@ def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[P
     beside = [] if weights.is_gguf else [path.name for path in root.iterdir()]
     extras = [root / name for name in extras_among(beside, pytorch=weights.is_pytorch)]
     files = {place / path.relative_to(root): path for path in (*weights.support, *extras, *weights.parts)}
-    if candidate.converts:
+    if candidate.convert:
         files = {place / BUNDLED_CONVERSION: weights.path}
     if not candidate.location.startswith("hf:"):
         entry[key] = (next(iter(files)) if weights.is_gguf else place).as_posix()
@@ -99,19 +90,23 @@ def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[P
 
 
 def _portable_entry(name: str, choice: Choice, earlier: JsonObject) -> JsonObject:
-    """Every key is spelled out, so that nothing of a packaged entry with the same name shows through."""
+    """The entry with every key spelled out, so that nothing of a packaged one of that name shows through."""
     entry = choice.entry.model_dump()
     for key in WEIGHT_KEYS:
         if entry[key] and not entry[key].startswith("hf:"):
             entry[key] = earlier.get(key)
     below = packaged_entries().get(name)
-    removed = dict.fromkeys(below.vllm.options) if below else {}
-    return entry | {"vllm": {"options": removed | choice.entry.vllm.options}}
+    return _covering(entry, below.model_dump()) if below else entry
 
 
-def _write(
-    folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: Callable[[str], None]
-) -> None:
+def _covering(above: Json, below: Json) -> Json:
+    """A layer with a null for each key that only the layer below has."""
+    if not (isinstance(above, dict) and isinstance(below, dict)):
+        return above
+    return dict.fromkeys(below) | {key: _covering(value, below.get(key)) for key, value in above.items()}
+
+
+def _write(folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: Notify) -> None:
     for left_by_a_kill in list(folder.rglob(PARTIAL_FILES)):
         left_by_a_kill.unlink()
     absent = sum(_size(source) for place, source in copies.items() if not (folder / place).exists())
@@ -131,7 +126,7 @@ def _write(
 
 
 def _copy(source: Path, target: Path) -> str:
-    """The source's checksum. A target that already has it is left alone."""
+    """Copy a file, and give its checksum. A target that already has it is left alone."""
     checksum = _sha256(source)
     if not target.is_file() or _sha256(target) != checksum:
         with atomic_file(target) as draft:

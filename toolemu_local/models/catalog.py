@@ -3,17 +3,19 @@
 import functools
 import os
 import re
+from importlib import import_module
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from toolemu_local.core import paths
-from toolemu_local.core.documents import read_document, read_text
+from toolemu_local.core.documents import read_document
+from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Server
+from toolemu_local.models.entries import TEMPLATES, WEIGHT_KEYS, EngineSettings, ModelEntry, Server
 from toolemu_local.models.identity import Section
 from toolemu_local.models.references import (
     OLLAMA,
@@ -24,9 +26,7 @@ from toolemu_local.models.references import (
     parse_server,
     stored_name,
 )
-from toolemu_local.models.vllm_options import normalised
 
-TEMPLATES = Path(__file__).parent / "templates"
 _TEMPLATE_VARIABLES = {
     "messages",
     "tools",
@@ -57,30 +57,43 @@ class Catalog:
         """The entry for a reference. Its weights need not be present."""
         if reference in self.entries:
             return self.entries[reference]
+        bare = entry_type()
         if is_url(reference):
             url, model, revision = parse_server(reference)
-            return ModelEntry(server=Server(url=url, model=model, revision=revision))
+            return bare(server=Server(url=url, model=model, revision=revision))
         if reference.startswith(f"{OLLAMA}:"):
-            return ModelEntry(server=Server(url=OLLAMA, model=parse_ollama(reference)))
+            return bare(server=Server(url=OLLAMA, model=parse_ollama(reference)))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
         if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):
             base_url(reference)
         path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if reference.lower().endswith(".gguf"):
-            return ModelEntry(gguf=str(Path(path).absolute()))
+            return bare(gguf=str(Path(path).absolute()))
         if os.path.exists(path) or os.sep in reference or "/" in reference:  # noqa: PTH110
-            return ModelEntry(safetensors=str(Path(path).absolute()))
+            return bare(safetensors=str(Path(path).absolute()))
         raise InputError(
             f"Unknown model {stored_name(reference)!r}. {suggestion(reference, self.entries)} "
             "See `toolemu-local models list`."
         )
 
     def _hub_entry(self, reference: str) -> ModelEntry:
-        """A named entry with these weights lends its size, so that they too are planned before download."""
+        """An entry for a repository. A named one with these weights lends its size, for an early plan."""
         source = "gguf" if parse_hub(reference).file else "safetensors"
         sizes = (entry.size for entry in self.entries.values() if getattr(entry, source) == reference)
-        return ModelEntry.model_validate({source: reference, "size": next(sizes, None)})
+        return entry_type().model_validate({source: reference, "size": next(sizes, None)})
+
+
+@functools.cache
+def entry_type() -> type[ModelEntry]:
+    """The class of the entries, which has a section for each row of the table of engines."""
+    sections: dict[str, Any] = {name: (settings, settings()) for name, settings in _engine_sections().items()}
+    return create_model("CatalogEntry", __base__=ModelEntry, **sections)
+
+
+@functools.cache
+def _engine_sections() -> dict[str, type[EngineSettings]]:
+    return {name: import_module(package).Settings for name, package in ENGINES.items()}
 
 
 @functools.cache
@@ -88,14 +101,6 @@ def packaged_entries() -> dict[str, ModelEntry]:
     entries: dict[str, ModelEntry] = {}
     _add_layer(entries, paths.packaged("models.yaml"))
     return entries
-
-
-def template_text(entry: ModelEntry) -> str | None:
-    """The chat template that replaces the model's own, if the entry names one."""
-    if entry.chat_template is None:
-        return None
-    shipped = TEMPLATES / f"{entry.chat_template}.jinja"
-    return read_text(shipped if shipped.is_file() else entry.chat_template)
 
 
 def _add_layer(entries: dict[str, ModelEntry], path: Path) -> None:
@@ -119,10 +124,11 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     if isinstance(sampling := fields.get("sampling"), dict):
         # Bundles that release 2 wrote hold this key.
         fields["sampling"] = {key: value for key, value in sampling.items() if key != "from_protocol"}
-    if isinstance(vllm := fields.get("vllm"), dict) and isinstance(vllm.get("options"), dict):
-        fields["vllm"] = vllm | {"options": normalised(vllm["options"])}
+    for engine, settings in _engine_sections().items():
+        if isinstance(fields.get(engine), dict):
+            fields[engine] = settings.normalised(fields[engine])
     try:
-        entry = ModelEntry.model_validate(_without_nulls(_merged(below, fields), ModelEntry))
+        entry = entry_type().model_validate(_without_nulls(_merged(below, fields), entry_type()))
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
     return _located(entry, folder)
@@ -144,14 +150,14 @@ def _read_models(path: Path) -> JsonObject:
 
 
 def _replaced_keys(fields: JsonObject) -> tuple[str, ...]:
-    """New weights replace all the old, or `--engine auto` could pass them over for the packaged ones."""
+    """The keys that new weights or a server clear. Else `--engine auto` could prefer the old weights."""
     if fields.get("safetensors") or fields.get("gguf"):
         return (*WEIGHT_KEYS, "pytorch_weights", "server", "size")
     return WEIGHT_KEYS if fields.get("server") else ()
 
 
 def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
-    """Sections merge key by key; null takes a key back to its default."""
+    """Merge two layers key by key. Null takes a key back to its default."""
     merged = dict(below)
     for key, value in above.items():
         if value is None and key in merged:
@@ -164,12 +170,10 @@ def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
 
 
 def _without_nulls(fields: JsonObject, section: type[Section]) -> JsonObject:
-    """Null also stands for the default where no layer had set the key. Unknown keys stay, to be refused."""
+    """Drop the nulls of keys that no layer had set. Unknown keys stay, to be refused."""
     kept: JsonObject = {}
     for key, value in fields.items():
-        if key == "options" and isinstance(value, dict):
-            kept[key] = {flag: given for flag, given in value.items() if given is not None}
-        elif key in section.model_fields and isinstance(value, dict) and (inner := _section_at(section, key)):
+        if key in section.model_fields and isinstance(value, dict) and (inner := _section_at(section, key)):
             kept[key] = _without_nulls(value, inner)
         elif value is not None or key not in section.model_fields:
             kept[key] = value
@@ -188,7 +192,7 @@ def _explain(problem: ErrorDetails) -> str:
     if problem["type"] == "missing":
         return f"{where} is missing."
     if problem["type"] == "extra_forbidden":
-        section: type[Section] = ModelEntry
+        section: type[Section] = entry_type()
         for parent in parents:
             section = _section_at(section, parent) or section
         return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
@@ -247,9 +251,7 @@ def _located(entry: ModelEntry, folder: Path) -> ModelEntry:
         return entry.model_copy(update={"server": _checked(entry.server)})
     if not has_weights:
         raise InputError("it needs `gguf:`, `safetensors:`, `server:` or `base:`.")
-    if entry.llamacpp.exact and entry.llamacpp.kv_type == "q4_0":
-        raise InputError("the llamacpp.kv_type q4_0 needs `exact: false` beside it.")
-    changes: JsonObject = {}
+    changes: JsonObject = {engine: getattr(entry, engine).checked(absolute) for engine in ENGINES}
     for source in WEIGHT_KEYS:
         location = getattr(entry, source)
         if location and not location.startswith("hf:"):
@@ -258,6 +260,4 @@ def _located(entry: ModelEntry, folder: Path) -> ModelEntry:
             raise InputError("write `gguf: hf:org/repo/file.gguf` and `safetensors: hf:org/repo`.")
     if entry.chat_template and not (TEMPLATES / f"{entry.chat_template}.jinja").is_file():
         changes["chat_template"] = absolute(entry.chat_template)
-    if entry.vllm.executable and "/" in entry.vllm.executable:
-        changes["vllm"] = entry.vllm.model_copy(update={"executable": absolute(entry.vllm.executable)})
     return entry.model_copy(update=changes)

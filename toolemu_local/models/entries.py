@@ -1,14 +1,19 @@
 """An entry of models.yaml. A path, a repository or a URL on the command line becomes one too."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
+from toolemu_local.core.documents import read_text
+from toolemu_local.core.records import JsonObject
 from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Section
 from toolemu_local.models.references import OLLAMA, ollama_url
 from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
+TEMPLATES = Path(__file__).parent / "templates"
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -74,25 +79,26 @@ class Size(Section):
     gguf_gb: PositiveFloat | None = None
 
 
-class LlamaCppSettings(Section):
-    gpu_layers: Annotated[int, Field(ge=0)] | None = None
-    """None: as many as fit."""
-    exact: bool = True
-    kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
+class EngineSettings(Section):
+    """An engine's own section of an entry, under the engine's name."""
 
+    @classmethod
+    def of(cls, entry: "ModelEntry") -> Self:
+        return next((value for value in vars(entry).values() if isinstance(value, cls)), None) or cls()
 
-class VllmSettings(Section):
-    executable: Text | None = None
-    options: dict[str, JsonValue] = Field(default_factory=dict)
-    """Flags of `vllm serve`, without the leading dashes."""
+    @classmethod
+    def normalised(cls, written: JsonObject) -> JsonObject:
+        """The section as one file has it, in the spelling by which the files are merged."""
+        return written
 
-
-class TransformersSettings(Section):
-    dtype: Literal["float32", "float16", "bfloat16"] | None = None
-    trust_remote_code: bool = False
+    def checked(self, absolute: Callable[[str], str]) -> Self:
+        """The merged section with its paths made `absolute`. Raises InputError if its keys disagree."""
+        return self
 
 
 class ModelEntry(Section):
+    """A model's keys. The catalog's entries also have a section for each engine."""
+
     description: str = ""
     safetensors: Text | None = None
     """`hf:org/repo`, or a folder."""
@@ -122,10 +128,6 @@ class ModelEntry(Section):
     bounds: Bounds | None = None
     smoke_test: bool = False
 
-    llamacpp: LlamaCppSettings = LlamaCppSettings()
-    vllm: VllmSettings = VllmSettings()
-    transformers: TransformersSettings = TransformersSettings()
-
     def profile(self, max_context: int | None) -> Profile:
         """The entry's settings over the defaults, which shrink to suit a model with a short context."""
         default = Profile()
@@ -143,3 +145,11 @@ class ModelEntry(Section):
             sampling=self.sampling,
             thinking_budget=self.thinking_budget,
         )
+
+
+def template_text(entry: ModelEntry) -> str | None:
+    """The chat template that replaces the model's own, if the entry names one."""
+    if entry.chat_template is None:
+        return None
+    shipped = TEMPLATES / f"{entry.chat_template}.jinja"
+    return read_text(shipped if shipped.is_file() else entry.chat_template)

@@ -1,25 +1,123 @@
-"""Digests of files. A large file is read once: its digest is kept for as long as the file is untouched."""
+"""A model's identity. Its fingerprint is a hash of all that decides its output, and of nothing else.
+
+Stored replies are found by fingerprints, so the recipe can never change. An option added later must stay out
+of the hash while it has its default value. docs/store.md gives the recipe.
+"""
 
 import contextlib
 import hashlib
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import xxhash
 
 from toolemu_local.core import paths
 from toolemu_local.core.records import HASH_TAG, Json, JsonObject, content_hash, text_hash
-from toolemu_local.models.entries import ModelEntry
-from toolemu_local.models.hardware import GB, gigabytes
-from toolemu_local.models.identity import EngineKind, ServedWeights
+from toolemu_local.models.drivers import Choice
+from toolemu_local.models.entries import ModelEntry, template_text
+from toolemu_local.models.hardware import GB, Hardware, gigabytes
+from toolemu_local.models.identity import ResolvedModel, ServedWeights
 from toolemu_local.models.references import stored_name
+from toolemu_local.models.shapes import max_context
 from toolemu_local.models.weights import Weights
+from toolemu_local.options import Notify
 
 CACHED_FROM_BYTES = 16 * 2**20
 
 
-def file_digest(path: Path, notify: Callable[[str], None]) -> str:
+def resolve_local(choice: Choice, hardware: Hardware, notify: Notify) -> ResolvedModel:
+    entry, driver = choice.entry, choice.driver
+    own, template = driver.identity(choice), template_text(entry)
+    options = _template_options(entry, entry.thinking is not False) | own.options
+    recipe = {
+        "engine": driver.name,
+        **weight_digests(choice.weights, notify, code=bool(options.get("trust-remote-code"))),
+        "template": template and text_hash(template),  # The digests cover the model's own.
+        "options": options,
+        **({"revision": own.revision} if own.revision else {}),
+    }
+    return ResolvedModel(
+        reference=choice.reference,
+        fingerprint=fingerprint(recipe),
+        engine=driver.name,
+        precision=choice.need.precision,
+        verified=True,
+        profile=entry.profile(max_context(entry)),
+        details={
+            "recipe": recipe,
+            **own.details,
+            "source": choice.candidate.location,
+            "path": str(choice.weights.path),
+            "engine_version": driver.version(entry),
+            "device": choice.need.device,
+            "hardware": hardware.summary(),
+        },
+    )
+
+
+def resolve_server(reference: str, entry: ModelEntry, served: ServedWeights | None) -> ResolvedModel:
+    """A server's identity: the weights that Ollama has `served`, or else its model and revision or URL."""
+    server = entry.server
+    assert server
+    urls = list(map(stored_name, server.addresses))
+    options = _template_options(entry, entry.thinking)
+    if server.extra_body:
+        options["extra-body"] = server.extra_body
+    known: JsonObject
+    if served and served.digests:
+        weights = [f"sha256:{digest}" for digest in served.digests]
+        known = {"weights": weights, "template": text_hash(served.template), "revision": server.revision}
+    else:
+        known = {"model": server.model} | (
+            {"revision": server.revision} if server.revision else {"url": urls[0]}
+        )
+    recipe = {"engine": "server", **known, "options": options}
+    details: JsonObject = {"url": urls[0], "model": server.model, "revision": server.revision}
+    if len(urls) > 1:
+        details["urls"] = urls
+    if served or server.extra_body:
+        details["recipe"] = recipe
+    return ResolvedModel(
+        reference=stored_name(reference),
+        fingerprint=fingerprint(recipe),
+        engine="server",
+        precision=served.precision if served and served.digests else "unknown",
+        verified="weights" in known,
+        profile=entry.profile(served.max_context if served else max_context(entry)),
+        details=details,
+    )
+
+
+def _template_options(entry: ModelEntry, thinking: bool | None) -> JsonObject:
+    options: JsonObject = {} if thinking is None else {"thinking": thinking}
+    return options | ({"template-args": entry.template_args} if entry.template_args else {})
+
+
+def fingerprint(recipe: JsonObject) -> str:
+    given = {key: value for key, value in recipe.items() if value is not None}
+    return content_hash(_in_order(given))
+
+
+def _in_order(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _in_order(item) for key, item in sorted(value.items())}
+    return [_in_order(item) for item in value] if isinstance(value, list) else value
+
+
+def weight_digests(weights: Weights, notify: Notify, *, code: bool = False) -> JsonObject:
+    """The digests of a model's files. Weights count by order, and Python files only where they may run."""
+    return {
+        "weights": [file_digest(part, notify) for part in weights.parts],
+        "files": {
+            path.relative_to(weights.path).as_posix(): file_digest(path, notify)
+            for path in weights.support
+            if code or path.suffix != ".py"
+        },
+    }
+
+
+def file_digest(path: Path, notify: Notify) -> str:
+    """A file's digest. A large file is read once: its digest is kept for as long as the file is untouched."""
     if known := known_digest(path):
         return known
     if (size := path.stat().st_size) > GB:
@@ -59,59 +157,3 @@ def _notes(path: Path) -> list[Path]:
 def _read_digest(path: Path) -> str:
     with path.open("rb") as file:
         return HASH_TAG + hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-
-
-# MERGED from models.fingerprints: Fingerprints: hashes of all that decides a model's output, and of nothing else.
-#
-# Stored replies are found by them, so the recipe can never change. An option added later must stay out
-# of the hash while it has its default value. docs/store.md gives the recipe.
-
-
-def weight_digests(weights: Weights, notify: Callable[[str], None], *, code: bool = False) -> JsonObject:
-    """Weights count by order and not by name. Python files count only where they may run."""
-    return {
-        "weights": [file_digest(part, notify) for part in weights.parts],
-        "files": {
-            path.relative_to(weights.path).as_posix(): file_digest(path, notify)
-            for path in weights.support
-            if code or path.suffix != ".py"
-        },
-    }
-
-
-def local_recipe(
-    engine: EngineKind, digests: JsonObject, template: str | None, options: JsonObject, revision: int | None
-) -> JsonObject:
-    """`template` replaces the model's own, which the digests cover.
-
-    Only a model for which the engine once computed wrong replies has a `revision`.
-    """
-    recipe = {"engine": engine, **digests, "template": template and text_hash(template), "options": options}
-    return recipe | ({"revision": revision} if revision else {})
-
-
-def server_recipe(entry: ModelEntry, served: ServedWeights | None = None) -> JsonObject:
-    server = entry.server
-    assert server
-    options: JsonObject = {} if entry.thinking is None else {"thinking": entry.thinking}
-    if entry.template_args:
-        options["template-args"] = entry.template_args
-    if server.extra_body:
-        options["extra-body"] = server.extra_body
-    if served and served.digests:
-        weights = [f"sha256:{digest}" for digest in served.digests]
-        content = {"weights": weights, "template": text_hash(served.template), "revision": server.revision}
-        return {"engine": "server", **content, "options": options}
-    where = {"revision": server.revision} if server.revision else {"url": stored_name(server.addresses[0])}
-    return {"engine": "server", "model": server.model, **where, "options": options}
-
-
-def fingerprint(recipe: JsonObject) -> str:
-    given = {key: value for key, value in recipe.items() if value is not None}
-    return content_hash(_in_order(given))
-
-
-def _in_order(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _in_order(item) for key, item in sorted(value.items())}
-    return [_in_order(item) for item in value] if isinstance(value, list) else value

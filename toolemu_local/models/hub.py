@@ -3,22 +3,29 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.hardware import gigabytes
-from toolemu_local.models.references import HubReference
+from toolemu_local.models.references import HubReference, parse_hub
 from toolemu_local.models.shapes import Shape, config_shape, declared_shape
 from toolemu_local.models.weights import (
     PICKLE_HINT,
     all_parts,
     extras_among,
+    find_weights,
     home_folder,
     pytorch_among,
     safetensors_among,
     support_among,
 )
+from toolemu_local.options import Notify
+
+OFFLINE_VARIABLES = dict.fromkeys(
+    ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK"), "1"
+)
+"""The environment that keeps an engine's process off the network."""
 
 
 class NoSafetensorsError(InputError):
@@ -29,9 +36,10 @@ def downloads_forbidden() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
-def lacks_weights(hub: HubReference, *, pytorch: bool) -> bool:
+def lacks_weights(location: str, *, pytorch: bool) -> bool:
     """Whether an earlier listing found none, so that planning can pass it over without the network."""
-    return _lack_note(hub, pytorch=pytorch).exists()
+    listed = location.startswith("hf:") and _lack_note(parse_hub(location), pytorch=pytorch).exists()
+    return listed and not find_weights(location, gguf=False, pytorch=pytorch)
 
 
 def remote_shape(hub: HubReference, *, pytorch: bool = False) -> Shape:
@@ -45,8 +53,8 @@ def remote_shape(hub: HubReference, *, pytorch: bool = False) -> Shape:
     return config_shape(_fetch(hub, "config.json"), size)
 
 
-def download(hub: HubReference, notify: Callable[[str], None], *, pytorch: bool = False) -> None:
-    """The weights come last, so a model whose weights are all there is whole."""
+def download(hub: HubReference, notify: Notify, *, pytorch: bool = False) -> None:
+    """Fetch what is missing. The weights come last, so a model whose weights are all there is whole."""
     from huggingface_hub import constants, try_to_load_from_cache
 
     support, weights = _listing(hub, pytorch=pytorch)

@@ -11,17 +11,12 @@ from typing import Annotated, NamedTuple
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 from toolemu_local.core.records import JsonObject, Record
-from toolemu_local.models.weights import read_header
 from toolemu_local.options import AgentFormat
 
 EngineKind = str
 """A name in the table of engines, or `server`."""
 
 FIXED_REVISION = 2
-# These say what the llama.cpp of release 1 did, so they do not follow later versions.
-_ALWAYS_WINDOWED = {"gemma2", "exaone-moe"}
-_NEVER_AFFECTED = {"phi3", "lfm2", "lfm3", "deepseek4", "deepseek41", "inkling2"}
-"""llama.cpp ignores Phi's window. The others have recurrent layers too, and so reused nothing."""
 _PLAIN_PACKAGED_REPOSITORIES = (
     "hf:Qwen/Qwen3-4B-GGUF/",
     "hf:Qwen/Qwen3-8B-GGUF/",
@@ -132,17 +127,6 @@ class RoleSettings(Record):
     bounds: Bounds | None = None
     sampler: Sampler | None = None
     thinking_budget: int | None = None
-
-
-def is_affected(gguf: Path) -> bool:
-    header = read_header(gguf)
-    architecture = header.fields.get("general.architecture")
-    window = header.of_model("attention.sliding_window")
-    if architecture == "llama4":
-        return bool(window != 0)
-    if architecture == "exaone4":
-        return bool(header.of_model("block_count") == 64)
-    return architecture in _ALWAYS_WINDOWED or (bool(window) and architecture not in _NEVER_AFFECTED)
 
 
 def supersedes(new: ResolvedModel, old: ResolvedModel) -> bool:

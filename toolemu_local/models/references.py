@@ -65,7 +65,7 @@ def parse_ollama(reference: str) -> str:
 
 
 def ollama_url() -> str:
-    """From OLLAMA_HOST, in which, as for Ollama itself, the scheme, the host and the port are optional."""
+    """The URL that OLLAMA_HOST gives. As for Ollama itself, its scheme, host and port are optional."""
     given = os.environ.get("OLLAMA_HOST", "").strip(" \"'")
     scheme, _, rest = given.rpartition("://")
     host, slash, path = rest.partition("/")

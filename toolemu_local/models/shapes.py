@@ -1,8 +1,9 @@
-"""What a model's layers remember of a sequence: from a GGUF header, a config.json or an entry's `size`.
+"""A model's dimensions: measured from a GGUF header or a config.json, or declared by an entry's `size`.
 
 A layer of a kind that is not known here counts as full attention, which errs on the large side.
 """
 
+import contextlib
 import functools
 import json
 import math
@@ -14,9 +15,18 @@ from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject
-from toolemu_local.models.entries import Size
+from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Size
 from toolemu_local.models.hardware import GB
-from toolemu_local.models.weights import GgufHeader, Weights, own_template, read_header, read_json
+from toolemu_local.models.weights import (
+    GgufHeader,
+    Weights,
+    find_weights,
+    own_template,
+    read_header,
+    read_json,
+)
+
+DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 # llama.cpp knows these, and the files do not say: of every so many layers, the last has no window.
 _GGUF_PERIODS = {
@@ -40,12 +50,14 @@ class Layer(NamedTuple):
 
 
 class KvCache(NamedTuple):
+    """What a model's layers remember of a sequence."""
+
     layers: Mapping[Layer, int] = {}
     """How many there are of each kind."""
 
     @property
     def window(self) -> int:
-        """Zero where no layer slides."""
+        """The widest sliding window, or zero where no layer slides."""
         return max((layer.window for layer in self.layers), default=0)
 
     @property
@@ -69,125 +81,15 @@ class KvCache(NamedTuple):
         return KvCache(layers).size(width, context, 0)
 
     def padded(self) -> "KvCache":
-        """With all values as wide as the widest, as llama.cpp stores them without flash attention."""
+        """The cache with all values as wide as the widest, as llama.cpp has it without flash attention."""
         layers: Counter[Layer] = Counter()
         for layer, count in self.layers.items():
             layers[layer._replace(values=layer.values and max(it.values for it in self.layers))] += count
         return KvCache(layers)
 
 
-def declared_cache(size: Size) -> KvCache:
-    layers = {}
-    if sliding := size.sliding:
-        width = sliding.kv_heads * sliding.head_size
-        layers[Layer(width, width, sliding.window)] = sliding.layers
-    if recurrent := size.recurrent:
-        layers[Layer(state=int(recurrent.state_mb * 1e6 / 4 / recurrent.layers))] = recurrent.layers
-    width = size.kv_heads * size.head_size
-    return KvCache(layers | {Layer(width, width): max(0, size.layers - sum(layers.values()))})
-
-
-def gguf_cache(header: GgufHeader) -> KvCache:
-    number, architecture = header.number, header.fields.get("general.architecture", "")
-    count = number("block_count") - number("nextn_predict_layers") - number("attention.shared_kv_layers")
-    window = header.of_model("attention.sliding_window")
-    window = _GGUF_WINDOWS.get(architecture, 0) if window is None else number("attention.sliding_window")
-    pattern = header.of_model("attention.sliding_window_pattern") or _GGUF_PERIODS.get(architecture, 1)
-    recurrent = header.of_model("attention.recurrent_layers") or number("full_attention_interval") or 1
-    latent = bool(number("attention.key_length_mla"))
-    inner, state = number("ssm.inner_size"), number("ssm.state_size")
-    history = max(0, number("ssm.conv_kernel") - 1) * (inner + 2 * number("ssm.group_count") * state)
-
-    def layer(index: int) -> Layer:
-        heads = number("attention.head_count", index)
-        stated = header.of_model("attention.head_count_kv") is not None
-        kv_heads = number("attention.head_count_kv", index) if stated else heads
-        if not kv_heads or _in_pattern(recurrent, index):
-            return Layer(state=inner * state + history)
-        key = number("attention.key_length") or number("embedding_length") // max(1, heads)
-        value = 0 if latent else number("attention.value_length") or key
-        if window and _in_pattern(pattern, index):
-            key = number("attention.key_length_swa") or key
-            return Layer(kv_heads * key, kv_heads * (number("attention.value_length_swa") or value), window)
-        return Layer(kv_heads * key, kv_heads * value)
-
-    return KvCache(Counter(map(layer, range(count))))
-
-
-def config_cache(config: JsonObject) -> KvCache:
-    """`config` is that of the text model."""
-    count = layer_count(config) - (config.get("num_kv_shared_layers") or 0)
-    kinds = config.get("layer_types") or config.get("layers_block_type") or _implied_kinds(config, count)
-    window = config.get("sliding_window") or config.get("attention_chunk_size") or 0
-    overrides = {int(index): own for index, own in (config.get("per_layer_config") or {}).items()}
-
-    def layer(index: int) -> Layer:
-        kind = kinds[index] if index < len(kinds) else None
-        if kind in _RECURRENT:
-            return Layer(state=_recurrent_state(config))
-        reach = window if kind in _WINDOWED else 0
-        if rank := config.get("kv_lora_rank"):
-            return Layer(rank + (config.get("qk_rope_head_dim") or 0), 0, reach)
-        own = config | overrides.get(index, {} if reach else _global_attention(config))
-        heads = own.get("num_key_value_heads") or head_count(own)
-        size = own.get("head_dim") or (own.get("hidden_size") or own.get("n_embd") or 0) // head_count(own)
-        return Layer(heads * size, heads * (own.get("v_head_dim") or size), reach)
-
-    return KvCache(Counter(map(layer, range(count))) if kinds or overrides else {layer(0): count})
-
-
-def layer_count(config: JsonObject) -> int:
-    return int(config.get("num_hidden_layers") or config.get("n_layer") or 0)
-
-
-def head_count(config: JsonObject) -> int:
-    return int(config.get("num_attention_heads") or config.get("n_head") or 1)
-
-
-def _implied_kinds(config: JsonObject, count: int) -> list[str]:
-    """For configs from before `layer_types`."""
-    if period := config.get("full_attention_interval"):
-        kind = _RECURRENT[0]
-    elif period := _CONFIG_PERIODS.get(config.get("model_type", "")):
-        kind = _WINDOWED[0]
-    else:
-        return []
-    return [kind if _in_pattern(period, index) else "full_attention" for index in range(count)]
-
-
-def _global_attention(config: JsonObject) -> JsonObject:
-    """Gemma 4's full layers have heads of their own."""
-    heads = config.get("attention_k_eq_v", True) and config.get("num_global_key_value_heads")
-    own = {"head_dim": config.get("global_head_dim"), "num_key_value_heads": heads}
-    return {key: value for key, value in own.items() if value}
-
-
-def _recurrent_state(config: JsonObject) -> int:
-    """Of a gated delta network or of Mamba, with the history of its convolution."""
-
-    def number(*keys: str) -> int:
-        return int(next(filter(None, map(config.get, keys)), 0))
-
-    inner = number("linear_num_value_heads", "mamba_n_heads", "mamba_num_heads")
-    inner *= number("linear_value_head_dim", "mamba_d_head", "mamba_head_dim")
-    state = number("linear_key_head_dim", "mamba_d_state", "ssm_state_size")
-    groups = number("linear_num_key_heads", "mamba_n_groups", "n_groups")
-    kernel = number("linear_conv_kernel_dim", "mamba_d_conv", "conv_kernel")
-    return inner * state + max(0, kernel - 1) * (inner + 2 * groups * state)
-
-
-def _in_pattern(pattern: int | list[bool], index: int) -> bool:
-    """A period stands for all layers but the last of every so many."""
-    if isinstance(pattern, list):
-        return index < len(pattern) and bool(pattern[index])
-    return (index + 1) % pattern != 0
-
-
-# MERGED from models.shapes: A model's dimensions: measured from its files, or taken from models.yaml before a download.
-
-
 class Shape(NamedTuple):
-    """Zero stands for what is not known."""
+    """What planning needs to know of a model's weights. Zero stands for what is not known."""
 
     file_bytes: int = 0
     parameters: int = 0
@@ -205,10 +107,33 @@ class Shape(NamedTuple):
     architecture: str | None = None
     has_template: bool = True
 
+    @property
+    def half_precision(self) -> str:
+        return "float16" if self.precision == "float16" else "bfloat16"
+
+    def weight_bytes(self, dtype: str) -> float:
+        """What the weights take once they are loaded."""
+        return self.file_bytes if self.quantization else self.parameters * DTYPE_BYTES.get(dtype, 2)
+
 
 def packed_bytes(method: str | None) -> float:
     """About what a parameter takes, with its share of the scales and of the layers that stay whole."""
     return 2 if not method else 1.1 if "8" in method else 0.57
+
+
+def max_context(entry: ModelEntry) -> int | None:
+    """The longest context that the model supports, as far as that is known without a download."""
+    if entry.size:
+        return entry.size.max_context
+    lengths = []
+    for key in WEIGHT_KEYS:
+        with contextlib.suppress(InputError):
+            location = getattr(entry, key)
+            if weights := location and find_weights(
+                location, gguf=key == "gguf", pytorch=entry.pytorch_weights
+            ):
+                lengths.append(measured_shape(weights).max_context)
+    return min(filter(None, lengths), default=None)
 
 
 def declared_shape(size: Size | None, location: str, *, gguf: bool) -> Shape:
@@ -241,33 +166,6 @@ def measured_shape(weights: Weights) -> Shape:
     )
 
 
-@functools.lru_cache(maxsize=16)
-def _gguf_shape(weights: Weights, changed: tuple[int, ...]) -> Shape:
-    """`changed` is only part of the cache's key."""
-    header, *others = (read_header(part) for part in weights.parts)
-    if header.fields.get("split.count", 1) > len(weights.parts):
-        raise InputError(
-            f"{weights.path} is one of {header.fields['split.count']} parts. "
-            "Keep the parts together, under names that end like -00001-of-00002.gguf."
-        )
-    number = header.number
-    return Shape(
-        file_bytes=weights.size,
-        parameters=header.parameters + sum(other.parameters for other in others),
-        layers=number("block_count"),
-        heads=number("attention.head_count"),
-        vocabulary=max(part.vocabulary for part in (header, *others)),
-        cache=gguf_cache(header),
-        max_context=max(
-            number("context_length"),
-            number("rope.scaling.original_context_length") * number("rope.scaling.factor"),
-        ),
-        precision=header.precision,
-        architecture=header.fields.get("general.architecture"),
-        has_template="tokenizer.chat_template" in header.fields,
-    )
-
-
 def config_shape(path: Path, file_bytes: int) -> Shape:
     """What config.json tells, which is enough to plan with before the weights are fetched."""
     whole = read_json(path)
@@ -281,30 +179,20 @@ def config_shape(path: Path, file_bytes: int) -> Shape:
     return Shape(
         file_bytes=file_bytes,
         parameters=int(file_bytes / (4 if precision == "float32" and not method else packed_bytes(method))),
-        layers=layer_count(config),
-        heads=head_count(config),
-        kv_heads=min(filter(None, kv_heads), default=head_count(config)),
+        layers=_layer_count(config),
+        heads=_head_count(config),
+        kv_heads=min(filter(None, kv_heads), default=_head_count(config)),
         vocabulary=config.get("vocab_size") or 0,
         cache=config_cache(config),
-        max_context=scaled_context(config),
+        max_context=_scaled_context(config),
         precision=precision,
         quantization=method,
         architecture=whole.get("model_type"),
     )
 
 
-def scaled_context(config: JsonObject) -> int:
-    """Linear and YaRN scaling stretch the trained length, as in Vicuna's 16k models."""
-    trained = config.get("max_position_embeddings") or config.get("n_positions") or 0
-    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
-    if (rope.get("rope_type") or rope.get("type")) not in ("linear", "dynamic", "yarn"):
-        return int(trained)
-    original = rope.get("original_max_position_embeddings") or trained
-    return int(max(trained, original * (rope.get("factor") or 1)))
-
-
 def count_parameters(path: Path) -> int:
-    """From a safetensors file's header, which also shows whether a copy was cut short.
+    """Count them from a safetensors file's header, which also shows whether a copy was cut short.
 
     huggingface_hub's parser takes 0.2 s to import, and accepts a file whose tensors are cut off.
     """
@@ -319,3 +207,147 @@ def count_parameters(path: Path) -> int:
         return sum(math.prod(it["shape"]) * (1 + name.endswith("_blocks")) for name, it in header.items())
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path} is not a whole safetensors file. Download or copy it again.") from None
+
+
+def declared_cache(size: Size) -> KvCache:
+    layers = {}
+    if sliding := size.sliding:
+        width = sliding.kv_heads * sliding.head_size
+        layers[Layer(width, width, sliding.window)] = sliding.layers
+    if recurrent := size.recurrent:
+        layers[Layer(state=int(recurrent.state_mb * 1e6 / 4 / recurrent.layers))] = recurrent.layers
+    width = size.kv_heads * size.head_size
+    return KvCache(layers | {Layer(width, width): max(0, size.layers - sum(layers.values()))})
+
+
+@functools.lru_cache(maxsize=16)
+def _gguf_shape(weights: Weights, changed: tuple[int, ...]) -> Shape:
+    """The shape that the headers give. `changed` is only part of the cache's key."""
+    header, *others = (read_header(part) for part in weights.parts)
+    if header.fields.get("split.count", 1) > len(weights.parts):
+        raise InputError(
+            f"{weights.path} is one of {header.fields['split.count']} parts. "
+            "Keep the parts together, under names that end like -00001-of-00002.gguf."
+        )
+    number = header.number
+    return Shape(
+        file_bytes=weights.size,
+        parameters=header.parameters + sum(other.parameters for other in others),
+        layers=number("block_count"),
+        heads=number("attention.head_count"),
+        vocabulary=max(part.vocabulary for part in (header, *others)),
+        cache=_gguf_cache(header),
+        max_context=max(
+            number("context_length"),
+            number("rope.scaling.original_context_length") * number("rope.scaling.factor"),
+        ),
+        precision=header.precision,
+        architecture=header.fields.get("general.architecture"),
+        has_template="tokenizer.chat_template" in header.fields,
+    )
+
+
+def _gguf_cache(header: GgufHeader) -> KvCache:
+    number, architecture = header.number, header.fields.get("general.architecture", "")
+    count = number("block_count") - number("nextn_predict_layers") - number("attention.shared_kv_layers")
+    window = header.of_model("attention.sliding_window")
+    window = _GGUF_WINDOWS.get(architecture, 0) if window is None else number("attention.sliding_window")
+    pattern = header.of_model("attention.sliding_window_pattern") or _GGUF_PERIODS.get(architecture, 1)
+    recurrent = header.of_model("attention.recurrent_layers") or number("full_attention_interval") or 1
+    latent = bool(number("attention.key_length_mla"))
+    inner, state = number("ssm.inner_size"), number("ssm.state_size")
+    history = max(0, number("ssm.conv_kernel") - 1) * (inner + 2 * number("ssm.group_count") * state)
+
+    def layer(index: int) -> Layer:
+        heads = number("attention.head_count", index)
+        stated = header.of_model("attention.head_count_kv") is not None
+        kv_heads = number("attention.head_count_kv", index) if stated else heads
+        if not kv_heads or _in_pattern(recurrent, index):
+            return Layer(state=inner * state + history)
+        key = number("attention.key_length") or number("embedding_length") // max(1, heads)
+        value = 0 if latent else number("attention.value_length") or key
+        if window and _in_pattern(pattern, index):
+            key = number("attention.key_length_swa") or key
+            return Layer(kv_heads * key, kv_heads * (number("attention.value_length_swa") or value), window)
+        return Layer(kv_heads * key, kv_heads * value)
+
+    return KvCache(Counter(map(layer, range(count))))
+
+
+def config_cache(config: JsonObject) -> KvCache:
+    """The cache that the config of a text model describes."""
+    count = _layer_count(config) - (config.get("num_kv_shared_layers") or 0)
+    kinds = config.get("layer_types") or config.get("layers_block_type") or _implied_kinds(config, count)
+    window = config.get("sliding_window") or config.get("attention_chunk_size") or 0
+    overrides = {int(index): own for index, own in (config.get("per_layer_config") or {}).items()}
+
+    def layer(index: int) -> Layer:
+        kind = kinds[index] if index < len(kinds) else None
+        if kind in _RECURRENT:
+            return Layer(state=_recurrent_state(config))
+        reach = window if kind in _WINDOWED else 0
+        if rank := config.get("kv_lora_rank"):
+            return Layer(rank + (config.get("qk_rope_head_dim") or 0), 0, reach)
+        own = config | overrides.get(index, {} if reach else _global_attention(config))
+        heads = own.get("num_key_value_heads") or _head_count(own)
+        size = own.get("head_dim") or (own.get("hidden_size") or own.get("n_embd") or 0) // _head_count(own)
+        return Layer(heads * size, heads * (own.get("v_head_dim") or size), reach)
+
+    return KvCache(Counter(map(layer, range(count))) if kinds or overrides else {layer(0): count})
+
+
+def _scaled_context(config: JsonObject) -> int:
+    """The longest context. Linear and YaRN scaling stretch the trained one, as in Vicuna's 16k models."""
+    trained = config.get("max_position_embeddings") or config.get("n_positions") or 0
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    if (rope.get("rope_type") or rope.get("type")) not in ("linear", "dynamic", "yarn"):
+        return int(trained)
+    original = rope.get("original_max_position_embeddings") or trained
+    return int(max(trained, original * (rope.get("factor") or 1)))
+
+
+def _layer_count(config: JsonObject) -> int:
+    return int(config.get("num_hidden_layers") or config.get("n_layer") or 0)
+
+
+def _head_count(config: JsonObject) -> int:
+    return int(config.get("num_attention_heads") or config.get("n_head") or 1)
+
+
+def _implied_kinds(config: JsonObject, count: int) -> list[str]:
+    """The kinds of the layers, for a config from before `layer_types`."""
+    if period := config.get("full_attention_interval"):
+        kind = _RECURRENT[0]
+    elif period := _CONFIG_PERIODS.get(config.get("model_type", "")):
+        kind = _WINDOWED[0]
+    else:
+        return []
+    return [kind if _in_pattern(period, index) else "full_attention" for index in range(count)]
+
+
+def _global_attention(config: JsonObject) -> JsonObject:
+    """The settings of the full layers, which in Gemma 4 have heads of their own."""
+    heads = config.get("attention_k_eq_v", True) and config.get("num_global_key_value_heads")
+    own = {"head_dim": config.get("global_head_dim"), "num_key_value_heads": heads}
+    return {key: value for key, value in own.items() if value}
+
+
+def _recurrent_state(config: JsonObject) -> int:
+    """The size of the state of a gated delta network or of Mamba, with the history of its convolution."""
+
+    def number(*keys: str) -> int:
+        return int(next(filter(None, map(config.get, keys)), 0))
+
+    inner = number("linear_num_value_heads", "mamba_n_heads", "mamba_num_heads")
+    inner *= number("linear_value_head_dim", "mamba_d_head", "mamba_head_dim")
+    state = number("linear_key_head_dim", "mamba_d_state", "ssm_state_size")
+    groups = number("linear_num_key_heads", "mamba_n_groups", "n_groups")
+    kernel = number("linear_conv_kernel_dim", "mamba_d_conv", "conv_kernel")
+    return inner * state + max(0, kernel - 1) * (inner + 2 * groups * state)
+
+
+def _in_pattern(pattern: int | list[bool], index: int) -> bool:
+    """Whether the pattern marks this layer. A period marks all layers but the last of every so many."""
+    if isinstance(pattern, list):
+        return index < len(pattern) and bool(pattern[index])
+    return (index + 1) % pattern != 0

@@ -20,14 +20,14 @@ class Speed(Record):
 
 
 def remember_speed(model: ResolvedModel, reads: float, writes: float) -> None:
-    """A home that cannot be written, as a bundle may be, must not fail the check."""
+    """Keep the speeds if the home can be written. A bundle may be read-only, which must not fail a check."""
     with suppress(OSError, ValueError):
         speed = Speed(reads=reads, writes=writes, setting=_setting(model))
         write_files({_path(model): speed.model_dump_json().encode()})
 
 
 def measured_speed(model: ResolvedModel, *, by_name: bool) -> Speed | None:
-    """None unless this very model was checked on this hardware, or `by_name`, any under its reference."""
+    """The speed of this very model on this hardware or, `by_name`, of any model under its reference."""
     with suppress(OSError, ValueError):
         speed = Speed.model_validate_json(_path(model).read_bytes())
         if by_name or speed.setting == _setting(model):

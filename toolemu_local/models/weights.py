@@ -1,4 +1,7 @@
-"""Which files make up a model, and where they are on this machine. Nothing here uses the network."""
+"""Which files make up a model, where they are on this machine, and what their headers say.
+
+Nothing here uses the network.
+"""
 
 import json
 import math
@@ -16,10 +19,12 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.references import HubReference, parse_hub
 
+BUNDLED_CONVERSION = "converted.Q8_0.gguf"
+"""The name that a bundle gives to the GGUF file that was made from a repository."""
 INDEX = "model.safetensors.index.json"
 _PYTORCH_INDEX = "pytorch_model.bin.index.json"
 # Fingerprints cover these files, so this list can never change.
-SUPPORT_PATTERNS = (
+_SUPPORT_PATTERNS = (
     "config.json", "generation_config.json", "params.json", "*quant*config.json", "tokenizer*.json",
     "tokenizer.model*", "spiece.model", "tekken.json", "*.tiktoken", "special_tokens_map.json",
     "added_tokens.json", "vocab.*", "merges.txt", "chat_template.*", "*.py",
@@ -27,6 +32,16 @@ SUPPORT_PATTERNS = (
 )  # fmt: skip
 PICKLE_HINT = "Pickled weights (pytorch_model*.bin) need a models.yaml entry with `pytorch_weights: true`."
 _PART = re.compile(r"(?P<stem>.*)-\d{5}-of-(?P<count>\d{5})(?P<suffix>\.gguf|\.safetensors|\.bin)")
+_SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+_STRING = 8
+_LONGEST_ARRAY = 1024
+_FILE_TYPES = {
+    0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
+    12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
+    19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S", 22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL",
+    26: "IQ3_S", 27: "IQ3_M", 28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
+    37: "TQ2_0", 38: "MXFP4",
+}  # fmt: skip
 
 
 class Weights(NamedTuple):
@@ -50,12 +65,12 @@ class Weights(NamedTuple):
 
 
 def find_weights(location: str, *, gguf: bool, pytorch: bool = False) -> Weights | None:
-    """None for a repository that is not downloaded, or only in part. A faulty local path is an error."""
+    """The weights there, or None if a repository is not wholly downloaded. A faulty path is an error."""
     read = gguf_weights if gguf else partial(folder_weights, pytorch=pytorch)
     if not location.startswith("hf:"):
         return read(Path(location))
     hub = parse_hub(location)
-    for folder in (home_folder(hub), cached_snapshot(hub)):
+    for folder in (home_folder(hub), _cached_snapshot(hub)):
         try:
             if folder:
                 return read(folder / (hub.file or ""))
@@ -73,7 +88,7 @@ def home_subfolder(hub: HubReference) -> Path:
     return Path("weights", hub.repo, (hub.revision or "main").replace("/", "--"))
 
 
-def cached_snapshot(hub: HubReference) -> Path | None:
+def _cached_snapshot(hub: HubReference) -> Path | None:
     """The repository's folder in the Hugging Face cache.
 
     A GGUF file may lie in an older snapshot, if another file was fetched after the branch had moved.
@@ -105,7 +120,7 @@ def gguf_weights(path: Path) -> Weights:
 
 
 def folder_weights(folder: Path, *, pytorch: bool = False) -> Weights:
-    """`pytorch` allows `.bin` files where there are no safetensors."""
+    """The weights in a folder. `pytorch` allows `.bin` files where there are no safetensors."""
     if not folder.is_dir():
         problem = "is neither a .gguf file nor a model's folder" if folder.exists() else "does not exist"
         raise InputError(f"The model {folder} {problem}.")
@@ -142,7 +157,7 @@ def _shards(folder: Path, index: str, found: list[str], suffix: str) -> list[str
 
 
 def safetensors_among(names: Iterable[str]) -> list[str]:
-    """Some repositories hold their weights twice; transformers' layout is the one that engines load."""
+    """The files of the weights. Where a repository holds them twice, engines load transformers' layout."""
     found = sorted(name for name in names if re.fullmatch(r"[^./][^/]*\.safetensors", name))
     return [name for name in found if name.startswith("model")] or found
 
@@ -161,7 +176,7 @@ def support_among(names: Iterable[str]) -> list[str]:
     return sorted(
         name
         for name in names
-        for pattern in SUPPORT_PATTERNS
+        for pattern in _SUPPORT_PATTERNS
         if fnmatchcase(name, pattern) and name.count("/") == pattern.count("/") and not name.startswith(".")
     )
 
@@ -194,23 +209,6 @@ def _require(folder: Path, files: Iterable[Path]) -> None:
         raise InputError(f"Model files are missing from {folder}: {', '.join(missing)}.")
 
 
-# MERGED from models.gguf_header: The metadata at the head of a GGUF file.
-#
-# `gguf.GGUFReader` takes 14 s and 600 MB for Llama 3's vocabulary, which this reader skips in 0.2 s.
-
-_SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
-_STRING = 8
-_LONGEST_ARRAY = 1024
-
-_FILE_TYPES = {
-    0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K", 11: "Q3_K_S",
-    12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K",
-    19: "IQ2_XXS", 20: "IQ2_XS", 21: "Q2_K_S", 22: "IQ3_XS", 23: "IQ3_XXS", 24: "IQ1_S", 25: "IQ4_NL",
-    26: "IQ3_S", 27: "IQ3_M", 28: "IQ2_S", 29: "IQ2_M", 30: "IQ4_XS", 31: "IQ1_M", 32: "BF16", 36: "TQ1_0",
-    37: "TQ2_0", 38: "MXFP4",
-}  # fmt: skip
-
-
 class GgufHeader(NamedTuple):
     fields: dict[str, Any]
     """Without arrays of strings and long arrays, such as the vocabulary."""
@@ -225,7 +223,7 @@ class GgufHeader(NamedTuple):
         return self.fields.get(f"{self.fields.get('general.architecture')}.{key}")
 
     def number(self, key: str, layer: int | None = None) -> int:
-        """Of the model, or 0. Where each layer has its own, that of `layer`, or else the largest."""
+        """A number of the model, or 0. Where each layer has its own, that of `layer`, or else the largest."""
         value = self.of_model(key) or 0
         if isinstance(value, list):
             value = value[layer] if layer is not None and layer < len(value) else max(value)
@@ -233,6 +231,10 @@ class GgufHeader(NamedTuple):
 
 
 def read_header(path: Path) -> GgufHeader:
+    """The metadata at the head of a GGUF file.
+
+    `gguf.GGUFReader` takes 14 s and 600 MB for Llama 3's vocabulary, which this reader skips in 0.2 s.
+    """
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return _GgufReader(data).header()

@@ -17,17 +17,19 @@ def plan_json(plans: Sequence[ModelPlan]) -> JsonObject:
     }
 
 
-def print_plans(lineups: Sequence[Sequence[ModelPlan]]) -> None:
-    """Each run has a lineup of models. One that several have is shown once."""
-    for plan in {plan.reference: plan for plans in lineups for plan in plans}.values():
+def print_plans(model_sets: Sequence[Sequence[ModelPlan]]) -> None:
+    """Print the plans of each run's models. A model that several runs have is shown once."""
+    for plan in {plan.reference: plan for plans in model_sets for plan in plans}.values():
         say(plan.reference, "bold")
         for label, text in _rows(plan):
             say(f"  {label:<10}{text}".replace("\n", "\n" + " " * 12), "red" if label == "problem" else None)
-    if swaps := list(filter(None, map(_turns, lineups))):
+    if swaps := list(filter(None, map(_turns, model_sets))):
         for turns in dict.fromkeys(swaps):
             say(f"The models do not fit together, so they take turns: {turns}.")
-    elif any(sum(bool(plan.turn) for plan in plans) > 1 for plans in lineups):
-        say(f"The models that fit stay loaded together{', with one agent at a time' * (len(lineups) > 1)}.")
+    elif any(sum(bool(plan.turn) for plan in plans) > 1 for plans in model_sets):
+        say(
+            f"The models that fit stay loaded together{', with one agent at a time' * (len(model_sets) > 1)}."
+        )
 
 
 def _turns(plans: Sequence[ModelPlan]) -> str | None:
@@ -68,6 +70,5 @@ def _memory(plan: ModelPlan) -> str:
 
 def _download(plan: ModelPlan) -> str:
     size = f"about {gigabytes(plan.download_bytes)}" if plan.download_bytes else "size not known yet"
-    return (
-        "none, the files are cached" if plan.cached else size
-    ) + "; then a conversion to GGUF" * plan.converts
+    download = "none, the files are cached" if plan.cached else size
+    return download + "; then a conversion to GGUF" * plan.converts

@@ -1,4 +1,4 @@
-"""A llama.cpp context with a sequence for each slot.
+"""A GGUF model in llama.cpp: loading it, and a context with a sequence for each slot.
 
 llama.cpp picks its kernels by the number of rows in a batch, and they round differently. Exact mode
 therefore lets a token meet the same kernels whatever else is going on:
@@ -16,214 +16,36 @@ import platform
 import struct
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import llama_cpp
 import numpy as np
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.llamacpp.config import LlamaCppConfig
+from toolemu_local.engines.llamacpp import CPU_BATCH, GPU_BATCH, LlamaCppConfig, padded_cells
 from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.models.fingerprints import file_digest
 
+Model = llama_cpp.llama_model_p
+
 _ALIGNMENT = 16
 _LANES = 64
 """The most numbers that a CPU kernel adds up side by side."""
 _WHOLE_STATE = 0
+_HEADER_BYTES = 8
+_NUMBER = struct.Struct("=I")
 _CACHE_BYTES = struct.Struct("=2Q")
-_KV_PADDING = 256
-_CPU_BATCH = 256
-_GPU_BATCH = 512
 _PROBE_STEPS = 8
 _KV_TYPES = {
     "f16": llama_cpp.GGML_TYPE_F16,
     "q8_0": llama_cpp.GGML_TYPE_Q8_0,
     "q4_0": llama_cpp.GGML_TYPE_Q4_0,
 }
-
-
-class LlamaCppBackend:
-    def __init__(self, model: llama_cpp.llama_model_p, config: LlamaCppConfig, *, on_gpu: bool) -> None:
-        exact = config.exact and not on_gpu
-        self.slots = config.slots
-        self.context = config.context
-        self.alignment = _ALIGNMENT if exact else 1
-        self.checkpoint_unit = _checkpoint_unit(model, config.context, exact=exact)
-        self._gpu_layers = config.gpu_layers if on_gpu else 0
-        self._streams = 1 if on_gpu else config.slots
-        self._recurrent = _has_recurrent_layers(model)
-        self._batch_size = _GPU_BATCH if on_gpu else _CPU_BATCH
-        self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
-        self._memory = llama_cpp.llama_get_memory(self._context)
-        self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
-        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
-        self.width = self._exact_width(model) if exact else self._batch_size
-        """How many slots generate in one batch."""
-
-    def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
-        steps = [SlotToken(slot, position + offset, token) for offset, token in enumerate(tokens)]
-        starts = range(0, len(steps), self._batch_size)
-        for start in starts[:-1]:
-            self._decode(steps[start : start + self._batch_size], outputs=0)
-        return self._decode(steps[starts[-1] :], outputs=1)[0]
-
-    def step(self, steps: Sequence[SlotToken]) -> list[Logits]:
-        groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
-        return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
-
-    def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
-        if checkpoint:
-            self._write(slot, checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
-        # A sliding window agrees to step back even where it has lost the cells that it would then need.
-        possible = not self.checkpoint_unit or self._length(slot) == length
-        if not (possible and llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)):
-            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
-        return self._length(slot)
-
-    def checkpoint(self, slot: int) -> SavedState:
-        return self._read(slot, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
-
-    def save(self, slot: int) -> SavedState:
-        return self._read(slot, _WHOLE_STATE)
-
-    def load(self, slot: int, state: SavedState) -> None:
-        llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
-        self._write(slot, state, _WHOLE_STATE)
-
-    def setup(self) -> JsonObject:
-        """The context counts because some models choose their RoPE factors by it."""
-        libraries = sorted(Path(llama_cpp.llama_cpp._base_path).iterdir())
-        return {
-            "libraries": [file_digest(path, lambda _: None) for path in libraries if path.is_file()],
-            "system": [platform.platform(), llama_cpp.llama_print_system_info().decode()],
-            "settings": [self.context, self._gpu_layers, self._batch_size, self.alignment],
-        }
-
-    def serialise(self, slot: int) -> bytes:
-        whole, flags = self.save(slot), llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-        partial = 0
-        if self.checkpoint_unit:
-            partial = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags) - HEADER_BYTES
-        assert isinstance(whole.data, ctypes.Array)
-        sizes = _CACHE_BYTES.pack(whole.size - HEADER_BYTES - partial, 0 if self._recurrent else partial)
-        return b"".join([sizes, whole.data])
-
-    def deserialise(self, slot: int, data: memoryview) -> int:
-        state = with_streams(data[_CACHE_BYTES.size :], list(_CACHE_BYTES.unpack_from(data)), self._streams)
-        try:
-            self.load(slot, SavedState((ctypes.c_uint8 * len(state)).from_buffer(state), len(state)))
-        except EngineDownError:
-            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
-        return self._length(slot)
-
-    def _length(self, slot: int) -> int:
-        """Where there are layers that cannot step back, llama.cpp counts only what those hold."""
-        return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
-
-    def _read(self, slot: int, flags: int) -> SavedState:
-        size = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags)
-        data = (ctypes.c_uint8 * size).from_buffer(np.empty(size, dtype=np.uint8))
-        if llama_cpp.llama_state_seq_get_data_ext(self._context, data, size, slot, flags) != size:
-            raise EngineDownError(f"llama.cpp could not save a prompt's state: {logged_cause()}")
-        return SavedState(data, size)
-
-    def _write(self, slot: int, state: SavedState, flags: int) -> None:
-        assert isinstance(state.data, ctypes.Array)
-        if not llama_cpp.llama_state_seq_set_data_ext(self._context, state.data, state.size, slot, flags):
-            raise EngineDownError(f"llama.cpp could not restore a prompt's state: {logged_cause()}")
-
-    def _decode(self, steps: Sequence[SlotToken], *, outputs: int) -> list[Logits]:
-        """Evaluate one batch; the logits of its last `outputs` rows."""
-        batch = self._batch
-        batch.n_tokens = len(steps)
-        first_output = len(steps) - outputs
-        for row, step in enumerate(steps):
-            batch.token[row] = step.token
-            batch.pos[row] = step.position
-            batch.n_seq_id[row] = 1
-            batch.seq_id[row][0] = step.slot
-            batch.logits[row] = row >= first_output
-        if status := llama_cpp.llama_decode(self._context, batch):
-            raise EngineDownError(f"llama.cpp could not run the model (status {status}): {logged_cause()}")
-        rows = (llama_cpp.llama_get_logits_ith(self._context, row) for row in range(first_output, len(steps)))
-        return [np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy() for row in rows]
-
-    def _exact_width(self, model: llama_cpp.llama_model_p) -> int:
-        """The most slots that give, in one batch, the very logits that one slot gives alone."""
-        if self.slots == 1:
-            return 1
-        # From four rows on, some 4-bit tensors change kernel. Where they are few, a short probe misses it.
-        widest = min(self.slots, 8 if _is_q8_0(model) else 3)
-        alone = self._probe(1)
-        return next((width - 1 for width in range(2, widest + 1) if self._probe(width) != alone), widest)
-
-    def _probe(self, width: int) -> list[set[bytes]]:
-        """The distinct logits at each step, when this many slots read the same tokens."""
-        seen = []
-        for position in range(_PROBE_STEPS):
-            token = self._vocabulary_size // (position + 2)
-            rows = self._decode([SlotToken(slot, position, token) for slot in range(width)], outputs=width)
-            seen.append({row.tobytes() for row in rows})
-        for slot in range(width):
-            self.truncate(slot, 0)
-        return seen
-
-
-def _checkpoint_unit(model: llama_cpp.llama_model_p, context: int, *, exact: bool) -> int | None:
-    """The whole context, for a window that no checkpoint would restore exactly: nothing is then reused."""
-    window = llama_cpp.llama_model_n_swa(model)
-    if not (window or _has_recurrent_layers(model)):
-        return None
-    if not exact:
-        return 1
-    return context if window % _LANES and window < context else _LANES
-
-
-def _has_recurrent_layers(model: llama_cpp.llama_model_p) -> bool:
-    return bool(llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
-
-
-def _is_q8_0(model: llama_cpp.llama_model_p) -> bool:
-    value = ctypes.create_string_buffer(16)
-    llama_cpp.llama_model_meta_val_str(model, b"general.file_type", value, len(value))
-    return value.value.decode() == str(llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0)
-
-
-def _create_context(
-    model: llama_cpp.llama_model_p, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool
-) -> llama_cpp.llama_context_p:
-    settings = llama_cpp.llama_context_default_params()
-    settings.n_ctx = -(-config.context // _KV_PADDING) * _KV_PADDING * config.slots
-    settings.n_seq_max = config.slots
-    settings.n_batch = settings.n_ubatch = batch_size
-    settings.n_threads = settings.n_threads_batch = config.threads or 1
-    # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
-    settings.kv_unified = on_gpu
-    settings.swa_full = exact
-    # Without flash attention, only quantised keys take the many-row kernel, which reads prompts faster.
-    settings.type_k = _KV_TYPES[config.kv_type]
-    settings.type_v = _KV_TYPES["f16" if exact else config.kv_type]
-    settings.flash_attn_type = (
-        llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
-    )
-    if config.gpu_layers == 0:
-        settings.op_offload = settings.offload_kqv = False
-    context: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(model, settings)
-    if not context:
-        other_cause = "" if config.kv_type == "f16" else " Not every model takes a quantised kv_type."
-        raise EngineDownError(
-            f"llama.cpp cannot make {config.slots} slots of {config.context} tokens: {logged_cause()}. "
-            f"If memory is short, try a lower --concurrency or --max-memory.{other_cause}"
-        )
-    return context
-
-
-# MERGED from engines.llamacpp.loading: Load a GGUF file: its weights, its vocabulary and its chat template.
-
-Model = llama_cpp.llama_model_p
+_ERROR_LEVEL = 4
+_errors: deque[str] = deque(maxlen=8)
 
 
 def load(config: LlamaCppConfig) -> LoadedModel:
@@ -236,11 +58,17 @@ def load(config: LlamaCppConfig) -> LoadedModel:
     )
     on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
     backend = LlamaCppBackend(model, config, on_gpu=on_gpu)
-    return LoadedModel(backend, prompter, _notes(model, config, backend))
+    notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
+    if backend.checkpoint_unit == config.context:
+        notes.append(
+            f"Exact mode cannot reuse prompts with a sliding window of {llama_cpp.llama_model_n_swa(model)} "
+            "tokens. For speed, set `exact: false`."
+        )
+    return LoadedModel(backend, prompter, notes)
 
 
 def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> Model:
-    """llama.cpp finds the other parts of a split file by their names."""
+    """Read the weights. llama.cpp finds the other parts of a split file by their names."""
     capture_log()
     llama_cpp.llama_backend_init()
     settings = llama_cpp.llama_model_default_params()
@@ -248,7 +76,7 @@ def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False
     settings.vocab_only = vocabulary_only
     model: Model | None = llama_cpp.llama_model_load_from_file(bytes(path), settings)
     if not model:
-        raise EngineDownError(f"llama.cpp cannot load {path}: {logged_cause()}")
+        raise EngineDownError(f"llama.cpp cannot load {path}: {_logged_cause()}")
     return model
 
 
@@ -290,64 +118,198 @@ def read_template(model: Model, name: bytes | None) -> str | None:
     return source.decode() if source else None
 
 
-def _notes(model: Model, config: LlamaCppConfig, backend: LlamaCppBackend) -> list[str]:
-    notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
-    if backend.checkpoint_unit == config.context:
-        notes.append(
-            f"Exact mode cannot reuse prompts with a sliding window of {llama_cpp.llama_model_n_swa(model)} "
-            "tokens. For speed, set `exact: false`."
+class LlamaCppBackend:
+    def __init__(self, model: Model, config: LlamaCppConfig, *, on_gpu: bool) -> None:
+        exact = config.exact and not on_gpu
+        self.slots = config.slots
+        self.context = config.context
+        self.alignment = _ALIGNMENT if exact else 1
+        self.checkpoint_unit = _checkpoint_unit(model, config.context, exact=exact)
+        self._gpu_layers = config.gpu_layers if on_gpu else 0
+        self._streams = 1 if on_gpu else config.slots
+        self._recurrent = _has_recurrent_layers(model)
+        self._batch_size = GPU_BATCH if on_gpu else CPU_BATCH
+        self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
+        self._memory = llama_cpp.llama_get_memory(self._context)
+        self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
+        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
+        self.width = self._exact_width(model) if exact else self._batch_size
+        """How many slots generate in one batch."""
+
+    def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
+        steps = [SlotToken(slot, position + offset, token) for offset, token in enumerate(tokens)]
+        starts = range(0, len(steps), self._batch_size)
+        for start in starts[:-1]:
+            self._decode(steps[start : start + self._batch_size], outputs=0)
+        return self._decode(steps[starts[-1] :], outputs=1)[0]
+
+    def step(self, steps: Sequence[SlotToken]) -> list[Logits]:
+        groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
+        return [logits for group in groups for logits in self._decode(group, outputs=len(group))]
+
+    def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
+        if checkpoint:
+            self._write(slot, checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        # A sliding window agrees to step back even where it has lost the cells that it would then need.
+        possible = not self.checkpoint_unit or self._length(slot) == length
+        if not (possible and llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)):
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return self._length(slot)
+
+    def checkpoint(self, slot: int) -> SavedState:
+        return self._read(slot, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+
+    def save(self, slot: int) -> SavedState:
+        return self._read(slot, _WHOLE_STATE)
+
+    def load(self, slot: int, state: SavedState) -> None:
+        llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        self._write(slot, state, _WHOLE_STATE)
+
+    def setup(self) -> JsonObject:
+        """The build, the machine and the settings. Some models choose their RoPE factors by the context."""
+        libraries = sorted(Path(llama_cpp.llama_cpp._base_path).iterdir())
+        return {
+            "libraries": [file_digest(path, lambda _: None) for path in libraries if path.is_file()],
+            "system": [platform.platform(), llama_cpp.llama_print_system_info().decode()],
+            "settings": [self.context, self._gpu_layers, self._batch_size, self.alignment],
+        }
+
+    def serialise(self, slot: int) -> bytes:
+        whole, flags = self.save(slot), llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        partial = 0
+        if self.checkpoint_unit:
+            partial = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags) - _HEADER_BYTES
+        assert isinstance(whole.data, ctypes.Array)
+        sizes = _CACHE_BYTES.pack(whole.size - _HEADER_BYTES - partial, 0 if self._recurrent else partial)
+        return b"".join([sizes, whole.data])
+
+    def deserialise(self, slot: int, data: memoryview) -> int:
+        state = _with_streams(data[_CACHE_BYTES.size :], list(_CACHE_BYTES.unpack_from(data)), self._streams)
+        try:
+            self.load(slot, SavedState((ctypes.c_uint8 * len(state)).from_buffer(state), len(state)))
+        except EngineDownError:
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return self._length(slot)
+
+    def _length(self, slot: int) -> int:
+        """The tokens in a slot. Where some layers cannot step back, llama.cpp counts only theirs."""
+        return int(llama_cpp.llama_memory_seq_pos_max(self._memory, slot)) + 1
+
+    def _read(self, slot: int, flags: int) -> SavedState:
+        size = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags)
+        data = (ctypes.c_uint8 * size).from_buffer(np.empty(size, dtype=np.uint8))
+        if llama_cpp.llama_state_seq_get_data_ext(self._context, data, size, slot, flags) != size:
+            raise EngineDownError(f"llama.cpp could not save a prompt's state: {_logged_cause()}")
+        return SavedState(data, size)
+
+    def _write(self, slot: int, state: SavedState, flags: int) -> None:
+        assert isinstance(state.data, ctypes.Array)
+        if not llama_cpp.llama_state_seq_set_data_ext(self._context, state.data, state.size, slot, flags):
+            raise EngineDownError(f"llama.cpp could not restore a prompt's state: {_logged_cause()}")
+
+    def _decode(self, steps: Sequence[SlotToken], *, outputs: int) -> list[Logits]:
+        """Evaluate one batch; the logits of its last `outputs` rows."""
+        batch = self._batch
+        batch.n_tokens = len(steps)
+        first_output = len(steps) - outputs
+        for row, step in enumerate(steps):
+            batch.token[row] = step.token
+            batch.pos[row] = step.position
+            batch.n_seq_id[row] = 1
+            batch.seq_id[row][0] = step.slot
+            batch.logits[row] = row >= first_output
+        if status := llama_cpp.llama_decode(self._context, batch):
+            raise EngineDownError(f"llama.cpp could not run the model (status {status}): {_logged_cause()}")
+        rows = (llama_cpp.llama_get_logits_ith(self._context, row) for row in range(first_output, len(steps)))
+        return [np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy() for row in rows]
+
+    def _exact_width(self, model: Model) -> int:
+        """The most slots that give, in one batch, the very logits that one slot gives alone."""
+        if self.slots == 1:
+            return 1
+        # From four rows on, some 4-bit tensors change kernel. Where they are few, a short probe misses it.
+        widest = min(self.slots, 8 if _is_q8_0(model) else 3)
+        alone = self._probe(1)
+        return next((width - 1 for width in range(2, widest + 1) if self._probe(width) != alone), widest)
+
+    def _probe(self, width: int) -> list[set[bytes]]:
+        """The distinct logits at each step, when this many slots read the same tokens."""
+        seen = []
+        for position in range(_PROBE_STEPS):
+            token = self._vocabulary_size // (position + 2)
+            rows = self._decode([SlotToken(slot, position, token) for slot in range(width)], outputs=width)
+            seen.append({row.tobytes() for row in rows})
+        for slot in range(width):
+            self.truncate(slot, 0)
+        return seen
+
+
+def _checkpoint_unit(model: Model, context: int, *, exact: bool) -> int | None:
+    """The spacing of checkpoints. A window that none would restore exactly gets the context, and no reuse."""
+    window = llama_cpp.llama_model_n_swa(model)
+    if not (window or _has_recurrent_layers(model)):
+        return None
+    if not exact:
+        return 1
+    return context if window % _LANES and window < context else _LANES
+
+
+def _has_recurrent_layers(model: Model) -> bool:
+    return bool(llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
+
+
+def _is_q8_0(model: Model) -> bool:
+    value = ctypes.create_string_buffer(16)
+    llama_cpp.llama_model_meta_val_str(model, b"general.file_type", value, len(value))
+    return value.value.decode() == str(llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0)
+
+
+def _create_context(
+    model: Model, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool
+) -> llama_cpp.llama_context_p:
+    settings = llama_cpp.llama_context_default_params()
+    settings.n_ctx = padded_cells(config.context) * config.slots
+    settings.n_seq_max = config.slots
+    settings.n_batch = settings.n_ubatch = batch_size
+    settings.n_threads = settings.n_threads_batch = config.threads
+    # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
+    settings.kv_unified = on_gpu
+    settings.swa_full = exact
+    # Without flash attention, only quantised keys take the many-row kernel, which reads prompts faster.
+    settings.type_k = _KV_TYPES[config.kv_type]
+    settings.type_v = _KV_TYPES["f16" if exact else config.kv_type]
+    settings.flash_attn_type = (
+        llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
+    )
+    if config.gpu_layers == 0:
+        settings.op_offload = settings.offload_kqv = False
+    context: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(model, settings)
+    if not context:
+        other_cause = "" if config.kv_type == "f16" else " Not every model takes a quantised kv_type."
+        raise EngineDownError(
+            f"llama.cpp cannot make {config.slots} slots of {config.context} tokens: {_logged_cause()}. "
+            f"If memory is short, try a lower --concurrency or --max-memory.{other_cause}"
         )
-    return notes
+    return context
 
 
-# MERGED from engines.llamacpp.log: llama.cpp says why something failed only in its log.
+def _with_streams(state: memoryview, cache_bytes: list[int], streams: int) -> bytearray:
+    """A sequence's state as llama.cpp writes it, made to suit a context with another number of slots.
 
-_ERROR_LEVEL = 4
-_errors: deque[str] = deque(maxlen=8)
+    On a CPU each slot is a stream. After a header, each attention cache gives the number of streams and then,
+    for each, a count of cells and those cells. Only the sequence's own stream has any, and llama.cpp reads
+    them from whichever that is, but refuses another number of streams.
 
-
-@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
-def _record(level: int, text: bytes, _: ctypes.c_void_p) -> None:
-    if level == _ERROR_LEVEL:
-        _errors.append(text.decode(errors="replace").strip())
-        print(_errors[-1], file=sys.stderr, flush=True)
-
-
-def capture_log() -> None:
-    _errors.clear()
-    llama_cpp.llama_log_set(_record, ctypes.c_void_p(0))
-
-
-def logged_cause() -> str:
-    """The first error, since later ones only say that the first happened."""
-    return _errors[0] if _errors else "llama.cpp gave no reason"
-
-
-# MERGED from engines.llamacpp.streams: A sequence's state as llama.cpp writes it, made to suit a context with another number of slots.
-#
-# On a CPU each slot is a stream. After a header, each attention cache gives the number of streams and then,
-# for each, a count of cells and those cells. Only the sequence's own stream has any, and llama.cpp reads them
-# from whichever that is, but refuses another number of streams.
-
-HEADER_BYTES = 8
-_NUMBER = struct.Struct("=I")
-
-
-def with_streams(state: memoryview, cache_bytes: list[int], streams: int) -> bytearray:
-    """`cache_bytes` are the sizes of the attention caches. A recurrent state may follow them.
-
-    Where one of these is really several, llama.cpp refuses the result, as it would have the original.
+    `cache_bytes` are the sizes of the attention caches, which a recurrent state may follow. Where one of them
+    is really several, llama.cpp refuses the result, as it would have the original.
     """
-
-    def parts() -> Iterator[bytes | memoryview]:
-        yield state[:HEADER_BYTES]
-        start = HEADER_BYTES
-        for size in filter(None, cache_bytes):
-            yield from _cache_with_streams(state[start : start + size], streams)
-            start += size
-        yield state[start:]
-
-    return bytearray().join(parts())
+    parts: list[bytes | memoryview] = [state[:_HEADER_BYTES]]
+    start = _HEADER_BYTES
+    for size in filter(None, cache_bytes):
+        parts += _cache_with_streams(state[start : start + size], streams)
+        start += size
+    return bytearray().join([*parts, state[start:]])
 
 
 def _cache_with_streams(cache: memoryview, streams: int) -> list[bytes | memoryview]:
@@ -358,3 +320,21 @@ def _cache_with_streams(cache: memoryview, streams: int) -> list[bytes | memoryv
     own = next((stream for stream, count in enumerate(counts) if count), 0)
     cells = cache[_NUMBER.size * (1 + own) : len(cache) - _NUMBER.size * (written - 1 - own)]
     return [_NUMBER.pack(streams), bytes(_NUMBER.size * (streams - 1)), cells]
+
+
+@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
+def _record(level: int, text: bytes, _: ctypes.c_void_p) -> None:
+    if level == _ERROR_LEVEL:
+        _errors.append(text.decode(errors="replace").strip())
+        print(_errors[-1], file=sys.stderr, flush=True)
+
+
+def capture_log() -> None:
+    """Keep llama.cpp's errors from here on. It says why something failed only in its log."""
+    _errors.clear()
+    llama_cpp.llama_log_set(_record, ctypes.c_void_p(0))
+
+
+def _logged_cause() -> str:
+    """The first error, since later ones only say that the first happened."""
+    return _errors[0] if _errors else "llama.cpp gave no reason"

@@ -1,4 +1,7 @@
-"""Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch."""
+"""Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch.
+
+Its tokenizer must be byte-level BPE or SentencePiece. A change to the bytes needs a new `CONVERTER_VERSION`.
+"""
 
 import json
 import math
@@ -17,14 +20,27 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.models.shapes import count_parameters
 from toolemu_local.models.weights import INDEX, read_json
 
-CONVERTER_VERSION = 1
-"""Raised whenever the same folder would give other bytes."""
-
 _ARCHITECTURES = ("LlamaForCausalLM", "MistralForCausalLM")
 _ATTENTION = ("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output")
 _FEED_FORWARD = ("ffn_norm", "ffn_gate", "ffn_up", "ffn_down")
 _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _Type = gguf.GGMLQuantizationType
+_LLAMA3_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# llama.cpp knows the rules that split text into words by name only, so other rules must be refused.
+_SPLITTERS: dict[tuple[str, ...], str] = {
+    ("words",): "gpt-2",
+    ("digits", "words"): "smollm",
+    (_LLAMA3_SPLIT, "bytes", "whole words first"): "llama-bpe",
+}
+_ADDED_SCORE = -1000.0
+_PADDING_SCORE = -10000.0
+
+
+class _UnconvertibleError(Exception):
+    """The folder cannot be converted faithfully. The text completes "Cannot convert it: "."""
 
 
 class _Shape(NamedTuple):
@@ -33,12 +49,18 @@ class _Shape(NamedTuple):
     head_size: int
 
 
+class _Token(NamedTuple):
+    text: str
+    kind: TokenType
+    score: float = 0
+
+
 def convert_to_gguf(folder: Path, target: Path) -> None:
     """Write `target` whole or not at all, one tensor at a time. The same folder gives the same bytes."""
     try:
         with atomic_file(target) as draft:
             _convert(folder, draft)
-    except (UnconvertibleError, KeyError, ValueError) as error:
+    except (_UnconvertibleError, KeyError, ValueError) as error:
         reason = f"the setting {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"Cannot convert {folder} to GGUF: {reason}. Use a GGUF file of this model, or another --engine."
@@ -58,7 +80,7 @@ def _convert(folder: Path, target: Path) -> None:
     writer = gguf.GGUFWriter(target, "llama")
     _write_settings(writer, config, shape)
     rope_factors = _write_rope(writer, config, head_size)
-    write_vocabulary(writer, folder, config["vocab_size"])
+    _write_vocabulary(writer, folder, config["vocab_size"])
     if rope_factors is not None:
         writer.add_tensor_info(
             "rope_freqs.weight", rope_factors.shape, rope_factors.dtype, rope_factors.nbytes
@@ -82,14 +104,14 @@ def _convert(folder: Path, target: Path) -> None:
 def _check_architecture(config: JsonObject) -> None:
     architecture = (config.get("architectures") or ["not named"])[0]
     if architecture not in _ARCHITECTURES:
-        raise UnconvertibleError(f"its architecture is {architecture}, and only Llama's is converted")
+        raise _UnconvertibleError(f"its architecture is {architecture}, and only Llama's is converted")
     if config.get("quantization_config"):
-        raise UnconvertibleError("its weights are already quantised")
+        raise _UnconvertibleError("its weights are already quantised")
     for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1), ("rope_interleaved", False)):
         if config.get(key, usual) != usual:
-            raise UnconvertibleError(f"it sets {key} to {config[key]!r}")
+            raise _UnconvertibleError(f"it sets {key} to {config[key]!r}")
     if (config.get("sliding_window") or math.inf) < config["max_position_embeddings"]:
-        raise UnconvertibleError("it uses sliding-window attention")
+        raise _UnconvertibleError("it uses sliding-window attention")
 
 
 def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, shape: _Shape) -> None:
@@ -126,7 +148,7 @@ def _write_rope(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> 
         writer.add_rope_scaling_factor(rope["factor"])
         writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
     elif kind != "default":
-        raise UnconvertibleError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
+        raise _UnconvertibleError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
     return None
 
 
@@ -142,7 +164,7 @@ def _weight_files(folder: Path) -> list[Path]:
     index = folder / INDEX
     names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
     if missing := sorted(name for name in names if not (folder / name).is_file()):
-        raise UnconvertibleError(f"it has no {', '.join(missing)}")
+        raise _UnconvertibleError(f"it has no {', '.join(missing)}")
     return [folder / name for name in sorted(names)]
 
 
@@ -158,14 +180,14 @@ def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
                 continue
             name = names.get_name(source, try_suffixes=(".weight", ".bias"))
             if name is None:
-                raise UnconvertibleError(f"the tensor {source} is no part of Llama's architecture")
+                raise _UnconvertibleError(f"the tensor {source} is no part of Llama's architecture")
             if tensor.dtype not in _STORED_AS:
-                raise UnconvertibleError(f"the tensor {source} has the type {tensor.dtype}")
+                raise _UnconvertibleError(f"the tensor {source} has the type {tensor.dtype}")
             found[name] = tensor
     needed = ["token_embd", "output_norm", *([] if config.get("tie_word_embeddings") else ["output"])]
     needed += [f"blk.{layer}.{part}" for layer in range(layers) for part in _ATTENTION + _FEED_FORWARD]
     if missing := [name for name in needed if f"{name}.weight" not in found]:
-        raise UnconvertibleError(f"it has no weights for {missing[0]}")
+        raise _UnconvertibleError(f"it has no weights for {missing[0]}")
     return dict(sorted(found.items()))
 
 
@@ -188,33 +210,7 @@ def _values(name: str, tensor: LocalTensor, shape: _Shape) -> NDArray[np.float32
     return values
 
 
-# MERGED from models.convert_vocabulary: The tokenizer's part of a GGUF conversion: byte-level BPE or SentencePiece.
-
-_LLAMA3_SPLIT = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-# llama.cpp knows the rules that split text into words by name only, so other rules must be refused.
-_SPLITTERS: dict[tuple[str, ...], str] = {
-    ("words",): "gpt-2",
-    ("digits", "words"): "smollm",
-    (_LLAMA3_SPLIT, "bytes", "whole words first"): "llama-bpe",
-}
-_ADDED_SCORE = -1000.0
-_PADDING_SCORE = -10000.0
-
-
-class UnconvertibleError(Exception):
-    """The folder cannot be converted faithfully. The text completes "Cannot convert it: "."""
-
-
-class _Token(NamedTuple):
-    text: str
-    kind: TokenType
-    score: float = 0
-
-
-def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     """Write the tokens, the special tokens' ids and the chat template."""
     settings = _read_if_there(folder / "tokenizer_config.json")
     tokenizer = _read_if_there(folder / "tokenizer.json")
@@ -229,7 +225,7 @@ def write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         known = {index: _Token(text, TokenType.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
     known |= _added_tokens(folder, tokenizer, settings)
     if max(known) >= size:
-        raise UnconvertibleError(f"its tokenizer has {max(known) + 1} tokens but its weights only {size}")
+        raise _UnconvertibleError(f"its tokenizer has {max(known) + 1} tokens but its weights only {size}")
     tokens = [known.get(i) or _Token(f"[PAD{i}]", TokenType.UNUSED, _PADDING_SCORE) for i in range(size)]
     writer.add_token_list([token.text for token in tokens])
     writer.add_token_types([token.kind for token in tokens])
@@ -248,10 +244,10 @@ def _read_if_there(path: Path) -> JsonObject:
 
 def _splitter_name(tokenizer: JsonObject) -> str:
     if not tokenizer:
-        raise UnconvertibleError("it has neither tokenizer.json nor tokenizer.model")
+        raise _UnconvertibleError("it has neither tokenizer.json nor tokenizer.model")
     model = tokenizer["model"]
     if model.get("byte_fallback"):
-        raise UnconvertibleError("its vocabulary is SentencePiece, but it has no tokenizer.model")
+        raise _UnconvertibleError("its vocabulary is SentencePiece, but it has no tokenizer.model")
     splitter = tokenizer.get("pre_tokenizer") or {}
     rules = [_rule_name(step) for step in splitter.get("pretokenizers", [splitter])]
     if model.get("ignore_merges"):
@@ -259,7 +255,7 @@ def _splitter_name(tokenizer: JsonObject) -> str:
     normalizer = tokenizer.get("normalizer")
     normalises = normalizer and normalizer.get("normalizers") != []
     if model.get("type") != "BPE" or normalises or tuple(rules) not in _SPLITTERS:
-        raise UnconvertibleError("its tokenizer splits text unlike those of Llama 3, SmolLM and GPT-2")
+        raise _UnconvertibleError("its tokenizer splits text unlike those of Llama 3, SmolLM and GPT-2")
     return _SPLITTERS[tuple(rules)]
 
 
@@ -280,7 +276,7 @@ def _sentencepiece_tokens(path: Path) -> dict[int, _Token]:
     try:
         model = SentencePieceProcessor(model_file=str(path))
     except (RuntimeError, OSError) as error:
-        raise UnconvertibleError(f"{path.name} is not a SentencePiece model") from error
+        raise _UnconvertibleError(f"{path.name} is not a SentencePiece model") from error
     tests = {
         TokenType.UNKNOWN: model.IsUnknown,
         TokenType.CONTROL: model.IsControl,

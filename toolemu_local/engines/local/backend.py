@@ -1,4 +1,4 @@
-"""What the scheduler needs from a loaded model."""
+"""What batching and prompt reuse need from a loaded model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol

@@ -13,51 +13,86 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+from abc import abstractmethod
 from concurrent.futures import Future
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from toolemu_local.core import paths
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.processes import ProcessGroup
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
+from toolemu_local.models.drivers import Choice, EngineConfig
+from toolemu_local.models.hardware import choose_threads
+from toolemu_local.models.hub import OFFLINE_VARIABLES
+from toolemu_local.models.memory import Allocation
+from toolemu_local.options import Notify
+
+if TYPE_CHECKING:
+    from toolemu_local.engines.local.backend import LoadedModel
 
 _ERRORS = {error.__name__: error for error in (ContextOverflowError, EngineError, EngineDownError)}
-_OFFLINE = {
-    "HF_HUB_OFFLINE": "1",
-    "TRANSFORMERS_OFFLINE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "DO_NOT_TRACK": "1",
-}
+
+
+def prefixes_folder() -> Path:
+    """Where warm starts are kept, in a folder for each model."""
+    return paths.home() / "prefixes"
+
+
+class LocalConfig(EngineConfig):
+    """How to load a model in a child process, which is sent this record and calls its `load`."""
+
+    extra: ClassVar[str]
+    """What to install if `load` lacks a package."""
+
+    threads: PositiveInt = Field(default_factory=choose_threads)
+    state_cache_bytes: NonNegativeInt = 512 * 2**20
+    """Host memory for the KV state of prompts that have left their slot."""
+    prefix_folder: Path | None = None
+    """Where the KV state of fixed prefixes is kept between commands. It must be this model's alone."""
+
+    @classmethod
+    def of(cls, choice: Choice, allocation: Allocation, **more: Any) -> Self:
+        return super().of(
+            choice, allocation, state_cache_bytes=allocation.saved_state, **choice.need.settings, **more
+        )
+
+    @abstractmethod
+    def environment(self) -> dict[str, str]:
+        """Further variables for the child process."""
+
+    @abstractmethod
+    def load(self) -> "LoadedModel": ...
 
 
 class ChildEngine:
-    """Runs `python -m module`, and blocks until that has loaded its model."""
+    """An engine in a child process. Starting one blocks until the model is loaded."""
 
-    def __init__(self, module: str, settings: JsonObject, environment: Mapping[str, str]) -> None:
-        self.slots: int = settings["slots"]
+    def __init__(self, config: LocalConfig, notify: Notify) -> None:
+        self.slots = config.slots
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         """Held so that a call is either among `_calls` when the engine goes down, or sees `_down`."""
         self._calls: dict[int, Future[Completion]] = {}
         self._down: str | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(os.getpid())],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env={
-                **os.environ,
-                **_OFFLINE,
-                **environment,
-                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-            },
-            start_new_session=True,  # Ctrl-C is for the parent, which decides what stops.
-        )
+        kind = f"{type(config).__module__}:{type(config).__name__}"
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker", kind, str(os.getpid())]
+        environment = {**os.environ, **OFFLINE_VARIABLES, **config.environment()}
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        self._process = ProcessGroup(command, environment, stdin=subprocess.PIPE, stderr=self._log)
         assert self._process.stdin and self._process.stdout
         self._to_child, self._from_child = self._process.stdin, self._process.stdout
         self._reader = threading.Thread(target=self._read_outcomes, daemon=True)
         try:
-            self.notes: tuple[str, ...] = self._load(settings)
+            self._send(config.model_dump(mode="json"))
+            if "notes" not in (ready := self._receive()):
+                raise EngineDownError(ready["message"])
+            for note in ready["notes"]:
+                notify(note)
         except BaseException:
             self.close()
             raise
@@ -81,20 +116,12 @@ class ChildEngine:
 
     def close(self) -> None:
         self._go_down("The engine was closed.")
-        self._process.kill()
-        self._process.wait()
+        self._process.stop()
         if self._reader.is_alive() and self._reader is not threading.current_thread():
             self._reader.join()
         for file in (self._to_child, self._from_child, self._log):
             with contextlib.suppress(OSError):
                 file.close()
-
-    def _load(self, settings: JsonObject) -> tuple[str, ...]:
-        self._send(settings)
-        message = self._receive()
-        if "notes" not in message:
-            raise EngineDownError(message["message"])
-        return tuple(message["notes"])
 
     def _send(self, message: JsonObject) -> None:
         with contextlib.suppress(BrokenPipeError):  # The reader finds out why.
@@ -130,7 +157,7 @@ class ChildEngine:
             future.set_exception(EngineDownError(self._down))
 
     def _cause_of_death(self) -> str:
-        status = self._process.wait()
+        status = self._process.join()
         if status == -9:
             return "The model's process was killed, most likely for lack of memory. Try a lower --max-memory."
         self._log.seek(0)

@@ -1,22 +1,46 @@
-"""Places in prompts that sliding-window and recurrent layers can go back to.
+"""Give each prompt a slot that already holds as much of it as has been evaluated before.
 
-Such layers forget or overwrite their past, so a copy of them is taken at each place. It serves every
-sequence that begins with the same tokens, whose other layers are simply cut back.
+Prompts with the same system message are a family. A prompt that must leave its slot goes to host
+memory. When that is full, the last holder of a family's fixed prefix is the last thing to go.
+
+Sliding-window and recurrent layers forget or overwrite their past, so they get checkpoints where later
+prompts are likely to resume: after the system message, between long sections, where a prompt parts from
+earlier ones, and before its end.
+
+A fixed prefix that is held nowhere is looked for on disk, and written there once it has been evaluated.
 """
 
-from collections.abc import Callable, Collection, Iterable
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
+from toolemu_local.core.files import atomic_file
+from toolemu_local.core.records import JsonObject, content_hash, digits
 from toolemu_local.engines.local.backend import Backend, SavedState
-from toolemu_local.engines.local.prefix_files import PrefixFiles
 from toolemu_local.engines.local.prompts import Prompt, Tokens, common_length
 
+LIMIT_BYTES = 10 * 10**9
+"""The size of all models' files together. Those that were used longest ago go first."""
+_MOST_OF_FREE_DISK = 0.25
+_CHECKSUM_BYTES = 16
+_WORTH_A_COPY = 32
+"""Fewer tokens than this are evaluated again rather than moved to or from host memory."""
+_WORTH_A_CHECKPOINT = 128
+"""The fewest tokens that a checkpoint in the middle of a prompt must save, and that are worth a file."""
+_REPLY_OPENING = 32
+"""A prompt's last tokens ask for the reply and open it, and are written otherwise in the next turn."""
 
-class Checkpoint(NamedTuple):
+
+class _Checkpoint(NamedTuple):
+    """A copy of the layers that cannot step back. It serves every sequence that begins with its tokens."""
+
     tokens: Tokens
     state: SavedState
     shared: bool
@@ -24,53 +48,6 @@ class Checkpoint(NamedTuple):
 
     def begins(self, tokens: Tokens) -> bool:
         return common_length(self.tokens, tokens) == len(self.tokens)
-
-
-class Checkpoints:
-    def __init__(self) -> None:
-        self._kept: list[Checkpoint] = []
-        self.largest = 0
-        """The most bytes that one has taken."""
-
-    @property
-    def size(self) -> int:
-        return sum(kept.state.size for kept in self._kept)
-
-    def add(self, new: Checkpoint) -> None:
-        self.largest = max(self.largest, new.state.size)
-        self.keep(lambda kept: not (len(kept.tokens) == len(new.tokens) and kept.begins(new.tokens)))
-        self._kept.append(new)
-
-    def last_within(self, tokens: Tokens) -> Checkpoint | None:
-        within = (kept for kept in self._kept if kept.begins(tokens))
-        return max(within, key=lambda kept: len(kept.tokens), default=None)
-
-    def keep(self, wanted: Callable[[Checkpoint], bool]) -> None:
-        self._kept = list(filter(wanted, self._kept))
-
-    def shrink(self, room: int) -> None:
-        """Those that serve the fewest prompts go first."""
-        self._kept.sort(key=lambda kept: (not kept.shared, len(kept.tokens)))
-        while self._kept and self.size > room:
-            self._kept.pop()
-
-
-# MERGED from engines.inprocess.reuse: Give each prompt a slot that already holds as much of it as has been evaluated before.
-#
-# Prompts with the same system message are a family. A prompt that must leave its slot goes to host
-# memory. When that is full, the last holder of a family's fixed prefix is the last thing to go.
-#
-# A model that needs checkpoints gets them where later prompts are likely to resume: after the system
-# message, between long sections, where a prompt parts from earlier ones, and before its end.
-#
-# A fixed prefix that is held nowhere is looked for on disk, and written there once it has been evaluated.
-
-_WORTH_A_COPY = 32
-"""Fewer tokens than this are evaluated again rather than moved to or from host memory."""
-_WORTH_A_CHECKPOINT = 128
-"""The fewest tokens that a checkpoint in the middle of a prompt must save, and that are worth a file."""
-_REPLY_OPENING = 32
-"""A prompt's last tokens ask for the reply and open it, and are written otherwise in the next turn."""
 
 
 @dataclass(eq=False)
@@ -82,8 +59,8 @@ class _Held:
     used_at: int = 0
     state: SavedState | None = None
 
-    def needs(self, checkpoint: Checkpoint) -> bool:
-        """A saved state is its own checkpoint for its end."""
+    def needs(self, checkpoint: _Checkpoint) -> bool:
+        """Whether it would use the checkpoint. A saved state is its own checkpoint for its end."""
         at_end = len(checkpoint.tokens) == len(self.tokens)
         return (self.state is None if at_end else checkpoint.shared) and checkpoint.begins(self.tokens)
 
@@ -110,7 +87,7 @@ class PrefixCache:
         self._files = folder and PrefixFiles(folder, backend.setup())
         self._slots = [_Held(np.empty(0, dtype=np.int32)) for _ in range(backend.slots)]
         self._saved: list[_Held] = []
-        self._checkpoints = Checkpoints()
+        self._checkpoints = _Checkpoints()
         self._clock = 0
 
     @property
@@ -148,7 +125,7 @@ class PrefixCache:
             if files and stop in unwritten:
                 files.write(prefix, self._backend.serialise(slot))
             if stop in stops:
-                self._checkpoints.add(Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
+                self._checkpoints.add(_Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
                 self._checkpoints.shrink(self._budget - self._saved_size)
         return Placement(slot, reused, len(tokens))
 
@@ -249,3 +226,91 @@ class PrefixCache:
 
     def _aligned(self, length: int) -> int:
         return length - length % (self._backend.checkpoint_unit or self._backend.alignment)
+
+
+class _Checkpoints:
+    def __init__(self) -> None:
+        self._kept: list[_Checkpoint] = []
+        self.largest = 0
+        """The most bytes that one has taken."""
+
+    @property
+    def size(self) -> int:
+        return sum(kept.state.size for kept in self._kept)
+
+    def add(self, new: _Checkpoint) -> None:
+        self.largest = max(self.largest, new.state.size)
+        self.keep(lambda kept: not (len(kept.tokens) == len(new.tokens) and kept.begins(new.tokens)))
+        self._kept.append(new)
+
+    def last_within(self, tokens: Tokens) -> _Checkpoint | None:
+        within = (kept for kept in self._kept if kept.begins(tokens))
+        return max(within, key=lambda kept: len(kept.tokens), default=None)
+
+    def keep(self, wanted: Callable[[_Checkpoint], bool]) -> None:
+        self._kept = list(filter(wanted, self._kept))
+
+    def shrink(self, room: int) -> None:
+        """Drop checkpoints until they fit. Those that serve the fewest prompts go first."""
+        self._kept.sort(key=lambda kept: (not kept.shared, len(kept.tokens)))
+        while self._kept and self.size > room:
+            self._kept.pop()
+
+
+class PrefixFiles:
+    """Warm starts: the KV state of a model's fixed prefixes, kept on disk from one command to the next.
+
+    The folder is named by the fingerprint. A file is named by the hash of its tokens and of the backend's
+    `setup`, and begins with a checksum of that place and of the state. It is only a cache: whatever cannot
+    be read, checked or written is evaluated instead.
+    """
+
+    def __init__(self, model_folder: Path, setup: JsonObject) -> None:
+        self._folder = model_folder
+        self._setup = setup
+
+    def read(self, tokens: Sequence[int]) -> memoryview | None:
+        path = self._path(tokens)
+        try:
+            content = memoryview(path.read_bytes())
+        except OSError:
+            return None
+        state = content[_CHECKSUM_BYTES:]
+        if content[:_CHECKSUM_BYTES] != _checksum(path, state):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return state
+
+    def write(self, tokens: Sequence[int], state: bytes) -> None:
+        path, size = self._path(tokens), _CHECKSUM_BYTES + len(state)
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            if size > min(LIMIT_BYTES, _MOST_OF_FREE_DISK * shutil.disk_usage(self._folder).free):
+                return
+            path.unlink(missing_ok=True)
+            kept = stored_files(self._folder.parent)
+            while sum(kept.values()) + size > LIMIT_BYTES:
+                oldest = next(iter(kept))
+                oldest.unlink(missing_ok=True)
+                del kept[oldest]
+            with atomic_file(path) as draft, draft.open("wb") as file:
+                file.writelines([_checksum(path, state), state])
+
+    def _path(self, tokens: Sequence[int]) -> Path:
+        return self._folder / digits(content_hash([self._setup, tokens]))
+
+
+def stored_files(folder: Path) -> dict[Path, int]:
+    """The sizes of all models' files, in the order of their last use. Abandoned drafts count too."""
+    found = {}
+    for path in folder.glob("*/*"):
+        with suppress(OSError):  # Another command may just have removed it.
+            found[path] = path.stat()
+    return {path: found[path].st_size for path in sorted(found, key=lambda path: found[path].st_mtime_ns)}
+
+
+def _checksum(path: Path, state: bytes | memoryview) -> bytes:
+    checksum = xxhash.xxh3_128(f"{path.parent.name}/{path.name}".encode())
+    checksum.update(state)
+    return checksum.digest()

@@ -1,7 +1,7 @@
-"""Cache layers that show a model the slots of the current batch, each of which keeps its own tensors.
+"""A Hugging Face model in transformers: loading it, and a cache whose slots each have their own tensors.
 
-A batch is put together one layer at a time, padded on the left, which is the layout that every model's
-masks and sliding windows expect.
+The cache's layers show the model the slots of the current batch. That is put together one layer at a time,
+padded on the left, which is the layout that every model's masks and sliding windows expect.
 """
 
 import inspect
@@ -24,89 +24,103 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.transformers.config import TransformersConfig
-
-RecurrentStates = dict[tuple[int, str, int], torch.Tensor]
-"""By layer, kind (`conv` or `recurrent`) and number. They are replaced, and never changed in place."""
-
-
-@dataclass
-class Slot:
-    length: int = 0
-    keys_and_values: dict[int, tuple[torch.Tensor, ...]] = field(default_factory=dict)
-    recurrent: RecurrentStates = field(default_factory=dict)
-
-
-class AttentionLayer(DynamicLayer):  # type: ignore[misc]
-    def __init__(self, batch: list[Slot], index: int) -> None:
-        super().__init__()
-        self._batch = batch
-        self._index = index
-
-    def get_seq_length(self) -> int:
-        return max(slot.length for slot in self._batch)
-
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        for slot, keys, values in zip(self._batch, key_states.split(1), value_states.split(1), strict=True):
-            before = slot.keys_and_values.get(self._index, (keys, values))
-            slot.keys_and_values[self._index] = tuple(
-                torch.cat([old[:, :, : slot.length].to(new.device), new], dim=2)
-                for old, new in zip(before, (keys, values), strict=True)
-            )
-        all_keys, all_values = zip(*(slot.keys_and_values[self._index] for slot in self._batch), strict=True)
-        return _stack(all_keys), _stack(all_values)
-
-
-class RecurrentLayer(LinearAttentionLayer, AttentionLayer):  # type: ignore[misc]
-    """Some of these attend as well. Models change the states in place, so each pass gets copies."""
-
-    def __init__(self, batch: list[Slot], index: int, number_of_states: int) -> None:
-        AttentionLayer.__init__(self, batch, index)
-        LinearAttentionLayer.__init__(self, number_of_states)
-        self._home: torch.device | None = None
-
-    def get_seq_length(self) -> int:
-        return AttentionLayer.get_seq_length(self)
-
-    def gather(self) -> None:
-        """Before a pass. Either every slot of the batch is empty, or none is."""
-        LinearAttentionLayer.__init__(self, self.number_of_states)
-        for kind, update in (("conv", self.update_conv_state), ("recurrent", self.update_recurrent_state)):
-            for number in range(self.number_of_states):
-                if (key := (self._index, kind, number)) in self._batch[0].recurrent:
-                    update(torch.cat([slot.recurrent[key].to(self._home) for slot in self._batch]), number)
-
-    def scatter(self) -> None:
-        """After a pass."""
-        for kind, states in (("conv", self.conv_states), ("recurrent", self.recurrent_states)):
-            for number, rows in states.items():
-                if rows is not None:
-                    self._home = rows.device
-                    for slot, row in zip(self._batch, rows.split(1), strict=True):
-                        slot.recurrent[self._index, kind, number] = row
-
-
-def _stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:
-    if len(rows) == 1:
-        return rows[0]
-    _, heads, longest, size = max(rows, key=lambda row: row.shape[2]).shape
-    batch = rows[0].new_zeros(len(rows), heads, longest, size)
-    for index, row in enumerate(rows):
-        batch[index, :, longest - row.shape[2] :] = row[0]
-    return batch
-
-
-# MERGED from engines.transformers.backend: A transformers model whose cache has slots.
+from toolemu_local.engines.transformers import TransformersConfig
 
 _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
 _OTHER_LAYERS = {"full_attention", "sliding_attention", "chunked_attention", "moe", "mlp"}
 
+_RecurrentStates = dict[tuple[int, str, int], torch.Tensor]
+"""By layer, kind (`conv` or `recurrent`) and number. They are replaced, and never changed in place."""
 
-def layer_types(config: Any) -> list[str]:
-    """Empty for a model that names none, and so has only attention. Refuses those that cannot be run."""
+
+def load(config: TransformersConfig) -> LoadedModel:
+    if not (config.path / "config.json").is_file():
+        raise EngineDownError(f"{config.path} is not a Hugging Face model folder: it has no config.json.")
+    torch.set_num_threads(config.threads)
+    device = _choose_device(config.device)
+    try:
+        # A model that cannot be run is refused before its weights are read.
+        _layer_types(transformers.AutoConfig.from_pretrained(config.path, **_local(config)))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(config.path, **_local(config))
+        model = _open_model(config, device)
+    except UnpicklingError as error:
+        raise EngineDownError(f"{config.path} is damaged, or holds more than weights.") from error
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        if "trust_remote_code" in str(error):
+            cause = "it has code of its own. To run that, set `trust_remote_code: true` in models.yaml."
+        raise EngineDownError(f"transformers cannot load {config.path}: {cause}") from error
+    text_config = model.config.get_text_config()
+    templates = config.chat_template or tokenizer.chat_template
+    if not isinstance(templates, dict):
+        templates = {"default": templates}
+    vocabulary = read_vocabulary(tokenizer, text_config.vocab_size, model.generation_config.eos_token_id)
+    prompter = Prompter(
+        vocabulary,
+        templates.get("default"),
+        templates.get("tool_use"),
+        thinking=config.thinking,
+        arguments=config.template_args,
+    )
+    notes = context_notes(config.context, getattr(text_config, "max_position_embeddings", config.context))
+    return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter, notes)
+
+
+def read_vocabulary(tokenizer: Any, size: int, endings: int | list[int] | None) -> Vocabulary:
+    """A tokenizer's vocabulary. `size` and `endings` are the model's, which may have more of both."""
+    all_endings = {tokenizer.eos_token_id, *(endings if isinstance(endings, list) else [endings])} - {None}
+    decoder = from_tokenizer(tokenizer, eos_token=sorted(all_endings), slices=[])
+    pieces = [decoder.decode_bytes([token]) for token in range(min(size, decoder.vocab_size))]
+    special = {token for token, piece in enumerate(pieces) if not piece}
+    for token, added in tokenizer.added_tokens_decoder.items():
+        if token < len(pieces) and (added.special or looks_special(added.content.encode())):
+            pieces[token] = added.content.encode()
+            special.add(token)
+    return Vocabulary(
+        pieces=pieces,
+        special=frozenset(special),
+        endings=frozenset(all_endings),
+        bos=tokenizer.bos_token_id,
+        eos=tokenizer.eos_token_id,
+        adds_bos=tokenizer.encode("")[:1] == [tokenizer.bos_token_id],
+        tokenize=lambda text: tokenizer.encode(text, add_special_tokens=False),
+    )
+
+
+def _local(config: TransformersConfig) -> dict[str, Any]:
+    return {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
+
+
+def _open_model(config: TransformersConfig, device: str) -> Any:
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        config.path,
+        dtype=getattr(torch, config.dtype),
+        device_map="auto" if device == "cuda" else device,
+        use_safetensors=not config.pytorch_weights,
+        weights_only=True,
+        output_loading_info=True,
+        **_local(config),
+    )
+    if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
+        raise EngineDownError(f"{config.path} has no weights for {min(missing)}. Download it again.")
+    return model
+
+
+def _choose_device(wanted: str) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    usable = [device for device, available in present.items() if available]
+    if wanted == "auto":
+        return usable[0]
+    if wanted.partition(":")[0] not in usable:
+        raise EngineDownError(
+            f"torch {torch.__version__} cannot use the device {wanted!r}, only {', '.join(usable)}."
+        )
+    return wanted
+
+
+def _layer_types(config: Any) -> list[str]:
+    """The kinds of a model's layers, none if it has only attention. Refuses those that cannot be run."""
     types = list(getattr(config.get_text_config(), "layer_types", None) or ())
     if unknown := set(types) - _RECURRENT_LAYERS - _OTHER_LAYERS:
         raise EngineDownError(
@@ -116,7 +130,7 @@ def layer_types(config: Any) -> list[str]:
 
 
 class TransformersBackend:
-    """Sliding-window layers keep all their keys and values here, so only recurrent ones need checkpoints."""
+    """A model with slots. Sliding-window layers keep every token, so only recurrent ones need checkpoints."""
 
     alignment = 1
 
@@ -124,22 +138,22 @@ class TransformersBackend:
         self.slots = slots
         self.context = context
         self._model = model
-        self._slots = [Slot() for _ in range(slots)]
-        self._batch: list[Slot] = []
+        self._slots = [_Slot() for _ in range(slots)]
+        self._batch: list[_Slot] = []
         states = getattr(model.config.get_text_config(), "number_of_conv_states", 1)
         layers = [
-            RecurrentLayer(self._batch, index, states)
+            _RecurrentLayer(self._batch, index, states)
             if kind in _RECURRENT_LAYERS
-            else AttentionLayer(self._batch, index)
-            for index, kind in enumerate(layer_types(model.config))
+            else _AttentionLayer(self._batch, index)
+            for index, kind in enumerate(_layer_types(model.config))
         ]
-        self._recurrent = [layer for layer in layers if isinstance(layer, RecurrentLayer)]
+        self._recurrent = [layer for layer in layers if isinstance(layer, _RecurrentLayer)]
         self.checkpoint_unit = 1 if self._recurrent else None
         if self._recurrent:
             cache = Cache(layers=layers)
         else:
             indices = itertools.count()
-            cache = Cache(layer_class_to_replicate=lambda: AttentionLayer(self._batch, next(indices)))
+            cache = Cache(layer_class_to_replicate=lambda: _AttentionLayer(self._batch, next(indices)))
         # The argument has two names, and a model silently ignores the one that it does not know.
         name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._cache = {name: cache}
@@ -175,12 +189,12 @@ class TransformersBackend:
             for layer, tensors in held.keys_and_values.items()
         }
         size = sum(tensor.nbytes for tensors in (*layers.values(), recurrent.values()) for tensor in tensors)
-        return SavedState(Slot(held.length, layers, recurrent), size)
+        return SavedState(_Slot(held.length, layers, recurrent), size)
 
     def load(self, slot: int, state: SavedState) -> None:
         saved = state.data
-        assert isinstance(saved, Slot)
-        self._slots[slot] = Slot(saved.length, dict(saved.keys_and_values), dict(saved.recurrent))
+        assert isinstance(saved, _Slot)
+        self._slots[slot] = _Slot(saved.length, dict(saved.keys_and_values), dict(saved.recurrent))
 
     def setup(self) -> JsonObject:
         build = [torch.__version__, transformers.__version__, torch.backends.cpu.get_cpu_capability()]
@@ -188,7 +202,7 @@ class TransformersBackend:
 
     def serialise(self, slot: int) -> bytes:
         saved = self.save(slot).data
-        assert isinstance(saved, Slot)
+        assert isinstance(saved, _Slot)
         tensors = saved.recurrent | {
             (layer, "attention", number): tensor
             for layer, pair in saved.keys_and_values.items()
@@ -201,7 +215,7 @@ class TransformersBackend:
         if not self._batch:  # The cache learns its layers and their devices from a first pass.
             self.extend(slot, 0, [0])
         named = safetensors.torch.load(bytes(data))
-        held = self._slots[slot] = Slot(int(named.pop("length")))
+        held = self._slots[slot] = _Slot(int(named.pop("length")))
         for name, tensor in sorted(named.items()):
             layer, kind, number = json.loads(name)
             if kind == "attention":
@@ -210,7 +224,7 @@ class TransformersBackend:
                 held.recurrent[layer, kind, number] = tensor
         return held.length
 
-    def _copy_recurrent(self, slot: int) -> RecurrentStates:
+    def _copy_recurrent(self, slot: int) -> _RecurrentStates:
         return {key: tensor.to("cpu", copy=True) for key, tensor in self._slots[slot].recurrent.items()}
 
     def _forward(self, slots: Sequence[int], tokens: Sequence[Sequence[int]]) -> list[Logits]:
@@ -239,89 +253,69 @@ class TransformersBackend:
         return list(output.logits[:, -1].float().cpu().numpy())
 
 
-# MERGED from engines.transformers.loading: Load a Hugging Face folder: its weights, its tokenizer and its chat template.
+@dataclass
+class _Slot:
+    length: int = 0
+    keys_and_values: dict[int, tuple[torch.Tensor, ...]] = field(default_factory=dict)
+    recurrent: _RecurrentStates = field(default_factory=dict)
 
 
-def load(config: TransformersConfig) -> LoadedModel:
-    if not (config.folder / "config.json").is_file():
-        raise EngineDownError(f"{config.folder} is not a Hugging Face model folder: it has no config.json.")
-    torch.set_num_threads(config.threads or 1)
-    device = _choose_device(config.device)
-    try:
-        # A model that cannot be run is refused before its weights are read.
-        layer_types(transformers.AutoConfig.from_pretrained(config.folder, **_local(config)))
-        tokenizer = transformers.AutoTokenizer.from_pretrained(config.folder, **_local(config))
-        model = _open_model(config, device)
-    except UnpicklingError as error:
-        raise EngineDownError(f"{config.folder} is damaged, or holds more than weights.") from error
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        if "trust_remote_code" in str(error):
-            cause = "it has code of its own. To run that, set `trust_remote_code: true` in models.yaml."
-        raise EngineDownError(f"transformers cannot load {config.folder}: {cause}") from error
-    text_config = model.config.get_text_config()
-    templates = config.chat_template or tokenizer.chat_template
-    if not isinstance(templates, dict):
-        templates = {"default": templates}
-    vocabulary = read_vocabulary(tokenizer, text_config.vocab_size, model.generation_config.eos_token_id)
-    prompter = Prompter(
-        vocabulary,
-        templates.get("default"),
-        templates.get("tool_use"),
-        thinking=config.thinking,
-        arguments=config.template_args,
-    )
-    notes = context_notes(config.context, getattr(text_config, "max_position_embeddings", config.context))
-    return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter, notes)
+class _AttentionLayer(DynamicLayer):  # type: ignore[misc]
+    def __init__(self, batch: list[_Slot], index: int) -> None:
+        super().__init__()
+        self._batch = batch
+        self._index = index
+
+    def get_seq_length(self) -> int:
+        return max(slot.length for slot in self._batch)
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        for slot, keys, values in zip(self._batch, key_states.split(1), value_states.split(1), strict=True):
+            before = slot.keys_and_values.get(self._index, (keys, values))
+            slot.keys_and_values[self._index] = tuple(
+                torch.cat([old[:, :, : slot.length].to(new.device), new], dim=2)
+                for old, new in zip(before, (keys, values), strict=True)
+            )
+        all_keys, all_values = zip(*(slot.keys_and_values[self._index] for slot in self._batch), strict=True)
+        return _stack(all_keys), _stack(all_values)
 
 
-def read_vocabulary(tokenizer: Any, size: int, endings: int | list[int] | None) -> Vocabulary:
-    """`size` and `endings` are the model's: it may have more logits, and more endings, than its tokenizer."""
-    all_endings = {tokenizer.eos_token_id, *(endings if isinstance(endings, list) else [endings])} - {None}
-    decoder = from_tokenizer(tokenizer, eos_token=sorted(all_endings), slices=[])
-    pieces = [decoder.decode_bytes([token]) for token in range(min(size, decoder.vocab_size))]
-    special = {token for token, piece in enumerate(pieces) if not piece}
-    for token, added in tokenizer.added_tokens_decoder.items():
-        if token < len(pieces) and (added.special or looks_special(added.content.encode())):
-            pieces[token] = added.content.encode()
-            special.add(token)
-    return Vocabulary(
-        pieces=pieces,
-        special=frozenset(special),
-        endings=frozenset(all_endings),
-        bos=tokenizer.bos_token_id,
-        eos=tokenizer.eos_token_id,
-        adds_bos=tokenizer.encode("")[:1] == [tokenizer.bos_token_id],
-        tokenize=lambda text: tokenizer.encode(text, add_special_tokens=False),
-    )
+class _RecurrentLayer(LinearAttentionLayer, _AttentionLayer):  # type: ignore[misc]
+    """A layer with states, which may attend too. Models change states in place, so each pass gets copies."""
+
+    def __init__(self, batch: list[_Slot], index: int, number_of_states: int) -> None:
+        _AttentionLayer.__init__(self, batch, index)
+        LinearAttentionLayer.__init__(self, number_of_states)
+        self._home: torch.device | None = None
+
+    def get_seq_length(self) -> int:
+        return _AttentionLayer.get_seq_length(self)
+
+    def gather(self) -> None:
+        """Collect the slots' states before a pass. Either every slot of the batch is empty, or none is."""
+        LinearAttentionLayer.__init__(self, self.number_of_states)
+        for kind, update in (("conv", self.update_conv_state), ("recurrent", self.update_recurrent_state)):
+            for number in range(self.number_of_states):
+                if (key := (self._index, kind, number)) in self._batch[0].recurrent:
+                    update(torch.cat([slot.recurrent[key].to(self._home) for slot in self._batch]), number)
+
+    def scatter(self) -> None:
+        """Hand the states back to the slots after a pass."""
+        for kind, states in (("conv", self.conv_states), ("recurrent", self.recurrent_states)):
+            for number, rows in states.items():
+                if rows is not None:
+                    self._home = rows.device
+                    for slot, row in zip(self._batch, rows.split(1), strict=True):
+                        slot.recurrent[self._index, kind, number] = row
 
 
-def _local(config: TransformersConfig) -> dict[str, Any]:
-    return {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
-
-
-def _open_model(config: TransformersConfig, device: str) -> Any:
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        config.folder,
-        dtype=getattr(torch, config.dtype),
-        device_map="auto" if device == "cuda" else device,
-        use_safetensors=not config.pytorch_weights,
-        weights_only=True,
-        output_loading_info=True,
-        **_local(config),
-    )
-    if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
-        raise EngineDownError(f"{config.folder} has no weights for {min(missing)}. Download it again.")
-    return model
-
-
-def _choose_device(wanted: str) -> str:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    usable = [device for device, available in present.items() if available]
-    if wanted == "auto":
-        return usable[0]
-    if wanted.partition(":")[0] not in usable:
-        raise EngineDownError(
-            f"torch {torch.__version__} cannot use the device {wanted!r}, only {', '.join(usable)}."
-        )
-    return wanted
+def _stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:
+    if len(rows) == 1:
+        return rows[0]
+    _, heads, longest, size = max(rows, key=lambda row: row.shape[2]).shape
+    batch = rows[0].new_zeros(len(rows), heads, longest, size)
+    for index, row in enumerate(rows):
+        batch[index, :, longest - row.shape[2] :] = row[0]
+    return batch

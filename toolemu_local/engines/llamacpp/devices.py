@@ -1,4 +1,4 @@
-"""Lists the devices of a build of llama.cpp as JSON: `python ggml_devices.py LIBRARY_FOLDER`.
+"""Lists the devices of a build of llama.cpp as JSON: `python devices.py LIBRARY_FOLDER`.
 
 It is a process of its own because it starts the GPUs' drivers, which hold memory and may crash.
 llama-cpp-python has no binding for these functions.
