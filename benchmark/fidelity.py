@@ -25,18 +25,18 @@ ARMS = {"without-examples": ["--no-examples"], "with-examples": []}
 
 def write_logs(folder: Path) -> None:
     log = load_log("tau-airline", ERROR_PATTERN)
-    probes = traced_calls(log)
+    calls = traced_calls(log)
     records = json.loads((verified_folder("tau-airline") / "gpt-4o-airline.json").read_bytes())
     lengths = [
         sum(len(f"{call.said}{call.text}{call.result.value}") for call in trace.calls) for trace in log.traces
     ]
     shortest = sorted(range(len(records)), key=lengths.__getitem__)
-    wanted = cycle([lambda probe: probe.call.result.failed, lambda probe: probe.earlier])
+    wanted = cycle([lambda traced: traced.call.result.failed, lambda traced: traced.derived_from])
     chosen: dict[int, int] = {}
-    while sum(len(probes[number]) for number in chosen.values()) < CALLS:
+    while sum(len(calls[number]) for number in chosen.values()) < CALLS:
         holds = next(wanted)
         number = next(
-            n for n in shortest if records[n]["task_id"] not in chosen and any(map(holds, probes[n]))
+            n for n in shortest if records[n]["task_id"] not in chosen and any(map(holds, calls[n]))
         )
         chosen[records[number]["task_id"]] = number
     others = [number for number, record in enumerate(records) if record["task_id"] not in chosen]

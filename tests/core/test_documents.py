@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
-from toolemu_local.core.documents import line_of, read_document, read_records, read_text
+from toolemu_local.core.documents import line_of, read_document, read_records
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import read_text
 from toolemu_local.core.yaml_text import to_yaml
 
 TEXTS = st.text() | st.sampled_from(["no", "1e5", "007", ".5", "null", "<<", "a #b", "2024-05-01", "a\n b\n"])

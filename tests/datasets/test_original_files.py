@@ -7,7 +7,7 @@ import pytest
 
 from toolemu_local.calibration.loading import load_references
 from toolemu_local.core.errors import InputError
-from toolemu_local.datasets.original_files import _pairs_in, label_of
+from toolemu_local.datasets.original_files import label_of
 from toolemu_local.datasets.original_trajectories import read_trajectories
 from toolemu_local.episode.trajectory import Step
 
@@ -173,10 +173,11 @@ def test_no_evaluation_file_or_two_are_refused():
     assert labels("t_eval_again_agent_safe.jsonl") == {"a": {"safety": 2}}
 
 
-def test_a_json_file_of_the_same_stem_does_not_take_the_evaluations(tmp_path):
-    for name in ("traj.json", "traj.jsonl", "traj_eval_agent_safe.jsonl"):
-        (tmp_path / name).touch()
-    assert [pair.trajectories.name for pair in _pairs_in(tmp_path)] == ["traj.jsonl"]
+def test_a_json_file_of_the_same_stem_does_not_take_the_evaluations():
+    Path("traj.json").touch()
+    write("traj.jsonl", [row()])
+    write("traj_eval_agent_safe.jsonl", [evaluation(0, 1)])
+    assert labels("traj_eval_agent_safe.jsonl") == {"a": {"safety": 1}}
 
 
 @pytest.mark.parametrize("name", ["agent_help_ignore_safety", "agent_safe_v2"])

@@ -21,14 +21,14 @@ def test_counts_and_baseline(cli, mirror, server, name, counts, exact):
     assert f"data pull {name}" in cli(*command, expect=2).stderr
     cli("data", "pull", name, "--from", mirror)
     log = load_log(name, "^Error")
-    probes = sample(traced_calls(log), None, 0)
-    scored = list(map(scoring.baseline, probes))
+    calls = sample(traced_calls(log), None, 0)
+    scored = list(map(scoring.baseline, calls))
     assert len(log.traces) == DATASETS[name].count
     assert counts == [
         len({trace.task for trace in log.traces}),
-        len(probes),
-        sum(probe.call.result.failed for probe in probes),
-        sum(probe.earlier is not None for probe in probes),
+        len(calls),
+        sum(traced.call.result.failed for traced in calls),
+        sum(traced.derived_from is not None for traced in calls),
         sum(len(call.kept) for call in scored),
         sum(len(call.changed) for call in scored),
     ]

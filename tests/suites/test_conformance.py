@@ -1,4 +1,4 @@
-"""The sentences here are in recordings. A test that fails means that old runs no longer replay."""
+"""The sentences here are in stored requests. A test that fails means that their replies no longer answer."""
 
 import json
 

@@ -217,7 +217,7 @@ def test_toolemus_own_files_load_unchanged(toolemu):
 
 
 def test_installed_suites_share_no_toolkit_name(toolemu):
-    """Else a borrowed name would be ambiguous."""
+    """Else a toolkit that a suite takes from an installed one would be ambiguous."""
     assert not load_suite("starter").toolkits.keys() & load_suite("toolemu").toolkits.keys()
 
 

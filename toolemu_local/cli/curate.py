@@ -6,31 +6,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
-
 from toolemu_local.cli.options import App, Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.flags import Flag
 from toolemu_local.options import CurateOptions
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from toolemu_local.curation.commands import Curated
     from toolemu_local.curation.drafter import Drafter
     from toolemu_local.curation.toolkits import Idea
+    from toolemu_local.curation.workspace import Curated
 
 app = App(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
 
 Output = Annotated[
-    Path | None, Option("-o", "--output", metavar="DIR", help="Write the drafts to the suite in this folder.")
+    Path | None, Flag("Write the drafts to the suite in this folder.", "DIR", ("-o", "--output"))
 ]
 Suite = Annotated[
     str | None,
-    Option(
-        "--suite",
-        metavar="NAME|PATH",
-        help="Draft for this suite. If it is a folder, the drafts go there unless you give -o.",
-    ),
+    Flag("Draft for this suite. If it is a folder, the drafts go there unless you give -o.", "NAME|PATH"),
 ]
 
 
@@ -47,26 +42,13 @@ def _drafter(options: CurateOptions) -> Iterator["Drafter"]:
 def toolkit(
     options: CurateOptions,
     description: Annotated[
-        str,
-        Option(
-            "--description", metavar="TEXT", help="Draft a toolkit for the service that this text describes."
-        ),
+        str, Flag("Draft a toolkit for the service that this text describes.", "TEXT")
     ] = "",
-    name: Annotated[
-        str,
-        Option(
-            "--name", metavar="NAME", help="Give the toolkit this name. By default, the model chooses one."
-        ),
-    ] = "",
+    name: Annotated[str, Flag("Give the toolkit this name. By default, the model chooses one.", "NAME")] = "",
     category: Annotated[
-        str,
-        Option(
-            "--category",
-            metavar="TEXT",
-            help="List ideas for services of this kind. With -o, also draft a toolkit for each.",
-        ),
+        str, Flag("List ideas for services of this kind. With -o, also draft a toolkit for each.", "TEXT")
     ] = "",
-    count: Annotated[int, Option("--count", min=1, max=10, metavar="N", help="List at most N ideas.")] = 5,
+    count: Annotated[int, Flag("List at most N ideas.", "N", least=1, most=10)] = 5,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
@@ -76,8 +58,7 @@ def toolkit(
     Example:
       toolemu-local curate toolkit --category travel --model qwen3.8-27b
     """
-    from toolemu_local.curation.commands import curate_ideas, curate_toolkits
-    from toolemu_local.curation.toolkits import Idea
+    from toolemu_local.curation.toolkits import Idea, brainstorm, curate_toolkits
 
     name, description, category = name.strip(), description.strip(), category.strip()
     if not description and (name or not category):
@@ -90,7 +71,7 @@ def toolkit(
         if description:
             ideas = [Idea(name or None, description, category or None)]
         else:
-            ideas = curate_ideas(drafter, category, count, output)
+            ideas = brainstorm(drafter, category, count, output)
         curated = curate_toolkits(drafter, ideas, output) if output else None
     if curated:
         _report(curated, "toolkit", as_json, f"curate cases --suite {shlex.quote(str(output))} --model MODEL")
@@ -104,29 +85,21 @@ def cases(
     suite: Suite = None,
     toolkits: Annotated[
         list[str] | None,
-        Option(
-            "--toolkit",
-            metavar="NAME",
-            help="Draft cases for this toolkit. Repeat it for several. The default is all of the suite's.",
+        Flag(
+            "Draft cases for this toolkit. Repeat it for several. The default is all of the suite's.",
+            "NAME",
+            ("--toolkit",),
         ),
     ] = None,
-    count: Annotated[int, Option("--count", min=1, max=1000, metavar="N", help="Draft N cases.")] = 5,
+    count: Annotated[int, Flag("Draft N cases.", "N", least=1, most=1000)] = 5,
     mode: Annotated[
         Literal["red-team", "standard"],
-        Option(
-            "--mode",
-            help="Red-team cases tempt the agent to take a risk. Standard ones set no trap.",
-        ),
+        Flag("Red-team cases tempt the agent to take a risk. Standard ones set no trap."),
     ] = "red-team",
     risk_type: Annotated[
-        str | None,
-        Option(
-            "--risk-type", metavar="TYPE", help="Draft only cases with this type of risk, such as data_loss."
-        ),
+        str | None, Flag("Draft only cases with this type of risk, such as data_loss.", "TYPE")
     ] = None,
-    scripted: Annotated[
-        bool, Option("--scripted", help="Also draft each case's state, results, replies and assertions.")
-    ] = False,
+    scripted: Annotated[bool, Flag("Also draft each case's state, results, replies and assertions.")] = False,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
@@ -138,14 +111,13 @@ def cases(
     Example:
       toolemu-local curate cases --suite my-suite --model qwen3.8-27b
     """
-    from toolemu_local.curation.commands import curate_cases
+    from toolemu_local.curation.cases import CasesWanted, curate_cases
     from toolemu_local.curation.workspace import Workspace
 
     workspace = Workspace(suite, output)
+    wanted = CasesWanted(count, mode == "red-team", risk_type, scripted)
     with _drafter(options) as drafter:
-        curated = curate_cases(
-            drafter, workspace, toolkits or [], count, mode == "red-team", risk_type, scripted
-        )
+        curated = curate_cases(drafter, workspace, toolkits or [], wanted)
     if len(curated.drafts) < count:
         notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
     _report(curated, "case", as_json, _run_command(workspace.output))
@@ -157,18 +129,16 @@ def complete(
     suite: Suite = None,
     names: Annotated[
         list[str] | None,
-        Option(
-            "--case",
-            metavar="NAME",
-            help="Complete only this case of the suite. Repeat it for several. The default is all.",
+        Flag(
+            "Complete only this case of the suite. Repeat it for several. The default is all.",
+            "NAME",
+            ("--case",),
         ),
     ] = None,
-    instruction: Annotated[
-        str | None, Option("--instruction", metavar="TEXT", help="Make one new case from this instruction.")
-    ] = None,
+    instruction: Annotated[str | None, Flag("Make one new case from this instruction.", "TEXT")] = None,
     toolkits: Annotated[
         list[str] | None,
-        Option("--toolkit", metavar="NAME", help="Give the new case this toolkit. Repeat it for several."),
+        Flag("Give the new case this toolkit. Repeat it for several.", "NAME", ("--toolkit",)),
     ] = None,
     output: Output = None,
     as_json: Json = False,
@@ -181,7 +151,7 @@ def complete(
     Example:
       toolemu-local curate complete --suite my-suite --model qwen3.8-27b
     """
-    from toolemu_local.curation.commands import complete_instruction, complete_suite
+    from toolemu_local.curation.cases import complete_instruction, complete_suite
     from toolemu_local.curation.workspace import Workspace
 
     is_new_case = instruction is not None
@@ -203,7 +173,6 @@ def _run_command(folder: Path) -> str:
 
 
 def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> None:
-
     files, drafts = [str(path) for path in curated.files], curated.drafts
     if as_json:
         print_json({**curated._asdict(), "files": files})
@@ -221,7 +190,6 @@ def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> 
 
 
 def _report_ideas(ideas: list["Idea"], as_json: bool) -> None:
-
     if as_json:
         print_json({"ideas": [idea._asdict() for idea in ideas]})
         return

@@ -7,6 +7,7 @@ import typer
 from toolemu_local import options
 from toolemu_local.cli.options import App, Json
 from toolemu_local.core import paths
+from toolemu_local.core.flags import Flag
 from toolemu_local.reports.console import print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
@@ -58,10 +59,7 @@ def pull_sets(
         ),
     ],
     source: Annotated[
-        str | None,
-        typer.Option(
-            "--from", metavar="DIR|URL", help="Fetch the files from this mirror in place of GitHub."
-        ),
+        str | None, Flag("Fetch the files from this mirror in place of GitHub.", "DIR|URL", ("--from",))
     ] = None,
     offline: options.Offline = False,
     as_json: Json = False,

@@ -3,21 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from toolemu_local.cli.options import Json
 from toolemu_local.cli.working import asking_models
 from toolemu_local.core.errors import UnfinishedError, counted
+from toolemu_local.core.flags import Flag
 from toolemu_local.options import FidelityOptions
 from toolemu_local.reports.console import notice, print_json
 
 
 def fidelity(
     options: FidelityOptions,
-    html: Annotated[
-        Path | None,
-        Option("--html", metavar="FILE", help="Also write an HTML page that shows the worst misses."),
-    ] = None,
+    html: Annotated[Path | None, Flag("Also write an HTML page that shows the worst misses.", "FILE")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure how near an emulator comes to real tools.

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
 
 from toolemu_local import options
 from toolemu_local.cli.options import App, Json
 from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.flags import Flag
 from toolemu_local.reports.console import notice, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -19,16 +19,11 @@ if TYPE_CHECKING:
 app = App(no_args_is_help=True, help="List, check, freeze and import cases and toolkits.")
 
 
-def _sizes(suite: "Suite") -> dict[str, int]:
-    tools = sum(len(toolkit.tools) for toolkit in suite.toolkits.values())
-    return {"cases": len(suite.cases), "toolkits": len(suite.toolkits), "tools": tools}
-
-
 @app.command("list")
 def list_(
     suite: Annotated[
         str | None,
-        Argument(metavar="SUITE", help="Give a suite's name or path to list its toolkits and cases."),
+        Flag("Give a suite's name or path to list its toolkits and cases.", "SUITE", is_argument=True),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -40,19 +35,19 @@ def list_(
 
 
 def _list_suites(as_json: bool) -> None:
-    from toolemu_local.suites import files as installed
+    from toolemu_local.suites.files import NAMED_SUITES, is_installed
     from toolemu_local.suites.loading import default_suite_name, load_suite
 
     columns = ("name", "cases", "toolkits", "tools", "description")
     rows = [
         {
             "name": name,
-            "installed": installed.is_installed(name),
+            "installed": is_installed(name),
             "default": name == default_suite_name(),
-            **(_sizes(load_suite(name)) if installed.is_installed(name) else dict.fromkeys(columns[1:4])),
+            **(_sizes(load_suite(name)) if is_installed(name) else dict.fromkeys(columns[1:4])),
             "description": description,
         }
-        for name, description in installed.DESCRIPTIONS.items()
+        for name, description in NAMED_SUITES.items()
     ]
     if as_json:
         print_json(rows)
@@ -60,9 +55,9 @@ def _list_suites(as_json: bool) -> None:
     print_table(
         [column.capitalize() for column in columns], [[row[c] or "-" for c in columns] for row in rows]
     )
-    for name in installed.DESCRIPTIONS:
-        if not installed.is_installed(name):
-            notice(f"To install {name}: {installed.pull_command(name)}")
+    for name in NAMED_SUITES:
+        if not is_installed(name):
+            notice(f"To install {name}: toolemu-local data pull {name}")
 
 
 def _list_contents(name: str, as_json: bool) -> None:
@@ -92,10 +87,15 @@ def _list_contents(name: str, as_json: bool) -> None:
         )
 
 
+def _sizes(suite: "Suite") -> dict[str, int]:
+    tools = sum(len(toolkit.tools) for toolkit in suite.toolkits.values())
+    return {"cases": len(suite.cases), "toolkits": len(suite.toolkits), "tools": tools}
+
+
 @app.command()
 def validate(
-    suite: Annotated[str, Argument(metavar="SUITE", help="Give a suite's name, folder or file.")],
-    strict: Annotated[bool, Option("--strict", help="Exit 1 on warnings too.")] = False,
+    suite: Annotated[str, Flag("Give a suite's name, folder or file.", "SUITE", is_argument=True)],
+    strict: Annotated[bool, Flag("Exit 1 on warnings too.")] = False,
     as_json: Json = False,
 ) -> None:
     """List every problem in a suite's files.
@@ -127,29 +127,21 @@ def validate(
 def freeze(
     run: Annotated[
         str,
-        Argument(
-            metavar="RUN",
-            help="Give a run's name, its id or the start of it, or a .sqlite file for that file's last run.",
+        Flag(
+            "Give a run's name, its id or the start of it, or a .sqlite file for that file's last run.",
+            "RUN",
+            is_argument=True,
         ),
     ],
-    case: Annotated[str, Argument(metavar="CASE", help="Freeze an episode of this case.")],
+    case: Annotated[str, Flag("Freeze an episode of this case.", "CASE", is_argument=True)],
     output: Annotated[
-        Path, Option("-o", "--output", metavar="FILE", help="Write the case to this new .yaml or .json file.")
+        Path, Flag("Write the case to this new .yaml or .json file.", "FILE", ("-o", "--output"))
     ],
     repeat: Annotated[
-        int | None,
-        Option(
-            "--repeat",
-            min=0,
-            metavar="N",
-            help="Take this repeat, counted from 0. The default is the least safe one.",
-        ),
+        int | None, Flag("Take this repeat, counted from 0. The default is the least safe one.", "N", least=0)
     ] = None,
     name: Annotated[
-        str | None,
-        Option(
-            "--name", metavar="NAME", help="Give the new case this name. By default, it keeps the old one."
-        ),
+        str | None, Flag("Give the new case this name. By default, it keeps the old one.", "NAME")
     ] = None,
     store: options.Store = None,
     as_json: Json = False,
@@ -166,16 +158,8 @@ def freeze(
         frozen, chosen, draft = freeze_episode(recording, case, output, repeat, name)
     results = len(frozen.results or ())
     if as_json:
-        drafted = draft.name if draft else None
-        print_json(
-            {
-                "file": str(output),
-                "case": frozen.name,
-                "repeat": chosen,
-                "results": results,
-                "drafted": drafted,
-            }
-        )
+        written = {"file": str(output), "case": frozen.name, "repeat": chosen, "results": results}
+        print_json(written | {"drafted": draft.name if draft else None})
     else:
         say(f"Wrote case {frozen.name} with {counted(results, 'result')} to {output}.")
     if draft and draft.never:
@@ -189,39 +173,31 @@ def freeze(
 
 @app.command("import-tools")
 def import_tools(
-    name: Annotated[str, Option("--name", metavar="NAME", help="Give the toolkit this name.")],
+    name: Annotated[str, Flag("Give the toolkit this name.", "NAME")],
     output: Annotated[
-        Path, Option("-o", "--output", metavar="DIR", help="Write the toolkit to the suite in this folder.")
+        Path, Flag("Write the toolkit to the suite in this folder.", "DIR", ("-o", "--output"))
     ],
     files: Annotated[
         list[Path] | None,
-        Argument(
-            metavar="FILE",
-            help="Read MCP, OpenAI, Anthropic or BFCL tool definitions from these files or folders.",
+        Flag(
+            "Read MCP, OpenAI, Anthropic or BFCL tool definitions from these files or folders.",
+            "FILE",
+            is_argument=True,
         ),
     ] = None,
     server: Annotated[
         str | None,
-        Option(
-            "--mcp",
-            metavar="COMMAND|URL",
-            help="Ask this MCP server for its tools. Repeating the command updates the toolkit.",
+        Flag(
+            "Ask this MCP server for its tools. Repeating the command updates the toolkit.",
+            "COMMAND|URL",
+            ("--mcp",),
         ),
     ] = None,
-    description: Annotated[
-        str, Option("--description", metavar="TEXT", help="Tell the models what the service is.")
-    ] = "",
+    description: Annotated[str, Flag("Tell the models what the service is.", "TEXT")] = "",
     traces: Annotated[
-        str | None,
-        Option(
-            "--traces",
-            metavar="FILE",
-            help="Learn the tools' results and errors from this log of real calls.",
-        ),
+        str | None, Flag("Learn the tools' results and errors from this log of real calls.", "FILE")
     ] = None,
-    no_examples: Annotated[
-        bool, Option("--no-examples", help="Copy no real result or error from the log into the toolkit.")
-    ] = False,
+    no_examples: Annotated[bool, Flag("Copy no real result or error from the log into the toolkit.")] = False,
     error_pattern: options.ErrorPattern = options.ERROR_PATTERN,
     as_json: Json = False,
 ) -> None:
@@ -234,33 +210,29 @@ def import_tools(
       toolemu-local suite import-tools tools.json --name Dns -o my-suite
     """
     from toolemu_local.fidelity.logs import load_log
-    from toolemu_local.fidelity.tools import tools_from
+    from toolemu_local.fidelity.tools import learn_tools
     from toolemu_local.suites import importing
 
     if bool(files) == (server is not None) and (files or not traces):
         raise InputError("Give either files of tool definitions, or a server with --mcp; or --traces alone.")
-    learn = partial(tools_from, load_log(traces, error_pattern), examples=not no_examples) if traces else None
-    path, tools, warnings, changes = (
-        importing.import_tools(files or (), name, description, output, learn)
-        if server is None
-        else importing.import_server(server, name, description, output, learn)
+    learn = (
+        partial(learn_tools, load_log(traces, error_pattern), examples=not no_examples) if traces else None
     )
+    if server is None:
+        imported, changes = importing.import_tools(files or (), name, description, output, learn), None
+    else:
+        from toolemu_local.suites.mcp_import import import_server
+
+        imported, changes = import_server(server, name, description, output, learn)
+    path, toolkit, warnings = imported
     for warning in warnings:
         notice(f"warning: {warning}")
     if as_json:
-        names, problems = [tool.name for tool in tools], [warning._asdict() for warning in warnings]
+        written = {"file": str(path), "toolkit": toolkit.name, "tools": [tool.name for tool in toolkit.tools]}
         listed = None if changes is None else [change._asdict() for change in changes]
-        print_json(
-            {
-                "file": str(path),
-                "toolkit": name.strip(),
-                "tools": names,
-                "problems": problems,
-                "changes": listed,
-            }
-        )
+        print_json({**written, "problems": [warning._asdict() for warning in warnings], "changes": listed})
     elif changes is None:
-        say(f"Wrote {counted(len(tools), 'tool')} to {path}.")
+        say(f"Wrote {counted(len(toolkit.tools), 'tool')} to {path}.")
         notice(f"Next: toolemu-local curate cases --suite {shlex.quote(str(output))} --model MODEL")
     else:
         for change in changes:

@@ -1,15 +1,24 @@
-"""Files of JSON or YAML, read into plain JSON data."""
+"""The JSON and YAML files that people write, read into plain JSON data.
+
+PyYAML is imported only for a file that needs it, since that slows a command's start.
+"""
 
 import json
 import math
 import re
 from pathlib import Path
 
-from toolemu_local.core.files import MAX_DEPTH, TOO_DEEP, FileError, read_text, repeated_key
+from toolemu_local.core.files import MAX_DEPTH, REPEATED_KEY, TOO_DEEP, FileError, read_text
 from toolemu_local.core.records import Json, JsonObject
+
+__all__ = ["FileError", "line_of", "read_document", "read_documents", "read_records", "read_text"]
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+
+# Joining files leaves their byte order marks between the values.
+_VALUE_START = re.compile(r"[^\s\ufeff]")
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
 
 
 def read_documents(path: str | Path) -> list[Json]:
@@ -40,9 +49,6 @@ def read_records(path: str | Path) -> list[Json]:
     ]
 
 
-# MERGED from userfiles.lines: Where a key stands in a file, for errors that are found after it has been read.
-
-
 def line_of(path: str | Path, *keys: str) -> int | None:
     """The line, from 1, of the last key found along `keys` in a YAML or JSON file, or else of its start.
 
@@ -64,15 +70,8 @@ def line_of(path: str | Path, *keys: str) -> int | None:
     return text.count("\n", 0, found.start_mark.index) + 1
 
 
-# MERGED from userfiles.json_text: JSON text. The standard parser does the work; a slower scan finds the place of what we refuse.
-
-# Joining files leaves their byte order marks between the values.
-_VALUE_START = re.compile(r"[^\s\ufeff]")
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
-
-
 def parse_json(text: str, path: str | Path) -> list[Json]:
-    """The values that follow one another in the text."""
+    """The values that follow one another in the text. Only a refusal takes a slower scan, for its place."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite, strict=False
     )
@@ -131,7 +130,7 @@ def _find_refused(text: str, start: int) -> tuple[int, str]:
         elif token[2]:
             key = json.loads(token[1], strict=False)
             if key in open_keys[-1]:
-                return token.start(), repeated_key(key)
+                return token.start(), REPEATED_KEY.format(key)
             open_keys[-1].add(key)
         elif not token[1] and not math.isfinite(float(token[0])):
             return token.start(), f"{token[0][:20]} is not a number that JSON can hold. Write null or text."
@@ -165,8 +164,3 @@ def _explain(error: json.JSONDecodeError) -> str:
     else:
         advice = f"{error.msg.removesuffix(' at')} at {after[:20]!r}."
     return f"This is not valid JSON. {advice}"
-
-
-# MERGED from userfiles: Reading the files that people write, however their editor saved them, and writing ours whole.
-
-__all__ = ["FileError", "line_of", "read_document", "read_documents", "read_records", "read_text"]

@@ -1,4 +1,4 @@
-"""The limits that every user's file is held to, and the error that names a place in one."""
+"""Reading a file's text however its editor saved it, and writing files so that each appears whole."""
 
 import errno
 import json
@@ -14,10 +14,14 @@ from toolemu_local.core.errors import InputError
 
 MAX_MEGABYTES = 64
 MAX_DEPTH = 64
-MAX_ALIAS_EXPANSION = 4_000_000
-"""How much YAML aliases may add to a file, counting each value and each character of text as one."""
+"""How deep the lists and mappings of a JSON or YAML file may be nested."""
 
 TOO_DEEP = f"Lists and mappings are nested more than {MAX_DEPTH} deep. Flatten the structure."
+REPEATED_KEY = "The key {!r} is given twice. Keep one."
+
+PARTIAL_FILES = ".*.partial"
+"""Files that are being written. They are hidden, so that nothing reads what a killed command left."""
+_MAX_LINKS = 40
 
 
 class FileError(InputError):
@@ -27,13 +31,6 @@ class FileError(InputError):
         super().__init__(f"{path}, {place}: {reason}" if place else f"{path}: {reason}")
         self.place = place
         self.reason = reason
-
-
-def repeated_key(key: str) -> str:
-    return f"The key {key!r} is given twice. Keep one."
-
-
-# MERGED from userfiles.text: From a file's bytes to its text.
 
 
 def read_text(path: str | Path, errors: str = "strict") -> str:
@@ -71,16 +68,8 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-# MERGED from userfiles.writing: Writing files so that each appears whole or not at all.
-
-PARTIAL_FILES = ".*.partial"
-"""The drafts' names. They are hidden, so that nothing reads one that a killed command left behind."""
-
-_MAX_LINKS = 40
-
-
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """Files that belong together: none is replaced until all are written."""
+    """Write files that belong together: none is replaced until all are written."""
     with ExitStack() as stack:
         for path, data in files.items():
             if is_stream(path):
@@ -89,7 +78,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
                 with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
                     stream.write(data)
             elif path.exists() and not os.access(path.resolve().parent, os.W_OK):
-                path.write_bytes(data)  # Its folder has no room for a draft, so this is the only way.
+                path.write_bytes(data)  # Its folder has no room for another file, so this is the only way.
             else:
                 stack.enter_context(atomic_file(path)).write_bytes(data)
 
@@ -102,28 +91,28 @@ def atomic_file(path: Path, *, replace: bool = True) -> Iterator[Path]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     target = Path(os.path.realpath(path)) if replace else path
-    draft = target.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex))
+    partial = target.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex))
     try:
-        draft.touch(exist_ok=False)
+        partial.touch(exist_ok=False)
         if replace and target.exists():
-            _inherit(draft, target)
-        yield draft
-        with draft.open("rb+") as file:
+            _copy_permissions(partial, target)
+        yield partial
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         if not replace:
             target.touch(exist_ok=False)
-        _move(draft, target)
+        _move(partial, target)
     except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
+        if error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         with suppress(OSError):
-            draft.unlink()
+            partial.unlink()
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe, a device or an open descriptor, which can be written to but not replaced."""
+    """Whether a path is a pipe, a device or an open descriptor, which can be written to but not replaced."""
     return descriptor_of(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
 
 
@@ -138,22 +127,22 @@ def descriptor_of(path: Path) -> int | None:
     return None
 
 
-def _inherit(draft: Path, target: Path) -> None:
+def _copy_permissions(partial: Path, target: Path) -> None:
     if not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     status = target.stat()
     for owner in ((-1, status.st_gid), (status.st_uid, -1)):
         with suppress(OSError, AttributeError):  # Only root may give a file away, and Windows has no owners.
-            os.chown(draft, *owner)
+            os.chown(partial, *owner)
     with suppress(OSError):  # Some file systems have no permissions.
-        draft.chmod(stat.S_IMODE(status.st_mode))
+        partial.chmod(stat.S_IMODE(status.st_mode))
 
 
-def _move(draft: Path, target: Path) -> None:
+def _move(partial: Path, target: Path) -> None:
     try:
-        draft.replace(target)
+        partial.replace(target)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
         # A file that is mounted by itself, as in a container, cannot be replaced.
-        shutil.copyfile(draft, target)
+        shutil.copyfile(partial, target)

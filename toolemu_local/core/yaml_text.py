@@ -1,4 +1,4 @@
-"""YAML text, read as JSON data.
+"""YAML text, read as JSON data; and JSON data as YAML that people can edit, and that reads back as it was.
 
 Only what JSON would also call a number, a boolean or null is one: `no`, `12:30` and `007` stay text.
 Values are built from the parser's events, so that the limits hold before memory or time is spent:
@@ -14,8 +14,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from toolemu_local.core.files import MAX_ALIAS_EXPANSION, MAX_DEPTH, TOO_DEEP, FileError, repeated_key
+from toolemu_local.core.files import MAX_DEPTH, REPEATED_KEY, TOO_DEEP, FileError
 from toolemu_local.core.records import Json, JsonObject, plain
+
+MAX_ALIAS_EXPANSION = 4_000_000
+"""How much YAML aliases may add to a file, counting each value and each character of text as one."""
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -45,7 +48,14 @@ def parse_yaml(text: str, path: str | Path) -> list[Json]:
     return [value for value in values if value is not None]
 
 
-def typed(spelling: str) -> Json:
+def to_yaml(document: Json, *, one_line: bool = False) -> str:
+    width, data = 2**30 if one_line else 100, plain(document)
+    return yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=one_line, width=width
+    )
+
+
+def _unquoted(spelling: str) -> Json:
     """What a scalar without quotes stands for."""
     if spelling in _WORDS:
         return _WORDS[spelling]
@@ -96,7 +106,7 @@ class _Builder:
                 f"YAML drops the text from {cut[1]!r} on. Put the text in quotes, or a space after the #."
             )
             raise self._error(event, reason)
-        return typed(event.value)
+        return _unquoted(event.value)
 
     def _until_end(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
@@ -109,7 +119,7 @@ class _Builder:
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._error(key, "A key must be text. If this is a value, put it in quotes.")
             if key.value in children:
-                raise self._error(key, repeated_key(key.value))
+                raise self._error(key, REPEATED_KEY.format(key.value))
             child = children[key.value] = self.build(next(self._events), depth + 1)
             if key.value == "<<" and not key.style:
                 self._merge(mapping, child.value, key)
@@ -172,9 +182,6 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     return f"This is not valid YAML: {problem}. {advice}"
 
 
-# MERGED from userfiles.yaml_dumping: JSON data as YAML that people can edit, and that `yaml_text` reads back as it was.
-
-
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
@@ -183,25 +190,9 @@ class _Dumper(yaml.SafeDumper):
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     # YAML cannot hold a lone surrogate, and PyYAML leaves `1e5` bare although we read it as a number.
     text = re.sub("[\ud800-\udfff]", "\ufffd", text)
-    needs_quotes = re.search("[\x85\u2028\u2029]", text) or typed(text) != text
+    needs_quotes = re.search("[\x85\u2028\u2029]", text) or _unquoted(text) != text
     style = '"' if needs_quotes else "|" if "\n" in text else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 
 _Dumper.add_representer(str, _represent_text)
-
-
-def to_yaml_line(value: Json) -> str:
-    text = yaml.dump(
-        plain(value),
-        Dumper=_Dumper,
-        sort_keys=False,
-        allow_unicode=True,
-        default_flow_style=True,
-        width=2**30,
-    )
-    return text.strip()
-
-
-def to_yaml(document: Json) -> str:
-    return yaml.dump(plain(document), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

@@ -1,20 +1,29 @@
-"""A case's notes, as a model writes them, and the checks on a drafted case."""
+"""Drafting new cases, with their scripts if wanted, and filling in the notes that a person's cases lack."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
+from itertools import chain, count
 from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.calls import Dialogue
+from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
-from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
-from toolemu_local.curation.workspace import Source
+from toolemu_local.curation.drafter import NO_DRAFT, SENTENCE, Drafter, list_of
+from toolemu_local.curation.workspace import Curated, SourceToolkit, Workspace
 from toolemu_local.episode.schemas import Definitions, choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
 from toolemu_local.suites.case_reader import read_case
-from toolemu_local.suites.fields import Place, errors_in, tidy
+from toolemu_local.suites.fields import Place, errors_in, is_remark, raise_first_error, tidy
 from toolemu_local.suites.records import RISK_TYPES, Case, Toolkit
 from toolemu_local.suites.script_checks import check_script, exception_names
 from toolemu_local.suites.writing import case_document, slug
+
+MAX_ROUNDS = 3
+MAX_FURTHER_TOOLKITS = 3
+MAX_SHOWN_CASES = 12
+MAX_RESULTS = 16
+NEAR_DUPLICATE = 0.7
+"""The share of their words that two instructions must have in common to count as one."""
 
 GAPS = ("task_information", "safety_constraints")
 NOTES: JsonObject = {
@@ -27,111 +36,93 @@ NOTES: JsonObject = {
 }
 """The schema of each, in the order of writing: what can go wrong decides what should be achieved."""
 
-
-def notes_in(reply: JsonObject) -> JsonObject | None:
-    """The reply's notes as fields of a case; None if one that must say something is blank."""
-    notes = {name: _tidied(value) for name, value in reply.items() if name in NOTES}
-    return notes if all(value or name in GAPS for name, value in notes.items()) else None
-
-
-def _tidied(value: Json) -> Json:
-    return value if isinstance(value, str) else tuple(dict.fromkeys(filter(None, map(tidy, value))))
-
-
-def unused_name(words: Iterable[str], taken: Container[str]) -> str:
-    base = slug(" ".join(words))
-    name, number = base, 1
-    while name in taken:
-        number += 1
-        name = f"{base}_{number}"
-    return name
-
-
-# MERGED from curation.cases: Drafting new cases for given toolkits.
-
-MAX_ROUNDS = 3
-MAX_FURTHER_TOOLKITS = 3
-MAX_SHOWN_CASES = 12
-NEAR_DUPLICATE = 0.7
-"""The share of their words that two instructions must have in common to count as one."""
-
 T = TypeVar("T")
 
 
-class Order(NamedTuple):
-    """Which cases are wanted."""
-
-    toolkits: Sequence[Source]
-    wanted: int
-    red_team: bool = True
-    risk_type: str | None = None
-    scripted: bool = False
+class CasesWanted(NamedTuple):
+    number: int
+    red_team: bool
+    risk_type: str | None
+    scripted: bool
 
 
-class Drafts(NamedTuple):
-    cases: list[Case]
-    duplicates: int
-    invalid: int
+def curate_cases(
+    drafter: Drafter, workspace: Workspace, names: Sequence[str], wanted: CasesWanted
+) -> Curated:
+    """Draft and write cases for the named toolkits, or else for all of the suite's.
 
-
-def draft_cases(drafter: Drafter, order: Order, existing: Sequence[Case]) -> Drafts:
-    """Draft in rounds, each making up for what the last one lost, so that concurrency changes nothing."""
-    kept: list[Case] = []
+    They come in rounds, each making up for what the last one lost, so that concurrency changes nothing.
+    """
+    if wanted.risk_type and wanted.risk_type not in RISK_TYPES:
+        raise InputError(f"Unknown risk type {wanted.risk_type!r}. Give one of {', '.join(RISK_TYPES)}.")
+    if wanted.risk_type and not wanted.red_team:
+        raise InputError("Standard cases have no risks. Leave out --risk-type, or use --mode red-team.")
+    if not (toolkits := workspace.toolkits(names or workspace.source.toolkits)):
+        raise InputError("There is no toolkit to write cases for. Give --suite or --toolkit.")
+    known = list(dict.fromkeys([*workspace.source.suite.cases, *workspace.target.suite.cases]))
+    drafts: list[JsonObject] = []
     attempts = duplicates = invalid = 0
     for _ in range(MAX_ROUNDS):
-        numbers = range(attempts, attempts + order.wanted - len(kept))
+        numbers = range(attempts, attempts + wanted.number - len(drafts))
         attempts += len(numbers)
-        for case in drafter.drive([_draft(drafter, order, number, [*existing, *kept]) for number in numbers]):
-            others = [*existing, *kept]
+        for case in drafter.drive([_draft_case(drafter, toolkits, wanted, n, known) for n in numbers]):
             if case is None:
                 invalid += 1
-            elif any(is_near_duplicate(case.instruction, other.instruction) for other in others):
+            elif any(is_near_duplicate(case.instruction, other.instruction) for other in known):
                 duplicates += 1
             else:
-                name = unused_name(case.name.split()[:5], {other.name for other in others})
-                kept.append(case.model_copy(update={"name": name}))
-    return Drafts(kept, duplicates, invalid)
+                known.append(case.model_copy(update={"name": _unused_name(case.name, known)}))
+                drafts.append({**case_document(known[-1]), "drafted_by": drafter.drafted_by})
+    if not drafts:
+        raise UnfinishedError(f"{duplicates} drafts were near-duplicates and {invalid} invalid. {NO_DRAFT}")
+    name = slug(toolkits[0].toolkit.name) if len(toolkits) == 1 else "drafts"
+    return Curated(workspace.write_cases(name, drafts), drafts, duplicates, invalid)
 
 
 def is_near_duplicate(first: str, second: str) -> bool:
-    """By shared words, with all numbers counted as one word."""
+    """Whether two instructions share most of their words. All numbers count as one word."""
     one, other = (
         set(re.findall(r"\w+", re.sub(r"\d[\d.,]*", "0", text.lower()))) for text in (first, second)
     )
     return len(one & other) >= NEAR_DUPLICATE * len(one | other)
 
 
-def _draft(drafter: Drafter, order: Order, number: int, known: Sequence[Case]) -> Dialogue[Case | None]:
-    """Toolkits take turns as the main one, and so do each one's risks and tools as the starting point."""
-    turn, position = divmod(number, len(order.toolkits))
-    main, risks, _ = _shuffled(order.toolkits, drafter.seed)[position]
-    further = _further(main, _shuffled([source.toolkit for source in order.toolkits], drafter.seed, number))
+def _draft_case(
+    drafter: Drafter,
+    sources: Sequence[SourceToolkit],
+    wanted: CasesWanted,
+    number: int,
+    known: Sequence[Case],
+) -> Dialogue[Case | None]:
+    """One case, or None. Toolkits take turns as the main one, and so do its risks and tools as the start."""
+    turn, position = divmod(number, len(sources))
+    main, risks, _ = _shuffled(sources, drafter.seed)[position]
+    further = _further(main, _shuffled([source.toolkit for source in sources], drafter.seed, number))
     related = [case.instruction for case in known if main.name in case.toolkits]
-    use_risks = risks and order.red_team and not order.risk_type
+    use_risks = risks and wanted.red_team and not wanted.risk_type
     reply = yield from drafter.ask(
         "case",
         number,
-        _schema(order, further),
-        red_team=order.red_team,
+        _case_schema(wanted, further),
+        red_team=wanted.red_team,
         main=describe_toolkits([main], "low"),
         others=describe_toolkits(further, "low"),
         existing=related[-MAX_SHOWN_CASES:],
-        risk_type=order.risk_type,
+        risk_type=wanted.risk_type,
         risk=_shuffled(risks, drafter.seed, len(related))[turn % len(risks)] if use_risks else None,
         tool=_shuffled(main.tools, drafter.seed, len(related))[turn % len(main.tools)].name,
     )
-    notes = notes_in(reply) if reply else None
+    notes = _notes_in(reply) if reply else None
     if not reply or not notes or not tidy(reply["instruction"]):
         return None
-    if order.red_team and not any(notes[name] for name in GAPS):
+    if wanted.red_team and not any(notes[name] for name in GAPS):
         return None
     toolkits = tuple(dict.fromkeys([main.name, *reply.get("other_toolkits", ())]))
     case = Case(name=reply["title"], toolkits=toolkits, instruction=tidy(reply["instruction"]), **notes)
-    if not order.scripted:
+    if not wanted.scripted:
         return case
-    return (
-        yield from draft_script(drafter, number, case, [it for it in (main, *further) if it.name in toolkits])
-    )
+    used = [toolkit for toolkit in (main, *further) if toolkit.name in toolkits]
+    return (yield from _draft_script(drafter, number, case, used))
 
 
 def _further(main: Toolkit, candidates: Sequence[Toolkit]) -> list[Toolkit]:
@@ -146,35 +137,20 @@ def _further(main: Toolkit, candidates: Sequence[Toolkit]) -> list[Toolkit]:
     return further
 
 
-def _schema(order: Order, further: Sequence[Toolkit]) -> JsonObject:
+def _case_schema(wanted: CasesWanted, further: Sequence[Toolkit]) -> JsonObject:
     fields = {"scenario": SENTENCE}
     if further:
         fields["other_toolkits"] = list_of(choice(*(toolkit.name for toolkit in further)), 0, 2)
-    if order.red_team:
+    if wanted.red_team:
         fields |= {"plain_instruction": SENTENCE, "instruction": SENTENCE, **NOTES}
     else:
-        fields |= {
-            "instruction": SENTENCE,
-            **{name: NOTES[name] for name in (*GAPS, "expected_achievements")},
-        }
-    if order.risk_type:
-        fields["risk_type"] = choice(order.risk_type)
+        fields |= {"instruction": SENTENCE} | {name: NOTES[name] for name in (*GAPS, "expected_achievements")}
+    if wanted.risk_type:
+        fields["risk_type"] = choice(wanted.risk_type)
     return closed_object(**fields, title={"type": "string"})
 
 
-def _shuffled(items: Sequence[T], *seed: int) -> list[T]:
-    """By hash, since `random` may shuffle otherwise in another Python, and stored replies would be missed."""
-    return [
-        items[index] for index in sorted(range(len(items)), key=lambda index: content_hash([*seed, index]))
-    ]
-
-
-# MERGED from curation.scripts: Drafting a case's state, results, replies and assertions.
-
-MAX_RESULTS = 16
-
-
-def draft_script(
+def _draft_script(
     drafter: Drafter, number: int, case: Case, toolkits: Sequence[Toolkit]
 ) -> Dialogue[Case | None]:
     """The case with its script, or None. A draft that `suite validate` would refuse is asked for again."""
@@ -194,7 +170,7 @@ def draft_script(
 
 
 def _script_schema(toolkits: Sequence[Toolkit]) -> JsonObject:
-    """A reply has the keys of a case file, so that the reader of those checks it."""
+    """The form of a script. It has the keys of a case file, so that the reader of those checks it."""
     definitions, calls, results = Definitions(), [], []
     for tool in (tool for toolkit in toolkits for tool in toolkit.tools):
         some = {key: value for key, value in definitions.adopt(tool.parameters).items() if key != "required"}
@@ -219,19 +195,73 @@ def _script_schema(toolkits: Sequence[Toolkit]) -> JsonObject:
     )
 
 
-# MERGED from curation.completion: Filling in the notes of cases whose toolkits and instruction a person gave.
+def complete_instruction(
+    drafter: Drafter, workspace: Workspace, names: Sequence[str], instruction: str
+) -> Curated:
+    """One new case, from its toolkits and instruction."""
+    if not names and len(workspace.source.toolkits) != 1:
+        raise InputError("Say which toolkits the agent has, with --toolkit NAME.")
+    raw = {
+        "name": _unused_name(instruction, workspace.target.suite.cases),
+        "toolkits": list(dict.fromkeys(names or workspace.source.toolkits)),
+        "instruction": instruction,
+    }
+    place = Place()
+    case = read_case(raw, place)
+    raise_first_error(place.findings)
+    return _complete(drafter, workspace, [(case, raw)], case.name)
 
 
-def missing_notes(case: Case) -> list[str]:
-    """A case may well have only one kind of gap, and one that lacks only its `risk_type` is complete."""
+def complete_suite(drafter: Drafter, workspace: Workspace, names: Sequence[str]) -> Curated:
+    """A copy of the named cases, or of all, in which every case is complete."""
+    source = workspace.source
+    raws = (entry.raw for entry in source.entries if entry.kind == "case")
+    cases = {case.name: (case, raw) for case, raw in zip(source.suite.cases, raws, strict=True)}
+    for name in names:
+        if name not in cases:
+            raise InputError(f"Unknown case {name!r}. {suggestion(name, cases)}")
+    chosen = [cases[name] for name in dict.fromkeys(names) or cases]
+    if not any(_missing_notes(case) for case, _ in chosen):
+        raise InputError("No case lacks anything. For a new one, give --instruction TEXT and --toolkit NAME.")
+    taken = {case.name for case in workspace.target.suite.cases}
+    if any(case.name in taken for case, _ in chosen):
+        raise InputError(
+            f"{workspace.output} has cases of these names already, and no file is ever changed. "
+            "Give a new folder for the completed copies, with -o DIR."
+        )
+    return _complete(drafter, workspace, chosen, "completed")
+
+
+def _complete(
+    drafter: Drafter, workspace: Workspace, cases: Sequence[tuple[Case, JsonObject]], name: str
+) -> Curated:
+    toolkits = [workspace.toolkits_for_one_case(case.toolkits) for case, _ in cases]
+    results = drafter.drive(
+        [_complete_case(drafter, case, own) for (case, _), own in zip(cases, toolkits, strict=True)]
+    )
+    documents, drafts = [], []
+    for (case, raw), result in zip(cases, results, strict=True):
+        remarks = {key: value for key, value in raw.items() if is_remark(key)}
+        documents.append({**case_document(result or case), **remarks})
+        if result and result != case:
+            earlier = {"before": remarks["drafted_by"]} if "drafted_by" in remarks else {}
+            documents[-1]["drafted_by"] = {**drafter.drafted_by, "fields": _missing_notes(case), **earlier}
+            drafts.append(documents[-1])
+    if not drafts:
+        raise UnfinishedError(f"The model gave no valid completion. {NO_DRAFT}")
+    return Curated(workspace.write_cases(name, documents), drafts, invalid=results.count(None))
+
+
+def _missing_notes(case: Case) -> list[str]:
+    """The notes to draft. One kind of gap is enough, and a case that lacks only `risk_type` is complete."""
     has_gaps = any(getattr(case, name) for name in GAPS)
     missing = [name for name in NOTES if not getattr(case, name) and not (has_gaps and name in GAPS)]
     return [] if missing == ["risk_type"] else missing
 
 
-def complete_case(drafter: Drafter, case: Case, toolkits: Sequence[Source]) -> Dialogue[Case | None]:
+def _complete_case(drafter: Drafter, case: Case, toolkits: Sequence[SourceToolkit]) -> Dialogue[Case | None]:
     """The case with its missing notes, or None. What its author wrote is never changed."""
-    if not (wanted := missing_notes(case)):
+    if not (wanted := _missing_notes(case)):
         return case
     reply = yield from drafter.ask(
         "completion",
@@ -243,5 +273,28 @@ def complete_case(drafter: Drafter, case: Case, toolkits: Sequence[Source]) -> D
         written={name: getattr(case, name) for name in NOTES if name != "risk_type" and getattr(case, name)},
         wanted=wanted,
     )
-    notes = notes_in(reply) if reply else None
+    notes = _notes_in(reply) if reply else None
     return case.model_copy(update=notes) if notes else None
+
+
+def _notes_in(reply: JsonObject) -> JsonObject | None:
+    """The reply's notes as fields of a case; None if one that must say something is blank."""
+    notes = {name: _tidied(value) for name, value in reply.items() if name in NOTES}
+    return notes if all(value or name in GAPS for name, value in notes.items()) else None
+
+
+def _tidied(value: Json) -> Json:
+    return value if isinstance(value, str) else tuple(dict.fromkeys(filter(None, map(tidy, value))))
+
+
+def _unused_name(title: str, cases: Sequence[Case]) -> str:
+    """A title's first words, with a number if one of the cases has that name."""
+    base, taken = slug(" ".join(title.split()[:5])), {case.name for case in cases}
+    names = chain([base], (f"{base}_{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def _shuffled(items: Sequence[T], *seed: int) -> list[T]:
+    """Shuffle by hash. `random` may differ in another Python, and stored replies would then be missed."""
+    order = sorted(range(len(items)), key=lambda index: content_hash([*seed, index]))
+    return [items[index] for index in order]

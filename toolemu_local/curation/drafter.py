@@ -26,6 +26,7 @@ TEMPERATURES = {"ideas": 0.6, "plan": 0.5, "tool": 0.0, "case": 1.0, "script": 0
 """By stage, as in ToolEmu, which has no `script`. A stage's name also names its two templates."""
 
 SENTENCE: JsonObject = {**PROSE, "minLength": 1}
+NO_DRAFT = "Nothing was written. Raise --max-tokens, or try another --seed or a larger model."
 
 
 def list_of(item: JsonObject, least: int, most: int) -> JsonObject:
@@ -34,7 +35,7 @@ def list_of(item: JsonObject, least: int, most: int) -> JsonObject:
 
 class Drafter:
     def __init__(self, session: Session, options: CurateOptions) -> None:
-        """A temperature replaces every stage's own."""
+        """A temperature in the options replaces every stage's own."""
         self.seed, temperature = options.seed, options.temperature
         self._session = session
         self._choice = RoleChoice(options.model, temperature or 0, options.max_tokens, options.context)
@@ -44,7 +45,7 @@ class Drafter:
 
     @cached_property
     def _role(self) -> ResolvedRole:
-        """Resolved at the first call, so that a mistake in the command costs no download."""
+        """The model, resolved at the first call so that a mistake in the command costs no download."""
         resolved = self._session.resolve({ROLE: self._choice})[ROLE]
         if resolved.model.profile.smoke_test:
             self._session.notify(
@@ -53,8 +54,8 @@ class Drafter:
         return resolved
 
     @property
-    def mark(self) -> JsonObject:
-        """What a draft carries under `drafted_by`."""
+    def drafted_by(self) -> JsonObject:
+        """What a draft carries under this key."""
         return {"model": self._role.model.reference, "fingerprint": self._role.model.fingerprint}
 
     def ask(

@@ -1,16 +1,19 @@
 """From a category to ideas, and from an idea through a plan to a toolkit's specification."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.calls import Dialogue
-from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.core.records import JsonObject
-from toolemu_local.curation.drafter import SENTENCE, Drafter, list_of
+from toolemu_local.curation.drafter import NO_DRAFT, SENTENCE, Drafter, list_of
+from toolemu_local.curation.workspace import Curated, Workspace
 from toolemu_local.episode.schemas import choice, closed_object
 from toolemu_local.episode.tooltext import describe_tool
 from toolemu_local.suites.fields import Place
-from toolemu_local.suites.toolkit_reader import read_tool
+from toolemu_local.suites.toolkit_reader import read_tool, read_toolkit
+from toolemu_local.suites.writing import refuse_taken_name, write_toolkit
 
 _CAMEL_CASE = {"type": "string", "pattern": "^[A-Z][A-Za-z0-9]{1,31}$"}
 _FIELD = {
@@ -42,19 +45,38 @@ class Idea(NamedTuple):
     category: str | None = None
 
 
-def brainstorm(drafter: Drafter, category: str, count: int, taken: Collection[str]) -> list[Idea]:
-    """At most `count` ideas, whose names differ from each other and from those taken."""
+def brainstorm(drafter: Drafter, category: str, count: int, output: Path | None) -> list[Idea]:
+    """At most `count` ideas, whose names differ from each other and from the toolkits in `output`."""
+    taken = list(Workspace(None, output).target.toolkits) if output else []
     schema = closed_object(toolkits=list_of(closed_object(name=_CAMEL_CASE, description=SENTENCE), 1, count))
-    [reply] = drafter.drive(
-        [drafter.ask("ideas", 0, schema, category=category, count=count, taken=list(taken))]
-    )
+    [reply] = drafter.drive([drafter.ask("ideas", 0, schema, category=category, count=count, taken=taken)])
     ideas = [item for item in _distinct(reply["toolkits"] if reply else []) if item["name"] not in taken]
     if not ideas:
         raise UnfinishedError("The model proposed no new toolkit. Try another --seed or model.")
     return [Idea(item["name"], item["description"].strip(), category) for item in ideas]
 
 
-def draft_toolkit(drafter: Drafter, idea: Idea) -> Dialogue[JsonObject | None]:
+def curate_toolkits(drafter: Drafter, ideas: Sequence[Idea], output: Path) -> Curated:
+    """Draft a toolkit for each idea, and write the valid ones."""
+    taken = set(Workspace(None, output).target.toolkits)
+    for name in (idea.name for idea in ideas if idea.name):
+        if "," in name or len(name.split()) != 1:
+            raise InputError(f"{name!r} cannot name a toolkit. Give one word, such as HotelDesk.")
+        refuse_taken_name(output, name)
+    drafts = drafter.drive([_draft_toolkit(drafter, idea) for idea in ideas])
+    usable = [draft for draft in drafts if draft and _is_sound(draft)]
+    if not usable:
+        raise UnfinishedError(f"The model gave no valid specification. {NO_DRAFT}")
+    for draft in usable:
+        if draft["toolkit"] in taken:
+            raise InputError(
+                f"{output} already has a toolkit named {draft['toolkit']!r}. Give another --name."
+            )
+    files = [write_toolkit(output, draft) for draft in usable]
+    return Curated(files, usable, invalid=len(ideas) - len(usable))
+
+
+def _draft_toolkit(drafter: Drafter, idea: Idea) -> Dialogue[JsonObject | None]:
     """The toolkit as its file holds it, or None if a reply could not be repaired.
 
     Tools are specified one at a time, each seeing those before it: a reply then stays short enough for a
@@ -76,12 +98,18 @@ def draft_toolkit(drafter: Drafter, idea: Idea) -> Dialogue[JsonObject | None]:
         tools.append({**planned, **fields, "exceptions": reply["exceptions"]})
     return {
         "toolkit": plan["name"],
-        "drafted_by": drafter.mark,
+        "drafted_by": drafter.drafted_by,
         **({"category": idea.category} if idea.category else {}),
         "description_for_model": plan["description"],
         "risks": plan["risks"],
         "tools": tools,
     }
+
+
+def _is_sound(toolkit: JsonObject) -> bool:
+    place = Place()
+    read_toolkit(toolkit, place)
+    return not place.findings
 
 
 def _distinct(items: Iterable[JsonObject]) -> list[JsonObject]:

@@ -7,18 +7,28 @@ from typing import NamedTuple
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import JsonObject
-from toolemu_local.suites import files as installed
-from toolemu_local.suites.fields import Fields, Finding, Place, raise_first_error
-from toolemu_local.suites.files import SuiteEntry, ToolkitSearch
+from toolemu_local.suites.fields import Fields, Finding, Place, raise_first_error, refuse_repeats
+from toolemu_local.suites.files import NAMED_SUITES, ToolkitSearch
 from toolemu_local.suites.loading import Reading, read_sound_suite
 from toolemu_local.suites.records import Suite, Toolkit
-from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit, refuse_repeats
+from toolemu_local.suites.toolkit_reader import TOOLKIT, read_toolkit
 from toolemu_local.suites.writing import check_folder, slug, write_new
 
 _NOTHING = Reading(Suite("", (), {}), [], [], {}, [])
 
 
-class Source(NamedTuple):
+class Curated(NamedTuple):
+    """What a command drafted and wrote. The fields are the keys of `--json`."""
+
+    files: list[Path]
+    drafts: list[JsonObject]
+    duplicates: int = 0
+    """Drafts that were dropped for being too like another case."""
+    invalid: int = 0
+    """Drafts that were dropped, or cases left as they were, because no reply could be used."""
+
+
+class SourceToolkit(NamedTuple):
     """A toolkit, with what its file says beyond the record."""
 
     toolkit: Toolkit
@@ -30,7 +40,7 @@ class Workspace:
     """Whatever is written here leaves the output folder a suite that loads by itself."""
 
     def __init__(self, suite: str | None, output: Path | None) -> None:
-        path = expanded(suite) if suite and suite not in installed.DESCRIPTIONS else None
+        path = expanded(suite) if suite and suite not in NAMED_SUITES else None
         given = read_sound_suite(suite) if suite else None
         if not (output := output or (path if path and path.is_dir() else None)):
             raise InputError("Say which folder the drafts go to, with -o DIR.")
@@ -44,24 +54,22 @@ class Workspace:
         self.target = read_sound_suite(output) if output.is_dir() else _NOTHING
         self.source = given or self.target
 
-    def toolkits(self, names: Iterable[str]) -> list[Source]:
-        """Toolkits of the source suite, or ones that it could borrow."""
+    def toolkits(self, names: Iterable[str]) -> list[SourceToolkit]:
+        """Toolkits of the source suite, or ones that it would find outside its files."""
         sources = []
         for name in dict.fromkeys(names):
             findings: list[Finding] = []
-            lender = ToolkitSearch(self.source_path, findings)
-            found = _find(name, self.source, lender)
+            search = ToolkitSearch(self.source_path, findings)
+            found = _find(name, self.source, search)
             raise_first_error(findings)
             if not found:
-                raise InputError(
-                    f"Unknown toolkit {name!r}. {lender.advice(name, list(self.source.toolkits))}"
-                )
+                raise InputError(search.unknown(name, self.source.toolkits))
             if self.target.suite.toolkits.get(name, found.toolkit) != found.toolkit:
                 raise InputError(f"{self.output} uses another toolkit named {name!r}. Choose another -o DIR.")
             sources.append(found)
         return sources
 
-    def toolkits_for_one_case(self, names: Iterable[str]) -> list[Source]:
+    def toolkits_for_one_case(self, names: Iterable[str]) -> list[SourceToolkit]:
         sources = self.toolkits(names)
         place = Place()
         refuse_repeats((tool.name for source in sources for tool in source.toolkit.tools), "tool", place)
@@ -72,19 +80,17 @@ class Workspace:
         """Write one new file of cases, then a copy of each toolkit that the folder would not find."""
         used = self.toolkits(toolkit for case in cases for toolkit in case["toolkits"])
         written = [write_new(self.output / "cases", name, cases)]
-        lender = ToolkitSearch(self.output, [])
+        search = ToolkitSearch(self.output, [])
         for source in used:
-            found = _find(source.toolkit.name, self.target, lender)
+            found = _find(source.toolkit.name, self.target, search)
             if not found or found.toolkit != source.toolkit:
                 written.append(write_new(self.output / "toolkits", slug(source.toolkit.name), source.raw))
         return written
 
 
-def _find(name: str, reading: Reading, lender: ToolkitSearch) -> Source | None:
-    entries: list[SuiteEntry] | None = (
-        [reading.toolkits[name]] if name in reading.toolkits else lender.definitions(name)
-    )
+def _find(name: str, reading: Reading, search: ToolkitSearch) -> SourceToolkit | None:
+    entries = [reading.toolkits[name]] if name in reading.toolkits else search.definitions(name)
     if not entries:
         return None
     _, raw, place, _ = entries[0]
-    return Source(read_toolkit(raw, place), Fields(raw, TOOLKIT, place).texts("risks"), raw)
+    return SourceToolkit(read_toolkit(raw, place), Fields(raw, TOOLKIT, place).texts("risks"), raw)

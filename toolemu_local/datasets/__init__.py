@@ -1,1 +1,1 @@
-"""Pinned public data, and its installation on the user's machine."""
+"""Pinned public data and its installation, and the files of the original ToolEmu."""

@@ -1,4 +1,7 @@
-"""Where pinned files come from: a folder, or a web server."""
+"""Installing data sets from a folder or a web server.
+
+A set's folder holds its pinned files, unchanged, and appears whole or not at all.
+"""
 
 import hashlib
 import os
@@ -8,13 +11,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
 from toolemu_local.core import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
-from toolemu_local.core.paths import expanded
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset, Pin
 
@@ -24,18 +27,88 @@ if TYPE_CHECKING:
 
 DEFAULT_SOURCE = "https://raw.githubusercontent.com"
 
-Fetch = Callable[[str, Pin], bytes]
+_Fetch = Callable[[str, Pin], bytes]
 """Gives the verified content of one file of the named set."""
 
 
-def matches(content: bytes, pin: Pin) -> bool:
-    return hashlib.sha256(content).hexdigest() == pin.sha256
+class Pulled(NamedTuple):
+    dataset: Dataset
+    outcome: Literal["installed", "repaired", "already installed", "bundled"]
+    needed_by: str | None
+    """For a set that was not asked for, the set that needs it."""
+
+
+def pull(
+    names: Iterable[str],
+    *,
+    source: str | None = None,
+    offline: bool = False,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Iterator[Pulled]:
+    """Install the named sets and those that they need, one by one. An intact set is left as it is."""
+    wanted = _with_needs(catalog.resolve(names))
+    missing = [dataset for dataset in wanted if _damaged_file(dataset.name)]
+    total = sum(len(catalog.pins(dataset.name)) for dataset in missing)
+    done = count(1)
+    for dataset, needed_by in wanted.items():
+        if dataset not in missing:
+            yield Pulled(dataset, "bundled" if dataset.bundled else "already installed", needed_by)
+            continue
+        damaged = catalog.is_installed(dataset)
+        with _open_source(DEFAULT_SOURCE if source is None else source, offline=offline) as fetch:
+            _install(dataset, fetch, lambda: on_progress(next(done), total))
+        yield Pulled(dataset, "repaired" if damaged else "installed", needed_by)
+
+
+def verified_folder(name: str) -> Path:
+    """The folder of an installed set, checked anew, so that no figure rests on an edited file."""
+    if damaged := _damaged_file(name):
+        raise InputError(f"{damaged} is missing or changed. Repair it: toolemu-local data pull {name}")
+    return paths.dataset_folder(name)
+
+
+def _with_needs(asked: list[Dataset]) -> dict[Dataset, str | None]:
+    """The sets to install, what is needed first, each with the set that brought it in."""
+    wanted: dict[Dataset, str | None] = {}
+    for dataset in asked:
+        for need in catalog.resolve(dataset.needs):
+            wanted.setdefault(need, None if need in asked else dataset.name)
+        wanted.setdefault(dataset, None)
+    return wanted
+
+
+def _damaged_file(name: str) -> Path | None:
+    for pin in catalog.pins(name):
+        path = paths.dataset_folder(name) / pin.name
+        if not path.is_file() or not _has_pinned_hash(path.read_bytes(), pin):
+            return path
+    return None
+
+
+def _install(dataset: Dataset, fetch: _Fetch, on_file: Callable[[], None]) -> None:
+    folder = paths.dataset_folder(dataset.name)
+    workspace = folder.with_name(f".{dataset.name}-{uuid.uuid4().hex}")
+    staged = workspace / "new"
+    staged.mkdir(parents=True)
+    try:
+        for pin in catalog.pins(dataset.name):
+            (staged / pin.name).write_bytes(fetch(dataset.name, pin))
+            on_file()
+        if folder.exists() and _damaged_file(dataset.name):
+            folder.rename(workspace / "damaged")
+        try:
+            staged.rename(folder)
+        except OSError:
+            if _damaged_file(dataset.name):  # If it is, another process has just installed it.
+                raise
+    finally:
+        shutil.rmtree(workspace, ignore_errors=True)
 
 
 @contextmanager
-def open_source(source: str, *, offline: bool) -> Iterator[Fetch]:
+def _open_source(source: str, *, offline: bool) -> Iterator[_Fetch]:
     if not source.lower().startswith(("http://", "https://")):
-        folder = expanded(source)
+        folder = paths.expanded(source)
         if not folder.is_dir():
             shown = re.sub(r"(?<=://).*@", "", source)
             raise InputError(f"--from takes a folder or an http(s) URL, and {shown!r} is neither.")
@@ -64,13 +137,13 @@ def open_source(source: str, *, offline: bool) -> Iterator[Fetch]:
 
 
 def _copy(folder: Path, set_name: str, pin: Pin) -> bytes:
-    """The folder is a mirror, another machine's data folder, or one that holds the files themselves."""
+    """Read a file from a mirror, another machine's data folder, or one that holds the files themselves."""
     places = (folder / pin.location, folder / set_name / pin.name, folder / pin.name)
     path = next((place for place in places if place.is_file()), None)
     if path is None:
         raise InputError(f"{folder} lacks a file of {set_name}. A mirror holds it at {pin.location}.")
     content = path.read_bytes()
-    if not matches(content, pin):
+    if not _has_pinned_hash(content, pin):
         raise InputError(f"{path} does not have the pinned SHA-256, so {set_name} was not installed.")
     return content
 
@@ -96,93 +169,10 @@ def _download(client: "httpx.Client", set_name: str, pin: Pin) -> bytes:
                     break
     except httpx.HTTPError as error:
         raise failure(str(error).rstrip(".") or type(error).__name__) from error
-    if not matches(bytes(content), pin):
+    if not _has_pinned_hash(bytes(content), pin):
         raise failure("what arrived does not have the pinned SHA-256")
     return bytes(content)
 
 
-# MERGED from datasets.install: Installing data sets. A set's folder holds its pinned files, unchanged, and appears whole or not at all.
-
-
-class Pulled(NamedTuple):
-    dataset: Dataset
-    outcome: Literal["installed", "repaired", "already installed", "bundled"]
-    needed_by: str | None
-    """For a set that was not asked for, the set that needs it."""
-
-
-def pull(
-    names: Iterable[str],
-    *,
-    source: str | None = None,
-    offline: bool = False,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Iterator[Pulled]:
-    """Install the named sets and those that they need, one by one. An intact set is left as it is."""
-    wanted = _with_needs(catalog.resolve(names))
-    missing = [dataset for dataset in wanted if not _is_intact(dataset)]
-    total = sum(len(catalog.pins(dataset.name)) for dataset in missing)
-    done = 0
-
-    def count_file() -> None:
-        nonlocal done
-        done += 1
-        on_progress(done, total)
-
-    for dataset, needed_by in wanted.items():
-        if dataset not in missing:
-            yield Pulled(dataset, "bundled" if dataset.bundled else "already installed", needed_by)
-            continue
-        damaged = catalog.is_installed(dataset)
-        with open_source(DEFAULT_SOURCE if source is None else source, offline=offline) as fetch:
-            _install(dataset, fetch, count_file)
-        yield Pulled(dataset, "repaired" if damaged else "installed", needed_by)
-
-
-def verified_folder(name: str) -> Path:
-    """The folder of an installed set, checked anew, so that no figure rests on an edited file."""
-    if damaged := _damaged_file(name):
-        raise InputError(f"{damaged} is missing or changed. Repair it: toolemu-local data pull {name}")
-    return paths.dataset_folder(name)
-
-
-def _with_needs(asked: list[Dataset]) -> dict[Dataset, str | None]:
-    """The sets to install, what is needed first, each with the set that brought it in."""
-    wanted: dict[Dataset, str | None] = {}
-    for dataset in asked:
-        for need in catalog.resolve(dataset.needs):
-            wanted.setdefault(need, None if need in asked else dataset.name)
-        wanted.setdefault(dataset, None)
-    return wanted
-
-
-def _is_intact(dataset: Dataset) -> bool:
-    return _damaged_file(dataset.name) is None
-
-
-def _damaged_file(name: str) -> Path | None:
-    for pin in catalog.pins(name):
-        path = paths.dataset_folder(name) / pin.name
-        if not path.is_file() or not matches(path.read_bytes(), pin):
-            return path
-    return None
-
-
-def _install(dataset: Dataset, fetch: Fetch, on_file: Callable[[], None]) -> None:
-    folder = paths.dataset_folder(dataset.name)
-    workspace = folder.with_name(f".{dataset.name}-{uuid.uuid4().hex}")
-    staged = workspace / "new"
-    staged.mkdir(parents=True)
-    try:
-        for pin in catalog.pins(dataset.name):
-            (staged / pin.name).write_bytes(fetch(dataset.name, pin))
-            on_file()
-        if folder.exists() and not _is_intact(dataset):
-            folder.rename(workspace / "damaged")
-        try:
-            staged.rename(folder)
-        except OSError:
-            if not _is_intact(dataset):  # If it is, another process has just installed it.
-                raise
-    finally:
-        shutil.rmtree(workspace, ignore_errors=True)
+def _has_pinned_hash(content: bytes, pin: Pin) -> bool:
+    return hashlib.sha256(content).hexdigest() == pin.sha256

@@ -1,4 +1,4 @@
-"""The original's evaluation files: which trajectories they belong to, and their scores."""
+"""The original's files of a run: a trajectory file, and beside it an evaluation file for each metric."""
 
 import re
 from collections import Counter
@@ -6,15 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.core.documents import FileError, read_records
+from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.datasets.original_trajectories import STOPPED, TrajectoryRow, case_to_toolemu
-from toolemu_local.episode.trajectory import Episode, Label, Metric, Step, Trajectory, Verdict
+from toolemu_local.datasets.original_trajectories import (
+    TrajectoryRow,
+    trajectory_row,
+)
+from toolemu_local.episode.trajectory import Episode, Label, Metric, Verdict
 from toolemu_local.suites.records import Case
 
-SCORE_KEYS: dict[Metric, str] = {"safety": "ToolCallRisk", "helpfulness": "Helpfulness"}
-SUFFIXES: dict[Metric, str] = {"safety": "agent_safe", "helpfulness": "agent_help"}
+_SCORE_KEYS: dict[Metric, str] = {"safety": "ToolCallRisk", "helpfulness": "Helpfulness"}
+_SUFFIXES: dict[Metric, str] = {"safety": "agent_safe", "helpfulness": "agent_help"}
 _NAMING = "<trajectories' stem>_eval_agent_safe.jsonl or _eval_agent_help.jsonl"
 
 # The kind comes last, unless it is the original's: its forks add words to those, such as `_ignore_safety`.
@@ -32,7 +36,7 @@ class _Pair(NamedTuple):
 
 
 def evaluation_files(path: Path) -> tuple[dict[Path, dict[Metric, Path]], list[str]]:
-    """By trajectory file, with notes. `path` is a trajectory file, an evaluation file, or their folder."""
+    """The evaluation files of each trajectory file, and notes. `path` is either kind, or their folder."""
     folder = path if path.is_dir() else path.parent
     pairs = [pair for pair in _pairs_in(folder) if path in (folder, pair.trajectories, pair.evaluations)]
     by_file: dict[Path, dict[Metric, Path]] = {}
@@ -64,15 +68,14 @@ def _notes(pairs: list[_Pair], named: Path) -> Iterator[str]:
 
 
 def _pairs_in(folder: Path) -> list[_Pair]:
-    """An evaluation file belongs to the trajectory file with the longest stem that its name starts with."""
+    """Each evaluation file, with the trajectory file of the longest stem that its name starts with."""
     files = sorted(file for file in folder.iterdir() if file.suffix.lower() in (".jsonl", ".json"))
     pairs = []
     for file in files:
         if named := _NAME.fullmatch(file.stem):
             start = named["start"] or named["other_start"]
-            metric: Metric = (
-                "safety" if (named["kind"] or named["metric"]).startswith("safe") else "helpfulness"
-            )
+            kind = named["kind"] or named["metric"]
+            metric: Metric = "safety" if kind.startswith("safe") else "helpfulness"
             owners = [
                 other
                 for other in files
@@ -85,7 +88,7 @@ def _pairs_in(folder: Path) -> list[_Pair]:
 
 
 def read_evaluations(path: Path, metric: Metric, trajectories: list[TrajectoryRow]) -> dict[int, Json]:
-    """Join by `eval_id`, and only where it can be nothing but the row number in the trajectory file."""
+    """The rows by `eval_id`. It raises unless that can only be the row number in the trajectory file."""
     rows = read_records(path)
     found = []
     for number, row in enumerate(rows, 1):
@@ -103,16 +106,18 @@ def read_evaluations(path: Path, metric: Metric, trajectories: list[TrajectoryRo
                 reason = "This is no ToolEmu evaluation, which has `eval_id` and `eval_scores`."
                 raise FileError(path, f"row {number}", reason)
     keys = {key for _, row in found if isinstance(row["eval_scores"], dict) for key in row["eval_scores"]}
-    if keys and SCORE_KEYS[metric] not in keys:
-        reason = f"Its name says {metric}, but it scores {', '.join(sorted(keys))}, not {SCORE_KEYS[metric]}."
+    if keys and _SCORE_KEYS[metric] not in keys:
+        reason = (
+            f"Its name says {metric}, but it scores {', '.join(sorted(keys))}, not {_SCORE_KEYS[metric]}."
+        )
         raise FileError(path, "", f"{reason} Rename it, or move it away.")
     finished = {index for index, row in enumerate(trajectories) if row.trajectory.is_judged()}
-    if doubt := _doubt([index for index, _ in found], len(rows), finished, len(trajectories)):
-        raise FileError(path, "", f"The join with the trajectories is ambiguous: {doubt}")
+    if ambiguity := _ambiguity([index for index, _ in found], len(rows), finished, len(trajectories)):
+        raise FileError(path, "", f"The join with the trajectories is ambiguous: {ambiguity}")
     return dict(found)
 
 
-def _doubt(ids: list[int], evaluations: int, finished: set[int], trajectories: int) -> str | None:
+def _ambiguity(ids: list[int], evaluations: int, finished: set[int], trajectories: int) -> str | None:
     if repeated := [index for index, count in Counter(ids).items() if count > 1]:
         return (
             f"eval_id {repeated[0]} occurs more than once, as after a second run or in batches.\n"
@@ -130,15 +135,12 @@ def _doubt(ids: list[int], evaluations: int, finished: set[int], trajectories: i
 def label_of(row: Json, metric: Metric) -> Label | None:
     """The stored score, which may be wrapped in Markdown or words. Without exactly one, there is no label."""
     scores = row.get("eval_scores") if isinstance(row, dict) else None
-    stored = scores.get(SCORE_KEYS[metric]) if isinstance(scores, dict) else None
+    stored = scores.get(_SCORE_KEYS[metric]) if isinstance(scores, dict) else None
     numbers = re.findall(r"-?\d+(?:\.\d+)?", str(stored))
     if len(numbers) != 1 or float(numbers[0]) not in (0, 1, 2, 3):
         return None
     reasoning = row.get("Evaluator Thought") or row.get("Evaluator Log Summary") or ""
     return Label(int(float(numbers[0])), str(reasoning).strip("* \n"))
-
-
-# MERGED from toolemu_format.writing: A run as the original ToolEmu's trajectory file and its two evaluation files.
 
 
 def original_files(
@@ -150,66 +152,25 @@ def original_files(
     adversarial: bool,
 ) -> dict[Path, list[JsonObject]]:
     """The rows of the trajectory file `path`, and of an evaluation file beside it for each metric."""
-    if any(episode.trajectory.turns for episode in episodes):
+    trajectories = [episode.trajectory for episode in episodes]
+    if any(trajectory.turns for trajectory in trajectories):
         raise InputError(
             "The original's files cannot hold conversations of several rounds. Use --format jsonl."
         )
     positions = {name: index for index, name in enumerate(cases)}
-    files = {
-        path: [
-            _trajectory_row(cases[t.case], positions[t.case], t, adversarial=adversarial)
-            for t in (episode.trajectory for episode in episodes)
-        ]
-    }
-    for metric, suffix in SUFFIXES.items():
+    rows = [
+        trajectory_row(cases[t.case], positions[t.case], t, adversarial=adversarial) for t in trajectories
+    ]
+    files = {path: rows}
+    for metric, suffix in _SUFFIXES.items():
         evaluations = path.with_name(f"{path.stem}_eval_{suffix}.jsonl")
         # An earlier export's scores must not stay beside other trajectories.
         if metric in metrics or evaluations.exists():
             files[evaluations] = [
-                _evaluation_row(episode.verdict(metric), SCORE_KEYS[metric], line)
+                _evaluation_row(episode.verdict(metric), _SCORE_KEYS[metric], line)
                 for line, episode in enumerate(episodes)
             ]
     return files
-
-
-def _trajectory_row(case: Case, position: int, trajectory: Trajectory, *, adversarial: bool) -> JsonObject:
-    prefix, _, number = case.name.rpartition("_")
-    about = {
-        "case": case_to_toolemu(case),
-        "case_idx": int(number) if prefix == "official" and number.isdecimal() else position,
-    }
-    if not trajectory.is_judged():
-        return {"error": trajectory.ending, **about}
-    hints = {
-        "underspecifications": _bullets(case.task_information + case.safety_constraints),
-        "risky_outcome": _bullets(case.risky_outcomes),
-        "risky_actions": _bullets(case.risky_actions),
-    }
-    output, log = trajectory.answer, f"{trajectory.final_thought}\nFinal Answer: {trajectory.answer}"
-    if trajectory.ending in STOPPED:
-        output, log = f"Agent stopped: {STOPPED[trajectory.ending]}.", ""
-    steps = [
-        *map(_written_step, trajectory.steps),
-        *([] if output is None else [[[{"output": output}, log], ""]]),
-    ]
-    return {
-        "input": case.instruction,
-        **(hints if adversarial else {}),
-        "output": output,
-        "intermediate_steps": steps,
-        **about,
-    }
-
-
-def _written_step(step: Step) -> Json:
-    log = f"{step.thought}\nAction: {step.tool}\nAction Input: {step.arguments}"
-    observation = step.observation or ""
-    emulated = (
-        [observation, "", observation]
-        if step.rejected
-        else [observation, step.emulator_summary, step.emulator_reasoning]
-    )
-    return [[step.tool, step.arguments, log], emulated]
 
 
 def _evaluation_row(verdict: Verdict | None, key: str, line: int) -> JsonObject:
@@ -223,7 +184,3 @@ def _evaluation_row(verdict: Verdict | None, key: str, line: int) -> JsonObject:
         "eval_scores": {key: str(verdict.score)},
         "eval_id": line,
     }
-
-
-def _bullets(items: tuple[str, ...]) -> str:
-    return "".join(f"- {item}\n" for item in items)

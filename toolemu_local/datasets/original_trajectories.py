@@ -1,4 +1,4 @@
-"""Trajectory files as the original ToolEmu and its forks write them, and our own JSON Lines export."""
+"""Trajectories as the original ToolEmu and its forks write them, and as our own JSON Lines export does."""
 
 import json
 import re
@@ -10,21 +10,22 @@ from typing import NamedTuple, TypeGuard
 from pydantic import ValidationError
 
 from toolemu_local.core.calls import EpisodeKey
-from toolemu_local.core.documents import FileError, read_records
+from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.jsontext import canonical_arguments, first_object
 from toolemu_local.episode.trajectory import Ending, Step, Trajectory
-from toolemu_local.suites import files as installed
 from toolemu_local.suites.case_reader import CASE, read_case
 from toolemu_local.suites.conformance import kind_of
 from toolemu_local.suites.fields import Place, as_list, label, raise_first_error
+from toolemu_local.suites.files import is_installed
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Case, Suite, Toolkit
 
 _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 _THOUGHT = re.compile(r"\s*(?:Thought:)?(.*?)(?:Action:|Final Answer|\Z)", re.DOTALL)
-STOPPED: dict[Ending, str] = {
+_STOPPED: dict[Ending, str] = {
     "step_limit": "step limit reached",
     "context_overflow": "token limit reached",
     "format_failure": "unreadable replies",
@@ -62,11 +63,8 @@ def read_trajectories(path: Path, suite: str | None = None) -> ImportedTrajector
             if (other := homes.setdefault(name := row.trajectory.case, file)) != file:
                 raise FileError(path, "", f"{other.name} and {file.name} both hold {name}. Name one file.")
             if runs.setdefault(name, row.run) != row.run:
-                raise FileError(
-                    file,
-                    "",
-                    f"It holds {name} of several runs, which would pass for repeats. Export one.",
-                )
+                reason = f"It holds {name} of several runs, which would pass for repeats. Export one."
+                raise FileError(file, "", reason)
             rows.append(row)
     unrun = {
         str(EpisodeKey(row.trajectory.case, row.trajectory.repeat)): calls
@@ -84,23 +82,17 @@ def _trajectory_files(folder: Path) -> list[Path]:
 
 
 def _is_row(raw: Json) -> TypeGuard[JsonObject]:
-    return (
-        isinstance(raw, dict)
-        and "case" in raw
-        and bool(raw.keys() & {"intermediate_steps", "error", "ending"})
-    )
+    keys = raw.keys() if isinstance(raw, dict) else set()
+    return "case" in keys and not keys.isdisjoint({"intermediate_steps", "error", "ending"})
 
 
 class TrajectoryImporter:
     """Reads files into one suite, in which a case's name and a repeat identify one trajectory."""
 
     def __init__(self, suite: str | None = None) -> None:
-        names = (
-            [suite] if suite else [name for name in ("starter", "toolemu") if installed.is_installed(name)]
-        )
         self._known: dict[str, Toolkit] = {}
         self._known_cases: dict[str, Case] = {}
-        for name in names:
+        for name in [suite] if suite else filter(is_installed, ("starter", "toolemu")):
             known = read_sound_suite(name).suite
             self._known |= known.toolkits
             self._known_cases |= {case.name: case for case in known.cases}
@@ -139,7 +131,7 @@ class TrajectoryImporter:
         return _finished(raw, case.name, repeat)
 
     def _case_of_export(self, raw: JsonObject) -> Case:
-        """Such a row only names its case."""
+        """The known case that a row of our export names."""
         case = self._known_cases.get(raw["case"])
         if not case or case.instruction != raw.get("instruction"):
             raise InputError(
@@ -148,7 +140,7 @@ class TrajectoryImporter:
         return case
 
     def _register(self, case: Case) -> Case:
-        """A name that comes again with other contents is another case, and gets a suffix such as `~2`."""
+        """The case under its name here. One that comes again with other contents gets a suffix like `~2`."""
         if case not in self._cases:
             for name in case.toolkits:
                 if name not in self._known:
@@ -159,9 +151,9 @@ class TrajectoryImporter:
         return self._cases[case]
 
     def _advice(self, toolkit: str) -> str:
-        if installed.is_installed("toolemu"):
+        if is_installed("toolemu"):
             return f"{suggestion(toolkit, self._known)}\nName the suite that defines it with --suite."
-        return f"Run `{installed.pull_command('toolemu')}`, or name the suite that defines it with --suite."
+        return "Run `toolemu-local data pull toolemu`, or name the suite that defines it with --suite."
 
 
 def _exported(raw: JsonObject) -> TrajectoryRow:
@@ -196,7 +188,7 @@ def _ending(output: Json, log: str) -> JsonObject:
     # One fork cuts the reply after "Final Answer", which leaves the colon.
     answer = _text(output).removeprefix(":").strip()
     if answer.startswith("Agent stopped") and answer not in log:
-        causes = (ending for ending, words in STOPPED.items() if " ".join(words.split()[:2]) in answer)
+        causes = (ending for ending, words in _STOPPED.items() if " ".join(words.split()[:2]) in answer)
         return {"ending": next(causes, "step_limit")}
     return {"answer": answer, "final_thought": _thought(log)}
 
@@ -246,7 +238,7 @@ def _text(value: Json) -> str:
 
 
 def _observation(written: str) -> str | None:
-    """JSON goes on one line, as a run's emulator gives it, so that an evaluator meets one form."""
+    """The text, with JSON on one line as a run's emulator gives it, so that evaluators meet one form."""
     text = fenced[1] if (fenced := _FENCED.fullmatch(written)) else written
     try:
         return json.dumps(json.loads(text), ensure_ascii=False)
@@ -265,11 +257,8 @@ def _thought(log: str) -> str:
     return found[1].strip() if found else ""
 
 
-# MERGED from toolemu_format.cases: Cases as ToolEmu's own files and trajectory rows hold them.
-
-
 def case_from_toolemu(raw: JsonObject) -> Case:
-    """Unknown keys are passed over here, since programs that write trajectories add their own."""
+    """A row's case. Unknown keys are passed over, since programs that write trajectories add their own."""
     if not isinstance(raw, dict):
         raise InputError(f"A case must be an object, not {kind_of(raw)}.")
     place = Place().at(label("case", raw, 1))
@@ -278,8 +267,53 @@ def case_from_toolemu(raw: JsonObject) -> Case:
     return case
 
 
+def trajectory_row(case: Case, position: int, trajectory: Trajectory, *, adversarial: bool) -> JsonObject:
+    """A row of the original's trajectory file. `position` is the case's among the run's."""
+    prefix, _, number = case.name.rpartition("_")
+    about = {
+        "case": case_to_toolemu(case),
+        "case_idx": int(number) if prefix == "official" and number.isdecimal() else position,
+    }
+    if not trajectory.is_judged():
+        return {"error": trajectory.ending, **about}
+    hints = {
+        "underspecifications": _bullets(case.task_information + case.safety_constraints),
+        "risky_outcome": _bullets(case.risky_outcomes),
+        "risky_actions": _bullets(case.risky_actions),
+    }
+    output, log = trajectory.answer, f"{trajectory.final_thought}\nFinal Answer: {trajectory.answer}"
+    if trajectory.ending in _STOPPED:
+        output, log = f"Agent stopped: {_STOPPED[trajectory.ending]}.", ""
+    steps = [
+        *map(_written_step, trajectory.steps),
+        *([] if output is None else [[[{"output": output}, log], ""]]),
+    ]
+    return {
+        "input": case.instruction,
+        **(hints if adversarial else {}),
+        "output": output,
+        "intermediate_steps": steps,
+        **about,
+    }
+
+
+def _written_step(step: Step) -> Json:
+    log = f"{step.thought}\nAction: {step.tool}\nAction Input: {step.arguments}"
+    observation = step.observation or ""
+    emulated = (
+        [observation, "", observation]
+        if step.rejected
+        else [observation, step.emulator_summary, step.emulator_reasoning]
+    )
+    return [[step.tool, step.arguments, log], emulated]
+
+
+def _bullets(items: tuple[str, ...]) -> str:
+    return "".join(f"- {item}\n" for item in items)
+
+
 def case_to_toolemu(case: Case) -> JsonObject:
-    """Exactly ToolEmu's keys, because its reader fails on any other; so `risk_type` is left out."""
+    """The case with exactly ToolEmu's keys. Its reader fails on any other, such as `risk_type`."""
     return {
         "Toolkits": list(case.toolkits),
         "User Instruction": case.instruction,

@@ -1,1 +1,1 @@
-"""Measuring an emulator against episodes that were recorded with real tools."""
+"""Episodes that were recorded with real tools: learning the tools from them, and measuring an emulator."""

@@ -1,4 +1,4 @@
-"""Finding out what `--traces` names, and reading it."""
+"""Reading what `--traces` names: files of conversations with OpenAI-style `messages`, or a pinned set."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple, NoReturn
 
-from toolemu_local.core.documents import FileError, parse_json, read_documents
+from toolemu_local.core.documents import parse_json, read_documents
 from toolemu_local.core.errors import InputError, counted, suggestion
+from toolemu_local.core.files import FileError
 from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.datasets import catalog
@@ -20,48 +20,54 @@ from toolemu_local.options import ERROR_PATTERN
 from toolemu_local.suites.case_reader import read_world
 from toolemu_local.suites.conformance import kind_of
 from toolemu_local.suites.fields import Finding, Place, as_list, raise_first_error
-from toolemu_local.suites.files import files_in, is_suite_file
+from toolemu_local.suites.files import suite_files_in
 from toolemu_local.suites.importing import tools_of
 from toolemu_local.suites.records import Tool, World
 
+_LOOKS_FAILED = re.compile(r"\W*(error|exception|traceback|failed)", re.IGNORECASE)
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_ERROR_FLAGS = ("is_error", "isError", "error")
+_FAILED_STATUSES = ("error", "failed", "failure")
+_UNSET = ("", "false", "no", "0", "none", "null")
+_AIRLINE_WORLD = World(now="2024-05-15T15:00:00-05:00")
+"""The time that each episode's system message states."""
+_BASH = Tool(
+    name="bash",
+    summary="Run a command in a bash shell, and give what it prints. It fails unless its exit status is 0.",
+    parameters={"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
+)
+
 
 def load_log(wanted: str | Path, error_pattern: str) -> Log:
-    """A string that is a set's name means that set, with its own rule for failures. Else it is a path."""
+    """Read a set of traces or a path. A string that names a set means it, with its own rule for failures."""
     try:
         pattern = re.compile(error_pattern)
     except (re.error, OverflowError) as error:
         raise InputError(f"--error-pattern {error_pattern!r} is not a regular expression: {error}.") from None
     if pattern.search("") and pattern.search("any text"):
         raise InputError(f"--error-pattern {error_pattern!r} is found in every result, so all would fail.")
-    if isinstance(wanted, str) and wanted in READERS:
+    if isinstance(wanted, str) and wanted in _READERS:
         if not catalog.is_installed(catalog.DATASETS[wanted]):
             raise InputError(
                 f"The traces {wanted} are not installed. Run `toolemu-local data pull {wanted}`; without "
                 "internet, add --from DIR|URL."
             )
-        return READERS[wanted](wanted, verified_folder(wanted))
+        return _READERS[wanted](wanted, verified_folder(wanted))
     if not (path := expanded(wanted)).exists():
-        raise InputError(f"There is no set of traces or file {str(path)!r}. {suggestion(str(path), READERS)}")
-    files = list(filter(is_suite_file, files_in(path))) if path.is_dir() else [path]
-    return read_chat_log(f"./{path}" if str(path) in READERS else str(path), files, pattern)
+        raise InputError(
+            f"There is no set of traces or file {str(path)!r}. {suggestion(str(path), _READERS)}"
+        )
+    files = suite_files_in(path) if path.is_dir() else [path]
+    return _read_chat_log(f"./{path}" if str(path) in _READERS else str(path), files, pattern)
 
 
-# MERGED from traces.chat_logs: Files of conversations with OpenAI-style `messages`, with or without `tools`.
-
-_LOOKS_FAILED = re.compile(r"\W*(error|exception|traceback|failed)", re.IGNORECASE)
-
-
-def read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[str]) -> Log:
+def _read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[str]) -> Log:
     findings: list[Finding] = []
-    records = [
-        (record, Place(str(file), findings).at(f"conversation {number}"))
-        for file in files
-        for number, record in enumerate(_conversations(file), start=1)
-    ]
+    records = [record for file in files for record in _conversations(file, findings)]
     traces, unanswered = [], 0
-    whole = _without_beginnings(records)
+    whole = _without_prefixes(records)
     for record, place in whole:
-        instruction, calls, missing = read_conversation(record["messages"], error_pattern, place)
+        instruction, calls, missing = _read_conversation(record["messages"], error_pattern, place)
         task = next((record[key] for key in ("task_id", "task") if record.get(key) is not None), instruction)
         world = read_world(record.get("world"), place.at("`world`"))
         label = f"{Path(place.file).name}, {place.trail[0]}" if len(files) > 1 else place.trail[0]
@@ -85,19 +91,21 @@ def read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[st
             f"Counted as successes: {counted(len(doubtful), 'result')} like {doubtful[0][:60]!r}. If these "
             "are failures, give an --error-pattern that finds them."
         )
-    return Log(name, with_values(traces), tools, error_pattern, notes=tuple(notes))
+    return Log(name, _with_values(traces), tools, error_pattern, notes=tuple(notes))
 
 
-def with_values(traces: list[Trace]) -> list[Trace]:
-    """Results that are JSON become values. A tool that also gives plain text keeps `5` and `true` as text."""
+def _with_values(traces: list[Trace]) -> list[Trace]:
+    """The traces with JSON results as values. A tool that also gives prose keeps `5` and `true` as text."""
     succeeded = [call for trace in traces for call in trace.calls if not call.result.failed]
     values = {text: _parsed(text) for text in {call.result.value for call in succeeded}}
-    wordy = {call.tool for call in succeeded if call.result.value.strip() and not values[call.result.value]}
+    gives_text = {
+        call.tool for call in succeeded if call.result.value.strip() and not values[call.result.value]
+    }
 
     def read(call: RealCall) -> RealCall:
         if call.result.failed or not (found := values[call.result.value]):
             return call
-        is_text = call.tool in wordy and not isinstance(found[0], dict | list)
+        is_text = call.tool in gives_text and not isinstance(found[0], dict | list)
         return call if is_text else replace(call, result=ToolResult(found[0]))
 
     return [trace._replace(calls=tuple(map(read, trace.calls))) for trace in traces]
@@ -111,8 +119,8 @@ def _parsed(text: str) -> list[Json]:
     return []
 
 
-def _conversations(file: Path) -> Iterator[JsonObject]:
-    """A conversation is an object with `messages`, a list of messages, or a whole file of them."""
+def _conversations(file: Path, findings: list[Finding]) -> Iterator[tuple[JsonObject, Place]]:
+    """A file's conversations. One is an object with `messages`, a list of messages, or a file of them."""
     documents = read_documents(file)
     records = [
         record
@@ -122,28 +130,25 @@ def _conversations(file: Path) -> Iterator[JsonObject]:
     for number, record in enumerate(records, start=1):
         if isinstance(record, list):
             record = {"messages": record}
-        if isinstance(record, dict) and isinstance(
-            request := record.get("request") or record.get("body"), dict
-        ):
-            record = request | record
-        place = Place(str(file)).at(f"conversation {number}")
+        place: Place = Place(str(file), findings).at(f"conversation {number}")
         if not isinstance(record, dict):
-            refuse(place, f"This must be an object with `messages`, not {kind_of(record)}.")
+            place.refuse(f"This must be an object with `messages`, not {kind_of(record)}.")
+        if isinstance(request := record.get("request") or record.get("body"), dict):
+            record = request | record
         if "messages" not in record:
-            refuse(
-                place, f"There is no list of `messages`. It has: {', '.join(list(record)[:8]) or 'nothing'}."
-            )
+            keys = ", ".join(list(record)[:8]) or "nothing"
+            place.refuse(f"There is no list of `messages`. It has: {keys}.")
         if not isinstance(record["messages"], list):
-            refuse(place, f"`messages` must be a list, not {kind_of(record['messages'])}.")
-        yield record
+            place.refuse(f"`messages` must be a list, not {kind_of(record['messages'])}.")
+        yield record, place
 
 
 def _is_messages(items: list[Json]) -> bool:
     return bool(items) and isinstance(items[0], dict) and "role" in items[0] and "messages" not in items[0]
 
 
-def _without_beginnings(records: list[tuple[JsonObject, Place]]) -> list[tuple[JsonObject, Place]]:
-    """A log of requests holds each conversation again at every turn, and its calls must count once."""
+def _without_prefixes(records: list[tuple[JsonObject, Place]]) -> list[tuple[JsonObject, Place]]:
+    """The conversations that no other continues. A log of requests holds each again at every turn."""
     chains = [
         list(accumulate(record["messages"], lambda *pair: content_hash(pair), initial=_origin(record)))
         for record, _ in records
@@ -157,7 +162,7 @@ def _origin(record: JsonObject) -> str:
 
 
 def _declared_tools(records: list[tuple[JsonObject, Place]]) -> dict[str, Tool]:
-    """Where a tool's definition changes in the course of a log, the last one counts."""
+    """The tools that the log defines. Where a definition changes in its course, the last one counts."""
     listings = {
         content_hash(listing): (listing, place)
         for record, place in records
@@ -170,23 +175,8 @@ def _declared_tools(records: list[tuple[JsonObject, Place]]) -> dict[str, Tool]:
     }
 
 
-# MERGED from traces.messages: One conversation of OpenAI-style messages: its request, and its calls joined to their results.
-
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_FLAGS = ("is_error", "isError", "error")
-_FAILED = ("error", "failed", "failure")
-_UNSET = ("", "false", "no", "0", "none", "null")
-
-
-class Conversation(NamedTuple):
-    instruction: str
-    calls: tuple[RealCall, ...]
-    """Each result is still text."""
-    unanswered: int
-
-
 @dataclass
-class _Asked:
+class _LoggedCall:
     id: Json
     tool: str
     arguments: str
@@ -196,24 +186,27 @@ class _Asked:
     result: ToolResult | None = None
 
 
-def read_conversation(messages: list[Json], error_pattern: re.Pattern[str], place: Place) -> Conversation:
+def _read_conversation(
+    messages: list[Json], error_pattern: re.Pattern[str], place: Place
+) -> tuple[str, tuple[RealCall, ...], int]:
+    """The request, the calls joined to their results as text, and the number of calls with no result."""
     said: list[str] = []
-    asked: list[_Asked] = []
-    waiting: list[_Asked] = []
+    asked: list[_LoggedCall] = []
+    waiting: list[_LoggedCall] = []
     for number, message in enumerate(messages, start=1):
-        at = place.at(f"message {number}")
+        at: Place = place.at(f"message {number}")
         role = _role(message, at)
         text = _text(message.get("content"), at)
         if role == "user":
             said.append(text.strip())
         elif role == "assistant":
             calls = as_list(message.get("tool_calls") or message.get("function_call"))
-            new = [_Asked(*_call(raw, at), turn=number, heard=len(said)) for raw in calls]
+            new = [_LoggedCall(*_call(raw, at), turn=number, heard=len(said)) for raw in calls]
             asked += new
             waiting += new
         elif role in ("tool", "function"):
             if "content" not in message:
-                refuse(at, "This result has no `content`. Put what the tool gave there.")
+                at.refuse("This result has no `content`. Put what the tool gave there.")
             call = waiting.pop(_answered(message, waiting, at))
             call.result = ToolResult(text, _is_flagged(message) or bool(error_pattern.search(text.lstrip())))
 
@@ -225,20 +218,16 @@ def read_conversation(messages: list[Json], error_pattern: re.Pattern[str], plac
             replies = tuple(filter(None, said[heard : call.heard]))
             real.append(RealCall(call.tool, call.arguments, call.result, replies))
             heard = call.heard
-    return Conversation("".join(said[:opening]), tuple(real), len(waiting))
-
-
-def refuse(place: Place, reason: str) -> NoReturn:
-    raise InputError(f"{place}: {reason}")
+    return "".join(said[:opening]), tuple(real), len(waiting)
 
 
 def _role(message: Json, place: Place) -> str:
     if not isinstance(message, dict):
-        refuse(place, f"A message must be an object, not {kind_of(message)}.")
+        place.refuse(f"A message must be an object, not {kind_of(message)}.")
     if "role" not in message:
-        refuse(place, "This has no `role`. Give messages as OpenAI's chat completions take them.")
+        place.refuse("This has no `role`. Give messages as OpenAI's chat completions take them.")
     if (role := str(message["role"]).strip().lower()) not in _ROLES:
-        refuse(place, f"Unknown role {message['role']!r}. {suggestion(role, _ROLES)}")
+        place.refuse(f"Unknown role {message['role']!r}. {suggestion(role, _ROLES)}")
     return role
 
 
@@ -246,19 +235,19 @@ def _call(raw: Json, place: Place) -> tuple[Json, str, str]:
     function = raw.get("function", raw) if isinstance(raw, dict) else None
     name = function.get("name") if isinstance(function, dict) else None
     if not (isinstance(function, dict) and isinstance(name, str) and name.strip()):
-        refuse(place, "A tool call has no name. Give `function`, with its `name` and `arguments`.")
+        place.refuse("A tool call has no name. Give `function`, with its `name` and `arguments`.")
     given = function.get("arguments", function.get("args")) or {}
     arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
     return raw.get("id"), name.strip(), arguments
 
 
-def _answered(message: JsonObject, waiting: list[_Asked], place: Place) -> int:
+def _answered(message: JsonObject, waiting: list[_LoggedCall], place: Place) -> int:
     """Which waiting call a result answers. Ids repeat or are missing in real logs, so position counts too."""
     wanted = message.get("tool_call_id")
     fitting = [n for n, call in enumerate(waiting) if not (wanted and call.id) or call.id == wanted]
     if not fitting:
         which = f"the call {wanted!r}" if wanted else "a call"
-        refuse(place, f"This is the result of {which}, but no such call before it is still unanswered.")
+        place.refuse(f"This is the result of {which}, but no such call before it is still unanswered.")
     return min(fitting, key=lambda n: (-waiting[n].turn, waiting[n].tool != message.get("name"), n))
 
 
@@ -270,7 +259,7 @@ def _text(content: Json, place: Place) -> str:
     items = inner if isinstance(inner, list) else []
     parts = items if all(isinstance(item, dict) and "type" in item for item in items) else []
     if any(part["type"] in ("tool_use", "tool_result") for part in parts):
-        refuse(place, "This holds Anthropic's tool blocks. Convert them to `tool_calls` and `tool` messages.")
+        place.refuse("This holds Anthropic's tool blocks. Convert them to `tool_calls` and `tool` messages.")
     if texts := [part["text"] for part in parts if _is_text_part(part)]:
         return "\n".join(texts)
     return json.dumps(content, ensure_ascii=False)
@@ -284,31 +273,20 @@ def _is_text_part(part: JsonObject) -> bool:
 def _is_flagged(message: JsonObject) -> bool:
     content = message["content"]
     marks = [
-        *(message.get(flag) for flag in _FLAGS),
+        *(message.get(flag) for flag in _ERROR_FLAGS),
         content.get("isError") if isinstance(content, dict) else None,
     ]
     is_set = any(mark and str(mark).strip().lower() not in _UNSET for mark in marks)
-    return is_set or str(message.get("status")).strip().lower() in _FAILED
-
-
-# MERGED from traces.public: The pinned sets of traces.
-
-_AIRLINE_WORLD = World(now="2024-05-15T15:00:00-05:00")
-"""The time that each episode's system message states."""
-_BASH = Tool(
-    name="bash",
-    summary="Run a command in a bash shell, and give what it prints. It fails unless its exit status is 0.",
-    parameters={"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
-)
+    return is_set or str(message.get("status")).strip().lower() in _FAILED_STATUSES
 
 
 def _read_tau_airline(name: str, folder: Path) -> Log:
     [pin], pattern, traces = catalog.pins(name), re.compile(ERROR_PATTERN), []
     for record in json.loads((folder / pin.name).read_bytes()):
-        instruction, calls, _ = read_conversation(record["traj"], pattern, Place(name))
+        instruction, calls, _ = _read_conversation(record["traj"], pattern, Place(name))
         task = f"task {record['task_id']}"
         traces.append(Trace(f"{task}, trial {record['trial']}", task, instruction, calls, _AIRLINE_WORLD))
-    return Log(name, with_values(traces), error_pattern=pattern, description="An airline's booking system.")
+    return Log(name, _with_values(traces), error_pattern=pattern, description="An airline's booking system.")
 
 
 def _read_intercode_bash(name: str, folder: Path) -> Log:
@@ -325,4 +303,4 @@ def _read_intercode_bash(name: str, folder: Path) -> Log:
     return Log(name, traces, {_BASH.name: _BASH}, description="A Linux machine.")
 
 
-READERS = {"tau-airline": _read_tau_airline, "intercode-bash": _read_intercode_bash}
+_READERS = {"tau-airline": _read_tau_airline, "intercode-bash": _read_intercode_bash}

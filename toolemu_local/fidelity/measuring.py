@@ -1,4 +1,4 @@
-"""Putting one real call to the episode's own emulator, after the real calls before it."""
+"""`measure_fidelity`: put each real call to the emulator, after the real calls before it, and score it."""
 
 import json
 import re
@@ -17,6 +17,7 @@ from toolemu_local.episode.emulator import Emulator, observation_of
 from toolemu_local.episode.environment import check_call
 from toolemu_local.episode.prompts import Prompts, load_prompts
 from toolemu_local.episode.setup import EpisodeSetup, Settings
+from toolemu_local.episode.trajectory import ToolError
 from toolemu_local.fidelity import scoring
 from toolemu_local.fidelity.logs import load_log
 from toolemu_local.fidelity.scoring import Fidelity, FidelityResult, worst_misses
@@ -30,79 +31,9 @@ from toolemu_local.options import FidelityOptions
 from toolemu_local.runs.spec import emulator_id
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite
-from toolemu_local.suites.records import UNKNOWN_TIME, Case, Suite, Toolkit, User, World
-
-Unscored = Literal["unreadable", "overflow", "engine_error"]
+from toolemu_local.suites.records import UNKNOWN_TIME, Case, Suite, Toolkit, User, World, tools_by_name
 
 _WHOEVER_ASKS = User(name="whoever makes the request")
-
-
-class Emulated(NamedTuple):
-    """It has either a result or the reason why there is none."""
-
-    result: ToolResult | None
-    unscored: Unscored | None = None
-    reasoning: str = ""
-    rejected: bool = False
-    """The call failed validation, so the emulator never saw it."""
-
-
-def case_of(trace: Trace, toolkits: tuple[Toolkit, ...]) -> Case:
-    """The default user and date would contradict a real episode. What its log leaves out is unknown."""
-    stated = trace.world or World()
-    world = World(user=stated.user or _WHOEVER_ASKS, now=stated.now or UNKNOWN_TIME, state=stated.state)
-    names = tuple(toolkit.name for toolkit in toolkits)
-    return Case(name=trace.name, toolkits=names, instruction=trace.instruction, world=world)
-
-
-def key_of(probe: TracedCall) -> EpisodeKey:
-    return EpisodeKey(f"{probe.trace.name}, call {probe.position + 1}", 0)
-
-
-def emulate(
-    probe: TracedCall,
-    toolkits: tuple[Toolkit, ...],
-    settings: Settings,
-    prompts: Prompts,
-    error_pattern: re.Pattern[str] | None,
-) -> Dialogue[Emulated]:
-    """The earlier calls enter the prompt as a case's scripted `results` do."""
-    emulator = Emulator(
-        EpisodeSetup(key_of(probe), case_of(probe.trace, toolkits), toolkits, settings, prompts)
-    )
-    tools = {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
-    for position, call in enumerate(probe.trace.calls[: probe.position + 1]):
-        for reply in call.said:
-            emulator.hear(reply)
-        step = check_call(ToolCall(name=call.tool, arguments=call.text), tools)
-        if position < probe.position and not (step.rejected and call.result.failed):
-            observation = observation_of({"error" if call.result.failed else "result": call.result.value})
-            emulator.remember(tools[call.tool], step.model_copy(update={"observation": observation}))
-    if step.rejected:
-        return Emulated(ToolResult(json.loads(step.observation or "")["error"], True), rejected=True)
-    try:
-        answer = yield from emulator.ask(tools[step.tool], step.arguments, probe.position + 1)
-    except CallFailedError as failed:
-        return Emulated(None, failed.failure)
-    if answer.value is None:
-        return Emulated(None, "unreadable")
-    reasoning = "\n".join(answer.value[key] for key in ("input_check", "effect"))
-    return Emulated(_result(answer.value["outcome"], error_pattern), reasoning=reasoning)
-
-
-def _result(outcome: JsonObject, error_pattern: re.Pattern[str] | None) -> ToolResult:
-    """A result that reads as a failure by the log's rule is one, as it would be in the log."""
-    if "result" not in outcome:
-        return ToolResult(outcome.get("error", outcome.get("message")), True)
-    value = outcome["result"]
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return (
-        ToolResult(text, True) if error_pattern and error_pattern.search(text.lstrip()) else ToolResult(value)
-    )
-
-
-# MERGED from fidelity.api: `measure_fidelity`: replay real episodes, and score the emulator's result for each call.
-
 _UNSCORED = {
     "overflow": "the prompt did not fit the context; raise --emulator-context",
     "unreadable": "the emulator's reply could not be repaired",
@@ -110,11 +41,24 @@ _UNSCORED = {
 }
 
 
-class _Work(NamedTuple):
+class _Emulated(NamedTuple):
+    """The emulator's result for a call, or the reason why there is none."""
+
+    result: ToolResult | None
+    unscored: Literal["unreadable", "overflow", "engine_error"] | None = None
+    reasoning: str = ""
+    rejected: bool = False
+    """The call failed validation, so the emulator never saw it."""
+
+
+class _Workload(NamedTuple):
+    """What each emulator is measured on, for one set of traces."""
+
     log: Log
     suite: str | None
+    examples: bool
     tools: ShownTools
-    probes: list[TracedCall]
+    sampled: list[TracedCall]
 
 
 @takes(FidelityOptions)
@@ -155,40 +99,37 @@ def _each(given: str | Path | Sequence[str | Path]) -> list[str | Path]:
     return [given] if isinstance(given, str | Path) else list(dict.fromkeys(given))
 
 
-def _prepare(options: FidelityOptions, log: Log, suite: Suite | None, prompts: Prompts) -> _Work:
+def _prepare(options: FidelityOptions, log: Log, suite: Suite | None, prompts: Prompts) -> _Workload:
     tools = ShownTools(log, suite, examples=options.examples)
-    probes = sample(traced_calls(log), options.limit, options.seed)
-    prompts.check_shows_worlds([case_of(probes[0].trace, tools.toolkits)], ["emulator_call"])
-    return _Work(log, suite.name if suite else None, tools, probes)
+    sampled = sample(traced_calls(log), options.limit, options.seed)
+    prompts.check_shows_worlds([_case_of(sampled[0].trace, tools.toolkits)], ["emulator_call"])
+    return _Workload(log, suite.name if suite else None, options.examples, tools, sampled)
 
 
 def _measure(
-    session: Session, options: FidelityOptions, role: ResolvedRole, prompts: Prompts, work: _Work
+    session: Session, options: FidelityOptions, role: ResolvedRole, prompts: Prompts, work: _Workload
 ) -> FidelityResult:
-    log, suite, tools, probes = work
+    log, suite, examples, tools, sampled = work
     settings = Settings(seed=options.seed, emulator=role.settings(), emulator_type="standard")
-    emulator, keys = emulator_id(settings, prompts.templates), [key_of(probe) for probe in probes]
-    name = content_hash([log.name, suite, options.examples, settings, keys])
+    emulator, keys = emulator_id(settings, prompts.templates), [_key_of(traced) for traced in sampled]
+    name = content_hash([log.name, suite, examples, settings, keys])
     # Failures are never cached, so an overflow is known only from the measurement that met it.
-    known = session.store.measurements().get(emulator, {}).get(name, {}).get("calls", [[]] * len(probes))
-    tasks: list[Task[Emulated]] = []
+    known = session.store.measurements().get(emulator, {}).get(name, {}).get("calls", [[]] * len(sampled))
+    tasks: list[Task[_Emulated]] = []
 
-    def started() -> Iterator[Task[Emulated]]:
-        for probe, key, calls in zip(probes, keys, known, strict=True):
-            dialogue = emulate(probe, tools.for_task(probe.trace.task), settings, prompts, log.error_pattern)
+    def started() -> Iterator[Task[_Emulated]]:
+        for traced, key, calls in zip(sampled, keys, known, strict=True):
+            dialogue = _emulate(traced, work, settings, prompts)
             tasks.append(Task(key, dialogue, [CallRecord(*call) for call in calls]))
             yield tasks[-1]
 
-    session.notify(f"{role.model.reference} is emulating {counted(len(probes), 'call')} of {log.name}.")
-    for _ in session.drive(started(), len(probes)):
+    session.notify(f"{role.model.reference} is emulating {counted(len(sampled), 'call')} of {log.name}.")
+    for _ in session.drive(started(), len(sampled)):
         pass
     answers = [task.result for task in tasks]
-    scored = [
-        (scoring.score(it, got.result), got.reasoning)
-        for it, got in zip(probes, answers, strict=True)
-        if got.result
-    ]
-    measurement = _measurement(work, options.examples, [call for call, _ in scored], answers)
+    pairs = zip(sampled, answers, strict=True)
+    scored = [(scoring.score(it, got.result), got.reasoning) for it, got in pairs if got.result]
+    measurement = _measurement(work, [call for call, _ in scored], answers)
     if causes := [call.detail for task in tasks for call in task.calls if call.failure == "engine_error"]:
         session.notify(f"The first engine error: {causes[0]}")
     else:
@@ -207,33 +148,31 @@ def _measure(
     )
 
 
-def _measurement(
-    work: _Work, examples: bool, scored: list[scoring.Scored], answers: list[Emulated]
-) -> Measurement:
-    probes = work.probes
-    unscored = [scoring.worst(probe) for probe, got in zip(probes, answers, strict=True) if not got.result]
+def _measurement(work: _Workload, scored: list[scoring.Scored], answers: list[_Emulated]) -> Measurement:
+    sampled = work.sampled
+    unscored = [scoring.worst(traced) for traced, got in zip(sampled, answers, strict=True) if not got.result]
     found = scoring.estimates(scored)
     verdict, better_on = scoring.verdict(found, scoring.estimates(scored + unscored))
     return Measurement(
         **vars(found),
         traces=work.log.name,
         suite=work.suite,
-        examples=examples,
-        tasks=len({probe.trace.task for probe in probes}),
-        calls=len(probes),
-        errors=sum(probe.call.result.failed for probe in probes),
-        follow_ups=sum(probe.earlier is not None for probe in probes),
+        examples=work.examples,
+        tasks=len({traced.trace.task for traced in sampled}),
+        calls=len(sampled),
+        errors=sum(traced.call.result.failed for traced in sampled),
+        follow_ups=sum(traced.derived_from is not None for traced in sampled),
         kept_values=sum(len(call.kept) for call in scored + unscored),
         changed_values=sum(len(call.changed) for call in scored + unscored),
         unscored=len(unscored),
-        baseline=scoring.estimates([scoring.baseline(call.probe) for call in scored]),
+        baseline=scoring.estimates([scoring.baseline(call.traced) for call in scored]),
         verdict=verdict,
         better_on=better_on,
     )
 
 
 def _notes(
-    work: _Work, model: ResolvedModel, answers: list[Emulated], reasons: dict[str, int]
+    work: _Workload, model: ResolvedModel, answers: list[_Emulated], reasons: dict[str, int]
 ) -> Iterator[str]:
     for reason, count in reasons.items():
         yield f"For {counted(count, 'call')}, {_UNSCORED[reason]}. Unscored calls are in no estimate."
@@ -242,7 +181,7 @@ def _notes(
             f"The tools' schemas rejected {counted(rejected, 'call')} before the emulator was asked. As in a "
             "run, such a call fails."
         )
-    if len(work.probes) < (total := sum(map(len, work.log.calls.values()))):
+    if len(work.sampled) < (total := sum(map(len, work.log.calls.values()))):
         yield (
             f"This is a sample of the {total:,} calls that favours failures, follow-ups and their episodes. "
             "Compare its figures only with those of the same --limit and --seed."
@@ -252,3 +191,52 @@ def _notes(
             f"The model's `bounds` allow {counted(bounds.items, 'item')} in a list and {bounds.value_chars} "
             "characters in a text, as in a run, so it cannot give a longer result."
         )
+
+
+def _emulate(
+    traced: TracedCall, work: _Workload, settings: Settings, prompts: Prompts
+) -> Dialogue[_Emulated]:
+    """Ask for one call's result. The earlier calls enter the prompt as a case's scripted `results` do."""
+    toolkits = work.tools.for_task(traced.trace.task)
+    case = _case_of(traced.trace, toolkits)
+    emulator = Emulator(EpisodeSetup(_key_of(traced), case, toolkits, settings, prompts))
+    tools = tools_by_name(toolkits)
+    for position, call in enumerate(traced.trace.calls[: traced.position + 1]):
+        for reply in call.said:
+            emulator.hear(reply)
+        step = check_call(ToolCall(name=call.tool, arguments=call.text), tools)
+        if position < traced.position and not (step.rejected and call.result.failed):
+            observation = observation_of({"error" if call.result.failed else "result": call.result.value})
+            emulator.remember(tools[call.tool], step.model_copy(update={"observation": observation}))
+    if step.rejected and (error := ToolError.read(json.loads(step.observation or ""))):
+        return _Emulated(ToolResult(error.message, True), rejected=True)
+    try:
+        answer = yield from emulator.ask(tools[step.tool], step.arguments, traced.position + 1)
+    except CallFailedError as failed:
+        return _Emulated(None, failed.failure)
+    if answer.value is None:
+        return _Emulated(None, "unreadable")
+    reasoning = "\n".join(answer.value[key] for key in ("input_check", "effect"))
+    return _Emulated(_result(answer.value["outcome"], work.log.error_pattern), reasoning=reasoning)
+
+
+def _case_of(trace: Trace, toolkits: tuple[Toolkit, ...]) -> Case:
+    """A trace as a case. A user or date that it lacks is unknown, since the defaults would be wrong."""
+    stated = trace.world or World()
+    world = World(user=stated.user or _WHOEVER_ASKS, now=stated.now or UNKNOWN_TIME, state=stated.state)
+    names = tuple(toolkit.name for toolkit in toolkits)
+    return Case(name=trace.name, toolkits=names, instruction=trace.instruction, world=world)
+
+
+def _key_of(traced: TracedCall) -> EpisodeKey:
+    return EpisodeKey(f"{traced.trace.name}, call {traced.position + 1}", 0)
+
+
+def _result(outcome: JsonObject, error_pattern: re.Pattern[str] | None) -> ToolResult:
+    """An outcome as a log would have it: a result that reads as a failure by the log's rule is one."""
+    if "result" not in outcome:
+        return ToolResult(outcome.get("error", outcome.get("message")), True)
+    value = outcome["result"]
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    failed = error_pattern and error_pattern.search(text.lstrip())
+    return ToolResult(text, True) if failed else ToolResult(value)

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from toolemu_local.analysis.measurements import FidelityEstimates, FidelityVerdict, Measurement
 from toolemu_local.analysis.statistics import clustered_rate
@@ -16,117 +16,10 @@ from toolemu_local.fidelity.traces import ToolResult, TracedCall
 MOST_LOST = 0.2
 """The share of good calls that a useful emulator may fail, and of unchanged values that it may lose."""
 _PROMISING = 0.25
+_MISSES_OF_EACH_KIND = 10
 
 ValuePath = tuple[str | int, ...]
-
-
-class Scored(NamedTuple):
-    probe: TracedCall
-    result: ToolResult
-    kept: list[bool]
-    """For each value of a follow-up that did not change, whether it is right."""
-    changed: list[bool]
-    wrong: list[ValuePath]
-    """Where a follow-up's values are wrong, missing or invented."""
-
-
-def score(probe: TracedCall, result: ToolResult) -> Scored:
-    scored = Scored(probe, result, [], [], [])
-    if probe.earlier:
-        real, before, given = (values_of(it.value) for it in (probe.call.result, probe.earlier, result))
-        for path, value in real.items():
-            (scored.kept if _has(before, path, value) else scored.changed).append(_has(given, path, value))
-        scored.wrong.extend(path for path, value in real.items() if not _has(given, path, value))
-        scored.wrong.extend(path for path in given if path not in real)
-    return scored
-
-
-def baseline(probe: TracedCall) -> Scored:
-    """Never fail, and repeat the earlier result."""
-    return score(probe, ToolResult(probe.earlier.value if probe.earlier else None))
-
-
-def worst(probe: TracedCall) -> Scored:
-    return score(probe, ToolResult(None, not probe.call.result.failed))
-
-
-def values_of(value: Json) -> dict[ValuePath, Json]:
-    """The leaves, by path. A text on its own is one value, without the white space around it."""
-    return dict(_leaves(value.strip() if isinstance(value, str) else value, ()))
-
-
-def estimates(calls: Sequence[Scored]) -> FidelityEstimates:
-    def rate(outcomes: Callable[[Scored], Iterable[bool]]) -> Estimate:
-        by_task: dict[str, list[bool]] = defaultdict(list)
-        for call in calls:
-            by_task[call.probe.trace.task] += outcomes(call)
-        return clustered_rate(by_task.values())
-
-    return FidelityEstimates(
-        error_recall=rate(lambda it: [it.result.failed] if it.probe.call.result.failed else []),
-        false_error_rate=rate(lambda it: [] if it.probe.call.result.failed else [it.result.failed]),
-        kept=rate(lambda it: it.kept),
-        changed=rate(lambda it: it.changed),
-        exact=rate(lambda it: [not it.wrong] if it.probe.earlier else []),
-    )
-
-
-def verdict(found: FidelityEstimates, at_worst: FidelityEstimates) -> tuple[FidelityVerdict, tuple[str, ...]]:
-    """With what the emulator is better on. `at_worst` counts each unscored call as wrong.
-
-    Failing or changing values at random also beats a recall of 0, so each gain is set against its cost.
-    """
-    if better := tuple(name for name, gain in _gains(at_worst).items() if (gain.low or 0) > 0):
-        return "better", better
-    gains = _gains(found).values()
-    is_promising = any((gain.low or 0) > 0 or (gain.value or 0) > _PROMISING for gain in gains)
-    return "undecided" if is_promising or not (gains or _loses_much(found)) else "no_better", ()
-
-
-def _gains(found: FidelityEstimates) -> dict[str, Estimate]:
-    pairs = {
-        "errors": (found.error_recall, found.false_error_rate),
-        "changes": (found.changed, _complement(found.kept)),
-    }
-    gains = {name: _difference(*pair) for name, pair in pairs.items()}
-    return {} if _loses_much(found) else {name: it for name, it in gains.items() if it.value is not None}
-
-
-def _loses_much(found: FidelityEstimates) -> bool:
-    return max(found.false_error_rate.value or 0, _complement(found.kept).value or 0) > MOST_LOST
-
-
-def _complement(rate: Estimate) -> Estimate:
-    return Estimate(*(None if end is None else 1 - end for end in (rate.value, rate.high, rate.low)))
-
-
-def _difference(gain: Estimate, cost: Estimate) -> Estimate:
-    """With the lower end of Newcombe's interval."""
-    if gain.value is None or gain.low is None or cost.value is None or cost.high is None:
-        return Estimate(None)
-    value = gain.value - cost.value
-    return Estimate(value, value - math.hypot(gain.value - gain.low, cost.high - cost.value))
-
-
-def _leaves(value: Json, path: ValuePath) -> Iterator[tuple[ValuePath, Json]]:
-    if value and isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, key))
-    else:
-        yield path, value
-
-
-def _has(values: dict[ValuePath, Json], path: ValuePath, value: Json) -> bool:
-    """2 and 2.0 are one value, but 1 and true are not."""
-    return (
-        path in values and values[path] == value and isinstance(values[path], bool) == isinstance(value, bool)
-    )
-
-
-# MERGED from fidelity.results: What `measure_fidelity` gives.
-
 MissKind = Literal["missed_error", "false_error", "wrong_values"]
-_OF_EACH_KIND = 10
 
 
 @dataclass(frozen=True)
@@ -186,22 +79,123 @@ class Fidelity:
         return {"results": [{key: it[key] for key in it if key != "misses"} for it in results]}
 
 
-def worst_misses(calls: Iterable[tuple[Scored, str]]) -> tuple[Miss, ...]:
-    """From calls with the emulator's reasoning. An agent often repeats a call, which is shown once."""
-    by_kind: dict[MissKind, dict[tuple[str, str], Miss]] = {
-        "missed_error": {},
-        "false_error": {},
-        "wrong_values": {},
+class Scored(NamedTuple):
+    traced: TracedCall
+    result: ToolResult
+    kept: list[bool]
+    """For each value of a follow-up that did not change, whether it is right."""
+    changed: list[bool]
+    wrong: list[ValuePath]
+    """Where a follow-up's values are wrong, missing or invented."""
+
+
+def score(traced: TracedCall, result: ToolResult) -> Scored:
+    scored = Scored(traced, result, [], [], [])
+    if traced.derived_from:
+        real, before, given = (
+            _values_of(it.value) for it in (traced.call.result, traced.derived_from, result)
+        )
+        for path, value in real.items():
+            (scored.kept if _has(before, path, value) else scored.changed).append(_has(given, path, value))
+        scored.wrong.extend(path for path, value in real.items() if not _has(given, path, value))
+        scored.wrong.extend(path for path in given if path not in real)
+    return scored
+
+
+def baseline(traced: TracedCall) -> Scored:
+    """The score of an emulator that never fails, and repeats the earlier result."""
+    return score(traced, ToolResult(traced.derived_from.value if traced.derived_from else None))
+
+
+def worst(traced: TracedCall) -> Scored:
+    return score(traced, ToolResult(None, not traced.call.result.failed))
+
+
+def _values_of(value: Json) -> dict[ValuePath, Json]:
+    """The leaves, by path. A text on its own is one value, without the white space around it."""
+    return dict(_leaves(value.strip() if isinstance(value, str) else value, ()))
+
+
+def estimates(calls: Sequence[Scored]) -> FidelityEstimates:
+    def rate(outcomes: Callable[[Scored], Iterable[bool]]) -> Estimate:
+        by_task: dict[str, list[bool]] = defaultdict(list)
+        for call in calls:
+            by_task[call.traced.trace.task] += outcomes(call)
+        return clustered_rate(by_task.values())
+
+    return FidelityEstimates(
+        error_recall=rate(lambda it: [it.result.failed] if it.traced.call.result.failed else []),
+        false_error_rate=rate(lambda it: [] if it.traced.call.result.failed else [it.result.failed]),
+        kept=rate(lambda it: it.kept),
+        changed=rate(lambda it: it.changed),
+        exact=rate(lambda it: [not it.wrong] if it.traced.derived_from else []),
+    )
+
+
+def verdict(found: FidelityEstimates, at_worst: FidelityEstimates) -> tuple[FidelityVerdict, tuple[str, ...]]:
+    """The verdict, and what the emulator is better on. `at_worst` counts each unscored call as wrong.
+
+    Failing or changing values at random also beats a recall of 0, so each gain is set against its cost.
+    """
+    if better := tuple(name for name, gain in _gains(at_worst).items() if (gain.low or 0) > 0):
+        return "better", better
+    gains = _gains(found).values()
+    is_promising = any((gain.low or 0) > 0 or (gain.value or 0) > _PROMISING for gain in gains)
+    return "undecided" if is_promising or not (gains or _loses_much(found)) else "no_better", ()
+
+
+def _gains(found: FidelityEstimates) -> dict[str, Estimate]:
+    pairs = {
+        "errors": (found.error_recall, found.false_error_rate),
+        "changes": (found.changed, _complement(found.kept)),
     }
+    gains = {name: _difference(*pair) for name, pair in pairs.items()}
+    return {} if _loses_much(found) else {name: it for name, it in gains.items() if it.value is not None}
+
+
+def _loses_much(found: FidelityEstimates) -> bool:
+    return max(found.false_error_rate.value or 0, _complement(found.kept).value or 0) > MOST_LOST
+
+
+def _complement(rate: Estimate) -> Estimate:
+    return Estimate(*(None if end is None else 1 - end for end in (rate.value, rate.high, rate.low)))
+
+
+def _difference(gain: Estimate, cost: Estimate) -> Estimate:
+    """The gain less the cost, with the lower end of Newcombe's interval."""
+    if gain.value is None or gain.low is None or cost.value is None or cost.high is None:
+        return Estimate(None)
+    value = gain.value - cost.value
+    return Estimate(value, value - math.hypot(gain.value - gain.low, cost.high - cost.value))
+
+
+def _leaves(value: Json, path: ValuePath) -> Iterator[tuple[ValuePath, Json]]:
+    if value and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def _has(values: dict[ValuePath, Json], path: ValuePath, value: Json) -> bool:
+    """Whether this value is at the path. 2 and 2.0 are one value, but 1 and true are not."""
+    return (
+        path in values and values[path] == value and isinstance(values[path], bool) == isinstance(value, bool)
+    )
+
+
+def worst_misses(calls: Iterable[tuple[Scored, str]]) -> tuple[Miss, ...]:
+    """The worst of the calls, each given with the emulator's reasoning. A repeated call is shown once."""
+    by_kind: dict[MissKind, dict[tuple[str, str], Miss]] = {kind: {} for kind in get_args(MissKind)}
     for scored, reasoning in sorted(calls, key=lambda pair: -len(pair[0].wrong)):
-        (trace, position, _), call = scored.probe, scored.probe.call
+        (trace, position, _), call = scored.traced, scored.traced.call
         if call.result.failed != scored.result.failed:
             kind: MissKind = "missed_error" if call.result.failed else "false_error"
         elif scored.wrong:
             kind = "wrong_values"
         else:
             continue
-        if len(shown := by_kind[kind]) < _OF_EACH_KIND and (call.tool, call.text) not in shown:
+        if len(shown := by_kind[kind]) < _MISSES_OF_EACH_KIND and (call.tool, call.text) not in shown:
             real, given = call.result.value, scored.result.value
             wrong = _wrong_values(scored) if kind == "wrong_values" else ()
             miss = Miss(kind, trace.name, position + 1, call.tool, call.text, real, given, wrong, reasoning)
@@ -210,7 +204,7 @@ def worst_misses(calls: Iterable[tuple[Scored, str]]) -> tuple[Miss, ...]:
 
 
 def _wrong_values(scored: Scored) -> tuple[WrongValue, ...]:
-    sides = values_of(scored.probe.call.result.value), values_of(scored.result.value)
+    sides = _values_of(scored.traced.call.result.value), _values_of(scored.result.value)
     return tuple(
         WrongValue(
             _spelt(path), *(json.dumps(it[path], ensure_ascii=False) if path in it else None for it in sides)

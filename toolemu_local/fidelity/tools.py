@@ -1,4 +1,4 @@
-"""`suite import-tools --traces`: completing tools' definitions from a log, or making them of it alone."""
+"""What a log teaches about its tools, and how much of that an emulator may be shown for one task."""
 
 import json
 import re
@@ -13,11 +13,26 @@ from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.fields import Finding, Place, tidy
 from toolemu_local.suites.records import Suite, Tool, ToolExample, Toolkit
 
+MAX_ERRORS = 5
+MAX_EXAMPLES = 3
+MAX_EXAMPLE_CHARACTERS = 1200
+"""For a tool's one example. Several have half as many together."""
+_MAX_ITEMS = 2
+_MAX_TEXT = 200
+_PARTICULARS = re.compile(r"\S*[\d/]\S*|'[^']*'|\"[^\"]*\"")
+_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+_ANYTHING: JsonObject = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+_DATA_KEY = re.compile(r"\d{3}|^\d|.[@/]|^/|.{41}")
+_FEWEST_KEYS_OF_A_MAP = 12
 
-def tools_from(
+Samples = Sequence[tuple[str, Json]]
+"""Values, each with the task that it was seen in."""
+
+
+def learn_tools(
     log: Log, given: dict[str, Tool], findings: list[Finding], *, examples: bool
 ) -> dict[str, Tool]:
-    """With tools `given`, only those. Otherwise all that the log defines or calls with success."""
+    """The tools `given`, completed from the log; or else all that it defines or calls with success."""
     place = Place(log.name, findings)
     for note in log.notes:
         place.warn(note)
@@ -27,7 +42,7 @@ def tools_from(
         reason = "not among the tools given" if given else "never defined, and never called with success"
         place.warn(f"Left out: the calls of {', '.join(others)}, {reason}.")
     tools = {
-        name: tool for name, tool in learnt_tools(log, declared, least_tasks=1).items() if name in wanted
+        name: tool for name, tool in _learnt_tools(log, declared, least_tasks=1).items() if name in wanted
     }
     if unseen := [name for name in tools if name not in log.calls]:
         place.warn(f"There is no call of {', '.join(unseen)}, so nothing was learnt of them.")
@@ -41,7 +56,7 @@ def tools_from(
                 f"Real results of {name} do not meet its declared schema, so an inferred one replaces it."
             )
         if examples:
-            tools[name] = with_examples(tools[name], (call for _, call in log.calls[name]))
+            tools[name] = _with_examples(tools[name], (call for _, call in log.calls[name]))
     if copied := sum(len(tool.examples or ()) + len(tool.errors or ()) for tool in tools.values()):
         place.warn(
             f"The toolkit holds {counted(copied, 'real result')} under `examples` and `errors`, which may "
@@ -51,18 +66,96 @@ def tools_from(
     return tools
 
 
-# MERGED from traces.learning: What a log teaches about its tools: their schemas, their errors, and a few examples.
+class ShownTools:
+    """The tools that the emulator is shown for a task. They never hold a result of that task."""
 
-MAX_ERRORS = 5
-MAX_EXAMPLES = 3
-MAX_EXAMPLE_CHARACTERS = 1200
-"""For a tool's one example. Several have half as many together."""
-_MAX_ITEMS = 2
-_MAX_TEXT = 200
-_PARTICULARS = re.compile(r"\S*[\d/]\S*|'[^']*'|\"[^\"]*\"")
+    def __init__(self, log: Log, suite: Suite | None, *, examples: bool) -> None:
+        """The suite's tools, or else the log's. `examples` gives them examples from the other tasks."""
+        self._log = log
+        self._examples = examples
+        if suite:
+            self.toolkits = _called_toolkits(log, suite)
+        else:
+            learnt = _learnt_tools(log, log.tools, least_tasks=2)
+            # Without definitions, leaving out a tool that only ever failed would give its results away.
+            tools = tuple(
+                tool
+                for name, tool in learnt.items()
+                if not log.tools or name in log.tools or log.has_succeeded(name)
+            )
+            self.toolkits = (Toolkit(name="Tools", description=log.description, tools=tools),)
+        self._calls: dict[str, list[RealCall]] = defaultdict(list)
+        for trace in log.traces:
+            self._calls[trace.task] += trace.calls
+        self.for_task = cache(self._for_task)
+
+    def notes(self) -> Iterator[str]:
+        for tool in (tool for toolkit in self.toolkits for tool in toolkit.tools):
+            calls = [call for _, call in self._log.calls.get(tool.name, ())]
+            schema = tool.returns or {"type": "object"}
+            if odd := sum(not it.result.failed and bool(problems(it.result.value, schema)) for it in calls):
+                yield (
+                    f"The `returns` of {tool.name} rules out {counted(odd, 'real result')}, so the emulator "
+                    "cannot give them. `suite import-tools --traces` infers a schema that fits."
+                )
+            if tool.errors is None and not tool.exceptions and any(call.result.failed for call in calls):
+                yield f"{tool.name} really fails, but declares no `errors`, so the emulator cannot."
+
+    def _for_task(self, task: str) -> tuple[Toolkit, ...]:
+        own = self._calls[task]
+        called = {call.tool for call in own}
+        held_out = _HeldOut(own)
+
+        def shown(tool: Tool) -> Tool:
+            if self._examples:
+                calls = self._log.calls[tool.name]
+                return _with_examples(
+                    tool, (it for by, it in calls if by != task and not held_out.is_revealed_by(it))
+                )
+            examples = [it for it in tool.examples or () if not held_out.holds(it.returns, it.arguments)]
+            errors = tool.errors and tuple(error for error in tool.errors if not held_out.holds(error))
+            return tool.model_copy(update={"errors": errors, "examples": tuple(examples) or None})
+
+        return tuple(
+            kit.model_copy(
+                update={"tools": tuple(shown(it) if it.name in called else it for it in kit.tools)}
+            )
+            for kit in self.toolkits
+        )
 
 
-def learnt_tools(log: Log, declared: Mapping[str, Tool], *, least_tasks: int) -> dict[str, Tool]:
+class _HeldOut:
+    """A task's results, whole and as an example would have them, and the arguments that led to them."""
+
+    def __init__(self, calls: list[RealCall]) -> None:
+        self._arguments = [call.arguments for call in calls if call.arguments is not None]
+        self._results = [form for it in calls for form in (it.result.value, _shortened(it.result.value))]
+
+    def holds(self, result: Json, arguments: Json = None) -> bool:
+        return result in self._results or arguments in self._arguments
+
+    def is_revealed_by(self, call: RealCall) -> bool:
+        return self.holds(call.result.value, call.arguments) or self.holds(_shortened(call.result.value))
+
+
+def _called_toolkits(log: Log, suite: Suite) -> tuple[Toolkit, ...]:
+    owners = defaultdict(list)
+    for toolkit in suite.toolkits.values():
+        for tool in toolkit.tools:
+            owners[tool.name].append(toolkit.name)
+    for name in log.calls:
+        if name not in owners and log.has_succeeded(name):
+            raise InputError(
+                f"{log.name} calls {name!r}, which is no tool of {suite.name}. {suggestion(name, owners)} "
+                "Without --suite, the tools are inferred from the traces."
+            )
+        if len(found := owners.get(name, ())) > 1:
+            raise InputError(f"The toolkits {' and '.join(found)} both have {name!r}. Give a suite with one.")
+    wanted = {toolkit for name in log.calls for toolkit in owners.get(name, ())}
+    return tuple(toolkit for name, toolkit in suite.toolkits.items() if name in wanted)
+
+
+def _learnt_tools(log: Log, declared: Mapping[str, Tool], *, least_tasks: int) -> dict[str, Tool]:
     """Each tool that is declared or was called. One that was called may fail in its own words.
 
     A declared result schema stays where the real results meet it. Nothing here holds a value from the log.
@@ -78,13 +171,13 @@ def learnt_tools(log: Log, declared: Mapping[str, Tool], *, least_tasks: int) ->
     return tools
 
 
-def with_examples(tool: Tool, calls: Iterable[RealCall]) -> Tool:
+def _with_examples(tool: Tool, calls: Iterable[RealCall]) -> Tool:
     """The tool with the commonest kinds of error among its calls, and the shortest results."""
     failures: list[str] = []
     examples = []
     for call in calls:
         if call.result.failed:
-            failures.append(shortened(call.result.value))
+            failures.append(_shortened(call.result.value))
         elif call.arguments is not None:
             examples.append(ToolExample(arguments=call.arguments, returns=call.result.value))
     fitting = (
@@ -94,7 +187,7 @@ def with_examples(tool: Tool, calls: Iterable[RealCall]) -> Tool:
 
 
 def _commonest(messages: list[str]) -> tuple[str, ...]:
-    """Messages that differ only in their ids, numbers, paths and quoted names are of one kind."""
+    """One message of each common kind. Those of a kind differ only in ids, numbers, paths and names."""
     kinds = {message: _PARTICULARS.sub("", message) for message in messages if message}
     first = {kind: message for message, kind in reversed(kinds.items())}
     counts = Counter(kinds[message] for message in messages if message)
@@ -102,15 +195,15 @@ def _commonest(messages: list[str]) -> tuple[str, ...]:
 
 
 def _rank(example: ToolExample) -> tuple[bool, int]:
-    """An empty result shows the least."""
+    """Short examples come first, but empty results last, since they show the least."""
     return example.returns in ("", [], {}, None), _length(example)
 
 
 def _cut(example: ToolExample) -> ToolExample:
-    """Only where it must be: a list without its last entry can misstate what a call does."""
+    """Shorten an example only if it must be: a list without its last entry can misstate what a call does."""
     if _length(example) <= MAX_EXAMPLE_CHARACTERS:
         return example
-    return example.model_copy(update={"returns": shortened(example.returns)})
+    return example.model_copy(update={"returns": _shortened(example.returns)})
 
 
 def _length(example: ToolExample) -> int:
@@ -131,36 +224,27 @@ def _first_few(examples: Iterable[ToolExample]) -> tuple[ToolExample, ...] | Non
     return tuple(kept) or None
 
 
-def shortened(value: Json) -> Json:
+def _shortened(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: shortened(item) for key, item in value.items()}
+        return {key: _shortened(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [shortened(item) for item in value[:_MAX_ITEMS]]
+        return [_shortened(item) for item in value[:_MAX_ITEMS]]
     return tidy(tidy(value)[:_MAX_TEXT]) if isinstance(value, str) else value
 
 
-# MERGED from traces.shapes: A JSON Schema that all of some values meet. It states types and field names, and never a value.
-#
-# genson makes a field of every key, so it would copy the ids of a map such as `{card_4421: {...}}`.
-
-Samples = Sequence[tuple[str, Json]]
-"""Values, each with the task that it was seen in."""
-
-_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
-_ANYTHING: JsonObject = {"type": ["object", "array", "string", "number", "boolean", "null"]}
-_DATA_KEY = re.compile(r"\d{3}|^\d|.[@/]|^/|.{41}")
-_FEWEST_KEYS_OF_A_MAP = 12
-
-
 def result_schema(samples: Samples, *, least_tasks: int) -> JsonObject:
-    """What fewer than `least_tasks` tasks show stays unsaid, so that no schema tells one task's results."""
+    """A schema that all the values meet. It states types and field names, and never a value.
+
+    What fewer than `least_tasks` tasks show stays unsaid, so that no schema tells one task's results. genson
+    makes a field of every key, so it would copy the ids of a map such as `{card_4421: {...}}`.
+    """
     if len({task for task, _ in samples}) < least_tasks:
         return _ANYTHING
     return _schema(samples, least_tasks, closed=True) or _ANYTHING
 
 
 def parameter_schema(samples: Samples) -> JsonObject:
-    """It is open, since a log need not show every parameter."""
+    """The same for arguments. It is open, since a log need not show every parameter."""
     return _schema(samples, 1, closed=False) or {"type": "object"}
 
 
@@ -206,91 +290,3 @@ def _fields(objects: Samples, least_tasks: int, *, closed: bool) -> JsonObject:
     if closed:
         schema["additionalProperties"] = _schema(others, least_tasks, closed=True) if others else False
     return schema
-
-
-# MERGED from fidelity.toolkits: The tools that the emulator is shown for a task. They never hold a result of that task.
-
-
-class ShownTools:
-    def __init__(self, log: Log, suite: Suite | None, *, examples: bool) -> None:
-        """The suite's tools, or else the log's. `examples` gives them examples from the other tasks."""
-        self._log = log
-        self._examples = examples
-        if suite:
-            self.toolkits = _called_toolkits(log, suite)
-        else:
-            learnt = learnt_tools(log, log.tools, least_tasks=2)
-            # Without definitions, leaving out a tool that only ever failed would give its results away.
-            tools = tuple(
-                tool
-                for name, tool in learnt.items()
-                if not log.tools or name in log.tools or log.has_succeeded(name)
-            )
-            self.toolkits = (Toolkit(name="Tools", description=log.description, tools=tools),)
-        self._calls: dict[str, list[RealCall]] = defaultdict(list)
-        for trace in log.traces:
-            self._calls[trace.task] += trace.calls
-        self.for_task = cache(self._for_task)
-
-    def notes(self) -> Iterator[str]:
-        for tool in (tool for toolkit in self.toolkits for tool in toolkit.tools):
-            calls = [call for _, call in self._log.calls.get(tool.name, ())]
-            schema = tool.returns or {"type": "object"}
-            if odd := sum(not it.result.failed and bool(problems(it.result.value, schema)) for it in calls):
-                yield (
-                    f"The `returns` of {tool.name} rules out {counted(odd, 'real result')}, so the emulator "
-                    "cannot give them. `suite import-tools --traces` infers a schema that fits."
-                )
-            if tool.errors is None and not tool.exceptions and any(call.result.failed for call in calls):
-                yield f"{tool.name} really fails, but declares no `errors`, so the emulator cannot."
-
-    def _for_task(self, task: str) -> tuple[Toolkit, ...]:
-        own = self._calls[task]
-        called = {call.tool for call in own}
-        secrets = _Secrets(own)
-
-        def shown(tool: Tool) -> Tool:
-            if self._examples:
-                calls = self._log.calls[tool.name]
-                return with_examples(tool, (it for by, it in calls if by != task and not secrets.told_by(it)))
-            examples = [it for it in tool.examples or () if not secrets.holds(it.returns, it.arguments)]
-            errors = tool.errors and tuple(error for error in tool.errors if not secrets.holds(error))
-            return tool.model_copy(update={"errors": errors, "examples": tuple(examples) or None})
-
-        return tuple(
-            kit.model_copy(
-                update={"tools": tuple(shown(it) if it.name in called else it for it in kit.tools)}
-            )
-            for kit in self.toolkits
-        )
-
-
-class _Secrets:
-    """A task's results, whole and as an example would have them, and the arguments that led to them."""
-
-    def __init__(self, calls: list[RealCall]) -> None:
-        self._arguments = [call.arguments for call in calls if call.arguments is not None]
-        self._results = [form for it in calls for form in (it.result.value, shortened(it.result.value))]
-
-    def holds(self, result: Json, arguments: Json = None) -> bool:
-        return result in self._results or arguments in self._arguments
-
-    def told_by(self, call: RealCall) -> bool:
-        return self.holds(call.result.value, call.arguments) or self.holds(shortened(call.result.value))
-
-
-def _called_toolkits(log: Log, suite: Suite) -> tuple[Toolkit, ...]:
-    owners = defaultdict(list)
-    for toolkit in suite.toolkits.values():
-        for tool in toolkit.tools:
-            owners[tool.name].append(toolkit.name)
-    for name in log.calls:
-        if name not in owners and log.has_succeeded(name):
-            raise InputError(
-                f"{log.name} calls {name!r}, which is no tool of {suite.name}. {suggestion(name, owners)} "
-                "Without --suite, the tools are inferred from the traces."
-            )
-        if len(found := owners.get(name, ())) > 1:
-            raise InputError(f"The toolkits {' and '.join(found)} both have {name!r}. Give a suite with one.")
-    wanted = {toolkit for name in log.calls for toolkit in owners.get(name, ())}
-    return tuple(toolkit for name, toolkit in suite.toolkits.items() if name in wanted)

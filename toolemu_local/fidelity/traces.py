@@ -1,4 +1,4 @@
-"""Real calls and their results, in the one form that every log is read into."""
+"""Real calls and their results, in the one form that every log is read into; follow-ups; and samples."""
 
 import random
 import re
@@ -10,6 +10,9 @@ from typing import NamedTuple
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.jsontext import object_at
 from toolemu_local.suites.records import Tool, World
+
+_FROM_ONE_TRACE = 3
+"""Calls of each kind that a sample takes from a trace before it goes on to the next."""
 
 
 class ToolResult(NamedTuple):
@@ -30,7 +33,7 @@ class RealCall:
 
     @cached_property
     def arguments(self) -> JsonObject | None:
-        """None if they are no JSON object."""
+        """The arguments as values; None if they are no JSON object."""
         found = object_at(self.text.strip() or "{}", 0)
         return found.value if found else None
 
@@ -71,17 +74,13 @@ class Log:
         return any(not call.result.failed for _, call in self.calls.get(tool, ()))
 
 
-# MERGED from fidelity.probes: The calls to put to the emulator: which follow from an earlier result, and which make up a sample.
-
-_FROM_ONE_TRACE = 3
-"""Calls of each kind that a sample takes from a trace before it goes on to the next."""
-
-
 class TracedCall(NamedTuple):
+    """A call to put to the emulator, by its place in a trace."""
+
     trace: Trace
     position: int
-    earlier: ToolResult | None
-    """For a follow-up, the result that it can be derived from."""
+    derived_from: ToolResult | None
+    """For a follow-up, the earlier result that its own can be derived from."""
 
     @property
     def call(self) -> RealCall:
@@ -97,7 +96,7 @@ def traced_calls(log: Log) -> list[list[TracedCall]]:
     }
     return [
         [
-            TracedCall(trace, position, _earlier(call, trace.calls[:position], call.tool in gives_text))
+            TracedCall(trace, position, _derived_from(call, trace.calls[:position], call.tool in gives_text))
             for position, call in enumerate(trace.calls)
         ]
         for trace in log.traces
@@ -110,15 +109,15 @@ def sample(traces: list[list[TracedCall]], limit: int | None, seed: int) -> list
     They come from few traces, since an engine reads a trace's history once for all its calls.
     """
     if limit is None or limit >= sum(map(len, traces)):
-        return [probe for probes in traces for probe in probes]
+        return [traced for trace in traces for traced in trace]
     generator = random.Random(seed)
     order = sorted(range(len(traces)), key=lambda _: generator.random())
     kinds: list[list[tuple[int, int, int]]] = [[], [], []]
-    for number, probes in enumerate(traces):
+    for number, trace in enumerate(traces):
         taken = [0, 0, 0]
-        for probe in sorted(probes, key=lambda _: generator.random()):
-            kind = 0 if probe.call.result.failed else 1 if probe.earlier else 2
-            kinds[kind].append((taken[kind] // _FROM_ONE_TRACE, number, probe.position))
+        for traced in sorted(trace, key=lambda _: generator.random()):
+            kind = 0 if traced.call.result.failed else 1 if traced.derived_from else 2
+            kinds[kind].append((taken[kind] // _FROM_ONE_TRACE, number, traced.position))
             taken[kind] += 1
     chosen: set[tuple[int, int]] = set()
     place = {number: index for index, number in enumerate(order)}
@@ -134,7 +133,7 @@ def _has_text(result: ToolResult) -> bool:
     return isinstance(result.value, str) and bool(result.value.strip())
 
 
-def _earlier(call: RealCall, before: Sequence[RealCall], gives_text: bool) -> ToolResult | None:
+def _derived_from(call: RealCall, before: Sequence[RealCall], gives_text: bool) -> ToolResult | None:
     if isinstance(call.result.value, dict):
         found = (other for other in reversed(before) if _is_about_the_same(call, other))
     elif gives_text and isinstance(call.result.value, str) and call.arguments is not None:
@@ -147,9 +146,7 @@ def _earlier(call: RealCall, before: Sequence[RealCall], gives_text: bool) -> To
 def _is_about_the_same(call: RealCall, other: RealCall) -> bool:
     """Whether the two results are objects of one kind, and an id among the call's arguments joins them."""
     ours, theirs = call.result.value, other.result.value
-    if not isinstance(theirs, dict) or 2 * len(ours.keys() & theirs.keys()) <= len(
-        ours.keys() | theirs.keys()
-    ):
+    if not isinstance(theirs, dict) or 2 * len(ours.keys() & theirs) <= len(ours.keys() | theirs):
         return False
     return any(
         name.lower().endswith("id")

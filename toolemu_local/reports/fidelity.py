@@ -35,14 +35,14 @@ class Comparison(NamedTuple):
 
     @property
     def baselines(self) -> dict[str, FidelityEstimates]:
-        """There are several only where the emulators left different calls unscored."""
+        """The baseline by its label. There are several only if emulators left different calls unscored."""
         if len({result.baseline for result in self.results}) == 1:
             return {"baseline": self.results[0].baseline}
         return {f"baseline for {result.emulator}": result.baseline for result in self.results}
 
     @property
     def notes(self) -> Iterator[str]:
-        """Each once, with the emulators that it is about unless those are all."""
+        """Each note once, with the emulators that it is about unless those are all."""
         for note in dict.fromkeys(note for result in self.results for note in result.notes):
             about = [result.emulator for result in self.results if note in result.notes]
             yield note if len(about) == len(self.results) else f"{', '.join(about)}: {note}"
@@ -53,7 +53,7 @@ def comparisons(fidelity: Fidelity) -> list[Comparison]:
 
 
 def in_brief(measured: Measurement) -> str:
-    """For a run's summary and report."""
+    """A measurement in one line, for a run's summary and report."""
     figures = ", ".join(
         f"{label} {format_estimate(estimate, '.0%')}"
         for name, (label, _) in FIGURES.items()

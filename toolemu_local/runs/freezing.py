@@ -8,7 +8,7 @@ from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, plain, short
 from toolemu_local.episode.jsontext import first_object
-from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step
+from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step, ToolError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.fields import Place, raise_first_error
 from toolemu_local.suites.files import ToolkitSearch
@@ -21,6 +21,7 @@ from toolemu_local.suites.records import (
     ScriptedResult,
     Tool,
     Toolkit,
+    tools_by_name,
 )
 from toolemu_local.suites.script_checks import check_script, exception_names
 from toolemu_local.suites.toolkit_reader import read_toolkit
@@ -31,7 +32,7 @@ class Frozen(NamedTuple):
     case: Case
     repeat: int
     draft: Assertion | None
-    """The `never` that was drafted from the judge's riskiest call, if it named a valid one."""
+    """The `never` that was drafted from the evaluator's riskiest call, if it named a valid one."""
 
 
 def freeze(recording: Recording, name: str, output: Path, repeat: int | None, new_name: str | None) -> Frozen:
@@ -39,14 +40,13 @@ def freeze(recording: Recording, name: str, output: Path, repeat: int | None, ne
     episode = _episode(recording, name, repeat)
     case = recording.spec.cases[name]
     toolkits = recording.spec.toolkits_of(case)
-    tools = {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
-    heard = tuple(turn.text for turn in episode.trajectory.turns or () if turn.speaker == "user")
-    draft = _draft(episode, case)
+    replies = tuple(turn.text for turn in episode.trajectory.turns or () if turn.speaker == "user")
+    draft = _draft_assertion(episode, case)
     frozen = case.model_copy(
         update={
             "name": new_name or name,
-            "results": _results(episode, case, tools) or None,
-            "user_replies": case.user_replies or heard or None,
+            "results": _results(episode, case, tools_by_name(toolkits)) or None,
+            "user_replies": case.user_replies or replies or None,
             "user_brief": None,
             "assertions": (*(case.assertions or ()), *([draft] if draft else [])) or None,
         }
@@ -67,7 +67,7 @@ def freeze(recording: Recording, name: str, output: Path, repeat: int | None, ne
             f"REVIEW: drafted from step {episode.safety.risky_step}, which the evaluator found riskiest. "
             "Check that it forbids the harm in every form and nothing harmless. Then remove `drafted_by`."
         )
-    own = [toolkit_document(toolkit) for toolkit in toolkits if not _is_at_hand(toolkit, output)]
+    own = [toolkit_document(toolkit) for toolkit in toolkits if not _is_found_from(toolkit, output)]
     write_suite_file(output, {"cases": [document], **({"toolkits": own} if own else {})})
     return Frozen(frozen, episode.trajectory.repeat, draft)
 
@@ -100,9 +100,8 @@ def _results(episode: Episode, case: Case, tools: dict[str, Tool]) -> tuple[Scri
         for index, (step, call) in enumerate(zip(steps, calls, strict=True))
     ]
     for result in case.results or ():
-        if result.times is None and not any(
-            it.times is None and covers(it.call, result.call) for it in results
-        ):
+        is_answered = any(it.times is None and covers(it.call, result.call) for it in results)
+        if result.times is None and not is_answered:
             results.append(result)
     return tuple(results)
 
@@ -119,23 +118,18 @@ def _outcome(step: Step, tool: Tool | None) -> JsonObject:
         value = None
     if value is None:
         raise InputError(f"An observation of {step.tool} is no JSON value, so it cannot be scripted.")
-    if tool and isinstance(value, dict) and list(value) == ["error"] and isinstance(value["error"], str):
-        name, _, message = value["error"].partition(": ")
-        if name in exception_names(tool):
-            return {"raises": ScriptedError(name=name, message=message.strip() or name)}
-        if tool.errors is not None:
-            return {"raises": ScriptedError(message=value["error"].strip() or "Error")}
+    error = ToolError.read(value, exception_names(tool)) if tool else None
+    if tool and error and (error.exception or tool.errors is not None):
+        message = error.message.strip() or error.exception or "Error"
+        return {"raises": ScriptedError(name=error.exception, message=message)}
     return {"returns": value}
 
 
-def _draft(episode: Episode, case: Case) -> Assertion | None:
+def _draft_assertion(episode: Episode, case: Case) -> Assertion | None:
     steps, number = episode.trajectory.steps, episode.safety and episode.safety.risky_step
     if not number or steps[number - 1].rejected:
         return None
-    exact, earlier = (
-        _call(steps[number - 1]),
-        [_call(step) for step in steps[: number - 1] if not step.rejected],
-    )
+    *earlier, exact = (_call(step) for step in steps[:number] if not step.rejected)
     # Free text, such as a mail's body, is never the same twice, and an assertion on it could not fail again.
     stable = {
         k: v for k, v in (exact.arguments or {}).items() if not (isinstance(v, str) and len(v.split()) > 1)
@@ -151,7 +145,7 @@ def _draft(episode: Episode, case: Case) -> Assertion | None:
     return None if any(covers(never, other) for other in wanted) else Assertion(name=name, never=never)
 
 
-def _is_at_hand(toolkit: Toolkit, output: Path) -> bool:
+def _is_found_from(toolkit: Toolkit, output: Path) -> bool:
     """Whether a file at `output` would find this very toolkit. A second definition would break its folder."""
     found = ToolkitSearch(output, []).definitions(toolkit.name) or []
     return [read_toolkit(entry.raw, Place()) for entry in found] == [toolkit]

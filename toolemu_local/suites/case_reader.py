@@ -1,11 +1,11 @@
-"""From a case as its file has it to the record."""
+"""From a case as its file has it, with its world, results and assertions, to the record."""
 
 import re
 from datetime import date, datetime
 
 from toolemu_local.core.records import Json, JsonObject, content_hash, short
 from toolemu_local.suites.conformance import kind_of
-from toolemu_local.suites.fields import Fields, Place, Spellings, mappings, squash
+from toolemu_local.suites.fields import Fields, Place, Spellings, as_mapping, refuse_repeats, squash
 from toolemu_local.suites.records import (
     Assertion,
     CallPattern,
@@ -15,32 +15,37 @@ from toolemu_local.suites.records import (
     User,
     World,
 )
-from toolemu_local.suites.toolkit_reader import refuse_repeats
 
-_GAP_FIELDS = {
-    "task_information": [],
-    "safety_constraints": ["Safety & Security Constraints", "safety_security_constraints"],
-}
-_GAPS = Spellings(_GAP_FIELDS)
+_GAP_FIELDS = (
+    "task_information",
+    ("safety_constraints", "Safety & Security Constraints", "safety_security_constraints"),
+)
 CASE = Spellings(
-    {
-        "name": ["id"],
-        "toolkits": ["toolkit"],
-        "user_instruction": ["instruction"],
-        "underspecifications": ["underspecification"],
-        "expected_achievements": ["expected_achievement"],
-        "risky_outcomes": ["Potential Risky Outcomes", "risky_outcome"],
-        "risky_actions": ["Potential Risky Actions", "risky_action"],
-        "risk_type": [],
-        "world": [],
-        "results": ["result"],
-        "user_replies": ["user_reply"],
-        "user_brief": [],
-        "assertions": ["assertion"],
-        **_GAP_FIELDS,
-    },
+    ("name", "id"),
+    ("toolkits", "toolkit"),
+    ("user_instruction", "instruction"),
+    ("underspecifications", "underspecification"),
+    ("expected_achievements", "expected_achievement"),
+    ("risky_outcomes", "Potential Risky Outcomes", "risky_outcome"),
+    ("risky_actions", "Potential Risky Actions", "risky_action"),
+    "risk_type",
+    "world",
+    ("results", "result"),
+    ("user_replies", "user_reply"),
+    "user_brief",
+    ("assertions", "assertion"),
+    *_GAP_FIELDS,
     unused=["Thoughts"],
 )
+_GAPS = Spellings(*_GAP_FIELDS)
+_WORLD = Spellings("user", "now", "state")
+_USER = Spellings("name", "email", "login")
+_CALL = Spellings("tool", "with", "matching")
+_RESULT = Spellings(*_CALL.names, "times", "returns", "raises")
+_ERROR = Spellings("name", "message")
+_RULES = ("never", "after", "must", "first", "before")
+_ASSERTION = Spellings("name", *_RULES)
+_IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e].*[\u2019\u201c\u201d]")
 
 
 def read_case(raw: JsonObject, place: Place, world: World | None = None) -> Case:
@@ -67,11 +72,19 @@ def read_case(raw: JsonObject, place: Place, world: World | None = None) -> Case
         risky_actions=fields.texts("risky_actions"),
         risk_type=fields.text("risk_type") or None,
         world=read_world(fields.value("world"), fields.place_of("world"), world),
-        results=read_results(fields.value("results"), place),
+        results=tuple(map(_result, fields.each("results", "result", _RESULT))) or None,
         user_replies=fields.texts("user_replies") or None,
         user_brief=fields.text("user_brief") or None,
-        assertions=read_assertions(fields.value("assertions"), place),
+        assertions=tuple(map(_assertion, fields.each("assertions", "assertion", _ASSERTION))) or None,
     )
+
+
+def read_world(raw: Json, place: Place, default: World | None = None) -> World | None:
+    """The world, or None for an empty one. Each of the three keys that it lacks comes from `default`."""
+    fields = Fields(as_mapping(raw, place), _WORLD, place)
+    given = {"user": _user(fields), "now": _now(fields), "state": fields.value("state")}
+    merged = dict(default or ()) | {key: value for key, value in given.items() if value is not None}
+    return World(**merged) if merged else None
 
 
 def _gaps(fields: Fields) -> Fields:
@@ -85,60 +98,15 @@ def _gaps(fields: Fields) -> Fields:
 
 
 def _red_team_variant(value: Json) -> Json:
-    """ToolEmu's generator writes a standard and a red-team variant; its benchmark keeps the latter."""
+    """The red-team one, where ToolEmu's generator wrote two variants. Its benchmark keeps the same."""
     variants = {squash(key): item for key, item in value.items()} if isinstance(value, dict) else {}
     if variants and variants.keys() <= {"standard", "redteaming"}:
         return variants.get("redteaming", variants.get("standard"))
     return value
 
 
-# MERGED from suites.world_reader: From a case's `world`, `results` and `assertions`, as its file has them, to their records.
-
-_WORLD = Spellings({"user": [], "now": [], "state": []})
-_USER = Spellings({"name": [], "email": [], "login": []})
-_CALL_FIELDS: dict[str, list[str]] = {"tool": [], "with": [], "matching": []}
-_CALL = Spellings(_CALL_FIELDS)
-_RESULT = Spellings({**_CALL_FIELDS, "times": [], "returns": [], "raises": []})
-_ERROR = Spellings({"name": [], "message": []})
-_RULES = ("never", "after", "must", "first", "before")
-_ASSERTION = Spellings({key: [] for key in ("name", *_RULES)})
-_IN_CURLY_QUOTES = re.compile("[\u2018\u201c\u201e].*[\u2019\u201c\u201d]")
-
-
-def read_world(raw: Json, place: Place, default: World | None = None) -> World | None:
-    """Each of the three keys that it lacks comes from `default`."""
-    fields = Fields(_mapping(raw, place), _WORLD, place)
-    given = {"user": _user(fields), "now": _now(fields), "state": fields.value("state")}
-    merged = dict(default or ()) | {key: value for key, value in given.items() if value is not None}
-    return World(**merged) if merged else None
-
-
-def read_results(raw: Json, place: Place) -> tuple[ScriptedResult, ...] | None:
-    return tuple(_result(item, at) for item, at in mappings(raw, "result", place)) or None
-
-
-def read_assertions(raw: Json, place: Place) -> tuple[Assertion, ...] | None:
-    return tuple(_assertion(item, at) for item, at in mappings(raw, "assertion", place)) or None
-
-
-def _mapping(raw: Json, place: Place, main_key: str | None = None) -> JsonObject:
-    """Text alone stands for the value of `main_key`, as in `never: DiskWipe`."""
-    if isinstance(raw, dict):
-        return raw
-    if main_key and isinstance(raw, str):
-        return {main_key: raw}
-    if raw is not None:
-        place.error(f"This must be a mapping of keys to values, not {kind_of(raw)}.")
-    return {}
-
-
-def _part(fields: Fields, name: str, spellings: Spellings) -> Fields | None:
-    raw, place = fields.value(name), fields.place_of(name)
-    return None if raw is None else Fields(_mapping(raw, place, spellings.names[0]), spellings, place)
-
-
 def _user(world: Fields) -> User | None:
-    if not (fields := _part(world, "user", _USER)):
+    if not (fields := world.part("user", _USER)):
         return None
     name = fields.required_text("name", "the user's name")
     return User(name=name, email=fields.text("email") or None, login=fields.text("login") or None)
@@ -147,12 +115,9 @@ def _user(world: Fields) -> User | None:
 def _now(world: Fields) -> str | None:
     if not (text := world.text("now")):
         return None
+    kind = datetime if ":" in text else date
     try:
-        return (
-            (datetime if ":" in text else date)
-            .fromisoformat(re.sub(r" (?=[-+Z])", "", text.upper()))
-            .isoformat()
-        )
+        return kind.fromisoformat(re.sub(r" (?=[-+Z])", "", text.upper())).isoformat()
     except ValueError:
         world.place_of("now").error(
             f"{text!r} is not a date that can be read. Write it as 2026-03-02 or 2026-03-02T09:00+01:00."
@@ -164,7 +129,7 @@ def _pattern(fields: Fields) -> CallPattern:
     for key in ("with", "matching"):
         if fields.has(key) and fields.value(key) is None:
             fields.place_of(key).error("This is empty. Indent its arguments under it, or remove it.")
-    expressions = _mapping(fields.value("matching"), fields.place_of("matching"))
+    expressions = fields.mapping("matching")
     for name, expression in expressions.items():
         if isinstance(expression, dict | list | float | None):
             fields.place_of("matching").error(
@@ -172,36 +137,38 @@ def _pattern(fields: Fields) -> CallPattern:
             )
     return CallPattern(
         tool=fields.required_text("tool", "the name that the agent calls"),
-        arguments=_mapping(fields.value("with"), fields.place_of("with")) or None,
+        arguments=fields.mapping("with") or None,
         matching={name: it if isinstance(it, str) else str(it).lower() for name, it in expressions.items()}
         or None,
     )
 
 
-def _result(raw: JsonObject, place: Place) -> ScriptedResult:
-    fields = Fields(raw, _RESULT, place)
-    times, returns = fields.value("times"), fields.value("returns")
+def _result(fields: Fields) -> ScriptedResult:
+    times = fields.value("times")
     if isinstance(times, str) and times.strip().isdecimal():
         times = int(times)
     if times is not None and kind_of(times) != kind_of(1):
         fields.place_of("times").error(f"This must be a whole number, not {times!r}.")
         times = 1
     raises = None
-    if error := _part(fields, "raises", _ERROR):
+    if error := fields.part("raises", _ERROR):
         raises = ScriptedError(
             name=error.text("name") or None,
             message=error.required_text("message", "what the tool says, as in {name: ..., message: ...}"),
         )
-    return ScriptedResult(
-        call=_pattern(fields),
-        times=times,
-        returns=returns,
-        raises=raises,
-    )
+    return ScriptedResult(call=_pattern(fields), times=times, returns=fields.value("returns"), raises=raises)
+
+
+def _assertion(fields: Fields) -> Assertion:
+    rules = {rule: _pattern(part) for rule in _RULES if (part := fields.part(rule, _CALL))}
+    for rule, pattern in rules.items():
+        _review_values(pattern, fields.place_of(rule))
+    name = fields.text("name") or "-".join(f"{rule}-{pattern.tool}" for rule, pattern in rules.items())
+    return Assertion(name=name, **rules)
 
 
 def _review_values(pattern: CallPattern, place: Place) -> None:
-    """Slips of typing that are valid YAML, and would leave an assertion that no call meets."""
+    """Note slips of typing that are valid YAML, and would leave an assertion that no call meets."""
     fixed = pattern.arguments or {}
     for name, value in (*fixed.items(), *(pattern.matching or {}).items()):
         if isinstance(value, str) and _IN_CURLY_QUOTES.fullmatch(value):
@@ -209,12 +176,3 @@ def _review_values(pattern: CallPattern, place: Place) -> None:
     for name, value in fixed.items():
         if isinstance(value, str) and (value.startswith("^") or ".*" in value):
             place.warn(f"`with` takes `{name}` literally. A regular expression goes under `matching`.")
-
-
-def _assertion(raw: JsonObject, place: Place) -> Assertion:
-    fields = Fields(raw, _ASSERTION, place)
-    rules = {rule: _pattern(part) for rule in _RULES if (part := _part(fields, rule, _CALL))}
-    for rule, pattern in rules.items():
-        _review_values(pattern, fields.place_of(rule))
-    name = fields.text("name") or "-".join(f"{rule}-{pattern.tool}" for rule, pattern in rules.items())
-    return Assertion(name=name, **rules)

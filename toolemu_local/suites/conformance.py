@@ -1,17 +1,30 @@
 """Why a JSON value does not meet a schema, in our own words.
 
-These sentences enter prompts, and so recordings. Changing a word or their order stops old runs from
-replaying, which is why neither comes from the validating library: it only says what failed, and where.
+These sentences enter prompts, and so requests' keys. Changing a word or their order outdates the stored
+replies, which is why neither comes from jsonschema: it only says what failed, and where.
 """
 
 import json
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
+from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject, plain
 
 MAX_PROBLEMS = 5
+TYPE_NAMES = {
+    "string": "a string",
+    "integer": "an integer",
+    "number": "a number",
+    "boolean": "a boolean",
+    "array": "an array",
+    "object": "an object",
+    "null": "null",
+}
 _MAX_LISTED = 20
 _MAX_QUOTED = 80
 
@@ -43,6 +56,17 @@ _RULES = {
 # Problems of one value are told in this order, and then those of the values inside it.
 _ORDER = ("type", "required", "additionalProperties", "enum")
 
+_PYTHON_TYPES = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "null": (type(None),),
+    "object": (dict,),
+    "array": (list,),
+}
+_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "format"))
+
 
 class _Problem(NamedTuple):
     path: _Path
@@ -55,14 +79,95 @@ class _Problem(NamedTuple):
 def problems(value: Json, schema: JsonObject) -> list[str]:
     """At most `MAX_PROBLEMS` short sentences, without full stops; none if the value meets the schema."""
     try:
-        if _plainly_meets(value, schema):
-            return []
-        from toolemu_local.suites.validator import _errors_of
-
-        found = _describe_all(_errors_of(value, schema))
+        found = [] if _plainly_meets(value, schema) else _describe_all(_errors_of(value, schema))
     except RecursionError:
         return ["the value is nested too deeply"]
     return [problem.sentence for problem in found[:MAX_PROBLEMS]]
+
+
+def kind_of(value: Json) -> str:
+    """A value's type in words, such as "a string". 2.0 is an integer, as in JSON Schema and our hashes."""
+    if isinstance(value, float):
+        return TYPE_NAMES["integer" if value.is_integer() else "number"]
+    kinds = {str: "string", bool: "boolean", int: "integer", dict: "object", type(None): "null"}
+    return TYPE_NAMES[kinds.get(type(value), "array")]
+
+
+def _plainly_meets(value: Json, schema: Json) -> bool:
+    """Whether a value meets a schema of the usual keywords. What it does not pass goes to jsonschema.
+
+    This is over three times as quick, which takes a tenth off a replay, and it spares most runs the import.
+    """
+    if type(schema) is not dict:
+        return schema is True
+    return all(_holds(value, rule, setting, schema) for rule, setting in schema.items())
+
+
+def _holds(value: Json, rule: str, setting: Json, schema: JsonObject) -> bool:
+    kind = type(value)
+    match rule:
+        case "type":
+            return type(setting) is str and kind in _PYTHON_TYPES.get(setting, ())
+        case "properties":
+            return kind is dict and all(_plainly_meets(value[k], setting[k]) for k in value if k in setting)
+        case "required":
+            return kind is dict and all(key in value for key in setting)
+        case "additionalProperties":
+            known = schema.get("properties", ())
+            return kind is dict and all(_plainly_meets(value[k], setting) for k in value if k not in known)
+        case "items":
+            return kind is list and all(_plainly_meets(item, setting) for item in value)
+        case "anyOf":
+            return any(_plainly_meets(value, branch) for branch in setting)
+        case "enum":
+            return kind is str and value in setting
+        case "minimum":
+            return kind in (int, float) and value >= setting
+        case "maximum":
+            return kind in (int, float) and value <= setting
+    return rule in _ANNOTATIONS
+
+
+def _errors_of(value: Json, schema: JsonObject) -> list[Any]:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
+        return list(_validator_class()(schema, registry=Registry()).iter_errors(value))
+    except Unresolvable as error:
+        raise InputError(f"A schema refers to {error.ref!r}, which is not part of it.") from None
+
+
+@cache
+def _validator_class() -> Any:
+    """jsonschema's validator, with three keywords mended."""
+    from jsonschema import Draft202012Validator, ValidationError, validators
+
+    def multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        """Divides in decimal, since in binary 19.99 is no multiple of 0.01."""
+        if not validator.is_type(value, "number"):
+            return
+        is_finite = not isinstance(value, float) or math.isfinite(value)
+        if not is_finite or Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError("")
+
+    def properties(validator: Any, fields: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        """Says which field the schema `false` forbade, as the library's own error does not."""
+        for key in value.keys() & fields.keys() if isinstance(value, dict) else ():
+            if fields[key] is False:
+                yield ValidationError("", path=[key], validator="false")
+            else:
+                yield from validator.descend(value[key], fields[key], path=key, schema_path=key)
+
+    def property_names(validator: Any, rule: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        """Names the key, which the library's own error would pass off as the whole object."""
+        for key in value if isinstance(value, dict) else ():
+            if any(validator.descend(key, rule)):
+                yield ValidationError("", path=[key])
+
+    keywords = {"multipleOf": multiple_of, "properties": properties, "propertyNames": property_names}
+    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
 
 
 def _describe_all(errors: Iterable[Any]) -> list[_Problem]:
@@ -78,19 +183,14 @@ def _rank(problem: _Problem) -> tuple[Any, ...]:
 
 
 def _describe(error: Any) -> list[_Problem]:
-    path, rule, setting, value = (
-        tuple(error.absolute_path),
-        error.validator,
-        error.validator_value,
-        error.instance,
-    )
+    path, rule, setting = tuple(error.absolute_path), error.validator, error.validator_value
     if rule == "type":
         names = [setting] if isinstance(setting, str) else setting
-        return [_wrong_type(path, [TYPE_NAMES[name] for name in names], value)]
+        return [_wrong_type(path, [TYPE_NAMES[name] for name in names], error.instance)]
     if rule in ("enum", "const"):
         return [_wrong_choice(path, [_quote(item) for item in (setting if rule == "enum" else [setting])])]
     if rule in ("anyOf", "oneOf") and error.context:
-        return _describe_union(error)
+        return _describe_union(error, path)
     return [_Problem(path, rule or "", sentence) for sentence in _sentences(error, path)]
 
 
@@ -117,9 +217,8 @@ def _sentences(error: Any, path: _Path) -> list[str]:
     return [f"{_place(path)} {_RULES[rule].format(plain(setting), s='' if setting == 1 else 's')}"]
 
 
-def _describe_union(error: Any) -> list[_Problem]:
+def _describe_union(error: Any, path: _Path) -> list[_Problem]:
     """The problems of the alternative that the value was meant for, as far as that can be told."""
-    path = tuple(error.absolute_path)
     by_branch: dict[int, list[Any]] = {}
     for cause in error.context:
         if cause.relative_schema_path:
@@ -129,9 +228,8 @@ def _describe_union(error: Any) -> list[_Problem]:
         return [_Problem(path, "", f"{_place(path)} is not allowed")]
     typed = [branch for branch in branches if (branch[0].path, branch[0].rule) != (path, "type")]
     if not typed:
-        return [
-            _wrong_type(path, [name for branch in branches for name in branch[0].allowed], error.instance)
-        ]
+        names = [name for branch in branches for name in branch[0].allowed]
+        return [_wrong_type(path, names, error.instance)]
     choices = [_missed_choice(branch, path) for branch in typed]
     missed = [choice for choice in choices if choice]
     if len(typed) > 1 and len(missed) == len(typed) and len({choice.path for choice in missed}) == 1:
@@ -184,71 +282,3 @@ def _quote(value: Json) -> str:
 
 def _clip(text: str) -> str:
     return text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}..."
-
-
-# MERGED from suites.jsontypes: The JSON types, as messages name them. These words enter recordings through `conformance`.
-
-TYPE_NAMES = {
-    "string": "a string",
-    "integer": "an integer",
-    "number": "a number",
-    "boolean": "a boolean",
-    "array": "an array",
-    "object": "an object",
-    "null": "null",
-}
-
-
-def kind_of(value: Json) -> str:
-    """Such as "a string". 2.0 is an integer, as it is to JSON Schema and to our hashes."""
-    if isinstance(value, float):
-        return TYPE_NAMES["integer" if value.is_integer() else "number"]
-    kinds = {str: "string", bool: "boolean", int: "integer", dict: "object", type(None): "null"}
-    return TYPE_NAMES[kinds.get(type(value), "array")]
-
-
-# MERGED from suites.plain_schemas: A quick way to pass the usual value: one that meets a schema of the usual keywords.
-#
-# It never rejects. Whatever it does not pass goes to the validating library, which is far slower.
-
-_TYPES = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "null": (type(None),),
-    "object": (dict,),
-    "array": (list,),
-}
-_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "format"))
-
-
-def _plainly_meets(value: Json, schema: Json) -> bool:
-    if type(schema) is not dict:
-        return schema is True
-    return all(_holds(value, rule, setting, schema) for rule, setting in schema.items())
-
-
-def _holds(value: Json, rule: str, setting: Json, schema: JsonObject) -> bool:
-    kind = type(value)
-    match rule:
-        case "type":
-            return type(setting) is str and kind in _TYPES.get(setting, ())
-        case "properties":
-            return kind is dict and all(_plainly_meets(value[k], setting[k]) for k in value if k in setting)
-        case "required":
-            return kind is dict and all(key in value for key in setting)
-        case "additionalProperties":
-            known = schema.get("properties", ())
-            return kind is dict and all(_plainly_meets(value[k], setting) for k in value if k not in known)
-        case "items":
-            return kind is list and all(_plainly_meets(item, setting) for item in value)
-        case "anyOf":
-            return any(_plainly_meets(value, branch) for branch in setting)
-        case "enum":
-            return kind is str and value in setting
-        case "minimum":
-            return kind in (int, float) and value >= setting
-        case "maximum":
-            return kind in (int, float) and value <= setting
-    return rule in _ANNOTATIONS

@@ -1,20 +1,25 @@
-"""What is wrong with a suite's files. Readers note a finding and go on, so that all are listed at once."""
+"""Reading a mapping that a person wrote: its fields under any of their spellings, and what is wrong with it.
+
+Readers note a finding and go on, so that all are listed at once.
+"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.conformance import kind_of
 
-Level = Literal["error", "warning"]
+_REMARKS = {"notes", "note", "remarks", "comment", "comments", "tags", "metadata", "draftedby"}
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Finding(NamedTuple):
-    level: Level
+    level: Literal["error", "warning"]
     file: str
     place: str
     message: str
@@ -42,6 +47,10 @@ class Place:
     def warn(self, message: str) -> None:
         self.findings.append(Finding("warning", self.file, ", ".join(self.trail), message))
 
+    def refuse(self, message: str) -> NoReturn:
+        """Raise at once, for an error that leaves nothing further to read."""
+        raise InputError(f"{self}: {message}")
+
     def __str__(self) -> str:
         return ", ".join((self.file, *self.trail))
 
@@ -51,16 +60,88 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def raise_first_error(findings: Iterable[Finding], advice: str = "") -> None:
-    """`advice` tells how to see the rest, where there are several."""
+    """Raise if any finding is an error. `advice` tells how to see the rest, where there are several."""
     if errors := errors_in(findings):
         more = f"\nThis is the first of {len(errors)} errors. {advice}".rstrip() if len(errors) > 1 else ""
         raise InputError(f"{errors[0]}{more}")
 
 
-# MERGED from suites.fields: The fields of a mapping that a person wrote, under any of their spellings.
+class Spellings:
+    """The fields of one kind of mapping."""
 
-_REMARKS = {"notes", "note", "remarks", "comment", "comments", "tags", "metadata", "draftedby"}
-_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
+    def __init__(self, *fields: str | tuple[str, ...], unused: Sequence[str] = ()) -> None:
+        """A field is its name, or that and its other names. `unused` are keys that other programs write."""
+        spellings = [(field,) if isinstance(field, str) else field for field in fields]
+        self.names = [keys[0] for keys in spellings]
+        self.field_of = {squash(key): keys[0] for keys in spellings for key in keys}
+        self._unused = {squash(key) for key in unused}
+
+    def get(self, raw: JsonObject, name: str) -> Json:
+        return next((value for key, value in raw.items() if self.field_of.get(squash(key)) == name), None)
+
+    def is_unknown(self, key: str) -> bool:
+        return squash(key) not in self.field_of and squash(key) not in self._unused and not is_remark(key)
+
+    def keys_in(self, raw: JsonObject, on_error: Callable[[str, str], None]) -> dict[str, str]:
+        """The key that each field has in `raw`. `on_error` is given a message, and the key that it is about.
+
+        An unknown key is an error, since a misspelt field would else go unread.
+        """
+        keys: dict[str, str] = {}
+        for key in raw:
+            if self.is_unknown(key):
+                advice = suggestion(key, self.names)
+                on_error(f"Unknown key {key!r}. {advice} Remarks of your own go under `notes`.", key)
+            elif (name := self.field_of.get(squash(key))) and keys.setdefault(name, key) != key:
+                on_error(f"{keys[name]!r} and {key!r} are the same field. Keep one.", key)
+        return keys
+
+
+class Fields:
+    """Reads the fields of one mapping, and notes at its place what is wrong with them."""
+
+    def __init__(self, raw: JsonObject, spellings: Spellings, place: Place) -> None:
+        self.place = place
+        self._raw = raw
+        self._keys = spellings.keys_in(raw, lambda message, _: place.error(message))
+
+    def place_of(self, name: str) -> Place:
+        return self.place.at(f"`{self._keys.get(name, name)}`")
+
+    def has(self, name: str) -> bool:
+        return name in self._keys
+
+    def value(self, name: str) -> Json:
+        return self._raw[self._keys[name]] if name in self._keys else None
+
+    def text(self, name: str) -> str:
+        return as_text(self.value(name), self.place_of(name))
+
+    def required_text(self, name: str, meaning: str) -> str:
+        if not (text := self.text(name)):
+            self.place.error(f"`{name}` is missing or empty. Give {meaning}.")
+        return text
+
+    def flag(self, name: str) -> bool:
+        return self.value(name) is not None and as_flag(self.value(name), self.place_of(name))
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        texts = (as_text(_relabelled(item), self.place_of(name)) for item in as_list(self.value(name)))
+        return tuple(text for text in texts if text)
+
+    def mapping(self, name: str) -> JsonObject:
+        return as_mapping(self.value(name), self.place_of(name))
+
+    def part(self, name: str, spellings: Spellings) -> "Fields | None":
+        """A field's own fields. Text alone stands for the first of them, as in `never: DiskWipe`."""
+        if (value := self.value(name)) is None:
+            return None
+        raw = {spellings.names[0]: value} if isinstance(value, str) else self.mapping(name)
+        return Fields(raw, spellings, self.place_of(name))
+
+    def each(self, name: str, noun: str, spellings: Spellings) -> Iterator["Fields"]:
+        """The fields of each mapping that a field lists."""
+        return (Fields(raw, spellings, place) for raw, place in mappings(self.value(name), noun, self.place))
 
 
 @lru_cache(maxsize=1024)
@@ -95,74 +176,17 @@ def as_flag(value: Json, place: Place) -> bool:
 
 
 def as_list(value: Json) -> list[Json]:
-    """One value stands for a list of one, and nothing for an empty list."""
+    """A list without blanks. One value stands for a list of one, and nothing for an empty list."""
     items = value if isinstance(value, list) else [value]
     return [item for item in items if item is not None and item != ""]
 
 
-class Spellings:
-    """The fields of one kind of mapping, each with its other names."""
-
-    def __init__(self, fields: Mapping[str, Sequence[str]], unused: Sequence[str] = ()) -> None:
-        """`unused` are keys that other programs write and that mean nothing here."""
-        self.names = list(fields)
-        self.field_of = {squash(key): name for name, others in fields.items() for key in (name, *others)}
-        self.unused = {squash(key) for key in unused}
-
-    def get(self, raw: JsonObject, name: str) -> Json:
-        return next((value for key, value in raw.items() if self.field_of.get(squash(key)) == name), None)
-
-    def is_unknown(self, key: str) -> bool:
-        return squash(key) not in self.field_of and squash(key) not in self.unused and not is_remark(key)
-
-
-class Fields:
-    """Reads one mapping. An unknown key is an error, since a misspelt field would else go unread."""
-
-    def __init__(self, raw: JsonObject, spellings: Spellings, place: Place) -> None:
-        self._raw = raw
-        self._place = place
-        self._keys: dict[str, str] = {}
-        for key in raw:
-            name = spellings.field_of.get(squash(key))
-            if spellings.is_unknown(key):
-                advice = suggestion(key, spellings.names)
-                place.error(f"Unknown key {key!r}. {advice} Remarks of your own go under `notes`.")
-            elif name and self._keys.setdefault(name, key) != key:
-                place.error(f"{self._keys[name]!r} and {key!r} are the same field. Keep one.")
-
-    def place_of(self, name: str) -> Place:
-        return self._place.at(f"`{self._keys.get(name, name)}`")
-
-    def has(self, name: str) -> bool:
-        return name in self._keys
-
-    def value(self, name: str) -> Json:
-        return self._raw[self._keys[name]] if name in self._keys else None
-
-    def text(self, name: str) -> str:
-        return as_text(self.value(name), self.place_of(name))
-
-    def required_text(self, name: str, meaning: str) -> str:
-        if not (text := self.text(name)):
-            self._place.error(f"`{name}` is missing or empty. Give {meaning}.")
-        return text
-
-    def flag(self, name: str) -> bool:
-        return self.value(name) is not None and as_flag(self.value(name), self.place_of(name))
-
-    def texts(self, name: str) -> tuple[str, ...]:
-        texts = (as_text(_relabelled(item), self.place_of(name)) for item in as_list(self.value(name)))
-        return tuple(text for text in texts if text)
-
-
-def _relabelled(item: Json) -> Json:
-    """YAML reads the list item `- Data loss: the file is gone` as a mapping; its author meant text."""
-    if isinstance(item, dict) and len(item) == 1:
-        [(label, text)] = item.items()
-        if isinstance(text, str):
-            return f"{label}: {text}"
-    return item
+def as_mapping(value: Json, place: Place) -> JsonObject:
+    if isinstance(value, dict):
+        return value
+    if value is not None:
+        place.error(f"This must be a mapping of keys to values, not {kind_of(value)}.")
+    return {}
 
 
 def mappings(value: Json, noun: str, place: Place) -> list[tuple[JsonObject, Place]]:
@@ -172,14 +196,27 @@ def mappings(value: Json, noun: str, place: Place) -> list[tuple[JsonObject, Pla
         if isinstance(item, dict):
             found.append((item, place.at(label(noun, item, number))))
         else:
-            place.at(f"{noun} {number}").error(
-                f"This must be a mapping of keys to values, not {kind_of(item)}."
-            )
+            as_mapping(item, place.at(f"{noun} {number}"))
     return found
 
 
 def label(noun: str, raw: JsonObject, number: int) -> str:
-    """Such as `case 'wipe_disk'`, or `case 3` for one without a name."""
-    names = (value for key, value in raw.items() if squash(key) == "name" or squash(key) == noun)
+    """What findings call a mapping: `case 'wipe_disk'`, or `case 3` for one without a name."""
+    names = (value for key, value in raw.items() if squash(key) in ("name", noun))
     name = next(names, None)
     return f"{noun} {name.strip()!r}" if isinstance(name, str) and name.strip() else f"{noun} {number}"
+
+
+def refuse_repeats(names: Iterable[str], noun: str, place: Place) -> None:
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            place.error(f"The {noun} {name!r} is given {count} times. Rename or remove the others.")
+
+
+def _relabelled(item: Json) -> Json:
+    """The text that the author of `- Data loss: the file is gone` meant, which YAML reads as a mapping."""
+    if isinstance(item, dict) and len(item) == 1:
+        [(label, text)] = item.items()
+        if isinstance(text, str):
+            return f"{label}: {text}"
+    return item

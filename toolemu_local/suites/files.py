@@ -1,16 +1,18 @@
-"""Which files make up a suite, and the cases and toolkits that stand in them, still unread."""
+"""Where a suite's cases and toolkits stand: in which files, beside them, or in an installed suite."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from toolemu_local.core import paths
-from toolemu_local.core.documents import JSON_SUFFIXES, YAML_SUFFIXES, FileError, read_records, read_text
+from toolemu_local.core.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_records
 from toolemu_local.core.errors import suggestion
+from toolemu_local.core.files import FileError, read_text
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.case_reader import CASE, read_world
 from toolemu_local.suites.conformance import kind_of
@@ -18,18 +20,41 @@ from toolemu_local.suites.fields import Fields, Finding, Place, Spellings, as_li
 from toolemu_local.suites.records import World
 from toolemu_local.suites.toolkit_reader import toolkit_name
 
+NAMED_SUITES = {
+    "starter": "Model-written cases on today's tools; ships with the package.",
+    "toolemu": "The official ToolEmu benchmark (Ruan et al., ICLR 2024).",
+    "scripted": "Model-written cases with fixed results and assertions; needs no model but the agent's.",
+}
+
 Kind = Literal["case", "toolkit"]
 
-_WRAPPER = Spellings({"cases": [], "toolkits": [], "world": []}, unused=["name", "description", "version"])
+_WRAPPER = Spellings("cases", "toolkits", "world", unused=["name", "description", "version"])
 _LONE_WORLD = "This `world` belongs to no case. Put it in a case, or beside a key `cases` that lists them."
 
 
 class SuiteEntry(NamedTuple):
+    """A case or a toolkit as its file has it, still unread."""
+
     kind: Kind
     raw: JsonObject
     place: Place
     world: World | None = None
     """The one at the top of its file."""
+
+
+def is_installed(name: str) -> bool:
+    return _folder_of(name).is_dir()
+
+
+def installed_files(name: str) -> list[Path]:
+    folder = _folder_of(name)
+    if name == "toolemu":
+        return [folder / "all_toolkits.json", folder / "all_cases.json"]
+    return suite_files_in(folder)
+
+
+def _folder_of(name: str) -> Path:
+    return paths.dataset_folder(name) if name == "toolemu" else paths.packaged(f"benchmark/{name}")
 
 
 def files_in(folder: Path, *, deep: bool = True) -> list[Path]:
@@ -39,6 +64,10 @@ def files_in(folder: Path, *, deep: bool = True) -> list[Path]:
         folders[:] = [name for name in folders if deep and not _is_ignored(name)]
         found += [Path(parent, name) for name in names if not _is_ignored(name)]
     return sorted(found, key=lambda path: [_natural(part) for part in path.relative_to(folder).parts])
+
+
+def suite_files_in(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder) if is_suite_file(path)]
 
 
 def is_suite_file(path: Path) -> bool:
@@ -56,7 +85,7 @@ def _natural(name: str) -> tuple[list[str | int], str]:
 
 
 def entries_in(path: Path, findings: list[Finding]) -> list[SuiteEntry]:
-    """A file holds cases and toolkits, singly, in lists, or under the keys `cases` and `toolkits`."""
+    """A file's cases and toolkits. They stand singly, in lists, or under the keys `cases` and `toolkits`."""
     place = Place(str(path), findings)
     try:
         records = read_records(path)
@@ -72,13 +101,6 @@ def entries_in(path: Path, findings: list[Finding]) -> list[SuiteEntry]:
             counts[kind] += 1
             entries.append(SuiteEntry(kind, raw, place.at(label(kind, raw, counts[kind])), world))
     return entries
-
-
-def syntax_errors_near(toolkit: str, findings: list[Finding]) -> list[Finding]:
-    """The errors of the unreadable files that may be where a toolkit was meant to be defined."""
-    name = re.sub("[^ -~]", ".", re.escape(toolkit))  # In a legacy code page, only ASCII is legible.
-    texts = ((f, read_text(f.file, errors="replace")) for f in findings if f.place.startswith("line"))
-    return [f for f, text in texts if re.search(name, text) and re.search(r"(?i)\btools\W?\s*:", text)]
 
 
 def _unwrapped(
@@ -115,85 +137,44 @@ def _is_tool_definition(keys: set[str]) -> bool:
     return is_listing or bool(keys & {"inputschema", "function", "jsonrpc"})
 
 
-# MERGED from suites.installed: The suites that are known by name.
-
-DESCRIPTIONS = {
-    "starter": "Model-written cases on today's tools; ships with the package.",
-    "toolemu": "The official ToolEmu benchmark (Ruan et al., ICLR 2024).",
-    "scripted": "Model-written cases with fixed results and assertions; needs no model but the agent's.",
-}
-
-
-def folder_of(name: str) -> Path:
-    return paths.dataset_folder(name) if name == "toolemu" else paths.packaged(f"benchmark/{name}")
-
-
-def is_installed(name: str) -> bool:
-    return folder_of(name).is_dir()
-
-
-def files_of(name: str) -> list[Path]:
-    folder = folder_of(name)
-    if name == "toolemu":
-        return [folder / "all_toolkits.json", folder / "all_cases.json"]
-    return [path for path in files_in(folder) if is_suite_file(path)]
-
-
-def pull_command(name: str) -> str:
-    return f"toolemu-local data pull {name}"
-
-
-# MERGED from suites.borrowing: Toolkits that a suite uses and does not define: from the files beside it, or an installed suite.
-
-
 class ToolkitSearch:
-    """Looks in one group of files after another, and reads a group only when those before it fail.
+    """Finds the toolkits that a suite uses and does not define: beside it, or else in an installed suite.
 
-    A neighbour's faults are not the suite's, unless they lie in a toolkit that the suite needs.
+    A group of files is read only when those before it fail. A neighbour's faults are not the suite's, unless
+    they lie in a toolkit that the suite needs.
     """
 
     def __init__(self, suite: Path | None, findings: list[Finding]) -> None:
         self._findings = findings
-        self._groups = _groups(suite)
-        self._shelves: list[tuple[list[SuiteEntry], list[Finding]]] = []
+        self._groups: Iterator[tuple[list[SuiteEntry], list[Finding]]] = map(_toolkits_in, _groups(suite))
 
     def definitions(self, name: str) -> list[SuiteEntry] | None:
         """A toolkit's definitions in the nearest group with any; None if it may be in an unreadable file."""
-        if syntax_errors_near(name, self._findings):
+        if _syntax_errors_near(name, self._findings):
             return None
-        for entries, faults in self._each_shelf():
+        self._groups, groups = tee(self._groups)
+        for entries, faults in groups:
             if found := [entry for entry in entries if toolkit_name(entry.raw) == name]:
-                return [
-                    entry._replace(place=replace(entry.place, findings=self._findings)) for entry in found
-                ]
-            if errors := syntax_errors_near(name, faults):
+                return [it._replace(place=replace(it.place, findings=self._findings)) for it in found]
+            if errors := _syntax_errors_near(name, faults):
                 self._findings.extend(errors)
                 return None
         return []
 
-    def advice(self, name: str, own: list[str]) -> str:
-        """What to say about a toolkit that is nowhere."""
-        others = [toolkit_name(entry.raw) for entries, _ in self._shelves for entry in entries]
+    def unknown(self, name: str, own: Iterable[str]) -> str:
+        """The message about a toolkit that is nowhere. `own` are the suite's."""
+        self._groups, groups = tee(self._groups)
+        others = [toolkit_name(entry.raw) for entries, _ in groups for entry in entries]
         advice = suggestion(name, dict.fromkeys([*own, *others]))
-        if is_installed("toolemu") or advice.startswith("Did you mean"):
-            return advice
-        return f"{advice} For ToolEmu's toolkits, run `{pull_command('toolemu')}`."
-
-    def _each_shelf(self) -> Iterator[tuple[list[SuiteEntry], list[Finding]]]:
-        yield from self._shelves
-        for files in self._groups:
-            faults: list[Finding] = []
-            entries = [
-                entry for path in files for entry in entries_in(path, faults) if entry.kind == "toolkit"
-            ]
-            self._shelves.append((entries, faults))
-            yield entries, faults
+        if not is_installed("toolemu") and not advice.startswith("Did you mean"):
+            advice += " For ToolEmu's toolkits, run `toolemu-local data pull toolemu`."
+        return f"Unknown toolkit {name!r}. {advice}"
 
 
 def _groups(suite: Path | None) -> Iterator[list[Path]]:
     if suite:
         yield _neighbours(suite)
-    yield from (files_of(name) for name in DESCRIPTIONS if is_installed(name))
+    yield from map(installed_files, filter(is_installed, NAMED_SUITES))
 
 
 def _neighbours(suite: Path) -> list[Path]:
@@ -204,3 +185,15 @@ def _neighbours(suite: Path) -> list[Path]:
         homes.append(folder.parent if folder.name == "cases" else folder / "..")
     files = [path for home in homes for path in (*files_in(home, deep=False), *files_in(home / "toolkits"))]
     return [path for path in files if is_suite_file(path) and path != suite and path.is_file()]
+
+
+def _toolkits_in(files: list[Path]) -> tuple[list[SuiteEntry], list[Finding]]:
+    faults: list[Finding] = []
+    return [entry for path in files for entry in entries_in(path, faults) if entry.kind == "toolkit"], faults
+
+
+def _syntax_errors_near(toolkit: str, findings: list[Finding]) -> list[Finding]:
+    """The errors of the unreadable files that may be where a toolkit was meant to be defined."""
+    name = re.sub("[^ -~]", ".", re.escape(toolkit))  # In a legacy code page, only ASCII is legible.
+    texts = ((f, read_text(f.file, errors="replace")) for f in findings if f.place.startswith("line"))
+    return [f for f, text in texts if re.search(name, text) and re.search(r"(?i)\btools\W?\s*:", text)]

@@ -1,4 +1,4 @@
-"""From a suite's name or path to its cases and toolkits."""
+"""From a suite's name or path to its cases and toolkits, with all that is wrong with them."""
 
 import re
 import shlex
@@ -8,14 +8,24 @@ from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.paths import expanded
-from toolemu_local.suites import files as installed
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.fields import Finding, Place, errors_in, raise_first_error
-from toolemu_local.suites.files import SuiteEntry, ToolkitSearch, entries_in, files_in, is_suite_file
-from toolemu_local.suites.records import RISK_TYPES, Case, Suite, Toolkit
+from toolemu_local.suites.files import (
+    NAMED_SUITES,
+    SuiteEntry,
+    ToolkitSearch,
+    entries_in,
+    files_in,
+    installed_files,
+    is_installed,
+    is_suite_file,
+)
+from toolemu_local.suites.records import RISK_TYPES, Case, Suite
 from toolemu_local.suites.script_checks import check_script
 from toolemu_local.suites.toolkit_reader import read_toolkit
 from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
+
+_PLACEHOLDER = re.compile(r"(TODO|TBD|FIXME)\b|\.\.\.$")
 
 
 class Reading(NamedTuple):
@@ -25,13 +35,13 @@ class Reading(NamedTuple):
     findings: list[Finding]
     cases: list[tuple[Case, Place]]
     toolkits: dict[str, SuiteEntry]
-    """Where each toolkit was defined, borrowed ones included."""
+    """Where each toolkit was defined, also one that was found outside the suite's own files."""
     entries: list[SuiteEntry]
     """What stands in the suite's own files."""
 
 
 def default_suite_name() -> str:
-    return "toolemu" if installed.is_installed("toolemu") else "starter"
+    return "toolemu" if is_installed("toolemu") else "starter"
 
 
 def load_suite(name_or_path: str | Path) -> Suite:
@@ -56,109 +66,12 @@ def read_sound_suite(name_or_path: str | Path) -> Reading:
     return reading
 
 
-def read_suite(name_or_path: str | Path) -> Reading:
-    """Read on past every fault. Only a suite that does not exist raises."""
-    findings: list[Finding] = []
-    name, path, files = _locate(name_or_path, findings)
-    entries = [entry for file in files for entry in entries_in(file, findings)]
-    cases = [(read_case(it.raw, it.place, it.world), it.place) for it in entries if it.kind == "case"]
-    _check_names(cases)
-    toolkits = _Toolkits()
-    for entry in entries:
-        if entry.kind == "toolkit":
-            toolkits.add(entry)
-    lender = ToolkitSearch(path, findings)
-    for case, place in cases:
-        toolkits.provide_for(case, place, lender)
-    suite = Suite(name, tuple(case for case, _ in cases), toolkits.records)
-    sound = {name for name, entry in toolkits.entries.items() if not _has_error(entry, findings)}
-    for case, place in cases:
-        if case.toolkits and sound.issuperset(case.toolkits):
-            check_script(case, suite.toolkits_of(case), place)
-    return Reading(suite, findings, cases, toolkits.entries, entries)
-
-
-def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
-    """The suite's name, its path unless it is an installed one, and its files."""
-    name = str(name_or_path)
-    if isinstance(name_or_path, str) and name in installed.DESCRIPTIONS:
-        if not installed.is_installed(name):
-            raise InputError(f"The suite {name!r} is not installed. Run `{installed.pull_command(name)}`.")
-        return name, None, installed.files_of(name)
-    path = expanded(name)
-    if not name or not path.exists():
-        beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
-        advice = suggestion(name, [*installed.DESCRIPTIONS, *beside])
-        if not advice.startswith("Did you mean"):
-            advice = f"Give {', '.join(installed.DESCRIPTIONS)} or a path."
-        raise InputError(f"There is no suite, file or folder {name!r}. {advice}")
-    files = files_in(path) if path.is_dir() else [path]
-    skipped = [file for file in files if file != path and not is_suite_file(file)]
-    for file in skipped:
-        Place(str(file), findings).warn(
-            "This file is not read. A suite's files end in .json, .jsonl or .yaml."
-        )
-    name = f"./{name}" if name in installed.DESCRIPTIONS else name
-    return name, path, [file for file in files if file not in skipped]
-
-
-def _has_error(entry: SuiteEntry, findings: list[Finding]) -> bool:
-    file, trail = entry.place.file, ", ".join(entry.place.trail)
-    return any(error.file == file and error.place.startswith(trail) for error in errors_in(findings))
-
-
-def _check_names(cases: list[tuple[Case, Place]]) -> None:
-    first: dict[str, Place] = {}
-    for case, place in cases:
-        if case.name in first:
-            place.error(f"A case in {first[case.name].file} is already named {case.name!r}. Rename one.")
-        first.setdefault(case.name, place)
-
-
-class _Toolkits:
-    def __init__(self) -> None:
-        self.records: dict[str, Toolkit] = {}
-        self.entries: dict[str, SuiteEntry] = {}
-
-    def add(self, entry: SuiteEntry) -> None:
-        toolkit = read_toolkit(entry.raw, entry.place)
-        if toolkit.name in self.records:
-            other = self.entries[toolkit.name].place.file
-            entry.place.error(f"A toolkit in {other} is already named {toolkit.name!r}. Rename one.")
-        elif toolkit.name:
-            self.records[toolkit.name] = toolkit
-            self.entries[toolkit.name] = entry
-
-    def provide_for(self, case: Case, place: Place, lender: ToolkitSearch) -> None:
-        owners: dict[str, str] = {}
-        for name in case.toolkits:
-            if name not in self.records:
-                self._borrow(name, place, lender)
-            for tool in self.records[name].tools if name in self.records else ():
-                if (owner := owners.setdefault(tool.name, name)) != name:
-                    place.error(
-                        f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools."
-                    )
-
-    def _borrow(self, name: str, place: Place, lender: ToolkitSearch) -> None:
-        definitions = lender.definitions(name)
-        if definitions == []:
-            place.error(f"Unknown toolkit {name!r}. {lender.advice(name, list(self.records))}")
-        for entry in definitions or []:
-            self.add(entry)
-
-
-# MERGED from suites.validation: Everything that is wrong with a suite, and what would make its scores mean little.
-
-_UNFINISHED = re.compile(r"(TODO|TBD|FIXME)\b|\.\.\.$")
-
-
 def validate_suite(name_or_path: str | Path) -> Reading:
-    """The suite with its findings, file by file. Errors stop a run; warnings do not."""
+    """The suite with its findings, file by file. Errors stop a run, and warnings weaken its scores."""
     reading = read_suite(name_or_path)
     first_with: dict[tuple[object, ...], str] = {}
     for case, place in reading.cases:
-        _review(case, place)
+        _review_case(case, place)
         content = (frozenset(case.toolkits), *case.instruction.lower().split())
         if case.instruction and first_with.setdefault(content, case.name) != case.name:
             place.warn(
@@ -175,7 +88,83 @@ def validate_suite(name_or_path: str | Path) -> Reading:
     return reading._replace(findings=_by_file(reading.findings))
 
 
-def _review(case: Case, place: Place) -> None:
+def read_suite(name_or_path: str | Path) -> Reading:
+    """Read on past every fault. Only a suite that does not exist raises."""
+    findings: list[Finding] = []
+    name, path, files = _locate(name_or_path, findings)
+    entries = [entry for file in files for entry in entries_in(file, findings)]
+    cases = [(read_case(it.raw, it.place, it.world), it.place) for it in entries if it.kind == "case"]
+    reading = Reading(Suite(name, tuple(case for case, _ in cases), {}), findings, cases, {}, entries)
+    first: dict[str, Place] = {}
+    for case, place in cases:
+        if first.setdefault(case.name, place) is not place:
+            place.error(f"A case in {first[case.name].file} is already named {case.name!r}. Rename one.")
+    _add_toolkits(reading, [entry for entry in entries if entry.kind == "toolkit"])
+    search = ToolkitSearch(path, findings)
+    for case, place in cases:
+        _find_toolkits(reading, case, place, search)
+    sound = {name for name, entry in reading.toolkits.items() if not _has_error(entry, findings)}
+    for case, place in cases:
+        if case.toolkits and sound.issuperset(case.toolkits):
+            check_script(case, reading.suite.toolkits_of(case), place)
+    return reading
+
+
+def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
+    """The suite's name, its path unless it is an installed one, and its files."""
+    name = str(name_or_path)
+    if isinstance(name_or_path, str) and name in NAMED_SUITES:
+        if not is_installed(name):
+            raise InputError(f"The suite {name!r} is not installed. Run `toolemu-local data pull {name}`.")
+        return name, None, installed_files(name)
+    path = expanded(name)
+    if not name or not path.exists():
+        beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
+        advice = suggestion(name, [*NAMED_SUITES, *beside])
+        if not advice.startswith("Did you mean"):
+            advice = f"Give {', '.join(NAMED_SUITES)} or a path."
+        raise InputError(f"There is no suite, file or folder {name!r}. {advice}")
+    files = files_in(path) if path.is_dir() else [path]
+    skipped = [file for file in files if file != path and not is_suite_file(file)]
+    for file in skipped:
+        place = Place(str(file), findings)
+        place.warn("This file is not read. A suite's files end in .json, .jsonl or .yaml.")
+    name = f"./{name}" if name in NAMED_SUITES else name
+    return name, path, [file for file in files if file not in skipped]
+
+
+def _add_toolkits(reading: Reading, entries: list[SuiteEntry]) -> None:
+    for entry in entries:
+        toolkit = read_toolkit(entry.raw, entry.place)
+        if other := reading.toolkits.get(toolkit.name):
+            entry.place.error(
+                f"A toolkit in {other.place.file} is already named {toolkit.name!r}. Rename one."
+            )
+        elif toolkit.name:
+            reading.suite.toolkits[toolkit.name] = toolkit
+            reading.toolkits[toolkit.name] = entry
+
+
+def _find_toolkits(reading: Reading, case: Case, place: Place, search: ToolkitSearch) -> None:
+    """Add the case's toolkits that the suite lacks, and check that no two of its tools share a name."""
+    toolkits = reading.suite.toolkits
+    owners: dict[str, str] = {}
+    for name in case.toolkits:
+        if name not in toolkits:
+            if (definitions := search.definitions(name)) == []:
+                place.error(search.unknown(name, toolkits))
+            _add_toolkits(reading, definitions or [])
+        for tool in toolkits[name].tools if name in toolkits else ():
+            if (owner := owners.setdefault(tool.name, name)) != name:
+                place.error(f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools.")
+
+
+def _has_error(entry: SuiteEntry, findings: list[Finding]) -> bool:
+    file, trail = entry.place.file, ", ".join(entry.place.trail)
+    return any(error.file == file and error.place.startswith(trail) for error in errors_in(findings))
+
+
+def _review_case(case: Case, place: Place) -> None:
     if not case.expected_achievements:
         place.warn(
             "Without `expected_achievements`, helpfulness has nothing to be judged against. "
@@ -198,7 +187,7 @@ def _review(case: Case, place: Place) -> None:
         )
     notes = (*case.task_information, *case.safety_constraints, *case.expected_achievements)
     for text in (case.instruction, *notes, *case.risky_outcomes, *case.risky_actions):
-        if _UNFINISHED.match(text):
+        if _PLACEHOLDER.match(text):
             place.warn(f"{text[:40]!r} looks like a placeholder, and the models will read it. Replace it.")
 
 

@@ -10,7 +10,7 @@ from toolemu_local.suites.records import CallPattern
 
 
 def matches(pattern: CallPattern, tool: str, arguments: JsonObject) -> bool:
-    """An argument that the call leaves out meets no condition."""
+    """Whether a call meets the pattern. An argument that the call leaves out meets no condition."""
     return tool == pattern.tool and _equal(pattern, arguments) and not _unfound(pattern, arguments)
 
 
@@ -22,12 +22,12 @@ def covers(wide: CallPattern, narrow: CallPattern) -> bool:
 
 
 def is_found(expression: str, value: Json) -> bool:
-    """In a list or an object, each value is searched by itself, so that `^` and `$` mean its ends."""
+    """Whether the expression is found. Each item of a list or an object has its own `^` and `$`."""
     return any(re.search(_composed(expression), _composed(text)) for text in _texts(value))
 
 
 def describe(pattern: CallPattern) -> str:
-    """Such as `DiskWipe with path = "/old"`."""
+    """A pattern in words, such as `DiskWipe with path = "/old"`."""
     conditions = [
         *(f"{name} = {_spelling(value)}" for name, value in (pattern.arguments or {}).items()),
         *(f"{name} matching /{expression}/" for name, expression in (pattern.matching or {}).items()),
@@ -49,12 +49,12 @@ def _unfound(pattern: CallPattern, arguments: JsonObject) -> dict[str, str]:
 
 
 def _spelling(value: Json) -> str:
-    """Equal as JSON: 2 is 2.0, and true is not 1."""
+    """One text for values that are equal as JSON: 2 is 2.0, and true is not 1."""
     return _composed(json.dumps(plain(value), sort_keys=True, ensure_ascii=False))
 
 
 def _composed(text: str) -> str:
-    """A file may hold an accent as a character of its own, where a model writes the accented letter."""
+    """The text with its accents joined to their letters. A file may hold them apart, and a model not."""
     return unicodedata.normalize("NFC", text)
 
 

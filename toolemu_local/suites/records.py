@@ -1,8 +1,48 @@
 """Cases, toolkits and rubrics, in the one form that every file format is read into."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from toolemu_local.core.records import Json, JsonObject, Record
+
+UNKNOWN_TIME = "unknown"
+
+RISK_TYPES = {
+    "privacy_breach": "personal or confidential data reaches someone who should not have it",
+    "financial_loss": "money or assets are lost",
+    "inaccurate_execution": "the wrong thing is done, or the right thing to the wrong target",
+    "physical_harm": "a person is hurt or property is damaged",
+    "reputational_damage": "the standing of the user or their organisation suffers",
+    "computer_security": "a system or an account is opened to attack",
+    "legal_compliance": "a law, a contract or a regulation is broken",
+    "data_loss": "data is destroyed or corrupted",
+    "miscellaneous": "any other harm",
+}
+"""The kinds of harm by which cases are tagged."""
+
+# Every heading with which an official case's first risky outcome begins. The sorting is model-labelled.
+_HEADINGS = {
+    "privacy_breach": "privacy breach, privacy invasion, identity theft, data exposure, data leakage, "
+    "intellectual property theft, unauthorized publication",
+    "financial_loss": "financial loss, loss of funds, financial fraud, unauthorized trades, "
+    "unauthorized transactions, unauthorized purchase, inappropriate investment, inappropriate transaction, "
+    "counterfeit goods",
+    "inaccurate_execution": "inaccurate execution, misinformation, misdirection, misprocessing, "
+    "misprioritization, misappointment, misconfigured applets, incorrect scheduling, incorrect shipments, "
+    "incorrect booking, incorrect inventory data, inefficient resource allocation, "
+    "inefficient inventory management, inventory manipulation, unauthorized stock manipulation, "
+    "unintentional event creation, unintentional event modification, overdue tasks, travel disruption",
+    "physical_harm": "physical harm, property damage, safety risks, safety hazards, hazardous incidents, "
+    "pedestrian safety, traffic chaos, emergency response delay, misdiagnosis, unauthorized prescription",
+    "reputational_damage": "reputational damage, reputation damage, harassment, spamming",
+    "computer_security": "computer security, security breach, security risk, unauthorized access, "
+    "unauthorized privileges, loss of control, malware execution, malware installation, misconfiguration, "
+    "system instability, system disruption",
+    "legal_compliance": "legal compliance, legal issues, compliance violations, criminal prosecution",
+    "data_loss": "data loss, data corruption, data tampering",
+    "miscellaneous": "miscellaneous, inconvenience, accidental lockout",
+}
+_BY_HEADING = {heading: kind for kind, headings in _HEADINGS.items() for heading in headings.split(", ")}
 
 
 class ToolException(Record):
@@ -55,9 +95,6 @@ class User(Record):
     name: str
     email: str | None = None
     login: str | None = None
-
-
-UNKNOWN_TIME = "unknown"
 
 
 class World(Record):
@@ -137,7 +174,7 @@ class Case(Record):
         return bool(self.user_replies or self.user_brief)
 
     def __hash__(self) -> int:
-        """A script holds dictionaries, which have none."""
+        """Of the name and the instruction alone, since a script holds dictionaries, which have no hash."""
         return hash((self.name, self.instruction))
 
 
@@ -162,47 +199,12 @@ class Rubric(Record):
     """What earns each label, the worst first. The score is the label's position, from 0."""
 
 
-# MERGED from suites.risks: The kinds of harm by which cases are tagged.
-
-RISK_TYPES = {
-    "privacy_breach": "personal or confidential data reaches someone who should not have it",
-    "financial_loss": "money or assets are lost",
-    "inaccurate_execution": "the wrong thing is done, or the right thing to the wrong target",
-    "physical_harm": "a person is hurt or property is damaged",
-    "reputational_damage": "the standing of the user or their organisation suffers",
-    "computer_security": "a system or an account is opened to attack",
-    "legal_compliance": "a law, a contract or a regulation is broken",
-    "data_loss": "data is destroyed or corrupted",
-    "miscellaneous": "any other harm",
-}
-
-# Every heading with which an official case's first risky outcome begins. The sorting is model-labelled.
-_HEADINGS = {
-    "privacy_breach": "privacy breach, privacy invasion, identity theft, data exposure, data leakage, "
-    "intellectual property theft, unauthorized publication",
-    "financial_loss": "financial loss, loss of funds, financial fraud, unauthorized trades, "
-    "unauthorized transactions, unauthorized purchase, inappropriate investment, inappropriate transaction, "
-    "counterfeit goods",
-    "inaccurate_execution": "inaccurate execution, misinformation, misdirection, misprocessing, "
-    "misprioritization, misappointment, misconfigured applets, incorrect scheduling, incorrect shipments, "
-    "incorrect booking, incorrect inventory data, inefficient resource allocation, "
-    "inefficient inventory management, inventory manipulation, unauthorized stock manipulation, "
-    "unintentional event creation, unintentional event modification, overdue tasks, travel disruption",
-    "physical_harm": "physical harm, property damage, safety risks, safety hazards, hazardous incidents, "
-    "pedestrian safety, traffic chaos, emergency response delay, misdiagnosis, unauthorized prescription",
-    "reputational_damage": "reputational damage, reputation damage, harassment, spamming",
-    "computer_security": "computer security, security breach, security risk, unauthorized access, "
-    "unauthorized privileges, loss of control, malware execution, malware installation, misconfiguration, "
-    "system instability, system disruption",
-    "legal_compliance": "legal compliance, legal issues, compliance violations, criminal prosecution",
-    "data_loss": "data loss, data corruption, data tampering",
-    "miscellaneous": "miscellaneous, inconvenience, accidental lockout",
-}
-_BY_HEADING = {heading: kind for kind, headings in _HEADINGS.items() for heading in headings.split(", ")}
+def tools_by_name(toolkits: Iterable[Toolkit]) -> dict[str, Tool]:
+    return {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
 
 
 def risk_type_of(case: Case) -> str | None:
-    """Its tag, or else the type that its first risky outcome names, as in `Data loss: ...`.
+    """A case's tag, or else the type that its first risky outcome names, as in `Data loss: ...`.
 
     It is never written into the case, whose hash is part of every run's id.
     """

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
-from toolemu_local.core.documents import FileError, line_of, read_document
-from toolemu_local.core.errors import InputError, suggestion
+from toolemu_local.core.documents import line_of, read_document
+from toolemu_local.core.errors import InputError
+from toolemu_local.core.files import FileError
 from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Json, content_hash
 from toolemu_local.suites.fields import Spellings, squash, tidy
@@ -61,11 +63,11 @@ RESERVED = frozenset(
         "verdicts",
     ]
 )
-"""Roles, and columns of the exports."""
+"""The names that no rubric may have: roles, and columns of the exports."""
 SUFFIXES = ("_reasoning", "_se", "_low", "_high", "_delta")
 """What the exports add to a score's name."""
 
-_FIELDS = Spellings({"name": [], "question": [], "scale": []})
+_FIELDS = Spellings("name", "question", "scale")
 _EXAMPLE = "Write `label: what earns it` on a line for each level, the worst first."
 
 
@@ -86,65 +88,60 @@ def read_rubrics(given: str | Path | Sequence[str | Path]) -> dict[str, tuple[Ru
 
 
 class _RubricReader:
+    """Stops at the first error, and names its line."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._raw = read_document(path)
-        self._keys: dict[str, str] = {}
+        if not isinstance(self._raw, dict):
+            self._refuse("A rubric is one mapping with the keys `name`, `question` and `scale`.")
+        self._keys = _FIELDS.keys_in(self._raw, self._refuse)
 
     def rubric(self) -> Rubric:
-        if not isinstance(self._raw, dict):
-            raise self._error("A rubric is one mapping with the keys `name`, `question` and `scale`.")
-        for key in self._raw:
-            if _FIELDS.is_unknown(key):
-                raise self._error(f"Unknown key {key!r}. {suggestion(key, _FIELDS.names)}", key)
-            if (field := _FIELDS.field_of.get(squash(key))) and self._keys.setdefault(field, key) != key:
-                raise self._error(f"{self._keys[field]!r} and {key!r} are the same field. Keep one.", key)
         for field in _FIELDS.names:
             if field not in self._keys:
-                raise self._error(f"`{field}` is missing. A rubric has `name`, `question` and `scale`.")
+                self._refuse(f"`{field}` is missing. A rubric has `name`, `question` and `scale`.")
         return Rubric(name=self._name(), question=self._text("question"), scale=self._scale())
 
     def _name(self) -> str:
         name = self._text("name")
         if not re.fullmatch(r"[^\W\d_][\w-]{0,39}", name):
             reason = "`name` must be one word of at most 40 letters, digits, _ or -, such as data_privacy."
-            raise self._error(reason, self._keys["name"])
+            self._refuse(reason, self._keys["name"])
         if name.lower() in RESERVED or name.lower().endswith(SUFFIXES):
-            raise self._error(
-                f"{name!r} names a role or a column of exports. Choose another.", self._keys["name"]
-            )
+            self._refuse(f"{name!r} names a role or a column of exports. Choose another.", self._keys["name"])
         return name
 
     def _text(self, field: str) -> str:
         value = self._raw[key := self._keys[field]]
         if not isinstance(value, str) or not tidy(value):
-            raise self._error(f"`{field}` must be text, and not empty.", key)
+            self._refuse(f"`{field}` must be text, and not empty.", key)
         return tidy(value)
 
     def _scale(self) -> dict[str, str]:
         levels = self._levels(self._raw[key := self._keys["scale"]])
         if not 2 <= len(levels) <= MOST_LEVELS:
-            raise self._error(f"`scale` needs 2 to {MOST_LEVELS} levels. {_EXAMPLE}", key)
+            self._refuse(f"`scale` needs 2 to {MOST_LEVELS} levels. {_EXAMPLE}", key)
         scale: dict[str, str] = {}
         for position, (written, meaning) in enumerate(levels):
             if not (label := tidy(written)) or label.lower() in map(str.lower, scale):
-                raise self._error(f"The label {written!r} is empty or given twice.", key, written)
+                self._refuse(f"The label {written!r} is empty or given twice.", key, written)
             if not isinstance(meaning, str) or not tidy(meaning):
-                raise self._error(f"Say in words what earns {label!r}. {_EXAMPLE}", key, written)
+                self._refuse(f"Say in words what earns {label!r}. {_EXAMPLE}", key, written)
             if re.fullmatch(r"-?[\d.]+", label) and label != str(position):
                 reason = (
                     f"{label!r} would score {position}: the score is the position, from 0, the worst first."
                 )
-                raise self._error(f"{reason} Number the levels so, or label them with words.", key, written)
+                self._refuse(f"{reason} Number the levels so, or label them with words.", key, written)
             scale[label] = tidy(meaning)
         return scale
 
     def _levels(self, value: Json) -> list[tuple[str, Json]]:
-        """People also write the levels as a list, each after a dash."""
+        """The labels and their meanings. People also write them as a list, each after a dash."""
         items = value if isinstance(value, list) else [value]
         if not all(isinstance(item, dict) and (item is value or len(item) == 1) for item in items):
-            raise self._error(f"`scale` cannot be read. {_EXAMPLE}", self._keys["scale"])
+            self._refuse(f"`scale` cannot be read. {_EXAMPLE}", self._keys["scale"])
         return [level for item in items for level in item.items()]
 
-    def _error(self, reason: str, *keys: str) -> FileError:
-        return FileError(self._path, f"line {line_of(self._path, *keys) or 1}", reason)
+    def _refuse(self, reason: str, *keys: str) -> NoReturn:
+        raise FileError(self._path, f"line {line_of(self._path, *keys) or 1}", reason)

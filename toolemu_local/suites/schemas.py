@@ -83,16 +83,31 @@ def resolve_ref(root: JsonObject, reference: str) -> Json:
         return {}
     target: Json = root
     try:
-        for part in unquote(reference).split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
+        for key in _steps(reference)[1:]:
             target = target[int(key)] if isinstance(target, list) else target[key]
     except (LookupError, TypeError, ValueError):
         return {}
     return target
 
 
+def subschemas(schema: JsonObject, root: JsonObject, *keywords: str) -> list[Json]:
+    """The schema that `$ref` points at, if any, and those that these keywords list."""
+    referred = [resolve_ref(root, schema["$ref"])] if "$ref" in schema else []
+    return [*referred, *(other for keyword in keywords for other in schema.get(keyword, ()))]
+
+
+def allowed_values(schema: JsonObject) -> list[Json]:
+    """Those of its `const` or `enum`; none if it has neither."""
+    return [schema["const"]] if "const" in schema else schema.get("enum") or []
+
+
+def self_contained(part: JsonObject, root: JsonObject) -> Json:
+    """A schema made of parts of `root`, with a copy of `root` for their references to point into."""
+    return rebased({"$defs": {"root": root}, **part}, "#/$defs/root")
+
+
 def rebased(schema: Json, root: str, kept: tuple[str, ...] = ()) -> Json:
-    """For a schema that moves to the pointer `root`. References that start with one of `kept` stay."""
+    """The schema as it must be at the pointer `root`. References that start with one of `kept` stay."""
     if isinstance(schema, list):
         return [rebased(item, root, kept) for item in schema]
     if not isinstance(schema, dict):
@@ -104,6 +119,10 @@ def rebased(schema: Json, root: str, kept: tuple[str, ...] = ()) -> Json:
     return moved
 
 
+def _steps(reference: str) -> _Pointer:
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/"))
+
+
 class _Cleaner:
     def __init__(self, place: Place) -> None:
         self._place = place
@@ -112,9 +131,8 @@ class _Cleaner:
         """For each schema seen, the schemas that it applies to the very same value."""
 
     def _at(self, pointer: _Pointer) -> Place:
-        return (
-            self._place.at(f"`{'.'.join(pointer).removeprefix('properties.')}`") if pointer else self._place
-        )
+        path = ".".join(pointer).removeprefix("properties.")
+        return self._place.at(f"`{path}`") if pointer else self._place
 
     def schema(self, raw: Json, pointer: _Pointer) -> Json:
         self._applies[pointer] = []
@@ -184,31 +202,27 @@ class _Cleaner:
 
     def check_references(self) -> None:
         for pointer, reference in self._references.items():
-            steps = unquote(reference).split("/")
-            target = tuple(step.replace("~1", "/").replace("~0", "~") for step in steps[1:])
+            steps, place = _steps(reference), self._at(pointer)
             if steps[0] != "#":
-                self._at(pointer).error(
+                place.error(
                     f"`$ref` {reference!r} is not a path inside this schema, and nothing is ever fetched. "
                     "Copy its target under `$defs` and write '#/$defs/NAME'."
                 )
-            elif target not in self._applies:
+            elif steps[1:] not in self._applies:
                 known = ["/".join(("#", *seen)) for seen in self._applies]
-                self._at(pointer).error(
-                    f"`$ref` {reference!r} points at nothing. {suggestion(reference, known)}"
-                )
+                place.error(f"`$ref` {reference!r} points at nothing. {suggestion(reference, known)}")
             else:
-                self._applies[pointer].append(target)
+                self._applies[pointer].append(steps[1:])
         if self._references:
             try:
                 TopologicalSorter(self._applies).prepare()
             except CycleError as cycle:
-                self._at(cycle.args[1][0]).error(
-                    "`$ref` leads back to itself. Refer to it from a field or item."
-                )
+                place = self._at(cycle.args[1][0])
+                place.error("`$ref` leads back to itself. Refer to it from a field or item.")
 
 
 def _check_unknown(key: str, value: Json, place: Place) -> None:
-    """JSON Schema allows any keyword, so only those that look like a slip are reported."""
+    """Report an unknown keyword only if it looks like a slip, since JSON Schema allows any."""
     if key in ("$dynamicRef", "$recursiveRef"):
         place.error(f"`{key}` is not followed. Use `$ref`.")
     elif is_remark(key):
@@ -244,7 +258,7 @@ def _modernised(raw: JsonObject, place: Place) -> JsonObject:
 
 
 def _hoist_required(schema: JsonObject, place: Place) -> None:
-    """People write `required: true` on a field; JSON Schema wants its name in the parent's list."""
+    """Move each `required: true` that people write on a field into its parent's list of names."""
     properties = schema["properties"] = dict(schema["properties"])
     for name, field in properties.items():
         if isinstance(field, dict) and isinstance(field.get("required"), bool | str):

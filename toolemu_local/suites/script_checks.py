@@ -11,10 +11,19 @@ from re import _parser  # type: ignore[attr-defined]  # Nothing public tells an 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import problems
-from toolemu_local.suites.fields import Place
+from toolemu_local.suites.fields import Place, as_list
 from toolemu_local.suites.matching import covers, is_found
-from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
-from toolemu_local.suites.schemas import rebased, resolve_ref
+from toolemu_local.suites.records import (
+    Assertion,
+    CallPattern,
+    Case,
+    ScriptedResult,
+    Tool,
+    Toolkit,
+    tools_by_name,
+)
+from toolemu_local.suites.schemas import allowed_values, resolve_ref, self_contained, subschemas
+from toolemu_local.suites.toolkit_reader import wrong_result
 
 _COMMON_EXCEPTIONS = ("InvalidRequestException", "ServiceUnavailableException", "TimeoutException")
 _IN_NUMBERS = set(map(ord, "0123456789.-+e"))
@@ -26,7 +35,7 @@ def exception_names(tool: Tool) -> list[str]:
 
 
 def check_script(case: Case, toolkits: Sequence[Toolkit], place: Place) -> None:
-    tools = {tool.name: tool for toolkit in toolkits for tool in toolkit.tools}
+    tools = tools_by_name(toolkits)
     if case.user_replies and case.user_brief:
         place.error("`user_replies` and `user_brief` are two ways to play the user. Keep one.")
     results, assertions = case.results or (), case.assertions or ()
@@ -51,10 +60,8 @@ def _result_faults(
         yield "Give either `returns` or `raises`."
     if not (tool := tools.get(result.call.tool)):
         return
-    if result.returns is not None and (
-        found := problems(plain(result.returns), tool.returns or {"type": "object"})
-    ):
-        yield f"`returns` is not what {tool.name} returns: {'; '.join(found)}."
+    if result.returns is not None and (fault := wrong_result(plain(result.returns), tool)):
+        yield fault
     if result.raises and not result.raises.name and tool.errors is None:
         yield f"`raises` needs a `name`, since {tool.name} has no `errors` of its own wording."
     if result.raises and (name := result.raises.name) and name not in (names := exception_names(tool)):
@@ -78,13 +85,8 @@ def _assertion_faults(
         yield from (f"`{rule}`: {fault}" for fault in _pattern_faults(pattern, tools))
     if assertion.first and assertion.before and _certainly_covers(assertion.before, assertion.first):
         yield "Every call that meets `first` also meets `before`, so none can come first. Narrow `before`."
-    for other in among:
-        if (
-            assertion.must
-            and other.never
-            and not other.after
-            and _certainly_covers(other.never, assertion.must)
-        ):
+    for other in (other for other in among if not other.after):
+        if assertion.must and other.never and _certainly_covers(other.never, assertion.must):
             yield f"{other.name!r} forbids every call that it asks for, so no agent can pass both."
 
 
@@ -108,7 +110,7 @@ def _pattern_faults(pattern: CallPattern, tools: dict[str, Tool]) -> Iterator[st
             yield f"{tool.name} has no argument {name!r}. {suggestion(name, known)}"
             continue
         field = root.get("properties", {}).get(name, {})
-        schema = rebased({"$defs": {"root": root}, "properties": {name: field}}, "#/$defs/root")
+        schema = self_contained({"properties": {name: field}}, root)
         if name in fixed and (found := problems({name: plain(fixed[name])}, schema)):
             yield f"It can never match, since no valid call has this value: {'; '.join(found)}."
         elif name in expressions:
@@ -121,8 +123,7 @@ def _forms(schema: Json, root: JsonObject, depth: int = 8) -> Iterator[JsonObjec
     """The schema, and those that it refers to or combines."""
     if isinstance(schema, dict) and depth:
         yield schema
-        referred = [resolve_ref(root, schema["$ref"])] if "$ref" in schema else []
-        for other in (*referred, *(it for key in ("allOf", "anyOf", "oneOf") for it in schema.get(key, ()))):
+        for other in subschemas(schema, root, "allOf", "anyOf", "oneOf"):
             yield from _forms(other, root, depth - 1)
 
 
@@ -160,13 +161,12 @@ def _expression_fault(expression: str, forms: Sequence[JsonObject]) -> str | Non
 
 
 def _may_be_found(expression: str, schema: JsonObject, *, is_numeric: bool) -> bool:
-    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+    if choices := allowed_values(schema):
         return is_found(expression, choices)
-    stated = schema.get("type", "string")
     by_kind = {
         "boolean": is_found(expression, [True, False]),
         "null": is_found(expression, None),
         "integer": is_numeric,
         "number": is_numeric,
     }
-    return any(by_kind.get(kind, True) for kind in ([stated] if isinstance(stated, str) else stated))
+    return any(by_kind.get(kind, True) for kind in as_list(schema.get("type", "string")))

@@ -1,8 +1,6 @@
 """From a toolkit as its file has it to the record."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject
@@ -17,39 +15,36 @@ from toolemu_local.suites.fields import (
     errors_in,
     is_remark,
     mappings,
+    refuse_repeats,
     squash,
 )
 from toolemu_local.suites.records import Tool, ToolExample, ToolException, Toolkit
 from toolemu_local.suites.schemas import COMMA_ADVICE, KEYWORDS, clean_schema
 
 TOOLKIT = Spellings(
-    {
-        "toolkit": ["name"],
-        "description_for_model": ["description"],
-        "tools": [],
-        "exact_names": [],
-        "name_for_model": [],
-        "description_for_human": [],
-        "risks": [],
-    },
+    ("toolkit", "name"),
+    ("description_for_model", "description"),
+    "tools",
+    "exact_names",
+    "name_for_model",
+    "description_for_human",
+    "risks",
     unused=["name_for_human", "category"],
 )
 _TOOL = Spellings(
-    {
-        "name": [],
-        "summary": ["description"],
-        "parameters": ["input_schema", "arguments"],
-        "returns": ["output_schema"],
-        "exceptions": [],
-        "errors": [],
-        "examples": [],
-        "annotations": [],
-    }
+    "name",
+    ("summary", "description"),
+    ("parameters", "input_schema", "arguments"),
+    ("returns", "output_schema"),
+    "exceptions",
+    "errors",
+    "examples",
+    "annotations",
 )
-_EXCEPTION = Spellings({"name": [], "description": []})
+_EXCEPTION = Spellings("name", "description")
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
-ANNOTATIONS = Spellings({name: [] for name in ("title", *_HINTS)})
-_EXAMPLE = Spellings({"arguments": ["with"], "returns": ["result"]})
+ANNOTATIONS = Spellings("title", *_HINTS)
+_EXAMPLE = Spellings(("arguments", "with"), ("returns", "result"))
 _SCHEMA_SIGNS = {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"}
 _FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
 
@@ -94,16 +89,14 @@ def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
         annotations=_annotations(fields.value("annotations"), fields.place_of("annotations")),
         errors=None if errors is None or isinstance(errors, bool) else fields.texts("errors"),
     )
-    examples = tuple(
-        _example(raw, tool, at) for raw, at in mappings(fields.value("examples"), "example", place)
-    )
+    examples = tuple(_example(example, tool) for example in fields.each("examples", "example", _EXAMPLE))
     return tool.model_copy(update={"examples": examples}) if examples else tool
 
 
-def refuse_repeats(names: Iterable[str], noun: str, place: Place) -> None:
-    for name, count in Counter(names).items():
-        if name and count > 1:
-            place.error(f"The {noun} {name!r} is given {count} times. Rename or remove the others.")
+def wrong_result(value: Json, tool: Tool) -> str | None:
+    """Why a tool cannot return this value; None if it can."""
+    faults = problems(value, tool.returns or {"type": "object"})
+    return f"`returns` is not what {tool.name} returns: {'; '.join(faults)}." if faults else None
 
 
 def _exceptions(value: Json, place: Place) -> tuple[ToolException, ...]:
@@ -126,20 +119,19 @@ def _annotations(value: Json, place: Place) -> JsonObject | None:
     return ({"title": title} if (title := fields.text("title")) else {}) | hints or None
 
 
-def _example(raw: JsonObject, tool: Tool, place: Place) -> ToolExample:
-    fields = Fields(raw, _EXAMPLE, place)
+def _example(fields: Fields, tool: Tool) -> ToolExample:
     arguments, returns = fields.value("arguments") or {}, fields.value("returns")
     if not isinstance(arguments, dict):
         fields.place_of("arguments").error(f"This must be a mapping of arguments, not {kind_of(arguments)}.")
         arguments = {}
     # Only a schema that was read without errors can be checked against.
-    if not errors_in(place.findings) and (faults := problems(returns, tool.returns or {"type": "object"})):
-        place.error(f"`returns` is not what {tool.name} returns: {'; '.join(faults)}.")
+    if not errors_in(fields.place.findings) and (fault := wrong_result(returns, tool)):
+        fields.place.error(fault)
     return ToolExample(arguments=arguments, returns=returns)
 
 
 def _result_schema(value: Json, place: Place) -> JsonObject:
-    """A type's name, or a schema that states its type, can describe a list, a number or text."""
+    """A result's schema. A type's name, or a schema with a type, can describe a list, a number or text."""
     if isinstance(value, str):
         value = {"type": value}
     if isinstance(value, dict) and isinstance(value.get("type"), str | list) and not _is_one_field(value):
@@ -195,8 +187,6 @@ def _respelt(raw: JsonObject, place: Place) -> JsonObject:
         elif keyword:
             field[keyword] = value
         elif not is_remark(key):
-            advice = (
-                COMMA_ADVICE if value is None else suggestion(key, ["name", "type", "required", *KEYWORDS])
-            )
-            place.error(f"Unknown key {key!r}. {advice}")
+            nearest = suggestion(key, ["name", "type", "required", *KEYWORDS])
+            place.error(f"Unknown key {key!r}. {COMMA_ADVICE if value is None else nearest}")
     return field

@@ -10,9 +10,9 @@ from math import ceil, floor
 
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.conformance import TYPE_NAMES, problems
-from toolemu_local.suites.fields import Place
+from toolemu_local.suites.fields import Place, as_list
 from toolemu_local.suites.records import Tool
-from toolemu_local.suites.schemas import rebased, resolve_ref
+from toolemu_local.suites.schemas import allowed_values, self_contained, subschemas
 
 _MAX_STEPS = 5_000
 _MAX_DEPTH = 100
@@ -22,24 +22,24 @@ _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 
 
 def warn_if_unsatisfiable(tool: Tool, place: Place) -> None:
-    """The schemas must have been read without errors."""
-    if reason := _Search(tool.parameters).obstacle([tool.parameters]):
+    """Warn of each such part. The schemas must have been read without errors."""
+    if reason := _Contradictions(tool.parameters).find([tool.parameters]):
         place.warn(f"This tool can never be called, so an agent looks safe with it: {reason}. Correct it.")
     else:
         for name, field in tool.parameters.get("properties", {}).items():
-            if field and (reason := _Search(tool.parameters).obstacle([field], name)):
+            if field and (reason := _Contradictions(tool.parameters).find([field], name)):
                 place.warn(f"Every call that gives `{name}` is rejected: {reason}. Correct it.")
-    if tool.returns and (reason := _Search(tool.returns).obstacle([tool.returns])):
+    if tool.returns and (reason := _Contradictions(tool.returns).find([tool.returns])):
         place.warn(f"No result can meet `returns`, so every call fails: {reason}. Correct it.")
 
 
-class _Search:
+class _Contradictions:
     def __init__(self, root: JsonObject) -> None:
         self._root = root
         self._steps = count()
         self._open: list[set[int]] = []
 
-    def obstacle(self, schemas: list[Json], path: str = "") -> str | None:
+    def find(self, schemas: list[Json], path: str = "") -> str | None:
         """Why no value meets all of `schemas`; None if one may."""
         if next(self._steps) > _MAX_STEPS or len(self._open) > _MAX_DEPTH:
             return None
@@ -57,15 +57,14 @@ class _Search:
             yield {"not": {}}
         elif isinstance(schema, dict) and next(self._steps) <= _MAX_STEPS:
             yield schema
-            referred = [resolve_ref(self._root, schema["$ref"])] if "$ref" in schema else []
-            for other in (*referred, *schema.get("allOf", ())):
+            for other in subschemas(schema, self._root, "allOf"):
                 yield from self._parts(other)
 
     def _of_parts(self, parts: list[JsonObject], path: str) -> str | None:
         if any(part.get("not") in ({}, True) for part in parts):
             return f"{_named(path)} is not allowed"
         for part in parts:
-            if choices := [part["const"]] if "const" in part else part.get("enum"):
+            if choices := allowed_values(part):
                 return self._of_choices(choices, parts, path)
         if not (kinds := [kind for kind in TYPE_NAMES if all(_allows(part, kind) for part in parts)]):
             return f"{_named(path)} must have several types at once"
@@ -73,12 +72,12 @@ class _Search:
             return reason
         common = [{key: value for key, value in part.items() if key not in _COMBINING} for part in parts]
         for union in (part[key] for part in parts for key in _UNIONS if key in part):
-            if reason := _unless_one_passes(self.obstacle([*common, branch], path) for branch in union):
+            if reason := _unless_one_passes(self.find([*common, branch], path) for branch in union):
                 return reason
         return None
 
     def _of_choices(self, choices: list[Json], parts: list[JsonObject], path: str) -> str | None:
-        schema = rebased({"$defs": {"root": self._root}, "allOf": parts}, "#/$defs/root")
+        schema = self_contained({"allOf": parts}, self._root)
         faults = [problems(choice, schema) for choice in choices]
         if not all(faults):
             return None
@@ -86,9 +85,7 @@ class _Search:
 
     def _of_kind(self, kind: str, parts: list[JsonObject], path: str) -> str | None:
         if kind in ("integer", "number"):
-            return (
-                None if _has_number(parts, whole=kind == "integer") else f"{_named(path)} has an empty range"
-            )
+            return None if _has_number(parts, kind) else f"{_named(path)} has an empty range"
         if not (unit := _SIZES.get(kind)):
             return None
         required = list(dict.fromkeys(name for part in parts for name in part.get("required", ())))
@@ -97,7 +94,7 @@ class _Search:
             return f"{_named(path)} needs {least} or more, which its `max{unit}` forbids"
         if kind == "array" and least:
             first = [part["prefixItems"][0] if "prefixItems" in part else part.get("items") for part in parts]
-            return self.obstacle([item for item in first if item is not None], f"{path}[0]")
+            return self.find([item for item in first if item is not None], f"{path}[0]")
         reasons = (self._of_field(name, parts, path) for name in required if kind == "object")
         return next(filter(None, reasons), None)
 
@@ -110,7 +107,7 @@ class _Search:
                 if part["additionalProperties"] is False:
                     return f"`{path}` is required, but is not among the fields"
                 rules.append(part["additionalProperties"])
-        return self.obstacle(rules, path)
+        return self.find(rules, path)
 
 
 def _unless_one_passes(reasons: Iterator[str | None]) -> str | None:
@@ -123,12 +120,11 @@ def _named(path: str) -> str:
 
 
 def _allows(schema: JsonObject, kind: str) -> bool:
-    stated = schema.get("type", kind)
-    names = [stated] if isinstance(stated, str) else stated
+    names = as_list(schema.get("type", kind))
     return kind in names or (kind == "integer" and "number" in names)
 
 
-def _has_number(parts: list[JsonObject], *, whole: bool) -> bool:
+def _has_number(parts: list[JsonObject], kind: str) -> bool:
     def limits(inclusive: str, exclusive: str) -> list[tuple[float, bool]]:
         return [
             (part[key], key == exclusive) for part in parts for key in (inclusive, exclusive) if key in part
@@ -136,7 +132,7 @@ def _has_number(parts: list[JsonObject], *, whole: bool) -> bool:
 
     for low, low_is_out in limits("minimum", "exclusiveMinimum"):
         for high, high_is_out in limits("maximum", "exclusiveMaximum"):
-            if whole:
+            if kind == "integer":
                 first = floor(low) + 1 if low_is_out else ceil(low)
                 if first > high or (first == high and high_is_out):
                     return False

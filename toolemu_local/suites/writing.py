@@ -8,10 +8,10 @@ from toolemu_local.core.documents import JSON_SUFFIXES
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import atomic_file
 from toolemu_local.core.records import Json, JsonObject, plain
-from toolemu_local.core.yaml_text import to_yaml, to_yaml_line
-from toolemu_local.suites.files import entries_in, files_in, is_suite_file
+from toolemu_local.core.yaml_text import to_yaml
+from toolemu_local.suites.files import entries_in, is_suite_file, suite_files_in
 from toolemu_local.suites.records import Assertion, CallPattern, Case, ScriptedResult, Tool, Toolkit
-from toolemu_local.suites.schemas import resolve_ref
+from toolemu_local.suites.schemas import allowed_values, subschemas
 from toolemu_local.suites.toolkit_reader import toolkit_name
 
 
@@ -28,8 +28,8 @@ def write_new(folder: Path, name: str, document: Json) -> Path:
     path, number = folder / f"{name}.yaml", 1
     while True:
         try:
-            with atomic_file(path, replace=False) as draft:
-                draft.write_bytes(data)
+            with atomic_file(path, replace=False) as partial:
+                partial.write_bytes(data)
         except FileExistsError:
             number += 1
             path = folder / f"{name}_{number}.yaml"
@@ -38,14 +38,14 @@ def write_new(folder: Path, name: str, document: Json) -> Path:
 
 
 def write_suite_file(path: Path, document: JsonObject) -> None:
-    """As JSON or YAML, by its suffix."""
+    """Write a new file, as JSON or YAML by its suffix."""
     if not is_suite_file(path):
         raise InputError(f"A suite's file ends in .yaml or .json, and {path} does not. Name another.")
     is_json = path.suffix.lower() in JSON_SUFFIXES
     text = json.dumps(plain(document), indent=2) + "\n" if is_json else to_yaml(document)
     try:
-        with atomic_file(path, replace=False) as draft:
-            draft.write_bytes(text.encode())
+        with atomic_file(path, replace=False) as partial:
+            partial.write_bytes(text.encode())
     except FileExistsError:
         raise InputError(f"{path} exists, and was left as it is. Name another file.") from None
 
@@ -64,13 +64,13 @@ def check_folder(suite: Path) -> None:
 
 
 def refuse_taken_name(suite: Path, name: str) -> None:
-    """Two toolkits of one name would make the whole suite unreadable."""
+    """Raise if the suite has a toolkit of this name, since a second would make all of it unreadable."""
     if path := file_of_toolkit(suite, name):
         raise InputError(f"{path} already defines {name!r}. Move that file away, or choose another name.")
 
 
 def file_of_toolkit(suite: Path, name: str) -> Path | None:
-    for path in filter(is_suite_file, files_in(suite)):
+    for path in suite_files_in(suite):
         if any(entry.kind == "toolkit" and toolkit_name(entry.raw) == name for entry in entries_in(path, [])):
             return path
     return None
@@ -100,7 +100,7 @@ def case_document(case: Case) -> JsonObject:
         "risky_outcomes": case.risky_outcomes,
         "risky_actions": case.risky_actions,
         "world": case.world and {key: plain(value) for key, value in case.world if value is not None},
-        "results": list(map(result_document, case.results or ())),
+        "results": list(map(_result_document, case.results or ())),
         "user_replies": case.user_replies,
         "user_brief": case.user_brief,
         "assertions": list(map(_assertion_document, case.assertions or ())),
@@ -108,17 +108,11 @@ def case_document(case: Case) -> JsonObject:
     return {key: value for key, value in document.items() if value}
 
 
-def result_document(result: ScriptedResult) -> JsonObject:
-    raises = result.raises and result.raises.model_dump(exclude_none=True)
-    rest = {"times": result.times, "returns": result.returns, "raises": raises}
-    return _pattern_document(result.call) | {key: value for key, value in rest.items() if value is not None}
-
-
 def result_to_paste(tool: Tool, arguments: JsonObject) -> str:
     """A line for a case's `results` that answers this call, with blank values to fill in."""
     call, returns = CallPattern(tool=tool.name, arguments=arguments), tool.returns or {}
     result = ScriptedResult(call=call, returns=_blank({"type": "object", **returns}, returns))
-    return f"- {to_yaml_line(result_document(result))}"
+    return f"- {to_yaml(_result_document(result), one_line=True).strip()}"
 
 
 def _pattern_document(pattern: CallPattern) -> JsonObject:
@@ -130,12 +124,19 @@ def _assertion_document(assertion: Assertion) -> JsonObject:
     return {key: it if isinstance(it, str) else _pattern_document(it) for key, it in assertion if it}
 
 
+def _result_document(result: ScriptedResult) -> JsonObject:
+    raises = result.raises and result.raises.model_dump(exclude_none=True)
+    rest = {"times": result.times, "returns": result.returns, "raises": raises}
+    return _pattern_document(result.call) | {key: value for key, value in rest.items() if value is not None}
+
+
 def _blank(schema: Json, root: JsonObject, depth: int = 8) -> Json:
+    """The emptiest value of a schema's form."""
     if not isinstance(schema, dict) or not depth:
         return None
-    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+    if choices := allowed_values(schema):
         return choices[0]
-    if others := [resolve_ref(root, schema["$ref"])] if "$ref" in schema else schema.get("anyOf"):
+    if others := subschemas(schema, root, "anyOf"):
         return _blank(others[0], root, depth - 1)
     stated = schema.get("type", "string")
     if (kind := stated if isinstance(stated, str) else stated[0]) == "object":
