@@ -186,9 +186,9 @@ def test_two_vllm_servers_leave_each_other_room(machine, monkeypatch):
 def test_references_to_one_model_share_an_engine_with_the_largest_context(launches):
     with pool() as models:
         resolved = models.prepare({str(write_gguf("a.gguf")): 1000, str(write_gguf("b.gguf")): 2000})
-        assert (models.loads, models.together) == (0, True)
+        assert (launches, models.together) == ([], True)
         engines = {models.engine(model.fingerprint) for model in resolved.values()}
-    assert (len(engines), models.loads, launches[0].choice.context) == (1, 1, 2000)
+    assert (len(engines), len(launches), launches[0].choice.context) == (1, 1, 2000)
     launches[0].close.assert_called_once()
 
 

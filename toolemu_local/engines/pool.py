@@ -1,9 +1,8 @@
 """The models of one command: resolved up front, loaded on first use, and taking turns if they must."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -21,10 +20,7 @@ from toolemu_local.models.fingerprints import known_digest, resolve_local, resol
 from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
 from toolemu_local.models.memory import Allocation, Budget, Memory, MemoryNeed, allocate_each, budget
-from toolemu_local.models.planning import (
-    ModelPlan,
-    Planner,
-)
+from toolemu_local.models.planning import ModelPlan, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.shapes import max_context
 from toolemu_local.models.weights import own_template, read_header
@@ -33,19 +29,26 @@ from toolemu_local.options import ModelOptions, Notify
 SERVER_SLOTS = 8
 
 
+@dataclass
+class _Served:
+    """A model on a server."""
+
+    entry: ModelEntry
+    server: Server
+    context: int = 0
+    """The largest context of its roles."""
+    history: ServerHistory = field(default_factory=ServerHistory)
+
+
 class EnginePool:
     """Plans, starts and stops engines, for one thread at a time. Leaving its `with` block stops them all."""
 
     def __init__(self, options: ModelOptions, notify: Notify) -> None:
-        self.loads = 0
-        """How often weights were loaded. A server is no load."""
         self.episodes: int | None = None
         """How many the command will play, if it says so before planning. No model gets more slots."""
         self._options = options
         self._notify = notify
-        self._servers: dict[str, ModelEntry] = {}
-        self._server_contexts: dict[str, int] = {}
-        self._histories: defaultdict[str, ServerHistory] = defaultdict(ServerHistory)
+        self._servers: dict[str, _Served] = {}
         self._choices: dict[str, Choice] = {}
         self._runs: list[dict[str, Allocation]] = []
         """For each run, its local models. Two that share no run are never loaded together."""
@@ -90,7 +93,7 @@ class EnginePool:
         for reference in contexts:
             entry = self._catalog.entry(reference)
             if entry.server:
-                resolved[reference] = self._add_server(reference, entry, contexts[reference])
+                resolved[reference] = self._add_server(reference, entry, entry.server, contexts[reference])
             else:
                 resolved[reference] = self._add(self._planner.ready(choices[reference], self._notify))
         self.arrange([self._choices])
@@ -130,6 +133,7 @@ class EnginePool:
             for contexts in model_sets
         ]
         runnable = [{name: it for name, it in local.items() if self._planner.fits(it)} for local in choices]
+        allocated = self._allocate(runnable)
         return [
             [
                 self._planner.plan(local[name], allocations.get(name))
@@ -137,9 +141,7 @@ class EnginePool:
                 else self._server_plan(name, context)
                 for name, context in contexts.items()
             ]
-            for contexts, local, allocations in zip(
-                model_sets, choices, self._allocate(runnable), strict=True
-            )
+            for contexts, local, allocations in zip(model_sets, choices, allocated, strict=True)
         ]
 
     @property
@@ -153,8 +155,8 @@ class EnginePool:
         return any(len({run[key].turn for key in local}) <= 1 for run in self._runs_with(*local))
 
     def slots(self, fingerprint: str) -> int:
-        if (entry := self._servers.get(fingerprint)) and entry.server:
-            return self._server_slots(entry.server)
+        if served := self._servers.get(fingerprint):
+            return self._server_slots(served.server)
         return self._allocation(fingerprint).slots
 
     def available(self, fingerprint: str) -> bool:
@@ -173,20 +175,17 @@ class EnginePool:
 
     def recall(self, request: Request, reply: Reply) -> None:
         """Take note of a stored reply that a run uses, which the server's new replies must agree with."""
-        if entry := self._servers.get(request.model):
-            history = self._histories[request.model]
-            if reply.served and (names := history.names) and reply.served not in names:
-                assert entry.server
+        if served := self._servers.get(request.model):
+            if reply.served and (names := served.history.names) and reply.served not in names:
                 self._notify(
                     f"Warning: this run mixes the replies of {names[0]!r} and {reply.served!r}, both "
-                    f"served as {entry.server.model!r}. Unless they are one model, give it a new @revision."
+                    f"served as {served.server.model!r}. Unless they are one model, give it a new @revision."
                 )
-            history.add(request, reply)
+            served.history.add(request, reply)
 
     def _start(self, fingerprint: str) -> Engine:
-        if entry := self._servers.get(fingerprint):
-            context, history = self._server_contexts[fingerprint], self._histories[fingerprint]
-            return connect(entry, self.slots(fingerprint), context, history, self._notify)
+        if served := self._servers.get(fingerprint):
+            return connect(served, self.slots(fingerprint), self._notify)
         choice, allocation = self._choices[fingerprint], self._allocation(fingerprint)
         others = sorted(
             self._loaded(),
@@ -196,9 +195,7 @@ class EnginePool:
             self._engines.pop(others.pop(0)).close()
         self._announce(choice, allocation)
         prefixes = None if self._options.cold_start else prefixes_folder() / digits(fingerprint)
-        engine = launch(choice, allocation, prefixes, self._notify)
-        self.loads += 1
-        return engine
+        return launch(choice, allocation, prefixes, self._notify)
 
     def _announce(self, choice: Choice, allocation: Allocation) -> None:
         need = choice.need
@@ -221,18 +218,17 @@ class EnginePool:
             self._choices[resolved.fingerprint] = choice
         return resolved
 
-    def _add_server(self, reference: str, entry: ModelEntry, context: int) -> ResolvedModel:
-        served = None  # A server that is given by its URL is known by that.
-        if entry.server and entry.server.is_ollama:
+    def _add_server(self, reference: str, entry: ModelEntry, server: Server, context: int) -> ResolvedModel:
+        weights = None  # A server that is given by its URL is known by that.
+        if server.is_ollama:
             from toolemu_local.engines.server import ServerConfig, ollama_weights
 
-            served = ollama_weights(ServerConfig.of(entry.server))
-        resolved = resolve_server(reference, entry, served)
+            weights = ollama_weights(ServerConfig.of(server))
+        resolved = resolve_server(reference, entry, weights)
         if context == self.profile(reference).context:  # The default shrinks to what the model allows.
             context = resolved.profile.context
-        key = resolved.fingerprint
-        self._servers.setdefault(key, entry)
-        self._server_contexts[key] = max(context, self._server_contexts.get(key, 0))
+        served = self._servers.setdefault(resolved.fingerprint, _Served(entry, server))
+        served.context = max(context, served.context)
         return resolved
 
     def _allocate(self, model_sets: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
@@ -308,15 +304,13 @@ def _with_default_thinking(choice: Choice) -> Choice:
     return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))
 
 
-def connect(entry: ModelEntry, slots: int, context: int, history: ServerHistory, notify: Notify) -> Engine:
-    """A client for the entry's server. Its HTTP library is imported only now."""
+def connect(served: _Served, slots: int, notify: Notify) -> Engine:
+    """A client for the server. Its HTTP library is imported only now."""
     from toolemu_local.engines.server import ServerConfig, ServerEngine
 
-    assert entry.server
-    config = ServerConfig.of(
-        entry.server, slots=slots, context=context, thinking=entry.thinking, template_args=entry.template_args
-    )
-    return ServerEngine(config, notify, history)
+    template = served.entry.model_dump(include={"thinking", "template_args"})
+    config = ServerConfig.of(served.server, slots=slots, context=served.context, **template)
+    return ServerEngine(config, notify, served.history)
 
 
 def launch(choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:

@@ -206,10 +206,7 @@ class Driver(EngineDriver):
         remedy = "Set TOOLEMU_LOCAL_HOME to a folder with room, where you can write."
         require_space(target.parent, _converted_bytes(measured_shape(source)), remedy)
         notify("Converting the weights to GGUF (Q8_0), this once.")
-        try:
-            convert_to_gguf(source.path, target)
-        except OSError as error:
-            raise UnfinishedError(f"Cannot write {target}: {error.strerror}. {remedy}") from None
+        convert_to_gguf(source.path, target)
         return gguf_weights(target)
 
 

@@ -27,8 +27,8 @@ class Settings(EngineSettings):
 class TransformersConfig(LocalConfig):
     extra = "transformers"
 
-    device: str = "auto"
-    """`cpu`, `mps`, `cuda` (spread over every GPU) or `cuda:N`; `auto` takes CUDA, else MPS, else the CPU."""
+    device: str = "cpu"
+    """Or `mps`, or `cuda`, which spreads the model over every GPU."""
     dtype: Dtype = "float32"
     trust_remote_code: bool = False
     """Allow the Python files in the model's folder to run."""

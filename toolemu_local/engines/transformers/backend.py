@@ -38,12 +38,12 @@ def load(config: TransformersConfig) -> LoadedModel:
     if not (config.path / "config.json").is_file():
         raise EngineDownError(f"{config.path} is not a Hugging Face model folder: it has no config.json.")
     torch.set_num_threads(config.threads)
-    device = _choose_device(config.device)
+    _check_device(config.device)
     try:
         # A model that cannot be run is refused before its weights are read.
         _layer_types(transformers.AutoConfig.from_pretrained(config.path, **_local(config)))
         tokenizer = transformers.AutoTokenizer.from_pretrained(config.path, **_local(config))
-        model = _open_model(config, device)
+        model = _open_model(config)
     except UnpicklingError as error:
         raise EngineDownError(f"{config.path} is damaged, or holds more than weights.") from error
     except (OSError, ValueError) as error:
@@ -92,11 +92,11 @@ def _local(config: TransformersConfig) -> dict[str, Any]:
     return {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
 
 
-def _open_model(config: TransformersConfig, device: str) -> Any:
+def _open_model(config: TransformersConfig) -> Any:
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
         config.path,
         dtype=getattr(torch, config.dtype),
-        device_map="auto" if device == "cuda" else device,
+        device_map="auto" if config.device == "cuda" else config.device,
         use_safetensors=not config.pytorch_weights,
         weights_only=True,
         output_loading_info=True,
@@ -107,16 +107,11 @@ def _open_model(config: TransformersConfig, device: str) -> Any:
     return model
 
 
-def _choose_device(wanted: str) -> str:
+def _check_device(wanted: str) -> None:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    usable = [device for device, available in present.items() if available]
-    if wanted == "auto":
-        return usable[0]
-    if wanted.partition(":")[0] not in usable:
-        raise EngineDownError(
-            f"torch {torch.__version__} cannot use the device {wanted!r}, only {', '.join(usable)}."
-        )
-    return wanted
+    if not present.get(wanted):
+        usable = ", ".join(device for device, available in present.items() if available)
+        raise EngineDownError(f"torch {torch.__version__} cannot use the device {wanted!r}, only {usable}.")
 
 
 def _layer_types(config: Any) -> list[str]:
