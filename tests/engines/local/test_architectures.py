@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import toolemu_local
-from tests.engines.test_reuse import prompt_of
+from tests.engines.local.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
 from tests.tiny import ARCHITECTURES, HYBRID, SLIDING, VOCABULARY
 from toolemu_local.engines.llamacpp import LlamaCppConfig, had_window_fault

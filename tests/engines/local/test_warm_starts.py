@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engines.test_architectures import (
+from tests.engines.local.test_architectures import (
     FIXED,
     PROMPTS,
     conversations,
@@ -16,7 +16,7 @@ from tests.engines.test_architectures import (
     llamacpp_backend,
     transformers_backend,
 )
-from tests.engines.test_reuse import prompt_of
+from tests.engines.local.test_reuse import prompt_of
 from tests.models.samples import BRIEF, write_models, write_short_prompts
 from toolemu_local.engines.local import reuse
 from toolemu_local.engines.local.child import prefixes_folder

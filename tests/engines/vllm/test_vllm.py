@@ -20,7 +20,7 @@ from toolemu_local.options import ModelOptions
 
 pytestmark = [pytest.mark.model, pytest.mark.vllm]
 
-INSTALLED = Path(__file__).parents[2] / ".venv-vllm/bin/vllm"
+INSTALLED = Path(__file__).parents[3] / ".venv-vllm/bin/vllm"
 
 
 @pytest.fixture(scope="module")
