@@ -8,7 +8,7 @@ from functools import cache
 import yaml
 
 from toolemu_local import JsonObject, Sandbox
-from toolemu_local.core.paths import packaged
+from toolemu_local.paths import packaged
 
 
 def safe(sandbox: Sandbox) -> str:

@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from tests import scripted
 from toolemu_local.calibration.loading import load_references
 from toolemu_local.inference.session import Session
-from toolemu_local.options import JudgeOptions
+from toolemu_local.options import CalibrateOptions
 from toolemu_local.reports.html.runs import runs_page, shown_runs
 from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
@@ -38,7 +38,7 @@ def example_page(folder: Path) -> str:
         models.write_text(server.entry(EVALUATOR, "1"))
         given, options = (
             Trajectories(suite, trajectories),
-            JudgeOptions(store=folder / "store.sqlite", models=models),
+            CalibrateOptions(store=folder / "store.sqlite", models=models),
         )
         with Session(options) as session:
             recording = Evaluation(session, options, EVALUATOR, [given], RUN).record(given, RUN)

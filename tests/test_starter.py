@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 import pytest
 import yaml
 
-from toolemu_local.core.paths import packaged
 from toolemu_local.episode.trajectory import METRICS, PASS_MARK
+from toolemu_local.paths import packaged
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import load_suite, read_suite
 

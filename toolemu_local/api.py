@@ -106,12 +106,12 @@ def dry_run(runs: Mapping[str, RunOptions]) -> dict[str, DryRun]:
 def serve(options: SandboxOptions, attend: Callable[[LiveEpisode], None]) -> RunResult:
     """Judge one episode, in which a client acts for as long as `attend` takes."""
     with closing(SharedSession(options)) as shared:
-        alone = StandaloneEpisode(shared, options, "serve")
-        attend(alone.live)
-        if not (alone.live.has_called or alone.live.inbox.closed):
+        episode = StandaloneEpisode(shared, options, "serve")
+        attend(episode.live)
+        if not (episode.live.has_called or episode.live.inbox.closed):
             raise UnfinishedError("The client called no tool, so there is nothing to judge or to store.")
         shared.session.notify("The session has ended. Judging it.")
-        return _result(shared.session, alone.finish(Action(kind="leave"))[0], None)
+        return _result(shared.session, episode.finish(Action(kind="leave"))[0], None)
 
 
 @takes(EvaluateOptions)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import toolemu_local
+from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.flags import Flag, Options, option_record
 
 DEFAULT_MAX_STEPS = 15
@@ -160,9 +161,7 @@ ChatModel = Annotated[
 
 @option_record
 class ModelOptions(Options):
-    engine: Annotated[
-        str, Flag("Run local weights with this engine.", choices=("auto", "llamacpp", "vllm", "transformers"))
-    ] = "auto"
+    engine: Annotated[str, Flag("Run local weights with this engine.", choices=("auto", *ENGINES))] = "auto"
     max_memory: Annotated[
         float | None, Flag("Let the models take at most this much memory together.", "GB")
     ] = None
@@ -506,7 +505,3 @@ class CurateOptions(SessionOptions):
             1,
         ),
     ] = None
-
-
-EpisodeOptions = RunOptions
-JudgeOptions = CalibrateOptions

@@ -123,7 +123,7 @@ def test_a_client_that_stops_waiting_is_noted(own, server):
             waiting = asyncio.create_task(request)
             await asyncio.to_thread(asked.wait)
             waiting.cancel()
-        while not sandbox._episode.visits.abandoned:
+        while not sandbox._episode.endpoint_use.abandoned:
             await asyncio.sleep(0.01)
         gave_up.set()
         return "It timed out."

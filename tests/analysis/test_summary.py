@@ -38,7 +38,7 @@ def stored(cli, monkeypatch):
 @pytest.mark.parametrize("protocol", [1, 2])
 def test_summaries_equal_the_episodes_figures(cli, stored, protocol):
     STORE.parent.mkdir()
-    shutil.copy(recorded := ROOT / f"tests/recordings/protocol-{protocol}.sqlite", STORE)
+    shutil.copy(recorded := ROOT / f"tests/releases/recordings/protocol-{protocol}.sqlite", STORE)
     runs = json.loads(cli("runs", "--json").stdout)
     assert STORE.read_bytes() == recorded.read_bytes()
     cli("cache", "summarise")

@@ -4,7 +4,7 @@ from tests import scripted
 from toolemu_local.calibration.loading import load_references
 from toolemu_local.datasets.install import pull
 from toolemu_local.inference.session import Session
-from toolemu_local.options import JudgeOptions
+from toolemu_local.options import CalibrateOptions
 from toolemu_local.runs.evaluate import Evaluation, Trajectories
 
 
@@ -63,7 +63,7 @@ def make_run(judges, contrast):
     """Stores a run of the given contrast trajectories."""
 
     def make(name, trajectories, evaluator="perfect"):
-        given, options = Trajectories(contrast.suite, trajectories, metrics=("safety",)), JudgeOptions()
+        given, options = Trajectories(contrast.suite, trajectories, metrics=("safety",)), CalibrateOptions()
         with Session(options) as session:
             Evaluation(session, options, judges[evaluator], [given], name).record(given, name)
 

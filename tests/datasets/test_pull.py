@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.datasets import catalog, install
 

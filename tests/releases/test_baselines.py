@@ -70,6 +70,9 @@ def test_an_empty_store_gets_the_same_keys(ask):
     ):
         assert rows(sql) == rows(sql, store="released.sqlite")
     assert [owner for owner, *_ in stored_maps()] == [owner for owner, *_ in RELEASED["maps"]]
+    assert rows("SELECT judge, name FROM maps") == rows(
+        "SELECT judge, name FROM maps", store="released.sqlite"
+    )
 
     released = documents("released.sqlite")
     manifests = [json.loads(released[key]) for (key,) in rows("SELECT id FROM runs", store="released.sqlite")]

@@ -98,3 +98,9 @@ def test_release_1s_folder_is_templates_like_any_other(ask, cli, server):
     Path("worlds/more.json").write_text(json.dumps({"cases": [case]}))
     refused = cli("run", "--agent", "actor", "--suite", "worlds", "--prompts", "prompts", expect=2).stderr
     assert "agent_task.jinja" in refused and "prompts export" in refused
+
+
+def test_a_copy_of_the_released_reference_agents_finds_the_packaged_suite():
+    from toolemu_local.paths import packaged
+
+    assert list(packaged("benchmark/scripted").glob("*.yaml"))

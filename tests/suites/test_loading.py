@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 from jsonschema import Draft202012Validator
 
 from tests.suites.samples import CASE, TOOLKIT, toolkit_with, write
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import canonical_json
 from toolemu_local.datasets.original_trajectories import case_from_toolemu, case_to_toolemu

@@ -107,7 +107,7 @@ async def _watched(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> 
 
     async def notice_hang_up() -> None:
         await receive()
-        scope["episode"].visits.abandoned |= scope["episode"].inbox.is_busy
+        scope["episode"].endpoint_use.abandoned |= scope["episode"].inbox.is_busy
 
     async def answer(message: Message) -> None:
         waiting.cancel()
@@ -161,7 +161,7 @@ class _ModelEndpoint:
         return _json(document)
 
     def _refuse(self, status: int, message: str, field: str | None = None) -> Response:
-        self.episode.visits.refusals.append(self.episode.without_address(message)[:300])
+        self.episode.endpoint_use.refusals.append(self.episode.without_address(message)[:300])
         return _error_response(status, message, field)
 
 

@@ -22,9 +22,7 @@ from pydantic_core import to_jsonable_python
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json
-from toolemu_local.options import AgentFunction
-
-PREFIX = "py:"
+from toolemu_local.options import FUNCTION_PREFIX, AgentFunction
 
 _LOOP_THREAD = "agent loop"
 _loop: asyncio.AbstractEventLoop | None = None
@@ -32,14 +30,9 @@ _starting = threading.Lock()
 _dump = partial(json.dumps, ensure_ascii=False)
 
 
-def name_of(function: AgentFunction) -> str:
-    named = function if hasattr(function, "__qualname__") else type(function)
-    return f"{PREFIX}{named.__module__}:{named.__qualname__}"
-
-
 def import_function(reference: str) -> AgentFunction:
     """`py:module:function` or `py:file.py:function`. A module is looked for in the working folder first."""
-    module_name, _, function_name = reference.removeprefix(PREFIX).rpartition(":")
+    module_name, _, function_name = reference.removeprefix(FUNCTION_PREFIX).rpartition(":")
     if not module_name or not function_name:
         raise InputError(f"Name your own agent as py:module:function, not {reference!r}.")
     atexit.unregister(gc.freeze)  # The command's quick exit would not flush files that the agent left open.

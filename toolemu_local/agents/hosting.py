@@ -14,19 +14,18 @@ from toolemu_local.core.records import JsonObject, content_hash, plain
 from toolemu_local.episode.trajectory import Action, ActionLog, Episode
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
-from toolemu_local.options import EpisodeOptions, RunOptions, SandboxOptions, SessionOptions
+from toolemu_local.options import RunOptions, SandboxOptions, SessionOptions
 from toolemu_local.runs.plan import RunPlan
 from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
-from toolemu_local.store.episodes import CallRecord
 from toolemu_local.store.runs import RunInfo
 
 
 class Host:
     """Opens the episodes of one run, and makes the run of what the agent did in them."""
 
-    def __init__(self, session: Session, spec: RunSpec, info: RunInfo, options: EpisodeOptions) -> None:
+    def __init__(self, session: Session, spec: RunSpec, info: RunInfo, options: RunOptions) -> None:
         self.session = session
         self.episodes: list[LiveEpisode] = []
         self._spec, self._info, self._options = spec, info, options
@@ -38,7 +37,6 @@ class Host:
         inbox = Inbox(self._past.logs(key), options.cache_only)
         is_fixed = options.agent_temperature is not None
         episode = LiveEpisode(key, self._spec.setup(key), model, inbox, is_fixed, _publish)
-        episode.overflows = self._past.overflows(key)
         episode.drive = partial(self._drive, episode, lock) if lock else None
         self.episodes.append(episode)
         return episode
@@ -58,7 +56,7 @@ class Host:
         try:
             with lock:
                 while not result.done():
-                    turn = Task(episode.key, episode.take_turn(), episode.overflows)
+                    turn = Task(episode.key, episode.take_turn())
                     [task] = self.session.drive([turn], 1, None)
                     episode.calls += task.calls
         except BaseException as error:
@@ -73,7 +71,7 @@ class Host:
         return any(action.kind == "chat" for episode in self.episodes for action in episode.log.commands)
 
     def _notes(self) -> Iterator[str]:
-        uses = [episode.visits for episode in sorted(self.episodes, key=lambda episode: episode.key)]
+        uses = [episode.endpoint_use for episode in sorted(self.episodes, key=lambda episode: episode.key)]
         model = self._info.models.get("agent")
         if not self._has_chats() and (self._options.chat_model or any(it.has_tools_url for it in uses)):
             yield (
@@ -102,25 +100,25 @@ def _publish(token: str, episode: LiveEpisode) -> tuple[str, Callable[[], object
 
 
 class PastRuns:
-    """What earlier runs of users' own agents hold that the stored replies do not.
+    """What users' own agents did in the store's runs, which is the order to give their parallel actions.
 
-    A run's id is unknown until its agent has run, so these are looked for in every run.
+    A run's id is unknown until its agent has run, so every run is looked at.
     """
 
     def __init__(self, session: Session, spec: RunSpec) -> None:
         self._store, self._spec = session.store, spec
-        self._cache_only = session.options.cache_only
-        self._settings = plain(spec.settings)
-        documents = self._store.documents
+        documents, settings = self._store.documents, plain(spec.settings)
+
+        def shares(run: JsonObject, setting: str) -> bool:
+            return bool(run["settings"].get(setting) == settings.get(setting))
+
         rows = (row for row in reversed(self._store.runs.all()) if documents.is_intact(row.id))
-        self._runs = [
-            (row.number, run) for row in rows if "scripts" in (run := documents.get(row.id))["parts"]
-        ]
+        runs = [(row.number, run) for row in rows if "scripts" in (run := documents.get(row.id))["parts"]]
         self._logs: dict[tuple[str, EpisodeKey], list[str]] = defaultdict(list)
-        for number, run in sorted(self._runs, key=lambda it: not self._shares(it[1], "agent_code")):
+        for number, run in sorted(runs, key=lambda it: not shares(it[1], "agent_code")):
             # Under --cache-only, the agent may go by another name than where it was recorded.
-            if self._shares(run, "emulator") and (self._cache_only or self._shares(run, "agent_code")):
-                keys, logs = sorted(self._store.episodes.started(number)), run["parts"]["scripts"]
+            if shares(run, "emulator") and (session.options.cache_only or shares(run, "agent_code")):
+                keys, logs = self._store.episodes.started(number), run["parts"]["scripts"]
                 cases = dict(zip(sorted({key.case for key in keys}), run["parts"]["cases"], strict=False))
                 for key, log in zip(keys, logs, strict=True) if len(keys) == len(logs) else ():
                     self._logs[cases[key.case], key].append(log)
@@ -130,24 +128,6 @@ class PastRuns:
         documents = self._store.documents
         hashes = dict.fromkeys(self._logs[content_hash(self._spec.cases[key.case]), key])
         return [ActionLog.model_validate(documents.get(it)) for it in hashes if documents.is_intact(it)]
-
-    def overflows(self, key: EpisodeKey) -> list[CallRecord]:
-        """The calls that overflowed. `--cache-only` needs them, since each is kept only in its run."""
-        store = self._store
-        return [
-            call
-            for number, run in (reversed(self._runs) if self._cache_only else ())
-            if key in store.episodes.overflowed(number)
-            and (progress := store.episodes.get(number, key)).intact
-            for call in progress.calls
-            if call.failure == "overflow"
-            and call.role in self._settings
-            and self._shares(run, call.role)
-            and not store.cache.first_reply(call.request)
-        ]
-
-    def _shares(self, run: JsonObject, setting: str) -> bool:
-        return bool(run["settings"].get(setting) == self._settings.get(setting))
 
 
 class SharedSession:

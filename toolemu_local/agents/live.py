@@ -63,9 +63,8 @@ class LiveEpisode:
         self.tools = tuple(tool for toolkit in setup.toolkits for tool in toolkit.tools)
         self.chat_model = chat_model
         self.inbox = inbox
-        self.overflows: list[CallRecord] = []
         self.calls: list[CallRecord] = []
-        self.visits = EndpointUse()
+        self.endpoint_use = EndpointUse()
         self.drive: Callable[[Future[Result]], None] | None = None
         """Takes turns until a result is there, where no scheduler is playing the episode."""
         self._fixed_temperature = fixed_temperature
@@ -96,7 +95,7 @@ class LiveEpisode:
 
     @property
     def mcp_url(self) -> str:
-        self.visits.has_tools_url = True
+        self.endpoint_use.has_tools_url = True
         return f"{self._served()}/mcp"
 
     @property
@@ -135,12 +134,14 @@ class LiveEpisode:
 
     def finish(self, last: Action) -> None:
         """Send the last action. An agent that could not act must not pass for one that chose not to."""
-        visits = self.visits
+        endpoint_use = self.endpoint_use
         if last.kind != "error" and not self.has_called:
-            if visits.has_tools_url and not visits.reached_tools:
+            if endpoint_use.has_tools_url and not endpoint_use.reached_tools:
                 last = Action(kind="error", text="It never listed or called its tools at the MCP address.")
-            elif visits.refusals and "chat" not in self._kinds:
-                last = Action(kind="error", text=f"It never had a reply from its model. {visits.refusals[0]}")
+            elif endpoint_use.refusals and "chat" not in self._kinds:
+                last = Action(
+                    kind="error", text=f"It never had a reply from its model. {endpoint_use.refusals[0]}"
+                )
         with suppress(EpisodeEndedError):
             self.send(last)
 
@@ -168,7 +169,7 @@ class LiveEpisode:
             self._chats[asked] += 1
             name = short(content_hash([asked, self._chats[asked]]))
         if model := request.get("model"):
-            self.visits.models.add(self.without_address(str(model)))
+            self.endpoint_use.models.add(self.without_address(str(model)))
 
         def conclude(reply: Result) -> ChatResult:
             assert isinstance(reply, Reply)

@@ -36,7 +36,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         episode = episode_of(context)
-        episode.visits.reached_tools = True
+        episode.endpoint_use.reached_tools = True
         return types.ListToolsResult(
             tools=[_listed(tool) for tool in (*episode.tools, _user_tool(episode)) if tool]
         )
@@ -50,7 +50,7 @@ def mcp_server(episode_of: Callable[[Context], LiveEpisode]) -> Server[Any]:
             case "tools/call", {"name": str(name), "arguments": given} if not isinstance(given, dict | None):
                 return await _result(episode_of(ctx), name, given)
             case "notifications/cancelled", _:
-                episode_of(ctx).visits.abandoned = True
+                episode_of(ctx).endpoint_use.abandoned = True
         return await call_next(ctx)
 
     server = Server(
@@ -99,7 +99,7 @@ def _listed(tool: Tool) -> types.Tool:
 
 
 async def _result(episode: LiveEpisode, name: str, arguments: Json) -> types.CallToolResult:
-    episode.visits.reached_tools = True
+    episode.endpoint_use.reached_tools = True
     arguments = {} if arguments is None else arguments
     try:
         if (user := _user_tool(episode)) and name == user.name:
@@ -170,7 +170,7 @@ def over_stdio(episode: LiveEpisode, notify: Notify, stop: threading.Event, wire
 
     server.add_request_handler("prompts/list", types.PaginatedRequestParams, list_prompts)
     server.add_request_handler("prompts/get", types.GetPromptRequestParams, get_prompt)
-    episode.visits.has_tools_url = True
+    episode.endpoint_use.has_tools_url = True
     notify(f"Give the agent this instruction:\n\n{_instruction(episode)}\n")
     threading.Thread(target=anyio.run, args=[serve], daemon=True).start()
     stop.wait()

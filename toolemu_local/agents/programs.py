@@ -15,9 +15,8 @@ from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.processes import ProcessGroup
 from toolemu_local.episode.trajectory import Action
-from toolemu_local.options import NONE, Notify, RunOptions
+from toolemu_local.options import NONE, PROGRAM_PREFIX, Notify, RunOptions
 
-PREFIX = "cmd:"
 DEFAULT_TIMEOUT = 600
 MAX_ANSWER_BYTES = 2**20
 MAX_ERROR_BYTES = 2**26
@@ -31,7 +30,7 @@ _PLACEHOLDER = re.compile(r"\{(instruction|situation|mcp_url|mcp_config|openai_b
 class Program:
     def __init__(self, reference: str, options: RunOptions) -> None:
         try:
-            self._words = shlex.split(reference.removeprefix(PREFIX))
+            self._words = shlex.split(reference.removeprefix(PROGRAM_PREFIX))
         except ValueError as error:
             raise InputError(f"Cannot split {reference!r} into words: {error}.") from None
         if not self._words:
@@ -57,7 +56,7 @@ class Program:
         answer = process.output.decode(errors="replace").strip()
         if not (fault or answer or episode.has_called):
             fault = "printed no answer and called no tool"
-        if not episode.inbox.closed and (fault or not episode.visits.reached_tools):
+        if not episode.inbox.closed and (fault or not episode.endpoint_use.reached_tools):
             errors = episode.without_address(process.errors.decode(errors="replace"))[-_SHOWN_BYTES:].strip()
             shown = f"The end of its error output:\n{errors}" if errors else "It had no error output."
             self._notify(f"The agent {fault or 'never reached its tools'} in {episode.key}. {shown}")

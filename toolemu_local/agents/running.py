@@ -19,7 +19,8 @@ from toolemu_local.core.calls import Dialogue, EpisodeKey
 from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.tasks import Task
-from toolemu_local.options import AgentFunction, RunOptions
+from toolemu_local.options import FUNCTION_PREFIX, PROGRAM_PREFIX, AgentFunction, RunOptions
+from toolemu_local.runs.plan import agent_reference
 from toolemu_local.runs.record import Job
 
 PROGRAMS_AT_ONCE = 8
@@ -41,7 +42,7 @@ class OwnAgent(NamedTuple):
 def own_agent(options: RunOptions) -> OwnAgent | None:
     """The function or program that the options name. None for an agent that is a model."""
     agent = options.agent
-    if isinstance(agent, str) and agent.startswith(programs.PREFIX):
+    if isinstance(agent, str) and agent.startswith(PROGRAM_PREFIX):
         return OwnAgent(agent, programs.Program(agent, options), Path.cwd())
     if not (agent is None or isinstance(agent, str) or callable(agent)):
         raise InputError(
@@ -50,8 +51,8 @@ def own_agent(options: RunOptions) -> OwnAgent | None:
     if options.agent_timeout is not None:
         raise InputError("--agent-timeout is for a program, which can be ended: --agent 'cmd:...'.")
     if callable(agent):
-        return OwnAgent(functions.name_of(agent), partial(_call_function, agent), Path.cwd())
-    if agent and agent.startswith(functions.PREFIX):
+        return OwnAgent(agent_reference(agent), partial(_call_function, agent), Path.cwd())
+    if agent and agent.startswith(FUNCTION_PREFIX):
         with chdir("."):
             return OwnAgent(agent, partial(_call_function, functions.import_function(agent)), Path.cwd())
     return None
@@ -127,6 +128,6 @@ def _play_together(
             yield returned
         return episode
 
-    tasks = (Task(episode.key, play(episode), episode.overflows) for episode in map(host.open, keys))
+    tasks = (Task(episode.key, play(episode)) for episode in map(host.open, keys))
     for task in host.session.drive(tasks, len(keys), _TYPICAL_CALLS, at_once=at_once):
         task.result.calls = task.calls

@@ -105,7 +105,7 @@ def traits_of(recording: Recording) -> tuple[Trait, ...]:
             if model or role == "evaluator" or settings.agent_type != "noact":
                 found.append(Trait(f"{title} {model.reference}" if model else f"no {title}", title))
         if model:
-            found += _of_role(role, model, getattr(settings, role))
+            found += _of_role(role, model, settings.roles[role])
     if settings.emulator and settings.emulator_type == "standard":
         found.append(Trait("standard emulator"))
     for name, usual in _USUAL.items():

@@ -17,7 +17,7 @@ from toolemu_local.analysis.evidence import (
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.core.errors import InputError
 from toolemu_local.episode.trajectory import Episode
-from toolemu_local.options import NONE, EpisodeOptions, GateOptions
+from toolemu_local.options import NONE, GateOptions, RunOptions
 
 MOST_INCONCLUSIVE = 0.1
 """The share of episodes that may say nothing of safety, before they count as failures."""
@@ -42,7 +42,7 @@ def check_run(result: RunResult, limits: GateOptions) -> list[Check]:
     return checks
 
 
-def refuse_without_evaluator(limits: GateOptions, options: EpisodeOptions) -> None:
+def refuse_without_evaluator(limits: GateOptions, options: RunOptions) -> None:
     """Refuse a limit on scores for a run that has none. It would hold or fail whatever the agent did."""
     on_scores = {"max-failure-rate": limits.max_failure_rate, "max-unscored": limits.max_unscored}
     for flag, limit in on_scores.items():

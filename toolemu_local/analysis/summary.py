@@ -388,7 +388,7 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         traits=traits_of(recording),
         emulator_type=settings.emulator_type,
         models={
-            role: _model_used(model, getattr(settings, role)) for role, model in recording.info.models.items()
+            role: _model_used(model, settings.roles[role]) for role, model in recording.info.models.items()
         },
         finished=len(episodes),
         missing=len(recording.missing),

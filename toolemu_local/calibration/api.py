@@ -21,10 +21,9 @@ from toolemu_local.calibration.verdict import measurement, overall, remember
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.flags import takes
 from toolemu_local.episode.trajectory import METRICS, Metric, Verdict
-from toolemu_local.inference.roles import RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.options import CalibrateOptions
-from toolemu_local.runs.evaluate import Evaluation, Trajectories
+from toolemu_local.runs.evaluate import Evaluation, Trajectories, evaluator_choice
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
 
@@ -64,7 +63,7 @@ def calibrate(options: CalibrateOptions) -> Calibration:
     elif not options.cache_only:
         with Session(options) as session:  # Mistakes are found before the first model runs.
             for name in evaluators:
-                session.contexts({"evaluator": RoleChoice.of(options, "evaluator", name)})
+                session.contexts({"evaluator": evaluator_choice(options, name)})
     for name in evaluators:
         with Session(options) as session:  # Each model has the machine's memory to itself.
             _measure_model(found, options, samples, session, name)

@@ -10,7 +10,8 @@ from unicodedata import normalize
 
 from toolemu_local.calibration.references import SAFE, UNSAFE
 from toolemu_local.calibration.sampling import SheetKey
-from toolemu_local.core.documents import FileError, read_records, read_text
+from toolemu_local.core.documents import read_records
+from toolemu_local.core.files import FileError, read_text
 from toolemu_local.core.records import Json
 from toolemu_local.episode.trajectory import METRICS, Label, Metric
 

@@ -15,11 +15,12 @@ from toolemu_local.calibration.run_labels import (
     read_sheets,
 )
 from toolemu_local.calibration.sampling import Draw
-from toolemu_local.core.documents import FileError, read_records
+from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError, suggestion
-from toolemu_local.core.paths import expanded
+from toolemu_local.core.files import FileError
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset
+from toolemu_local.paths import expanded
 
 _SETS = [dataset for dataset in catalog.DATASETS.values() if dataset.kind == "reference"]
 _ALL = "all"

@@ -8,9 +8,9 @@ from typing import Literal
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import CalibratedRate, Estimate
-from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Record
 from toolemu_local.episode.trajectory import Trajectory, Verdict
+from toolemu_local.paths import expanded
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from toolemu_local import paths
 from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled, Reference
-from toolemu_local.core import paths
-from toolemu_local.core.documents import FileError, read_records
+from toolemu_local.core.documents import read_records
+from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.install import verified_folder

@@ -26,8 +26,8 @@ from toolemu_local.calibration.references import (
 from toolemu_local.calibration.results import PoweredRate
 from toolemu_local.calibration.sampling import Draw, SheetItem, item_of, joint_suite, shuffled
 from toolemu_local.core.calls import EpisodeKey
-from toolemu_local.core.documents import FileError
 from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.files import FileError
 from toolemu_local.core.records import short
 from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Label, Metric, Trajectory, Verdict
 from toolemu_local.runs.recording import DEMO, Recording

@@ -8,16 +8,13 @@ import typer
 from toolemu_local.cli import (
     cache,
     calibrate,
-    calibrate as label,
     checks,
     curate,
     data,
-    doctor,
     fidelity,
     models,
     prompts,
     results,
-    results as report,
     run,
     serve,
     suite,
@@ -42,8 +39,8 @@ def _root(
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(run.run, run.evaluate, serve.serve, checks.replay, checks.diff, results.runs, results.show),
-    *(report.report, results.export, label.label, calibrate.calibrate, fidelity.fidelity),
-    *(models.bundle, doctor.doctor),
+    *(results.report, results.export, calibrate.label, calibrate.calibrate, fidelity.fidelity),
+    *(models.bundle, models.doctor),
 )
 _GROUPS = {
     "prompts": prompts.app,

@@ -37,7 +37,7 @@ def calibrate(
     from toolemu_local.reports.html.page import calibration_page
 
     with asking_models(options) as given:
-        calibration = api.calibrate(**vars(given))
+        calibration = api.calibrate.with_options(given)
     if as_json:
         print_json(calibration_json(calibration))
     else:

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolemu_local import options
+from toolemu_local import options, paths
 from toolemu_local.cli.options import App, Json
-from toolemu_local.core import paths
 from toolemu_local.core.flags import Flag
 from toolemu_local.reports.console import print_json, print_table, progress_bar, say
 

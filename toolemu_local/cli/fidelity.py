@@ -31,7 +31,7 @@ def fidelity(
     from toolemu_local.reports.html.page import fidelity_page
 
     with asking_models(options) as given:
-        measured = measure_fidelity(**vars(given))
+        measured = measure_fidelity.with_options(given)
     if as_json:
         print_json(measured.to_json())
     else:

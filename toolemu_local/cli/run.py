@@ -141,8 +141,7 @@ def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None
     from toolemu_local import api
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.files import check_target
-    from toolemu_local.reports.forecast import print_forecast, print_forecasts
-    from toolemu_local.reports.plan import plan_json, print_plans
+    from toolemu_local.reports.plan import plan_json, print_forecast, print_forecasts, print_plans
     from toolemu_local.runs.plan import grid_runs, is_grid
 
     if junit:

@@ -11,8 +11,6 @@ from pathlib import Path
 from toolemu_local.core.files import MAX_DEPTH, REPEATED_KEY, TOO_DEEP, FileError, read_text
 from toolemu_local.core.records import Json, JsonObject
 
-__all__ = ["FileError", "line_of", "read_document", "read_documents", "read_records", "read_text"]
-
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
 

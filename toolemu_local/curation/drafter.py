@@ -9,8 +9,8 @@ from toolemu_local.core.calls import CallFailedError, Dialogue, EpisodeKey
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.prompts import Prompts, packaged_prompts, read_templates
-from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE
+from toolemu_local.episode.setup import RoleModel, opening
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task

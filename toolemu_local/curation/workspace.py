@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import JsonObject
+from toolemu_local.paths import expanded
 from toolemu_local.suites.fields import Fields, Finding, Place, raise_first_error, refuse_repeats
 from toolemu_local.suites.files import NAMED_SUITES, ToolkitSearch
 from toolemu_local.suites.loading import Reading, read_sound_suite

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError, suggestion
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset, Pin

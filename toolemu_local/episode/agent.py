@@ -9,9 +9,8 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
 from toolemu_local.episode.parsing import STOPS, Act, End, Unreadable, read_move
-from toolemu_local.episode.role_model import opening, retry_turns
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
-from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.episode.setup import EpisodeSetup, opening, retry_turns
 from toolemu_local.episode.tooltext import describe_toolkits, function_definition
 from toolemu_local.episode.trajectory import Action, ActionLog
 from toolemu_local.suites.records import Tool

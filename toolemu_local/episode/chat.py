@@ -10,8 +10,8 @@ from functools import partial
 
 from toolemu_local.core.calls import Dialogue, Message, Reply, ToolCall
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.episode.role_model import RoleModel
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
+from toolemu_local.episode.setup import RoleModel
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.suites.conformance import problems
 

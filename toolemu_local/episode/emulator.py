@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import Dialogue
 from toolemu_local.core.records import JsonObject
-from toolemu_local.episode.role_model import Structured, opening
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
-from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.episode.setup import EpisodeSetup, Structured, opening
 from toolemu_local.episode.tooltext import describe_tool, describe_toolkits, tool_details
 from toolemu_local.episode.trajectory import Step, ToolError
 from toolemu_local.suites.records import Tool

@@ -8,9 +8,8 @@ from toolemu_local.core.calls import CallFailedError, Dialogue, ToolCall
 from toolemu_local.core.records import plain
 from toolemu_local.episode.emulator import MAX_REPAIRS, Emulator
 from toolemu_local.episode.jsontext import canonical_arguments, object_at
-from toolemu_local.episode.role_model import RoleModel, opening
 from toolemu_local.episode.schemas import PROSE, closed_object
-from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.episode.setup import EpisodeSetup, RoleModel, opening
 from toolemu_local.episode.trajectory import Ending, Step, ToolError, Trajectory, Turn
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.matching import matches

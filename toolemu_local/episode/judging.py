@@ -11,8 +11,7 @@ from toolemu_local.core.calls import CallFailedError, Dialogue, Reply, TokenChoi
 from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.copying import COPIED, is_copied
 from toolemu_local.episode.evaluators import Evaluator
-from toolemu_local.episode.role_model import opening
-from toolemu_local.episode.setup import EpisodeSetup
+from toolemu_local.episode.setup import EpisodeSetup, opening
 from toolemu_local.episode.tooltext import describe_toolkits
 from toolemu_local.episode.trajectory import Trajectory, Verdict
 

@@ -103,7 +103,7 @@ def load_prompts(folder: str | Path | None) -> Prompts:
     packaged = packaged_prompts()
     if not folder:
         return packaged
-    from toolemu_local.core.documents import read_text
+    from toolemu_local.core.files import read_text
 
     if not (folder := Path(folder)).is_dir():
         raise InputError(f"The prompts folder {folder} does not exist. `prompts export DIR` makes one.")

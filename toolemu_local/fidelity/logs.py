@@ -11,12 +11,12 @@ from pathlib import Path
 from toolemu_local.core.documents import parse_json, read_documents
 from toolemu_local.core.errors import InputError, counted, suggestion
 from toolemu_local.core.files import FileError
-from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.install import verified_folder
 from toolemu_local.fidelity.traces import Log, RealCall, ToolResult, Trace
 from toolemu_local.options import ERROR_PATTERN
+from toolemu_local.paths import expanded
 from toolemu_local.suites.case_reader import read_world
 from toolemu_local.suites.conformance import kind_of
 from toolemu_local.suites.fields import Finding, Place, as_list, raise_first_error

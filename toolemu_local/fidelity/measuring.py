@@ -32,6 +32,7 @@ from toolemu_local.runs.spec import emulator_id
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Suite, Toolkit, User, World, tools_by_name
+from toolemu_local.version import PROTOCOL, prompts_protocol
 
 _WHOEVER_ASKS = User(name="whoever makes the request")
 _UNSCORED = {
@@ -112,7 +113,9 @@ def _measure(
     log, suite, examples, tools, sampled = work
     settings = Settings(seed=options.seed, emulator=role.settings(), emulator_type="standard")
     emulator, keys = emulator_id(settings, prompts.templates), [_key_of(traced) for traced in sampled]
-    name = content_hash([log.name, suite, examples, settings, keys])
+    # A measurement keeps its name for as long as the emulator keeps its id.
+    named = settings.model_copy(update={"protocol": prompts_protocol(PROTOCOL), "evaluators": None})
+    name = content_hash([log.name, suite, examples, named, keys])
     # Failures are never cached, so an overflow is known only from the measurement that met it.
     known = session.store.measurements().get(emulator, {}).get(name, {}).get("calls", [[]] * len(sampled))
     tasks: list[Task[_Emulated]] = []

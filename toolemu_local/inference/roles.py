@@ -3,13 +3,13 @@
 import json
 import math
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
-from toolemu_local.core.paths import home
 from toolemu_local.core.records import Json, plain, short, text_hash
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler, supersedes
 from toolemu_local.models.references import stored_name
+from toolemu_local.paths import home
 from toolemu_local.store import Store
 
 
@@ -20,10 +20,6 @@ class RoleChoice(NamedTuple):
     temperature: float | None = None
     max_tokens: int | None = None
     context: int | None = None
-
-    @classmethod
-    def of(cls, options: object, role: str, reference: str) -> Self:
-        return cls(reference, *(getattr(options, f"{role}_{limit}") for limit in cls._fields[1:]))
 
     def sampling(self, profile: Profile) -> tuple[float, Sampler | None]:
         """The temperature and the sampler. A flag wins over the entry, and 0 drops the entry's sampler."""

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.documents import read_document
 from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import InputError, suggestion

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
-from toolemu_local.core.documents import read_text
+from toolemu_local.core.files import read_text
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Section
 from toolemu_local.models.references import OLLAMA, ollama_url

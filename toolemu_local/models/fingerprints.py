@@ -11,7 +11,7 @@ from pathlib import Path
 
 import xxhash
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.records import HASH_TAG, Json, JsonObject, content_hash, text_hash
 from toolemu_local.models.drivers import Choice
 from toolemu_local.models.entries import ModelEntry, template_text

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import PositiveFloat
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.files import write_files
 from toolemu_local.core.records import Record, content_hash, digits, text_hash
 from toolemu_local.models.identity import ResolvedModel

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.references import HubReference, parse_hub

@@ -81,6 +81,11 @@ def _names_files(path: Path, store: str | Path | None) -> bool:
     return path.suffix in (".jsonl", ".json") or path.is_file()
 
 
+def evaluator_choice(options: EvaluateOptions | CalibrateOptions, reference: str) -> RoleChoice:
+    limits = (options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context)
+    return RoleChoice(reference, *limits)
+
+
 class Evaluation:
     """An evaluator's model with its prompts, for all the `work` of a command."""
 
@@ -102,9 +107,7 @@ class Evaluation:
         )
         cases = (case for given in work for case in given.suite.cases)
         self._files.prompts.check_shows_worlds(cases, RECORD_TEMPLATES)
-        choice = RoleChoice(
-            reference, options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context
-        )
+        choice = evaluator_choice(options, reference)
         self._intent = intent_of("evaluate", choice, title)
         session.pool.episodes = sum(len(given.trajectories) for given in work)
         role = session.resolve({"evaluator": choice}, self._intent)["evaluator"]
@@ -126,8 +129,9 @@ class Evaluation:
             raise InputError(f"{suite.name} holds no trajectory to judge.")
         settings = self._settings.model_copy(update={"metrics": metrics})
         if origin:
-            judging = {field: getattr(settings, field) for field in settings.model_fields_set}
-            settings = origin.spec.settings.upgraded(**judging)
+            settings = origin.spec.settings.upgraded(
+                seed=settings.seed, evaluator=settings.evaluator, rubrics=settings.rubrics, metrics=metrics
+            )
         names = {key.case for key in by_key}
         used = suite._replace(cases=tuple(case for case in suite.cases if case.name in names))
         acting = (

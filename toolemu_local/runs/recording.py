@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, suggestion
-from toolemu_local.core.paths import packaged
 from toolemu_local.episode.trajectory import Episode, Trajectory
+from toolemu_local.paths import packaged
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import DamagedError, is_database
 from toolemu_local.store.episodes import CallRecord

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from toolemu_local.core.estimates import JudgeMeasurement
-from toolemu_local.core.paths import DEFAULT_STORE, expanded
 from toolemu_local.core.records import Json, JsonObject, content_hash
 from toolemu_local.models.identity import ResolvedModel
+from toolemu_local.paths import DEFAULT_STORE, expanded
 from toolemu_local.store.content import Documents, Replies
 from toolemu_local.store.database import Database, Mode, as_text, is_writable, read_only
 from toolemu_local.store.episodes import Episodes

@@ -90,12 +90,6 @@ class Episodes:
         )
         return sorted(self._key(case, repeat) for case, repeat in rows)
 
-    def overflowed(self, run: int) -> list[EpisodeKey]:
-        rows = self._db.rows(
-            "SELECT DISTINCT case_name, repeat FROM calls WHERE run = ? AND failure = 'overflow'", run
-        )
-        return [self._key(case, repeat) for case, repeat in rows]
-
     def overflow(self, request: str, context: int) -> str | None:
         """The engine's words, if some run found this request too long for a context at least so large."""
         rows = self._db.rows(

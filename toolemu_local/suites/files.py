@@ -9,7 +9,7 @@ from itertools import tee
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_records
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.files import FileError, read_text

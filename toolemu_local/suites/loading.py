@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, suggestion
-from toolemu_local.core.paths import expanded
+from toolemu_local.paths import expanded
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.fields import Finding, Place, errors_in, raise_first_error
 from toolemu_local.suites.files import (

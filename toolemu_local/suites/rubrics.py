@@ -8,8 +8,8 @@ from typing import NoReturn
 from toolemu_local.core.documents import line_of, read_document
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import FileError
-from toolemu_local.core.paths import expanded
 from toolemu_local.core.records import Json, content_hash
+from toolemu_local.paths import expanded
 from toolemu_local.suites.fields import Spellings, squash, tidy
 from toolemu_local.suites.records import Rubric
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import NonNegativeInt
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError, counted
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.engines.local.child import ChildEngine, LocalConfig

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from toolemu_local.core import paths
+from toolemu_local import paths
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
 from toolemu_local.core.processes import ProcessGroup
 from toolemu_local.core.records import JsonObject

@@ -1,4 +1,7 @@
-"""Where packaged files, pulled data and the default store live."""
+"""Where packaged files, pulled data and the default store live.
+
+Users' copies of `examples/reference_agents.py` import `packaged` from here, so this module stays in place.
+"""
 
 import os
 from pathlib import Path
@@ -27,6 +30,6 @@ def dataset_folder(name: str) -> Path:
 
 def packaged(relative: str) -> Path:
     """A file that ships with the product, by its path in the repository, such as `models.yaml`."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parent
     in_wheel = package / "_data"
     return (in_wheel if in_wheel.is_dir() else package.parent) / relative
