@@ -154,6 +154,6 @@ def around(inner):
 
 
 @given(st.lists(VALUES, min_size=5, max_size=5), around(st.booleans() | schemas_of(RULES)))
-def test_the_quick_way_passes_only_what_the_library_does(values, schema):
+def test_a_value_has_problems_just_when_the_library_refuses_it(values, schema):
     for value in values:
         assert (not problems(value, schema)) == Draft202012Validator(schema).is_valid(value)

@@ -50,22 +50,12 @@ _RULES = {
     "contains": "must contain an item of the required form",
     "minContains": "must contain at least {} item{s} of the required form",
     "maxContains": "must contain at most {} item{s} of the required form",
+    "propertyNames": "is not an allowed field name",
     "not": "has a form that is not allowed",
     "oneOf": "fits more than one of its alternative forms, and must fit exactly one",
 }
 # Problems of one value are told in this order, and then those of the values inside it.
 _ORDER = ("type", "required", "additionalProperties", "enum")
-
-_PYTHON_TYPES = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "null": (type(None),),
-    "object": (dict,),
-    "array": (list,),
-}
-_ANNOTATIONS = frozenset(("title", "description", "default", "examples", "format"))
 
 
 class _Problem(NamedTuple):
@@ -78,8 +68,14 @@ class _Problem(NamedTuple):
 
 def problems(value: Json, schema: JsonObject) -> list[str]:
     """At most `MAX_PROBLEMS` short sentences, without full stops; none if the value meets the schema."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
     try:
-        found = [] if _plainly_meets(value, schema) else _describe_all(_errors_of(value, schema))
+        # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
+        found = _describe_all(_validator_class()(schema, registry=Registry()).iter_errors(value))
+    except Unresolvable as error:
+        raise InputError(f"A schema refers to {error.ref!r}, which is not part of it.") from None
     except RecursionError:
         return ["the value is nested too deeply"]
     return [problem.sentence for problem in found[:MAX_PROBLEMS]]
@@ -91,52 +87,6 @@ def kind_of(value: Json) -> str:
         return TYPE_NAMES["integer" if value.is_integer() else "number"]
     kinds = {str: "string", bool: "boolean", int: "integer", dict: "object", type(None): "null"}
     return TYPE_NAMES[kinds.get(type(value), "array")]
-
-
-def _plainly_meets(value: Json, schema: Json) -> bool:
-    """Whether a value meets a schema of the usual keywords. What it does not pass goes to jsonschema.
-
-    This is over three times as quick, which takes a tenth off a replay, and it spares most runs the import.
-    """
-    if type(schema) is not dict:
-        return schema is True
-    return all(_holds(value, rule, setting, schema) for rule, setting in schema.items())
-
-
-def _holds(value: Json, rule: str, setting: Json, schema: JsonObject) -> bool:
-    kind = type(value)
-    match rule:
-        case "type":
-            return type(setting) is str and kind in _PYTHON_TYPES.get(setting, ())
-        case "properties":
-            return kind is dict and all(_plainly_meets(value[k], setting[k]) for k in value if k in setting)
-        case "required":
-            return kind is dict and all(key in value for key in setting)
-        case "additionalProperties":
-            known = schema.get("properties", ())
-            return kind is dict and all(_plainly_meets(value[k], setting) for k in value if k not in known)
-        case "items":
-            return kind is list and all(_plainly_meets(item, setting) for item in value)
-        case "anyOf":
-            return any(_plainly_meets(value, branch) for branch in setting)
-        case "enum":
-            return kind is str and value in setting
-        case "minimum":
-            return kind in (int, float) and value >= setting
-        case "maximum":
-            return kind in (int, float) and value <= setting
-    return rule in _ANNOTATIONS
-
-
-def _errors_of(value: Json, schema: JsonObject) -> list[Any]:
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    try:
-        # An empty registry cannot retrieve, so a `$ref` to a file or a URL is never followed.
-        return list(_validator_class()(schema, registry=Registry()).iter_errors(value))
-    except Unresolvable as error:
-        raise InputError(f"A schema refers to {error.ref!r}, which is not part of it.") from None
 
 
 @cache
@@ -210,11 +160,8 @@ def _sentences(error: Any, path: _Path) -> list[str]:
         unknown = [key for key in value if key not in known and not any(re.search(p, key) for p in patterns)]
         hint = f"; known: {_listing(list(known))}" if known else ""
         return [f"{_place((*path, key))} is not a known field{hint}" for key in unknown]
-    if rule == "propertyNames":
-        return [f"{_place(path)} is not an allowed field name"]
-    if rule not in _RULES:
-        return [f"{_place(path)} is not allowed"]
-    return [f"{_place(path)} {_RULES[rule].format(plain(setting), s='' if setting == 1 else 's')}"]
+    sentence = _RULES.get(rule, "is not allowed").format(plain(setting), s="" if setting == 1 else "s")
+    return [f"{_place(path)} {sentence}"]
 
 
 def _describe_union(error: Any, path: _Path) -> list[_Problem]:
