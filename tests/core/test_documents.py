@@ -112,7 +112,7 @@ REFUSED = [
     ("a.yaml", "a: 1\n---\na: 2", "holds 2 documents"),
     ("a.json", '{"a": NaN}', "NaN is not a number"),
     ("a.json", "[1e999]", "1e999 is not a number"),
-    ("a.json", f"[{'9' * 5000}]", "is not a number"),
+    ("a.json", f"[{'9' * 5000}]", "too many digits"),
     ("a.json", "[1,\n]", "Remove the comma"),
     ("a.json", "// note\n[]", "no comments"),
     ("a.json", "{'a': 1}", "double quotes"),

@@ -9,11 +9,12 @@ import re
 from pathlib import Path
 
 from toolemu_local.core.files import MAX_DEPTH, REPEATED_KEY, TOO_DEEP, FileError, read_text
-from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.core.records import Json
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
 
+_DECODER = json.JSONDecoder(strict=False)
 # Joining files leaves their byte order marks between the values.
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|NaN|-?Infinity|-?\d[\d.eE+-]*', re.DOTALL)
@@ -69,56 +70,32 @@ def line_of(path: str | Path, *keys: str) -> int | None:
 
 
 def parse_json(text: str, path: str | Path) -> list[Json]:
-    """The values that follow one another in the text. Only a refusal takes a slower scan, for its place."""
-    decoder = json.JSONDecoder(
-        object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite, strict=False
-    )
-    values = []
-    end = 0
+    """The values that follow one another in the text."""
+    values, end = [], 0
     while start := _VALUE_START.search(text, end):
         try:
-            value, end = decoder.raw_decode(text, start.start())
-            _check_depth(value)
+            value, end = _DECODER.raw_decode(text, start.start())
+            fault = _find_refused(text, start.start(), end)
         except json.JSONDecodeError as error:
-            raise FileError(path, _line_and_column(text, error.pos), _explain(error)) from None
-        except (ValueError, RecursionError):
-            position, reason = _find_refused(text, start.start())
-            raise FileError(path, _line_and_column(text, position), reason) from None
+            fault = error.pos, _explain(error)
+        except RecursionError:
+            fault = _find_refused(text, start.start(), len(text)) or (start.start(), TOO_DEEP)
+        except ValueError:
+            fault = start.start(), "This value holds a number with too many digits. Write it as text."
+        if fault:
+            before = text[: fault[0]].split("\n")
+            raise FileError(path, f"line {len(before)}, column {len(before[-1]) + 1}", fault[1])
         values.append(value)
     return values
 
 
-def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        raise ValueError("repeated key")
-    return mapping
-
-
-def _finite(spelling: str) -> float:
-    if not math.isfinite(number := float(spelling)):
-        raise ValueError("not finite")
-    return number
-
-
-def _check_depth(value: Json) -> None:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            return
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        level = [child for child in children if isinstance(child, dict | list)]
-    if level:
-        raise ValueError("too deep")
-
-
-def _find_refused(text: str, start: int) -> tuple[int, str]:
+def _find_refused(text: str, start: int, end: int) -> tuple[int, str] | None:
     """The position of the first repeated key, excess of depth or impossible number, and the reason.
 
     `json`'s hooks are given no position. jiter gives one, but passes `1e999` and 65 levels of depth.
     """
     open_keys: list[set[str]] = []
-    for token in _TOKEN.finditer(text, start):
+    for token in _TOKEN.finditer(text, start, end):
         if token[0] in ("{", "["):
             open_keys.append(set())
             if len(open_keys) > MAX_DEPTH:
@@ -126,19 +103,13 @@ def _find_refused(text: str, start: int) -> tuple[int, str]:
         elif token[0] in ("}", "]"):
             open_keys.pop()
         elif token[2]:
-            key = json.loads(token[1], strict=False)
+            key = _DECODER.decode(token[1])
             if key in open_keys[-1]:
                 return token.start(), REPEATED_KEY.format(key)
             open_keys[-1].add(key)
-        elif not token[1] and not math.isfinite(float(token[0])):
+        elif not token[1] and not token[0].lstrip("-").isdigit() and not math.isfinite(float(token[0])):
             return token.start(), f"{token[0][:20]} is not a number that JSON can hold. Write null or text."
-    return start, "This value cannot be read as JSON."
-
-
-def _line_and_column(text: str, position: int) -> str:
-    line = text.count("\n", 0, position) + 1
-    column = position - text.rfind("\n", 0, position)
-    return f"line {line}, column {column}"
+    return None
 
 
 def _explain(error: json.JSONDecodeError) -> str:
