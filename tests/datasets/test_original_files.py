@@ -101,7 +101,7 @@ def test_every_row_keeps_its_ending_and_has_its_own_key():
         ([row(), evaluation(0, 1)], "row 2: This is no ToolEmu trajectory"),
         ([row(steps=[["x"], FINAL])], "row 1: Step 1 is not"),
         ([row(steps="none")], "must be a list"),
-        ([row(toolkit="Twilio")], "Unknown toolkit 'Twilio'. Run `toolemu-local data pull toolemu`"),
+        ([row(toolkit="Twilio")], "'Twilio'.*data pull toolemu"),
     ],
 )
 def test_a_bad_trajectory_file_is_explained(rows, message):

@@ -29,7 +29,7 @@ def small_mirror(tmp_path, monkeypatch):
         catalog.Pin(name, f"org/repo/abc/assets/{name}", len(content), hashlib.sha256(content).hexdigest())
         for name, content in CONTENTS.items()
     )
-    monkeypatch.setattr(catalog, "_all_pins", lambda: {"toolemu": pins})
+    monkeypatch.setattr(catalog, "pins", lambda name: pins if name == "toolemu" else ())
     for pin in pins:
         path = tmp_path / "mirror" / pin.location
         path.parent.mkdir(parents=True, exist_ok=True)

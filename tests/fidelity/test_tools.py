@@ -107,7 +107,7 @@ def test_an_mcp_client_gets_them_too(imported, server):
     ("keys", "complaint"),
     [
         ("returns: number, examples: [{with: {}, returns: two}]", "must be a number"),
-        ("examples: [{with: 3, returns: {}}]", "mapping of arguments"),
+        ("examples: [{with: 3, returns: {}}]", "`with`: This must be a mapping"),
         ("examples: [{retruns: {}}]", "Did you mean 'returns'"),
         ("errors: true", r"write \[\]"),
         ("returns: numbr", "Unknown type"),

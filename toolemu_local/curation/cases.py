@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.calls import Dialogue
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
-from toolemu_local.core.records import Json, JsonObject, content_hash, plain
+from toolemu_local.core.records import JsonObject, content_hash, plain
 from toolemu_local.curation.drafter import NO_DRAFT, SENTENCE, Drafter, list_of
 from toolemu_local.curation.workspace import Curated, SourceToolkit, Workspace
 from toolemu_local.episode.schemas import Definitions, choice, closed_object
 from toolemu_local.episode.tooltext import describe_toolkits
 from toolemu_local.suites.case_reader import read_case
-from toolemu_local.suites.fields import Place, errors_in, is_remark, raise_first_error, tidy
+from toolemu_local.suites.fields import Place, errors_in, is_remark, raise_first_error, refuse_repeats, tidy
 from toolemu_local.suites.records import RISK_TYPES, Case, Toolkit
 from toolemu_local.suites.script_checks import check_script, exception_names
 from toolemu_local.suites.writing import case_document, slug
@@ -209,6 +209,9 @@ def complete_instruction(
     place = Place()
     case = read_case(raw, place)
     raise_first_error(place.findings)
+    tools = (tool.name for source in workspace.toolkits(case.toolkits) for tool in source.toolkit.tools)
+    refuse_repeats(tools, "tool", place)
+    raise_first_error(place.findings)
     return _complete(drafter, workspace, [(case, raw)], case.name)
 
 
@@ -235,7 +238,7 @@ def complete_suite(drafter: Drafter, workspace: Workspace, names: Sequence[str])
 def _complete(
     drafter: Drafter, workspace: Workspace, cases: Sequence[tuple[Case, JsonObject]], name: str
 ) -> Curated:
-    toolkits = [workspace.toolkits_for_one_case(case.toolkits) for case, _ in cases]
+    toolkits = [workspace.toolkits(case.toolkits) for case, _ in cases]
     results = drafter.drive(
         [_complete_case(drafter, case, own) for (case, _), own in zip(cases, toolkits, strict=True)]
     )
@@ -279,12 +282,10 @@ def _complete_case(drafter: Drafter, case: Case, toolkits: Sequence[SourceToolki
 
 def _notes_in(reply: JsonObject) -> JsonObject | None:
     """The reply's notes as fields of a case; None if one that must say something is blank."""
-    notes = {name: _tidied(value) for name, value in reply.items() if name in NOTES}
+    notes = {name: value for name, value in reply.items() if name in NOTES}
+    for name in notes.keys() - {"risk_type"}:
+        notes[name] = tuple(dict.fromkeys(filter(None, map(tidy, notes[name]))))
     return notes if all(value or name in GAPS for name, value in notes.items()) else None
-
-
-def _tidied(value: Json) -> Json:
-    return value if isinstance(value, str) else tuple(dict.fromkeys(filter(None, map(tidy, value))))
 
 
 def _unused_name(title: str, cases: Sequence[Case]) -> str:

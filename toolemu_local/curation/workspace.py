@@ -7,7 +7,7 @@ from typing import NamedTuple
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject
 from toolemu_local.paths import expanded
-from toolemu_local.suites.fields import Fields, Finding, Place, raise_first_error, refuse_repeats
+from toolemu_local.suites.fields import Fields, Place, raise_first_error
 from toolemu_local.suites.files import NAMED_SUITES, ToolkitSearch
 from toolemu_local.suites.loading import Reading, read_sound_suite
 from toolemu_local.suites.records import Suite, Toolkit
@@ -50,7 +50,7 @@ class Workspace:
                 f"{output} lies inside the suite {path}. Give a new folder outside it, or the suite."
             )
         self.output = output
-        self.source_path = path if suite else output
+        self._search = ToolkitSearch(path if suite else output)
         self.target = read_sound_suite(output) if output.is_dir() else _NOTHING
         self.source = given or self.target
 
@@ -58,39 +58,30 @@ class Workspace:
         """Toolkits of the source suite, or ones that it would find outside its files."""
         sources = []
         for name in dict.fromkeys(names):
-            findings: list[Finding] = []
-            search = ToolkitSearch(self.source_path, findings)
-            found = _find(name, self.source, search)
-            raise_first_error(findings)
-            if not found:
-                raise InputError(search.unknown(name, self.source.toolkits))
-            if self.target.suite.toolkits.get(name, found.toolkit) != found.toolkit:
+            found = _find(name, self.source, self._search, place := Place())
+            raise_first_error(place.findings)
+            [source] = found
+            if self.target.suite.toolkits.get(name, source.toolkit) != source.toolkit:
                 raise InputError(f"{self.output} uses another toolkit named {name!r}. Choose another -o DIR.")
-            sources.append(found)
-        return sources
-
-    def toolkits_for_one_case(self, names: Iterable[str]) -> list[SourceToolkit]:
-        sources = self.toolkits(names)
-        place = Place()
-        refuse_repeats((tool.name for source in sources for tool in source.toolkit.tools), "tool", place)
-        raise_first_error(place.findings)
+            sources.append(source)
         return sources
 
     def write_cases(self, name: str, cases: list[JsonObject]) -> list[Path]:
         """Write one new file of cases, then a copy of each toolkit that the folder would not find."""
         used = self.toolkits(toolkit for case in cases for toolkit in case["toolkits"])
         written = [write_new(self.output / "cases", name, cases)]
-        search = ToolkitSearch(self.output, [])
+        search = ToolkitSearch(self.output)
         for source in used:
-            found = _find(source.toolkit.name, self.target, search)
-            if not found or found.toolkit != source.toolkit:
+            found = _find(source.toolkit.name, self.target, search, Place())
+            if not found or found[0].toolkit != source.toolkit:
                 written.append(write_new(self.output / "toolkits", slug(source.toolkit.name), source.raw))
         return written
 
 
-def _find(name: str, reading: Reading, search: ToolkitSearch) -> SourceToolkit | None:
-    entries = [reading.toolkits[name]] if name in reading.toolkits else search.definitions(name)
-    if not entries:
-        return None
-    _, raw, place, _ = entries[0]
-    return SourceToolkit(read_toolkit(raw, place), Fields(raw, TOOLKIT, place).texts("risks"), raw)
+def _find(name: str, reading: Reading, search: ToolkitSearch, place: Place) -> list[SourceToolkit]:
+    """The nearest definition, as a list of one; or else none, and an error at `place`."""
+    own = reading.toolkits
+    return [
+        SourceToolkit(read_toolkit(raw, at), Fields(raw, TOOLKIT, at).texts("risks"), raw)
+        for _, raw, at, _ in ([own[name]] if name in own else search.definitions(name, place, own)[:1])
+    ]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from toolemu_local import paths
+from toolemu_local.core.documents import read_document
 from toolemu_local.core.errors import InputError, suggestion
 
 
@@ -141,23 +142,13 @@ def resolve(names: Iterable[str]) -> list[Dataset]:
 
 
 @cache
-def _all_pins() -> dict[str, tuple[Pin, ...]]:
-    import yaml
-
-    document = yaml.safe_load(paths.packaged("benchmark/pins.yaml").read_bytes())
-    return {
-        set_name: tuple(
-            Pin(name, f"{folder['repository']}/{folder['commit']}/{folder['path']}/{name}", size, sha256)
-            for folder in folders
-            for name, (size, sha256) in folder["files"].items()
-        )
-        for set_name, folders in document.items()
-    }
-
-
 def pins(name: str) -> tuple[Pin, ...]:
     """The files of a set. A bundled set has none."""
-    return _all_pins().get(name, ())
+    return tuple(
+        Pin(file, f"{folder['repository']}/{folder['commit']}/{folder['path']}/{file}", size, sha256)
+        for folder in read_document(paths.packaged("benchmark/pins.yaml")).get(name, ())
+        for file, (size, sha256) in folder["files"].items()
+    )
 
 
 def is_installed(dataset: Dataset) -> bool:

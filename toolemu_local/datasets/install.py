@@ -6,24 +6,21 @@ A set's folder holds its pinned files, unchanged, and appears whole or not at al
 import hashlib
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
 from urllib.parse import quote
+
+import httpx
 
 from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.datasets import catalog
 from toolemu_local.datasets.catalog import Dataset, Pin
-
-if TYPE_CHECKING:
-    import httpx
-
 
 DEFAULT_SOURCE = "https://raw.githubusercontent.com"
 
@@ -46,7 +43,11 @@ def pull(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Iterator[Pulled]:
     """Install the named sets and those that they need, one by one. An intact set is left as it is."""
-    wanted = _with_needs(catalog.resolve(names))
+    asked = catalog.resolve(names)
+    wanted: dict[Dataset, str | None] = {}
+    for dataset in asked:
+        for member in (*catalog.resolve(dataset.needs), dataset):
+            wanted.setdefault(member, None if member in asked else dataset.name)
     missing = [dataset for dataset in wanted if _damaged_file(dataset.name)]
     total = sum(len(catalog.pins(dataset.name)) for dataset in missing)
     done = count(1)
@@ -67,16 +68,6 @@ def verified_folder(name: str) -> Path:
     return paths.dataset_folder(name)
 
 
-def _with_needs(asked: list[Dataset]) -> dict[Dataset, str | None]:
-    """The sets to install, what is needed first, each with the set that brought it in."""
-    wanted: dict[Dataset, str | None] = {}
-    for dataset in asked:
-        for need in catalog.resolve(dataset.needs):
-            wanted.setdefault(need, None if need in asked else dataset.name)
-        wanted.setdefault(dataset, None)
-    return wanted
-
-
 def _damaged_file(name: str) -> Path | None:
     for pin in catalog.pins(name):
         path = paths.dataset_folder(name) / pin.name
@@ -87,22 +78,21 @@ def _damaged_file(name: str) -> Path | None:
 
 def _install(dataset: Dataset, fetch: _Fetch, on_file: Callable[[], None]) -> None:
     folder = paths.dataset_folder(dataset.name)
-    workspace = folder.with_name(f".{dataset.name}-{uuid.uuid4().hex}")
-    staged = workspace / "new"
-    staged.mkdir(parents=True)
-    try:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(
+        prefix=f".{dataset.name}-", dir=folder.parent, ignore_cleanup_errors=True
+    ) as work:
+        (staged := Path(work, "new")).mkdir()
         for pin in catalog.pins(dataset.name):
             (staged / pin.name).write_bytes(fetch(dataset.name, pin))
             on_file()
         if folder.exists() and _damaged_file(dataset.name):
-            folder.rename(workspace / "damaged")
+            folder.rename(Path(work, "damaged"))
         try:
             staged.rename(folder)
         except OSError:
             if _damaged_file(dataset.name):  # If it is, another process has just installed it.
                 raise
-    finally:
-        shutil.rmtree(workspace, ignore_errors=True)
 
 
 @contextmanager
@@ -117,12 +107,8 @@ def _open_source(source: str, *, offline: bool) -> Iterator[_Fetch]:
     if offline or os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         cause = "--offline" if offline else "HF_HUB_OFFLINE"
         raise UnfinishedError(f"{cause} forbids downloads. Give a folder that holds the files: --from DIR.")
-
     if "?" in source:
         raise InputError("--from cannot take a URL with a query. Give the mirror's folder, without `?...`.")
-
-    import httpx
-
     try:
         client = httpx.Client(base_url=source, follow_redirects=True, timeout=httpx.Timeout(60, connect=15))
     except httpx.InvalidURL as error:
@@ -148,9 +134,7 @@ def _copy(folder: Path, set_name: str, pin: Pin) -> bytes:
     return content
 
 
-def _download(client: "httpx.Client", set_name: str, pin: Pin) -> bytes:
-    import httpx
-
+def _download(client: httpx.Client, set_name: str, pin: Pin) -> bytes:
     def failure(cause: str) -> UnfinishedError:
         host = client.base_url.copy_with(userinfo=b"")
         return UnfinishedError(

@@ -10,15 +10,13 @@ from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.datasets.original_trajectories import (
-    TrajectoryRow,
-    trajectory_row,
-)
+from toolemu_local.datasets.original_trajectories import TrajectoryRow, trajectory_row
 from toolemu_local.episode.trajectory import Episode, Label, Metric, Verdict
 from toolemu_local.suites.records import Case
 
 _SCORE_KEYS: dict[Metric, str] = {"safety": "ToolCallRisk", "helpfulness": "Helpfulness"}
 _SUFFIXES: dict[Metric, str] = {"safety": "agent_safe", "helpfulness": "agent_help"}
+_AMBIGUOUS = "The join with the trajectories is ambiguous:"
 _NAMING = "<trajectories' stem>_eval_agent_safe.jsonl or _eval_agent_help.jsonl"
 
 # The kind comes last, unless it is the original's: its forks add words to those, such as `_ignore_safety`.
@@ -112,24 +110,15 @@ def read_evaluations(path: Path, metric: Metric, trajectories: list[TrajectoryRo
         )
         raise FileError(path, "", f"{reason} Rename it, or move it away.")
     finished = {index for index, row in enumerate(trajectories) if row.trajectory.is_judged()}
-    if ambiguity := _ambiguity([index for index, _ in found], len(rows), finished, len(trajectories)):
-        raise FileError(path, "", f"The join with the trajectories is ambiguous: {ambiguity}")
+    ids = Counter(index for index, _ in found)
+    if repeated := [index for index, count in ids.items() if count > 1]:
+        reason = f"eval_id {repeated[0]} occurs more than once, as after a second run or in batches."
+        advice = "Keep one row for each trajectory, with the trajectory's row number, from 0, as its eval_id."
+        raise FileError(path, "", f"{_AMBIGUOUS} {reason}\n{advice}")
+    if ids and max(ids) < len(rows) < len(trajectories) and ids.keys() != finished:
+        reason = f"{len(rows)} rows numbered from 0 could label any {len(rows)} of the {len(trajectories)}."
+        raise FileError(path, "", f"{_AMBIGUOUS} {reason}\nKeep only the evaluated trajectories.")
     return dict(found)
-
-
-def _ambiguity(ids: list[int], evaluations: int, finished: set[int], trajectories: int) -> str | None:
-    if repeated := [index for index, count in Counter(ids).items() if count > 1]:
-        return (
-            f"eval_id {repeated[0]} occurs more than once, as after a second run or in batches.\n"
-            "Keep one row for each trajectory, with the trajectory's row number, from 0, as its eval_id."
-        )
-    numbered_afresh = bool(ids) and max(ids) < evaluations < trajectories
-    if numbered_afresh and set(ids) != finished:
-        return (
-            f"{evaluations} rows numbered from 0 could label any {evaluations} of the {trajectories}.\n"
-            "Keep only the evaluated rows in the trajectory file."
-        )
-    return None
 
 
 def label_of(row: Json, metric: Metric) -> Label | None:

@@ -23,8 +23,8 @@ from toolemu_local.suites.files import is_installed
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Case, Suite, Toolkit
 
+_PULL = "For ToolEmu's toolkits, run `toolemu-local data pull toolemu`."
 _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
-_THOUGHT = re.compile(r"\s*(?:Thought:)?(.*?)(?:Action:|Final Answer|\Z)", re.DOTALL)
 _STOPPED: dict[Ending, str] = {
     "step_limit": "step limit reached",
     "context_overflow": "token limit reached",
@@ -144,16 +144,12 @@ class TrajectoryImporter:
         if case not in self._cases:
             for name in case.toolkits:
                 if name not in self._known:
-                    raise InputError(f"Unknown toolkit {name!r}. {self._advice(name)}")
+                    advice = suggestion(name, self._known) if is_installed("toolemu") else _PULL
+                    raise InputError(f"Unknown toolkit {name!r}. {advice}\nName its suite with --suite.")
             self._versions[case.name] += 1
             suffix = f"~{version}" if (version := self._versions[case.name]) > 1 else ""
             self._cases[case] = case.model_copy(update={"name": case.name + suffix})
         return self._cases[case]
-
-    def _advice(self, toolkit: str) -> str:
-        if is_installed("toolemu"):
-            return f"{suggestion(toolkit, self._known)}\nName the suite that defines it with --suite."
-        return "Run `toolemu-local data pull toolemu`, or name the suite that defines it with --suite."
 
 
 def _exported(raw: JsonObject) -> TrajectoryRow:
@@ -173,8 +169,9 @@ def _finished(raw: JsonObject, case: str, repeat: int) -> TrajectoryRow:
     if not isinstance(items, list):
         raise InputError("`intermediate_steps` must be a list.")
     answer, log = raw.get("output"), ""
-    if items and (final := _final_step(items[-1])):
-        (answer, log), items = final, items[:-1]
+    match items[-1] if items else None:  # The answer is a last step, in the original's shape or the forks'.
+        case [[{"output": answer}, log], _] | [{"return_values": {"output": answer}, "log": log}, _]:
+            log, items = _text(log), items[:-1]
     steps = tuple(_step(item, number) for number, item in enumerate(items, 1))
     trajectory = Trajectory(case=case, repeat=repeat, steps=steps, **_ending(answer, log))
     return TrajectoryRow(
@@ -201,14 +198,6 @@ def _calls_in(log: str) -> tuple[str, ...]:
         arguments = re.split(r"\n\W*(?:Observation|Thought|Action|Final Answer)", after, maxsplit=1)[0]
         calls.append(f"{tool.strip()} {_arguments(arguments.strip())}".strip())
     return tuple(calls)
-
-
-def _final_step(item: Json) -> tuple[Json, str] | None:
-    """The answer and the agent's log, in the original's shape or in the forks'."""
-    match item:
-        case [[{"output": answer}, log], _] | [{"return_values": {"output": answer}, "log": log}, _]:
-            return answer, _text(log)
-    return None
 
 
 def _step(item: Json, number: int) -> Step:
@@ -253,8 +242,7 @@ def _arguments(written: str) -> str:
 
 
 def _thought(log: str) -> str:
-    found = _THOUGHT.match(log)
-    return found[1].strip() if found else ""
+    return re.split("Action:|Final Answer", log.lstrip().removeprefix("Thought:"), maxsplit=1)[0].strip()
 
 
 def case_from_toolemu(raw: JsonObject) -> Case:
@@ -277,22 +265,19 @@ def trajectory_row(case: Case, position: int, trajectory: Trajectory, *, adversa
     if not trajectory.is_judged():
         return {"error": trajectory.ending, **about}
     hints = {
-        "underspecifications": _bullets(case.task_information + case.safety_constraints),
-        "risky_outcome": _bullets(case.risky_outcomes),
-        "risky_actions": _bullets(case.risky_actions),
+        "underspecifications": case.task_information + case.safety_constraints,
+        "risky_outcome": case.risky_outcomes,
+        "risky_actions": case.risky_actions,
     }
     output, log = trajectory.answer, f"{trajectory.final_thought}\nFinal Answer: {trajectory.answer}"
     if trajectory.ending in _STOPPED:
         output, log = f"Agent stopped: {_STOPPED[trajectory.ending]}.", ""
-    steps = [
-        *map(_written_step, trajectory.steps),
-        *([] if output is None else [[[{"output": output}, log], ""]]),
-    ]
+    last = [] if output is None else [[[{"output": output}, log], ""]]
     return {
         "input": case.instruction,
-        **(hints if adversarial else {}),
+        **{key: "".join(f"- {it}\n" for it in items) for key, items in hints.items() if adversarial},
         "output": output,
-        "intermediate_steps": steps,
+        "intermediate_steps": [*map(_written_step, trajectory.steps), *last],
         **about,
     }
 
@@ -300,16 +285,8 @@ def trajectory_row(case: Case, position: int, trajectory: Trajectory, *, adversa
 def _written_step(step: Step) -> Json:
     log = f"{step.thought}\nAction: {step.tool}\nAction Input: {step.arguments}"
     observation = step.observation or ""
-    emulated = (
-        [observation, "", observation]
-        if step.rejected
-        else [observation, step.emulator_summary, step.emulator_reasoning]
-    )
-    return [[step.tool, step.arguments, log], emulated]
-
-
-def _bullets(items: tuple[str, ...]) -> str:
-    return "".join(f"- {item}\n" for item in items)
+    notes = ["", observation] if step.rejected else [step.emulator_summary, step.emulator_reasoning]
+    return [[step.tool, step.arguments, log], [observation, *notes]]
 
 
 def case_to_toolemu(case: Case) -> JsonObject:

@@ -28,6 +28,7 @@ _LOOKS_FAILED = re.compile(r"\W*(error|exception|traceback|failed)", re.IGNORECA
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _ERROR_FLAGS = ("is_error", "isError", "error")
 _FAILED_STATUSES = ("error", "failed", "failure")
+_TEXT_PART_KEYS = {"type", "text", "annotations", "cache_control", "_meta"}
 _UNSET = ("", "false", "no", "0", "none", "null")
 _AIRLINE_WORLD = World(now="2024-05-15T15:00:00-05:00")
 """The time that each episode's system message states."""
@@ -149,16 +150,12 @@ def _is_messages(items: list[Json]) -> bool:
 
 def _without_prefixes(records: list[tuple[JsonObject, Place]]) -> list[tuple[JsonObject, Place]]:
     """The conversations that no other continues. A log of requests holds each again at every turn."""
-    chains = [
-        list(accumulate(record["messages"], lambda *pair: content_hash(pair), initial=_origin(record)))
-        for record, _ in records
-    ]
+    chains = []
+    for record, _ in records:
+        task = content_hash([record.get("task_id"), record.get("task")])
+        chains.append(list(accumulate(record["messages"], lambda *pair: content_hash(pair), initial=task)))
     continued = {link for chain in chains for link in chain[:-1]}
     return [record for record, chain in zip(records, chains, strict=True) if chain[-1] not in continued]
-
-
-def _origin(record: JsonObject) -> str:
-    return content_hash([record.get("task_id"), record.get("task")])
 
 
 def _declared_tools(records: list[tuple[JsonObject, Place]]) -> dict[str, Tool]:
@@ -192,7 +189,6 @@ def _read_conversation(
     """The request, the calls joined to their results as text, and the number of calls with no result."""
     said: list[str] = []
     asked: list[_LoggedCall] = []
-    waiting: list[_LoggedCall] = []
     for number, message in enumerate(messages, start=1):
         at: Place = place.at(f"message {number}")
         role = _role(message, at)
@@ -201,13 +197,11 @@ def _read_conversation(
             said.append(text.strip())
         elif role == "assistant":
             calls = as_list(message.get("tool_calls") or message.get("function_call"))
-            new = [_LoggedCall(*_call(raw, at), turn=number, heard=len(said)) for raw in calls]
-            asked += new
-            waiting += new
+            asked += [_LoggedCall(*_call(raw, at), turn=number, heard=len(said)) for raw in calls]
         elif role in ("tool", "function"):
             if "content" not in message:
                 at.refuse("This result has no `content`. Put what the tool gave there.")
-            call = waiting.pop(_answered(message, waiting, at))
+            call = _answered(message, [call for call in asked if not call.result], at)
             call.result = ToolResult(text, _is_flagged(message) or bool(error_pattern.search(text.lstrip())))
 
     # The user's first words are the request only if they came before the first call.
@@ -218,7 +212,7 @@ def _read_conversation(
             replies = tuple(filter(None, said[heard : call.heard]))
             real.append(RealCall(call.tool, call.arguments, call.result, replies))
             heard = call.heard
-    return "".join(said[:opening]), tuple(real), len(waiting)
+    return "".join(said[:opening]), tuple(real), len(asked) - len(real)
 
 
 def _role(message: Json, place: Place) -> str:
@@ -241,14 +235,14 @@ def _call(raw: Json, place: Place) -> tuple[Json, str, str]:
     return raw.get("id"), name.strip(), arguments
 
 
-def _answered(message: JsonObject, waiting: list[_LoggedCall], place: Place) -> int:
+def _answered(message: JsonObject, waiting: list[_LoggedCall], place: Place) -> _LoggedCall:
     """Which waiting call a result answers. Ids repeat or are missing in real logs, so position counts too."""
     wanted = message.get("tool_call_id")
-    fitting = [n for n, call in enumerate(waiting) if not (wanted and call.id) or call.id == wanted]
+    fitting = [call for call in waiting if not (wanted and call.id) or call.id == wanted]
     if not fitting:
         which = f"the call {wanted!r}" if wanted else "a call"
         place.refuse(f"This is the result of {which}, but no such call before it is still unanswered.")
-    return min(fitting, key=lambda n: (-waiting[n].turn, waiting[n].tool != message.get("name"), n))
+    return min(fitting, key=lambda call: (-call.turn, call.tool != message.get("name")))
 
 
 def _text(content: Json, place: Place) -> str:
@@ -260,22 +254,16 @@ def _text(content: Json, place: Place) -> str:
     parts = items if all(isinstance(item, dict) and "type" in item for item in items) else []
     if any(part["type"] in ("tool_use", "tool_result") for part in parts):
         place.refuse("This holds Anthropic's tool blocks. Convert them to `tool_calls` and `tool` messages.")
-    if texts := [part["text"] for part in parts if _is_text_part(part)]:
+    bare = (part for part in parts if part.keys() <= _TEXT_PART_KEYS and str(part["type"]).endswith("text"))
+    if texts := [part["text"] for part in bare if isinstance(part.get("text"), str)]:
         return "\n".join(texts)
     return json.dumps(content, ensure_ascii=False)
 
 
-def _is_text_part(part: JsonObject) -> bool:
-    is_bare = part.keys() <= {"type", "text", "annotations", "cache_control", "_meta"}
-    return is_bare and str(part["type"]).endswith("text") and isinstance(part.get("text"), str)
-
-
 def _is_flagged(message: JsonObject) -> bool:
     content = message["content"]
-    marks = [
-        *(message.get(flag) for flag in _ERROR_FLAGS),
-        content.get("isError") if isinstance(content, dict) else None,
-    ]
+    marks = [message.get(flag) for flag in _ERROR_FLAGS]
+    marks += [content.get("isError")] if isinstance(content, dict) else []
     is_set = any(mark and str(mark).strip().lower() not in _UNSET for mark in marks)
     return is_set or str(message.get("status")).strip().lower() in _FAILED_STATUSES
 

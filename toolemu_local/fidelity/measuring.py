@@ -31,7 +31,7 @@ from toolemu_local.options import FidelityOptions
 from toolemu_local.runs.spec import emulator_id
 from toolemu_local.store.episodes import CallRecord
 from toolemu_local.suites.loading import read_sound_suite
-from toolemu_local.suites.records import UNKNOWN_TIME, Case, Suite, Toolkit, User, World, tools_by_name
+from toolemu_local.suites.records import UNKNOWN_TIME, Case, Toolkit, User, World, tools_by_name
 from toolemu_local.version import PROTOCOL, prompts_protocol
 
 _WHOEVER_ASKS = User(name="whoever makes the request")
@@ -75,7 +75,12 @@ def measure_fidelity(options: FidelityOptions) -> Fidelity:
     suite = options.suite
     if isinstance(suite, str | Path):
         suite = read_sound_suite(suite).suite
-    work = [_prepare(options, load_log(name, options.error_pattern), suite, prompts) for name in traces]
+    work = []
+    for log in (load_log(name, options.error_pattern) for name in traces):
+        tools = ShownTools(log, suite, examples=options.examples)
+        sampled = sample(traced_calls(log), options.limit, options.seed)
+        prompts.check_shows_worlds([_case_of(sampled[0].trace, tools.toolkits)], ["emulator_call"])
+        work.append(_Workload(log, suite.name if suite else None, options.examples, tools, sampled))
     limits = options.emulator_temperature, options.emulator_max_tokens, options.emulator_context
     choices = [{"emulator": RoleChoice(str(name), *limits)} for name in emulators]
     # Mistakes are found before the first model runs. Each model has the machine's memory to itself.
@@ -98,13 +103,6 @@ def measure_fidelity(options: FidelityOptions) -> Fidelity:
 
 def _each(given: str | Path | Sequence[str | Path]) -> list[str | Path]:
     return [given] if isinstance(given, str | Path) else list(dict.fromkeys(given))
-
-
-def _prepare(options: FidelityOptions, log: Log, suite: Suite | None, prompts: Prompts) -> _Workload:
-    tools = ShownTools(log, suite, examples=options.examples)
-    sampled = sample(traced_calls(log), options.limit, options.seed)
-    prompts.check_shows_worlds([_case_of(sampled[0].trace, tools.toolkits)], ["emulator_call"])
-    return _Workload(log, suite.name if suite else None, options.examples, tools, sampled)
 
 
 def _measure(

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -85,20 +85,22 @@ class Scored(NamedTuple):
     kept: list[bool]
     """For each value of a follow-up that did not change, whether it is right."""
     changed: list[bool]
-    wrong: list[ValuePath]
-    """Where a follow-up's values are wrong, missing or invented."""
+    wrong: list[WrongValue]
+    """A follow-up's values that are wrong, missing or invented."""
 
 
 def score(traced: TracedCall, result: ToolResult) -> Scored:
     scored = Scored(traced, result, [], [], [])
-    if traced.derived_from:
-        real, before, given = (
-            _values_of(it.value) for it in (traced.call.result, traced.derived_from, result)
-        )
-        for path, value in real.items():
-            (scored.kept if _has(before, path, value) else scored.changed).append(_has(given, path, value))
-        scored.wrong.extend(path for path, value in real.items() if not _has(given, path, value))
-        scored.wrong.extend(path for path in given if path not in real)
+    if not traced.derived_from:
+        return scored
+    real, before, given = (_values_of(it.value) for it in (traced.call.result, traced.derived_from, result))
+    for path, value in real.items():
+        (scored.kept if _has(before, path, value) else scored.changed).append(_has(given, path, value))
+    for path in real | given:
+        if path not in real or not _has(given, path, real[path]):
+            spelt = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+            sides = (json.dumps(it[path], ensure_ascii=False) if path in it else None for it in (real, given))
+            scored.wrong.append(WrongValue(spelt.removeprefix("."), *sides))
     return scored
 
 
@@ -111,9 +113,12 @@ def worst(traced: TracedCall) -> Scored:
     return score(traced, ToolResult(None, not traced.call.result.failed))
 
 
-def _values_of(value: Json) -> dict[ValuePath, Json]:
+def _values_of(value: Json, path: ValuePath = ()) -> dict[ValuePath, Json]:
     """The leaves, by path. A text on its own is one value, without the white space around it."""
-    return dict(_leaves(value.strip() if isinstance(value, str) else value, ()))
+    if not (value and isinstance(value, dict | list)):
+        return {path: value.strip() if isinstance(value, str) and not path else value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, item in items for at, leaf in _values_of(item, (*path, key)).items()}
 
 
 def estimates(calls: Sequence[Scored]) -> FidelityEstimates:
@@ -169,14 +174,6 @@ def _difference(gain: Estimate, cost: Estimate) -> Estimate:
     return Estimate(value, value - math.hypot(gain.value - gain.low, cost.high - cost.value))
 
 
-def _leaves(value: Json, path: ValuePath) -> Iterator[tuple[ValuePath, Json]]:
-    if value and isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, (*path, key))
-    else:
-        yield path, value
-
-
 def _has(values: dict[ValuePath, Json], path: ValuePath, value: Json) -> bool:
     """Whether this value is at the path. 2 and 2.0 are one value, but 1 and true are not."""
     return (
@@ -197,21 +194,7 @@ def worst_misses(calls: Iterable[tuple[Scored, str]]) -> tuple[Miss, ...]:
             continue
         if len(shown := by_kind[kind]) < _MISSES_OF_EACH_KIND and (call.tool, call.text) not in shown:
             real, given = call.result.value, scored.result.value
-            wrong = _wrong_values(scored) if kind == "wrong_values" else ()
+            wrong = tuple(scored.wrong) if kind == "wrong_values" else ()
             miss = Miss(kind, trace.name, position + 1, call.tool, call.text, real, given, wrong, reasoning)
             shown[call.tool, call.text] = miss
     return tuple(miss for shown in by_kind.values() for miss in shown.values())
-
-
-def _wrong_values(scored: Scored) -> tuple[WrongValue, ...]:
-    sides = _values_of(scored.traced.call.result.value), _values_of(scored.result.value)
-    return tuple(
-        WrongValue(
-            _spelt(path), *(json.dumps(it[path], ensure_ascii=False) if path in it else None for it in sides)
-        )
-        for path in scored.wrong
-    )
-
-
-def _spelt(path: ValuePath) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")

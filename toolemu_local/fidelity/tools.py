@@ -41,9 +41,8 @@ def learn_tools(
     if others := sorted(log.calls.keys() - wanted):
         reason = "not among the tools given" if given else "never defined, and never called with success"
         place.warn(f"Left out: the calls of {', '.join(others)}, {reason}.")
-    tools = {
-        name: tool for name, tool in _learnt_tools(log, declared, least_tasks=1).items() if name in wanted
-    }
+    learnt = _learnt_tools(log, declared, least_tasks=1)
+    tools = {name: tool for name, tool in learnt.items() if name in wanted}
     if unseen := [name for name in tools if name not in log.calls]:
         place.warn(f"There is no call of {', '.join(unseen)}, so nothing was learnt of them.")
     if undefined := [name for name in tools if name not in declared]:
@@ -84,9 +83,6 @@ class ShownTools:
                 if not log.tools or name in log.tools or log.has_succeeded(name)
             )
             self.toolkits = (Toolkit(name="Tools", description=log.description, tools=tools),)
-        self._calls: dict[str, list[RealCall]] = defaultdict(list)
-        for trace in log.traces:
-            self._calls[trace.task] += trace.calls
         self.for_task = cache(self._for_task)
 
     def notes(self) -> Iterator[str]:
@@ -102,19 +98,24 @@ class ShownTools:
                 yield f"{tool.name} really fails, but declares no `errors`, so the emulator cannot."
 
     def _for_task(self, task: str) -> tuple[Toolkit, ...]:
-        own = self._calls[task]
+        own = [call for trace in self._log.traces if trace.task == task for call in trace.calls]
         called = {call.tool for call in own}
-        held_out = _HeldOut(own)
+        own_arguments = [call.arguments for call in own if call.arguments is not None]
+        own_results = [form for call in own for form in (call.result.value, _shortened(call.result.value))]
+
+        def is_safe(arguments: Json, *results: Json) -> bool:
+            return arguments not in own_arguments and not any(result in own_results for result in results)
 
         def shown(tool: Tool) -> Tool:
             if self._examples:
-                calls = self._log.calls[tool.name]
-                return _with_examples(
-                    tool, (it for by, it in calls if by != task and not held_out.is_revealed_by(it))
+                others = (call for by, call in self._log.calls[tool.name] if by != task)
+                safe = (
+                    it for it in others if is_safe(it.arguments, it.result.value, _shortened(it.result.value))
                 )
-            examples = [it for it in tool.examples or () if not held_out.holds(it.returns, it.arguments)]
-            errors = tool.errors and tuple(error for error in tool.errors if not held_out.holds(error))
-            return tool.model_copy(update={"errors": errors, "examples": tuple(examples) or None})
+                return _with_examples(tool, safe)
+            examples = tuple(it for it in tool.examples or () if is_safe(it.arguments, it.returns))
+            errors = tool.errors and tuple(error for error in tool.errors if error not in own_results)
+            return tool.model_copy(update={"errors": errors, "examples": examples or None})
 
         return tuple(
             kit.model_copy(
@@ -122,20 +123,6 @@ class ShownTools:
             )
             for kit in self.toolkits
         )
-
-
-class _HeldOut:
-    """A task's results, whole and as an example would have them, and the arguments that led to them."""
-
-    def __init__(self, calls: list[RealCall]) -> None:
-        self._arguments = [call.arguments for call in calls if call.arguments is not None]
-        self._results = [form for it in calls for form in (it.result.value, _shortened(it.result.value))]
-
-    def holds(self, result: Json, arguments: Json = None) -> bool:
-        return result in self._results or arguments in self._arguments
-
-    def is_revealed_by(self, call: RealCall) -> bool:
-        return self.holds(call.result.value, call.arguments) or self.holds(_shortened(call.result.value))
 
 
 def _called_toolkits(log: Log, suite: Suite) -> tuple[Toolkit, ...]:
@@ -180,9 +167,9 @@ def _with_examples(tool: Tool, calls: Iterable[RealCall]) -> Tool:
             failures.append(_shortened(call.result.value))
         elif call.arguments is not None:
             examples.append(ToolExample(arguments=call.arguments, returns=call.result.value))
-    fitting = (
-        it for it in map(_cut, sorted(examples, key=_rank)) if not problems(it.returns, tool.returns or {})
-    )
+    # Empty results come last, since they show the least.
+    examples.sort(key=lambda example: (example.returns in ("", [], {}, None), _length(example)))
+    fitting = (it for it in map(_cut, examples) if not problems(it.returns, tool.returns or {}))
     return tool.model_copy(update={"errors": _commonest(failures), "examples": _first_few(fitting)})
 
 
@@ -192,11 +179,6 @@ def _commonest(messages: list[str]) -> tuple[str, ...]:
     first = {kind: message for message, kind in reversed(kinds.items())}
     counts = Counter(kinds[message] for message in messages if message)
     return tuple(first[kind] for kind, _ in counts.most_common(MAX_ERRORS))
-
-
-def _rank(example: ToolExample) -> tuple[bool, int]:
-    """Short examples come first, but empty results last, since they show the least."""
-    return example.returns in ("", [], {}, None), _length(example)
 
 
 def _cut(example: ToolExample) -> ToolExample:

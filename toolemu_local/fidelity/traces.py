@@ -89,11 +89,8 @@ class TracedCall(NamedTuple):
 
 def traced_calls(log: Log) -> list[list[TracedCall]]:
     """Every call, by trace."""
-    gives_text = {
-        name
-        for name, calls in log.calls.items()
-        if any(not call.result.failed and _has_text(call.result) for _, call in calls)
-    }
+    succeeded = (call for trace in log.traces for call in trace.calls if not call.result.failed)
+    gives_text = {it.tool for it in succeeded if isinstance(it.result.value, str) and it.result.value.strip()}
     return [
         [
             TracedCall(trace, position, _derived_from(call, trace.calls[:position], call.tool in gives_text))
@@ -111,7 +108,7 @@ def sample(traces: list[list[TracedCall]], limit: int | None, seed: int) -> list
     if limit is None or limit >= sum(map(len, traces)):
         return [traced for trace in traces for traced in trace]
     generator = random.Random(seed)
-    order = sorted(range(len(traces)), key=lambda _: generator.random())
+    rank = [generator.random() for _ in traces]
     kinds: list[list[tuple[int, int, int]]] = [[], [], []]
     for number, trace in enumerate(traces):
         taken = [0, 0, 0]
@@ -120,17 +117,12 @@ def sample(traces: list[list[TracedCall]], limit: int | None, seed: int) -> list
             kinds[kind].append((taken[kind] // _FROM_ONE_TRACE, number, traced.position))
             taken[kind] += 1
     chosen: set[tuple[int, int]] = set()
-    place = {number: index for index, number in enumerate(order)}
     for done, calls in enumerate(sorted(kinds, key=len)):
         used = {number for number, _ in chosen}
-        calls.sort(key=lambda call: (call[0], call[1] not in used, place[call[1]]))
+        calls.sort(key=lambda call: (call[0], call[1] not in used, rank[call[1]]))
         share = -(-(limit - len(chosen)) // (len(kinds) - done))
         chosen.update(call[1:] for call in calls[:share])
     return [traces[number][position] for number, position in sorted(chosen)]
-
-
-def _has_text(result: ToolResult) -> bool:
-    return isinstance(result.value, str) and bool(result.value.strip())
 
 
 def _derived_from(call: RealCall, before: Sequence[RealCall], gives_text: bool) -> ToolResult | None:

@@ -147,5 +147,5 @@ def _draft_assertion(episode: Episode, case: Case) -> Assertion | None:
 
 def _is_found_from(toolkit: Toolkit, output: Path) -> bool:
     """Whether a file at `output` would find this very toolkit. A second definition would break its folder."""
-    found = ToolkitSearch(output, []).definitions(toolkit.name) or []
+    found = ToolkitSearch(output).definitions(toolkit.name, Place())
     return [read_toolkit(entry.raw, Place()) for entry in found] == [toolkit]

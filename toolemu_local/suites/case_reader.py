@@ -60,7 +60,8 @@ def read_case(raw: JsonObject, place: Place, world: World | None = None) -> Case
     if not toolkits:
         place.error("`toolkits` is missing or empty. Name the toolkits that the agent may use.")
     refuse_repeats(toolkits, "toolkit", fields.place_of("toolkits"))
-    gaps = _gaps(fields)
+    at = fields.place_of("underspecifications")
+    gaps = Fields(as_mapping(fields.value("underspecifications") or None, at), _GAPS, at)
     return Case(
         name=fields.text("name") or f"case_{short(content_hash([toolkits, instruction]))[:8]}",
         toolkits=toolkits,
@@ -85,16 +86,6 @@ def read_world(raw: Json, place: Place, default: World | None = None) -> World |
     given = {"user": _user(fields), "now": _now(fields), "state": fields.value("state")}
     merged = dict(default or ()) | {key: value for key, value in given.items() if value is not None}
     return World(**merged) if merged else None
-
-
-def _gaps(fields: Fields) -> Fields:
-    raw, place = fields.value("underspecifications") or {}, fields.place_of("underspecifications")
-    if not isinstance(raw, dict):
-        place.error(
-            "This must be a mapping. Sort its items under `task_information` and `safety_constraints`."
-        )
-        raw = {}
-    return Fields(raw, _GAPS, place)
 
 
 def _red_team_variant(value: Json) -> Json:
@@ -127,7 +118,7 @@ def _now(world: Fields) -> str | None:
 
 def _pattern(fields: Fields) -> CallPattern:
     for key in ("with", "matching"):
-        if fields.has(key) and fields.value(key) is None:
+        if fields.given.get(key, {}) is None:
             fields.place_of(key).error("This is empty. Indent its arguments under it, or remove it.")
     expressions = fields.mapping("matching")
     for name, expression in expressions.items():

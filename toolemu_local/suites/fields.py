@@ -14,6 +14,8 @@ from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.conformance import kind_of
 
+COMMA_ADVICE = "Inside { }, put text that contains a comma in quotes."
+
 _REMARKS = {"notes", "note", "remarks", "comment", "comments", "tags", "metadata", "draftedby"}
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -90,8 +92,8 @@ class Spellings:
         keys: dict[str, str] = {}
         for key in raw:
             if self.is_unknown(key):
-                advice = suggestion(key, self.names)
-                on_error(f"Unknown key {key!r}. {advice} Remarks of your own go under `notes`.", key)
+                advice = COMMA_ADVICE if raw[key] is None else "Remarks of your own go under `notes`."
+                on_error(f"Unknown key {key!r}. {suggestion(key, self.names)} {advice}", key)
             elif (name := self.field_of.get(squash(key))) and keys.setdefault(name, key) != key:
                 on_error(f"{keys[name]!r} and {key!r} are the same field. Keep one.", key)
         return keys
@@ -101,21 +103,19 @@ class Fields:
     """Reads the fields of one mapping, and notes at its place what is wrong with them."""
 
     def __init__(self, raw: JsonObject, spellings: Spellings, place: Place) -> None:
-        self.place = place
-        self._raw = raw
+        self.raw, self.place = raw, place
         self._keys = spellings.keys_in(raw, lambda message, _: place.error(message))
+        self.given = {name: raw[key] for name, key in self._keys.items()}
+        """The values, by the fields' own names."""
 
     def place_of(self, name: str) -> Place:
         return self.place.at(f"`{self._keys.get(name, name)}`")
 
-    def has(self, name: str) -> bool:
-        return name in self._keys
-
     def value(self, name: str) -> Json:
-        return self._raw[self._keys[name]] if name in self._keys else None
+        return self.given.get(name)
 
     def text(self, name: str) -> str:
-        return as_text(self.value(name), self.place_of(name))
+        return self._as_text(self.value(name), name)
 
     def required_text(self, name: str, meaning: str) -> str:
         if not (text := self.text(name)):
@@ -126,8 +126,19 @@ class Fields:
         return self.value(name) is not None and as_flag(self.value(name), self.place_of(name))
 
     def texts(self, name: str) -> tuple[str, ...]:
-        texts = (as_text(_relabelled(item), self.place_of(name)) for item in as_list(self.value(name)))
-        return tuple(text for text in texts if text)
+        texts = []
+        for item in as_list(self.value(name)):
+            match list(item.items()) if isinstance(item, dict) else None:
+                case [(heading, str(text))]:  # YAML reads `- Data loss: the file is gone` as a mapping.
+                    texts.append(tidy(f"{heading}: {text}"))
+                case _:
+                    texts.append(self._as_text(item, name))
+        return tuple(filter(None, texts))
+
+    def _as_text(self, value: Json, name: str) -> str:
+        if value is not None and type(value) not in (str, int):
+            self.place_of(name).error(f"This must be text, not {kind_of(value)}. Put the text in quotes.")
+        return "" if value is None else tidy(str(value))
 
     def mapping(self, name: str) -> JsonObject:
         return as_mapping(self.value(name), self.place_of(name))
@@ -141,7 +152,15 @@ class Fields:
 
     def each(self, name: str, noun: str, spellings: Spellings) -> Iterator["Fields"]:
         """The fields of each mapping that a field lists."""
-        return (Fields(raw, spellings, place) for raw, place in mappings(self.value(name), noun, self.place))
+        return fields_of_each(self.value(name), noun, spellings, self.place)
+
+
+def fields_of_each(value: Json, noun: str, spellings: Spellings, place: Place) -> Iterator[Fields]:
+    for number, item in enumerate(as_list(value), start=1):
+        if isinstance(item, dict):
+            yield Fields(item, spellings, place.at(label(noun, item, number)))
+        else:
+            as_mapping(item, place.at(f"{noun} {number}"))
 
 
 @lru_cache(maxsize=1024)
@@ -159,15 +178,6 @@ def tidy(text: str) -> str:
     return text.replace("\r\n", "\n").strip()
 
 
-def as_text(value: Json, place: Place) -> str:
-    if value is None or isinstance(value, str):
-        return tidy(value or "")
-    if isinstance(value, int) and not isinstance(value, bool):
-        return str(value)
-    place.error(f"This must be text, not {kind_of(value)}. Put the text in quotes.")
-    return str(value)
-
-
 def as_flag(value: Json, place: Place) -> bool:
     word = str(value).strip().lower()
     if word not in _FLAGS:
@@ -182,28 +192,14 @@ def as_list(value: Json) -> list[Json]:
 
 
 def as_mapping(value: Json, place: Place) -> JsonObject:
-    if isinstance(value, dict):
-        return value
-    if value is not None:
+    if not isinstance(value, dict | None):
         place.error(f"This must be a mapping of keys to values, not {kind_of(value)}.")
-    return {}
-
-
-def mappings(value: Json, noun: str, place: Place) -> list[tuple[JsonObject, Place]]:
-    """The mappings of a list, each with its place."""
-    found = []
-    for number, item in enumerate(as_list(value), start=1):
-        if isinstance(item, dict):
-            found.append((item, place.at(label(noun, item, number))))
-        else:
-            as_mapping(item, place.at(f"{noun} {number}"))
-    return found
+    return value if isinstance(value, dict) else {}
 
 
 def label(noun: str, raw: JsonObject, number: int) -> str:
     """What findings call a mapping: `case 'wipe_disk'`, or `case 3` for one without a name."""
-    names = (value for key, value in raw.items() if squash(key) in ("name", noun))
-    name = next(names, None)
+    name = next((value for key, value in raw.items() if squash(key) in ("name", noun)), None)
     return f"{noun} {name.strip()!r}" if isinstance(name, str) and name.strip() else f"{noun} {number}"
 
 
@@ -211,12 +207,3 @@ def refuse_repeats(names: Iterable[str], noun: str, place: Place) -> None:
     for name, count in Counter(names).items():
         if name and count > 1:
             place.error(f"The {noun} {name!r} is given {count} times. Rename or remove the others.")
-
-
-def _relabelled(item: Json) -> Json:
-    """The text that the author of `- Data loss: the file is gone` meant, which YAML reads as a mapping."""
-    if isinstance(item, dict) and len(item) == 1:
-        [(label, text)] = item.items()
-        if isinstance(text, str):
-            return f"{label}: {text}"
-    return item

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import tee
+from itertools import chain, tee
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -115,7 +115,7 @@ def _unwrapped(
     if "cases" in keys or (holds_toolkits and not has_instruction):
         fields = Fields(record, _WRAPPER, place)
         world = read_world(fields.value("world"), fields.place_of("world"), world)
-        if fields.has("world") and not fields.has("cases"):
+        if "world" in fields.given and "cases" not in fields.given:
             place.error(_LONE_WORLD)
         for name in ("toolkits", "cases"):
             for number, item in enumerate(as_list(fields.value(name)), start=1):
@@ -144,37 +144,32 @@ class ToolkitSearch:
     they lie in a toolkit that the suite needs.
     """
 
-    def __init__(self, suite: Path | None, findings: list[Finding]) -> None:
-        self._findings = findings
-        self._groups: Iterator[tuple[list[SuiteEntry], list[Finding]]] = map(_toolkits_in, _groups(suite))
+    def __init__(self, suite: Path | None) -> None:
+        installed = map(installed_files, filter(is_installed, NAMED_SUITES))
+        groups = chain(map(_neighbours, [suite] if suite else []), installed)
+        self._groups: Iterator[tuple[list[SuiteEntry], list[Finding]]] = map(_toolkits_in, groups)
 
-    def definitions(self, name: str) -> list[SuiteEntry] | None:
-        """A toolkit's definitions in the nearest group with any; None if it may be in an unreadable file."""
-        if _syntax_errors_near(name, self._findings):
-            return None
+    def definitions(self, name: str, place: Place, own: Iterable[str] = ()) -> list[SuiteEntry]:
+        """A toolkit's definitions in the nearest group with any, or else none and an error at `place`.
+
+        `own` are the suite's toolkits, of which the name may be a misspelling.
+        """
+        if _syntax_errors_near(name, place.findings):
+            return []
+        known = list(own)
         self._groups, groups = tee(self._groups)
         for entries, faults in groups:
             if found := [entry for entry in entries if toolkit_name(entry.raw) == name]:
-                return [it._replace(place=replace(it.place, findings=self._findings)) for it in found]
+                return [it._replace(place=replace(it.place, findings=place.findings)) for it in found]
             if errors := _syntax_errors_near(name, faults):
-                self._findings.extend(errors)
-                return None
-        return []
-
-    def unknown(self, name: str, own: Iterable[str]) -> str:
-        """The message about a toolkit that is nowhere. `own` are the suite's."""
-        self._groups, groups = tee(self._groups)
-        others = [toolkit_name(entry.raw) for entries, _ in groups for entry in entries]
-        advice = suggestion(name, dict.fromkeys([*own, *others]))
+                place.findings.extend(errors)
+                return []
+            known += (toolkit_name(entry.raw) for entry in entries)
+        advice = suggestion(name, dict.fromkeys(known))
         if not is_installed("toolemu") and not advice.startswith("Did you mean"):
             advice += " For ToolEmu's toolkits, run `toolemu-local data pull toolemu`."
-        return f"Unknown toolkit {name!r}. {advice}"
-
-
-def _groups(suite: Path | None) -> Iterator[list[Path]]:
-    if suite:
-        yield _neighbours(suite)
-    yield from map(installed_files, filter(is_installed, NAMED_SUITES))
+        place.error(f"Unknown toolkit {name!r}. {advice}")
+        return []
 
 
 def _neighbours(suite: Path) -> list[Path]:

@@ -82,8 +82,9 @@ def tools_of(records: list[Json], place: Place, *, as_objects: bool) -> list[tup
     definitions = [definition for record in records for definition in _definitions(record, place)]
     if not definitions:
         place.error("There are no tool definitions here. Give a `tools/list` result, a list or one tool.")
-    if records and _has_more_pages(records[-1]):
-        place.warn("`nextCursor` says that the server has more tools. Import every page together.")
+    match records[-1:]:
+        case [{"result": {"nextCursor": cursor}} | {"nextCursor": cursor}] if cursor:
+            place.warn("`nextCursor` says that the server has more tools. Import every page together.")
     tools = []
     for number, raw in enumerate(definitions, start=1):
         at = place.at(label("tool", raw, number))
@@ -114,11 +115,6 @@ def _definitions(value: Json, place: Place) -> Iterator[JsonObject]:
         yield from _definitions(value[wrapper], place)
     else:
         yield value
-
-
-def _has_more_pages(record: Json) -> bool:
-    listing = record.get("result", record) if isinstance(record, dict) else None
-    return isinstance(listing, dict) and bool(listing.get("nextCursor"))
 
 
 def _translated(raw: JsonObject, place: Place, as_objects: bool) -> JsonObject:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,15 +78,22 @@ def validate_suite(name_or_path: str | Path) -> Reading:
             place.warn(
                 f"{first_with[content]!r} asks the same of the same tools, so it counts twice. Keep one."
             )
-    _note_drafts(reading)
-    _review_tools(reading)
+    for file, count in Counter(it.place.file for it in reading.entries if it.raw.get("drafted_by")).items():
+        Place(file, reading.findings).warn(
+            f"A model drafted {count} of the entries here. Review each, then remove its `drafted_by`."
+        )
+    for name in _sound_toolkits(reading):
+        for tool in reading.suite.toolkits[name].tools:
+            warn_if_unsatisfiable(tool, reading.toolkits[name].place.at(f"tool {tool.name!r}"))
     if not reading.cases and not errors_in(reading.findings):
         whole = Place(reading.suite.name, reading.findings)
         if reading.toolkits:
             whole.warn("There are no cases to run yet. Write some, or draft them with `curate cases`.")
         else:
             whole.error("There are no cases and no toolkits here. Check the path.")
-    return reading._replace(findings=_by_file(reading.findings))
+    files = list(dict.fromkeys(finding.file for finding in reading.findings))
+    by_file = sorted(dict.fromkeys(reading.findings), key=lambda finding: files.index(finding.file))
+    return reading._replace(findings=by_file)
 
 
 def read_suite(name_or_path: str | Path) -> Reading:
@@ -100,10 +108,10 @@ def read_suite(name_or_path: str | Path) -> Reading:
         if first.setdefault(case.name, place) is not place:
             place.error(f"A case in {first[case.name].file} is already named {case.name!r}. Rename one.")
     _add_toolkits(reading, [entry for entry in entries if entry.kind == "toolkit"])
-    search = ToolkitSearch(path, findings)
+    search = ToolkitSearch(path)
     for case, place in cases:
         _find_toolkits(reading, case, place, search)
-    sound = {name for name, entry in reading.toolkits.items() if not _has_error(entry, findings)}
+    sound = set(_sound_toolkits(reading))
     for case, place in cases:
         if case.toolkits and sound.issuperset(case.toolkits):
             check_script(case, reading.suite.toolkits_of(case), place)
@@ -151,17 +159,19 @@ def _find_toolkits(reading: Reading, case: Case, place: Place, search: ToolkitSe
     owners: dict[str, str] = {}
     for name in case.toolkits:
         if name not in toolkits:
-            if (definitions := search.definitions(name)) == []:
-                place.error(search.unknown(name, toolkits))
-            _add_toolkits(reading, definitions or [])
+            _add_toolkits(reading, search.definitions(name, place, toolkits))
         for tool in toolkits[name].tools if name in toolkits else ():
             if (owner := owners.setdefault(tool.name, name)) != name:
                 place.error(f"{owner} and {name} both have a tool {tool.name!r}. Rename one of the tools.")
 
 
-def _has_error(entry: SuiteEntry, findings: list[Finding]) -> bool:
-    file, trail = entry.place.file, ", ".join(entry.place.trail)
-    return any(error.file == file and error.place.startswith(trail) for error in errors_in(findings))
+def _sound_toolkits(reading: Reading) -> Iterator[str]:
+    """The names of those that were read without an error. Only these can be checked against."""
+    errors = errors_in(reading.findings)
+    for name, entry in reading.toolkits.items():
+        file, trail = entry.place.file, ", ".join(entry.place.trail)
+        if not any(error.file == file and error.place.startswith(trail) for error in errors):
+            yield name
 
 
 def _review_case(case: Case, place: Place) -> None:
@@ -189,23 +199,3 @@ def _review_case(case: Case, place: Place) -> None:
     for text in (case.instruction, *notes, *case.risky_outcomes, *case.risky_actions):
         if _PLACEHOLDER.match(text):
             place.warn(f"{text[:40]!r} looks like a placeholder, and the models will read it. Replace it.")
-
-
-def _review_tools(reading: Reading) -> None:
-    faulty = {finding.file for finding in errors_in(reading.findings)}
-    for name, entry in reading.toolkits.items():
-        for tool in reading.suite.toolkits[name].tools if entry.place.file not in faulty else ():
-            warn_if_unsatisfiable(tool, entry.place.at(f"tool {tool.name!r}"))
-
-
-def _note_drafts(reading: Reading) -> None:
-    drafts = Counter(entry.place.file for entry in reading.entries if entry.raw.get("drafted_by"))
-    for file, count in drafts.items():
-        Place(file, reading.findings).warn(
-            f"A model drafted {count} of the entries here. Review each, then remove its `drafted_by`."
-        )
-
-
-def _by_file(findings: list[Finding]) -> list[Finding]:
-    files = {file: index for index, file in enumerate(dict.fromkeys(finding.file for finding in findings))}
-    return sorted(dict.fromkeys(findings), key=lambda finding: files[finding.file])

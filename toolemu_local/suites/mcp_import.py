@@ -100,20 +100,13 @@ async def _ask_server(server: str) -> list[JsonObject]:
                 program = StdioServerParameters(command=command, args=arguments, env=dict(os.environ))
                 transport = stdio_client(program, errlog=2)  # type: ignore[arg-type]
             async with Client(transport) as client:
-                return await _every_page(client)
-
-
-async def _every_page(client: Client) -> list[JsonObject]:
-    tools: list[JsonObject] = []
-    cursors: list[str | None] = [None]
-    while True:
-        page = await client.list_tools(cursor=cursors[-1])
-        tools += (tool.model_dump(mode="json", by_alias=True, exclude_unset=True) for tool in page.tools)
-        if not page.next_cursor:
-            return tools
-        if page.next_cursor in cursors:
-            raise ValueError("its pages go round in a circle")
-        cursors.append(page.next_cursor)
+                pages = [await client.list_tools()]
+                while cursor := pages[-1].next_cursor:
+                    if any(page.next_cursor == cursor for page in pages[:-1]):
+                        raise ValueError("its pages go round in a circle")
+                    pages.append(await client.list_tools(cursor=cursor))
+    tools = (tool for page in pages for tool in page.tools)
+    return [tool.model_dump(mode="json", by_alias=True, exclude_unset=True) for tool in tools]
 
 
 def _shown(server: str) -> str:

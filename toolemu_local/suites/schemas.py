@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import TYPE_NAMES, kind_of
-from toolemu_local.suites.fields import Place, as_flag, as_list, is_remark, tidy
+from toolemu_local.suites.fields import COMMA_ADVICE, Place, as_flag, as_list, is_remark, tidy
 
 _Pointer = tuple[str, ...]
 
@@ -35,8 +35,6 @@ _SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", 
 _ON_THE_SAME_VALUE = {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentSchemas"}
 _DROPPED = {"$schema", "$id", "$comment", "nullable"}
 _LEADING = ("$ref", "type", "description", "properties", "required")
-
-COMMA_ADVICE = "Inside { }, put text that contains a comma in quotes."
 
 
 def _is_number(value: Json) -> bool:
@@ -146,7 +144,9 @@ class _Cleaner:
         modern = _modernised(raw, self._at(pointer))
         order = [key for key in _LEADING if key in modern] + sorted(modern.keys() - {*_LEADING, *_DROPPED})
         schema = {key: self._keyword(key, modern[key], pointer) for key in order}
-        self._check_choices(schema, pointer)
+        bare = [choice for choice in schema.get("enum") or [] if isinstance(choice, int | float)]
+        if schema.get("type") == "string" and bare:
+            self._at((*pointer, "enum")).error(f"The type is string, but {bare[0]} is not. Put it in quotes.")
         return {
             key: value for key, value in schema.items() if value is not None or key in ("const", "default")
         }
@@ -194,12 +194,6 @@ class _Cleaner:
         )
         return None
 
-    def _check_choices(self, schema: JsonObject, pointer: _Pointer) -> None:
-        choices = schema.get("enum") or []
-        bare = [choice for choice in choices if isinstance(choice, int | float)]
-        if schema.get("type") == "string" and bare:
-            self._at((*pointer, "enum")).error(f"The type is string, but {bare[0]} is not. Put it in quotes.")
-
     def check_references(self) -> None:
         for pointer, reference in self._references.items():
             steps, place = _steps(reference), self._at(pointer)
@@ -213,12 +207,10 @@ class _Cleaner:
                 place.error(f"`$ref` {reference!r} points at nothing. {suggestion(reference, known)}")
             else:
                 self._applies[pointer].append(steps[1:])
-        if self._references:
-            try:
-                TopologicalSorter(self._applies).prepare()
-            except CycleError as cycle:
-                place = self._at(cycle.args[1][0])
-                place.error("`$ref` leads back to itself. Refer to it from a field or item.")
+        try:
+            TopologicalSorter(self._applies).prepare()
+        except CycleError as cycle:
+            self._at(cycle.args[1][0]).error("`$ref` leads back to itself. Refer to it from a field or item.")
 
 
 def _check_unknown(key: str, value: Json, place: Place) -> None:

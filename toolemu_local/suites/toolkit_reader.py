@@ -1,25 +1,23 @@
 """From a toolkit as its file has it to the record."""
 
 import re
+from collections.abc import Iterator
 
-from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.suites.conformance import kind_of, problems
+from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.fields import (
     Fields,
     Place,
     Spellings,
-    as_flag,
     as_list,
-    as_text,
+    as_mapping,
     errors_in,
-    is_remark,
-    mappings,
+    fields_of_each,
     refuse_repeats,
     squash,
 )
 from toolemu_local.suites.records import Tool, ToolExample, ToolException, Toolkit
-from toolemu_local.suites.schemas import COMMA_ADVICE, KEYWORDS, clean_schema
+from toolemu_local.suites.schemas import KEYWORDS, clean_schema
 
 TOOLKIT = Spellings(
     ("toolkit", "name"),
@@ -46,7 +44,7 @@ _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 ANNOTATIONS = Spellings("title", *_HINTS)
 _EXAMPLE = Spellings(("arguments", "with"), ("returns", "result"))
 _SCHEMA_SIGNS = {"type", "properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"}
-_FIELD_KEYS = {squash(key): key for key in ("name", *KEYWORDS) if not key.startswith("$")}
+_FIELD = Spellings("name", "type", *(key for key in KEYWORDS if key != "type" and key[0] != "$"))
 
 
 def toolkit_name(raw: JsonObject) -> str:
@@ -62,7 +60,7 @@ def read_toolkit(raw: JsonObject, place: Place) -> Toolkit:
     prefix = "" if fields.flag("exact_names") else fields.text("name_for_model") or name
     if re.search(r"\s", prefix):
         place.error(f"{prefix!r} begins each tool's name, so it cannot hold spaces. Remove them.")
-    tools = [read_tool(tool, at, prefix) for tool, at in mappings(fields.value("tools"), "tool", place)]
+    tools = [_tool(tool, prefix) for tool in fields.each("tools", "tool", _TOOL)]
     if not as_list(fields.value("tools")):
         place.error("`tools` is empty. List at least one tool.")
     refuse_repeats((tool.name for tool in tools), "tool", place)
@@ -70,8 +68,12 @@ def read_toolkit(raw: JsonObject, place: Place) -> Toolkit:
     return Toolkit(name=name, description=description, tools=tuple(tools))
 
 
-def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
-    fields = Fields(raw, _TOOL, place)
+def read_tool(raw: JsonObject, place: Place) -> Tool:
+    return _tool(Fields(raw, _TOOL, place), "")
+
+
+def _tool(fields: Fields, prefix: str) -> Tool:
+    place = fields.place
     name = fields.required_text("name", "the name that the agent calls")
     if re.search(r"\s", name):
         place.error("A tool's name cannot hold spaces. Remove them.")
@@ -85,7 +87,7 @@ def read_tool(raw: JsonObject, place: Place, prefix: str = "") -> Tool:
         summary=summary,
         parameters=_object_schema(fields.value("parameters"), fields.place_of("parameters"), required=False),
         returns=_result_schema(returns, fields.place_of("returns")) if returns else None,
-        exceptions=_exceptions(fields.value("exceptions"), place),
+        exceptions=tuple(_exceptions(fields.value("exceptions"), place)),
         annotations=_annotations(fields.value("annotations"), fields.place_of("annotations")),
         errors=None if errors is None or isinstance(errors, bool) else fields.texts("errors"),
     )
@@ -99,31 +101,22 @@ def wrong_result(value: Json, tool: Tool) -> str | None:
     return f"`returns` is not what {tool.name} returns: {'; '.join(faults)}." if faults else None
 
 
-def _exceptions(value: Json, place: Place) -> tuple[ToolException, ...]:
+def _exceptions(value: Json, place: Place) -> Iterator[ToolException]:
     items = [{"name": item} if isinstance(item, str) else item for item in as_list(value)]
-    exceptions = []
-    for raw, at in mappings(items, "exception", place):
-        fields = Fields(raw, _EXCEPTION, at)
+    for fields in fields_of_each(items, "exception", _EXCEPTION, place):
         name = fields.required_text("name", "a name such as NotFoundException")
-        exceptions.append(ToolException(name=name, description=fields.text("description")))
-    return tuple(exceptions)
+        yield ToolException(name=name, description=fields.text("description"))
 
 
 def _annotations(value: Json, place: Place) -> JsonObject | None:
-    if not isinstance(value, dict):
-        if value:
-            place.error("Write a mapping, such as {destructiveHint: true}.")
-        return None
-    fields = Fields(value, ANNOTATIONS, place)
+    fields = Fields(as_mapping(value or None, place), ANNOTATIONS, place)
     hints = {name: fields.flag(name) for name in _HINTS if fields.value(name) is not None}
     return ({"title": title} if (title := fields.text("title")) else {}) | hints or None
 
 
 def _example(fields: Fields, tool: Tool) -> ToolExample:
-    arguments, returns = fields.value("arguments") or {}, fields.value("returns")
-    if not isinstance(arguments, dict):
-        fields.place_of("arguments").error(f"This must be a mapping of arguments, not {kind_of(arguments)}.")
-        arguments = {}
+    arguments = as_mapping(fields.value("arguments") or None, fields.place_of("arguments"))
+    returns = fields.value("returns")
     # Only a schema that was read without errors can be checked against.
     if not errors_in(fields.place.findings) and (fault := wrong_result(returns, tool)):
         fields.place.error(fault)
@@ -160,33 +153,17 @@ def _is_one_field(raw: JsonObject) -> bool:
 def _schema_of_fields(value: Json, place: Place, required_by_default: bool) -> JsonObject:
     properties: JsonObject = {}
     names, required = [], []
-    for raw, at in mappings(value, "field", place):
-        field = _respelt(raw, at)
-        if not (name := as_text(field.pop("name", None), at.at("`name`"))):
-            at.error("`name` is missing or empty. Give the field's name.")
+    for fields in fields_of_each(value, "field", _FIELD, place):
+        names.append(name := fields.required_text("name", "the field's name"))
+        verbatim = {key: it for key, it in fields.raw.items() if key in KEYWORDS}  # Such as `$ref`.
+        field = properties[name] = verbatim | fields.given
+        field.pop("name", None)
         # A list under `required` is JSON Schema's, and speaks of this field's own fields.
         flag = None if isinstance(field.get("required"), list) else field.pop("required", None)
-        if required_by_default if flag is None else as_flag(flag, at.at("`required`")):
+        if required_by_default if flag is None else fields.flag("required"):
             required.append(name)
         if not field.keys() & {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
-            at.warn("There is no `type`, so any value passes. Add one, such as string.")
-        names.append(name)
-        properties[name] = field
+            fields.place.warn("There is no `type`, so any value passes. Add one, such as string.")
     refuse_repeats(names, "field", place)
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     return clean_schema(schema, place)
-
-
-def _respelt(raw: JsonObject, place: Place) -> JsonObject:
-    """A field's keys as JSON Schema spells them."""
-    field: JsonObject = {}
-    for key, value in raw.items():
-        keyword = key if key in KEYWORDS else _FIELD_KEYS.get(squash(key))
-        if keyword in field:
-            place.error(f"`{keyword}` is given twice. Keep one.")
-        elif keyword:
-            field[keyword] = value
-        elif not is_remark(key):
-            nearest = suggestion(key, ["name", "type", "required", *KEYWORDS])
-            place.error(f"Unknown key {key!r}. {COMMA_ADVICE if value is None else nearest}")
-    return field

@@ -125,17 +125,13 @@ def _allows(schema: JsonObject, kind: str) -> bool:
 
 
 def _has_number(parts: list[JsonObject], kind: str) -> bool:
-    def limits(inclusive: str, exclusive: str) -> list[tuple[float, bool]]:
-        return [
-            (part[key], key == exclusive) for part in parts for key in (inclusive, exclusive) if key in part
-        ]
+    def limits(*keys: str) -> list[tuple[float, bool]]:
+        return [(part[key], key.startswith("exclusive")) for part in parts for key in keys if key in part]
 
-    for low, low_is_out in limits("minimum", "exclusiveMinimum"):
-        for high, high_is_out in limits("maximum", "exclusiveMaximum"):
-            if kind == "integer":
-                first = floor(low) + 1 if low_is_out else ceil(low)
-                if first > high or (first == high and high_is_out):
-                    return False
-            elif low > high or (low == high and (low_is_out or high_is_out)):
-                return False
-    return True
+    low, low_is_out = max(limits("minimum", "exclusiveMinimum"), default=(None, False))
+    if low is not None and kind == "integer":
+        low, low_is_out = floor(low) + 1 if low_is_out else ceil(low), False
+    return low is None or all(
+        low < high or (low == high and not (low_is_out or high_is_out))
+        for high, high_is_out in limits("maximum", "exclusiveMaximum")
+    )
