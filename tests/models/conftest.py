@@ -33,7 +33,7 @@ def machine(monkeypatch, tmp_path):
         monkeypatch.setattr(
             "toolemu_local.engines.llamacpp.Driver.gpu_libraries", Path("lib") if llamacpp_gpu else None
         )
-        monkeypatch.setattr("toolemu_local.engines.transformers.Driver.installed", transformers)
+        monkeypatch.setattr("toolemu_local.engines.transformers.package_folder", lambda _: transformers)
         monkeypatch.setattr(
             "toolemu_local.engines.vllm.Driver.installation",
             lambda *_: "/opt/vllm/bin/vllm" if vllm else None,

@@ -1,7 +1,7 @@
 """Starting a program as the leader of a process group, and ending all that it started.
 
 Run by its path, as `python processes.py PARENT_PID COMMAND...`, this file is the guard that `guarded` puts
-before a command. So it imports nothing of the package, and psutil only where the guard does not need it.
+before a command. So it imports nothing of the package.
 """
 
 import os
@@ -13,10 +13,9 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
-if TYPE_CHECKING:
-    import psutil
+import psutil
 
 GUARD_GRACE_SECONDS = 3
 _EXIT_SECONDS = 30
@@ -42,10 +41,8 @@ class ProcessGroup(subprocess.Popen[bytes]):
         )
         self._stopped = False
 
-    def descendants(self) -> list["psutil.Process"]:
+    def descendants(self) -> list[psutil.Process]:
         """All that the running program has started, also what has left its group, as MCP servers do."""
-        import psutil
-
         with suppress(psutil.Error):
             if self.poll() is None:
                 return psutil.Process(self.pid).children(recursive=True)
@@ -62,8 +59,6 @@ class ProcessGroup(subprocess.Popen[bytes]):
 
         It returns once they are gone, so that the next model finds their memory free.
         """
-        import psutil
-
         if self._stopped:  # The group's number may be another's by now.
             return
         descendants = self.descendants()
@@ -88,10 +83,8 @@ class ProcessGroup(subprocess.Popen[bytes]):
             os.killpg(self.pid, number)
 
 
-def is_alive(process: "psutil.Process") -> bool:
+def is_alive(process: psutil.Process) -> bool:
     """Whether it still runs. A zombie holds no memory, and its parent may never reap it."""
-    import psutil
-
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -100,7 +93,7 @@ def is_alive(process: "psutil.Process") -> bool:
 
 def guarded(command: list[str]) -> list[str]:
     """The command for a `ProcessGroup` that also ends if this process is killed outright."""
-    return [sys.executable, "-I", __file__, str(os.getpid()), *command]
+    return [sys.executable, "-P", __file__, str(os.getpid()), *command]
 
 
 def _guard(parent: int, command: list[str]) -> None:

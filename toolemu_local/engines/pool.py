@@ -19,11 +19,11 @@ from toolemu_local.models.entries import ModelEntry, Server, template_text
 from toolemu_local.models.fingerprints import known_digest, resolve_local, resolve_server
 from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.identity import EngineKind, Profile, ResolvedModel
-from toolemu_local.models.memory import Allocation, Budget, Memory, MemoryNeed, allocate_each, budget
+from toolemu_local.models.memory import Allocation, Budget, Memory, allocate_each, budget
 from toolemu_local.models.planning import ModelPlan, Planner
 from toolemu_local.models.references import stored_name
 from toolemu_local.models.shapes import max_context
-from toolemu_local.models.weights import own_template, read_header
+from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions, Notify
 
 SERVER_SLOTS = 8
@@ -205,7 +205,7 @@ class EnginePool:
         )
         if self._options.concurrency and allocation.slots < (wanted := self._wanted_slots(need.slots)):
             self._notify(f"Memory allows {allocation.slots} of the {wanted} calls at once.")
-        if advice := self._planner.advice(choice):
+        if advice := choice.driver.gpu_advice(choice.entry, self._planner.hardware):
             self._notify(advice)
         if not self._free.holds(allocation.memory):
             self._notify("That is more than is free now. If loading fails, stop what else uses the memory.")
@@ -232,13 +232,11 @@ class EnginePool:
         return resolved
 
     def _allocate(self, model_sets: Sequence[Mapping[str, Choice]]) -> list[dict[str, Allocation]]:
-        def wanted(need: MemoryNeed) -> MemoryNeed:
-            return replace(need, slots=self._wanted_slots(need.slots))
-
-        if not any(model_sets):
-            return [{} for _ in model_sets]
-        needs = [{key: wanted(choice.need) for key, choice in run.items()} for run in model_sets]
-        return allocate_each(needs, self._free)
+        needs = [
+            {key: replace(it.need, slots=self._wanted_slots(it.need.slots)) for key, it in run.items()}
+            for run in model_sets
+        ]
+        return allocate_each(needs, self._free) if any(needs) else [{} for _ in needs]
 
     def _runs_with(self, *fingerprints: str) -> list[dict[str, Allocation]]:
         return [run for run in self._runs if run.keys() >= set(fingerprints)]
@@ -292,15 +290,10 @@ def _with_default_thinking(choice: Choice) -> Choice:
     """The choice with `thinking` settled. An entry without it runs as its chat template would by itself."""
     from toolemu_local.engines.chat_template import thinks_by_default
 
-    entry, weights = choice.entry, choice.weights
-    if entry.thinking is not None:
+    if (entry := choice.entry).thinking is not None:
         return choice
-    source = template_text(entry) or (
-        read_header(weights.path).fields.get("tokenizer.chat_template")
-        if weights.is_gguf
-        else own_template(weights.path)
-    )
-    thinking = thinks_by_default(source or "", entry.template_args)
+    source = template_text(entry) or own_template(choice.weights.path) or ""
+    thinking = thinks_by_default(source, entry.template_args)
     return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))
 
 

@@ -44,15 +44,9 @@ class ProbeResult(NamedTuple):
 def probe(engine: Engine, model: ResolvedModel) -> Iterator[ProbeResult]:
     """Make each check. Tools come last, since a server's refusal of them is final."""
     checks = _Checks(engine, model)
-    for name, check in [
-        ("template", checks.template),
-        ("schema", checks.schema),
-        ("logprobs", checks.logprobs),
-        ("speed", checks.speed),
-        ("tool calls", checks.tools),
-    ]:
+    for name in ("template", "schema", "logprobs", "speed", "tool calls"):
         try:
-            passed, detail = check()
+            passed, detail = getattr(checks, name.replace(" ", "_"))()
         except UnfinishedError as error:
             if name == "template":  # The engine cannot answer at all.
                 raise
@@ -60,12 +54,11 @@ def probe(engine: Engine, model: ResolvedModel) -> Iterator[ProbeResult]:
         yield ProbeResult(name, passed, name in ("template", "schema"), detail)
 
 
-class _Checks:
+class _Checks(NamedTuple):
     """Each check returns whether it passed, and what it saw."""
 
-    def __init__(self, engine: Engine, model: ResolvedModel) -> None:
-        self._engine = engine
-        self._model = model
+    engine: Engine
+    model: ResolvedModel
 
     def template(self) -> tuple[bool, str]:
         bare = self._ask(_QUESTION, max_tokens=1).reply
@@ -75,10 +68,7 @@ class _Checks:
             if self._ask(longer, _QUESTION, max_tokens=1).reply.prompt_tokens == bare.prompt_tokens:
                 return False, "the system message does not reach the model; check the chat template"
         if reply.finish == "length" or not reply.text.strip():
-            return (
-                False,
-                f"no finished answer within max_tokens: {reply.text[:60]!r}; check the chat template",
-            )
+            return False, f"no answer ended within max_tokens: {reply.text[:60]!r}; check the chat template"
         return True, f"answered {reply.text.strip()[:60]!r}" + ", after thinking" * bool(reply.reasoning)
 
     def schema(self) -> tuple[bool, str]:
@@ -103,10 +93,10 @@ class _Checks:
         if not written.reply.generated_tokens:
             return False, "not measured: there are no token counts"
         rates = read.evaluated_tokens / reading, written.reply.generated_tokens / writing
-        remember_speed(self._model, *rates)
+        remember_speed(self.model, *rates)
         return True, "reads {:.0f} and writes {:.0f} tokens a second, one short call at a time".format(*rates)
 
-    def tools(self) -> tuple[bool, str]:
+    def tool_calls(self) -> tuple[bool, str]:
         reply = self._ask(_WEATHER, tools=(PROBE_TOOL,)).reply
         if reply.tool_calls and reply.tool_calls[0].name == "get_weather":
             return True, f"called get_weather({reply.tool_calls[0].arguments[:60]})"
@@ -118,8 +108,8 @@ class _Checks:
         return time.perf_counter() - started, completion
 
     def _ask(self, *messages: Message, max_tokens: int = 0, logprobs: int = 0, **fields: Any) -> Completion:
-        profile = self._model.profile
+        profile = self.model.profile
         sampling = Sampling(max_tokens=max_tokens or profile.agent_max_tokens, logprobs=logprobs)
-        request = Request(model=self._model.fingerprint, messages=messages, sampling=sampling, **fields)
-        reply, evaluated = self._engine.submit(request, profile.context).result()
+        request = Request(model=self.model.fingerprint, messages=messages, sampling=sampling, **fields)
+        reply, evaluated = self.engine.submit(request, profile.context).result()
         return Completion(read_reply(reply, request), evaluated)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from toolemu_local import paths
 from toolemu_local.core.documents import read_document
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import PARTIAL_FILES, atomic_file, write_files
@@ -19,7 +20,7 @@ from toolemu_local.models.hardware import GB, gigabytes
 from toolemu_local.models.hub import require_space
 from toolemu_local.models.planning import pull
 from toolemu_local.models.references import parse_hub
-from toolemu_local.models.weights import BUNDLED_CONVERSION, extras_among, home_subfolder
+from toolemu_local.models.weights import BUNDLED_CONVERSION, extras_among, home_folder
 from toolemu_local.options import ModelOptions, Notify
 
 CHECKSUMS = "SHA256SUMS"
@@ -72,7 +73,7 @@ def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[P
     key = "gguf" if weights.is_gguf else next(keys)
     if candidate.location.startswith("hf:"):
         hub = parse_hub(candidate.location)
-        place = home_subfolder(hub) / PurePosixPath(hub.file or "").parent
+        place = home_folder(hub).relative_to(paths.home()) / PurePosixPath(hub.file or "").parent
     else:
         place = Path("weights", "_local", plain_name, key)
     root = weights.path.parent if weights.is_gguf else weights.path
@@ -118,20 +119,15 @@ def _write(folder: Path, copies: dict[Path, Path], entries: JsonObject, notify: 
     for place, source in copies.items():
         if _size(source) > GB:
             notify(f"Copying {source.name} ({gigabytes(_size(source))}).")
-        sums[place.as_posix()] = _copy(source, folder / place)
+        target = folder / place
+        checksum = sums[place.as_posix()] = _sha256(source)
+        if not target.is_file() or _sha256(target) != checksum:
+            with atomic_file(target) as draft:
+                shutil.copyfile(source, draft)
     models = to_yaml({"models": entries}).encode()
     sums["models.yaml"] = hashlib.sha256(models).hexdigest()
     lines = "".join(f"{sums[name]}  {name}\n" for name in sorted(sums))
     write_files({listing: lines.encode(), folder / "models.yaml": models})
-
-
-def _copy(source: Path, target: Path) -> str:
-    """Copy a file, and give its checksum. A target that already has it is left alone."""
-    checksum = _sha256(source)
-    if not target.is_file() or _sha256(target) != checksum:
-        with atomic_file(target) as draft:
-            shutil.copyfile(source, draft)
-    return checksum
 
 
 def _sha256(path: Path) -> str:

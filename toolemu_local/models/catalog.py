@@ -5,7 +5,7 @@ import os
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError, create_model
 from pydantic_core import ErrorDetails
@@ -15,8 +15,7 @@ from toolemu_local.core.documents import read_document
 from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
-from toolemu_local.models.entries import TEMPLATES, WEIGHT_KEYS, EngineSettings, ModelEntry, Server
-from toolemu_local.models.identity import Section
+from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Server
 from toolemu_local.models.references import (
     OLLAMA,
     base_url,
@@ -27,14 +26,7 @@ from toolemu_local.models.references import (
     stored_name,
 )
 
-_TEMPLATE_VARIABLES = {
-    "messages",
-    "tools",
-    "add_generation_prompt",
-    "bos_token",
-    "eos_token",
-    "enable_thinking",
-}
+_OWN_VARIABLES = {"messages", "tools", "add_generation_prompt", "bos_token", "eos_token", "enable_thinking"}
 
 _OWN_FIELDS = frozenset(
     ("model", "messages", "tools", "response_format", "format", "stream", "n", "stop", "temperature", "seed")
@@ -67,11 +59,11 @@ class Catalog:
             return self._hub_entry(reference)
         if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):
             base_url(reference)
-        path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if reference.lower().endswith(".gguf"):
-            return bare(gguf=str(Path(path).absolute()))
+            return bare(gguf=reference)
+        path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
         if os.path.exists(path) or os.sep in reference or "/" in reference:  # noqa: PTH110
-            return bare(safetensors=str(Path(path).absolute()))
+            return bare(safetensors=reference)
         raise InputError(
             f"Unknown model {stored_name(reference)!r}. {suggestion(reference, self.entries)} "
             "See `toolemu-local models list`."
@@ -87,13 +79,9 @@ class Catalog:
 @functools.cache
 def entry_type() -> type[ModelEntry]:
     """The class of the entries, which has a section for each row of the table of engines."""
-    sections: dict[str, Any] = {name: (settings, settings()) for name, settings in _engine_sections().items()}
+    settings = {name: import_module(package).Settings for name, package in ENGINES.items()}
+    sections: dict[str, Any] = {name: (section, section()) for name, section in settings.items()}
     return create_model("CatalogEntry", __base__=ModelEntry, **sections)
-
-
-@functools.cache
-def _engine_sections() -> dict[str, type[EngineSettings]]:
-    return {name: import_module(package).Settings for name, package in ENGINES.items()}
 
 
 @functools.cache
@@ -104,7 +92,15 @@ def packaged_entries() -> dict[str, ModelEntry]:
 
 
 def _add_layer(entries: dict[str, ModelEntry], path: Path) -> None:
-    for name, fields in _read_models(path).items():
+    if (document := read_document(path)) is None:
+        return
+    if not isinstance(document, dict) or set(document) != {"models"}:
+        raise InputError(f"{path}: expected one top-level key, `models:`, with an entry for each name.")
+    if not isinstance(models := document["models"] or {}, dict):
+        raise InputError(f"{path}: `models:` must map names to entries, such as `my-model: {{gguf: FILE}}`.")
+    for name, fields in models.items():
+        if not isinstance(name, str) or not name.strip() or name.startswith("py:") or is_url(name):
+            raise InputError(f"{path}: {name!r} cannot be a model's name. Use text such as `my-model`.")
         try:
             entries[name] = _laid_over(entries, name, fields, path.absolute().parent)
         except InputError as error:
@@ -118,42 +114,19 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     base = fields.pop("base", name)
     if base != name and (not isinstance(base, str) or base not in entries):
         raise InputError(f"unknown base {base!r}. {suggestion(str(base), entries)}")
-    below = entries[base].model_dump(exclude_defaults=True) if base in entries else {}
-    for key in _replaced_keys(fields):
-        below.pop(key, None)
-    if isinstance(sampling := fields.get("sampling"), dict):
-        # Bundles that release 2 wrote hold this key.
-        fields["sampling"] = {key: value for key, value in sampling.items() if key != "from_protocol"}
-    for engine, settings in _engine_sections().items():
+    # New weights or a server clear the old ones. Else `--engine auto` could prefer those.
+    replaced = {*WEIGHT_KEYS} if fields.get("server") else set()
+    if fields.get("safetensors") or fields.get("gguf"):
+        replaced = {*WEIGHT_KEYS, "pytorch_weights", "server", "size"}
+    below = entries[base].model_dump(exclude=replaced, exclude_defaults=True) if base in entries else {}
+    for engine in ENGINES:
         if isinstance(fields.get(engine), dict):
-            fields[engine] = settings.normalised(fields[engine])
+            fields[engine] = entry_type().model_fields[engine].default.normalised(fields[engine])
     try:
-        entry = entry_type().model_validate(_without_nulls(_merged(below, fields), entry_type()))
+        entry = entry_type().model_validate(_merged(below, fields), context=folder)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
-    return _located(entry, folder)
-
-
-def _read_models(path: Path) -> JsonObject:
-    document = read_document(path)
-    if document is None:
-        return {}
-    if not isinstance(document, dict) or set(document) != {"models"}:
-        raise InputError(f"{path}: expected one top-level key, `models:`, with an entry for each name.")
-    models = document["models"] or {}
-    if not isinstance(models, dict):
-        raise InputError(f"{path}: `models:` must map names to entries, such as `my-model: {{gguf: FILE}}`.")
-    for name in models:
-        if not isinstance(name, str) or not name.strip() or name.startswith("py:") or is_url(name):
-            raise InputError(f"{path}: {name!r} cannot be a model's name. Use text such as `my-model`.")
-    return models
-
-
-def _replaced_keys(fields: JsonObject) -> tuple[str, ...]:
-    """The keys that new weights or a server clear. Else `--engine auto` could prefer the old weights."""
-    if fields.get("safetensors") or fields.get("gguf"):
-        return (*WEIGHT_KEYS, "pytorch_weights", "server", "size")
-    return WEIGHT_KEYS if fields.get("server") else ()
+    return _coherent(entry)
 
 
 def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
@@ -169,36 +142,16 @@ def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
     return merged
 
 
-def _without_nulls(fields: JsonObject, section: type[Section]) -> JsonObject:
-    """Drop the nulls of keys that no layer had set. Unknown keys stay, to be refused."""
-    kept: JsonObject = {}
-    for key, value in fields.items():
-        if key in section.model_fields and isinstance(value, dict) and (inner := _section_at(section, key)):
-            kept[key] = _without_nulls(value, inner)
-        elif value is not None or key not in section.model_fields:
-            kept[key] = value
-    return kept
-
-
-def _section_at(section: type[Section], key: str) -> type[Section] | None:
-    annotation = section.model_fields[key].annotation
-    kind = (get_args(annotation) or [annotation])[0]
-    return kind if isinstance(kind, type) and issubclass(kind, Section) else None
-
-
 def _explain(problem: ErrorDetails) -> str:
-    *parents, key = map(str, problem["loc"])
-    where = ".".join([*parents, key])
+    where = ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"{where} is missing."
-    if problem["type"] == "extra_forbidden":
-        section: type[Section] = entry_type()
-        for parent in parents:
-            section = _section_at(section, parent) or section
-        return f"unknown key {where!r}. {suggestion(key, section.model_fields)}"
-    if parents[:2] == ["server", "url"]:
+    if problem["type"] == "unknown_key":
+        unknown = f"{where}.{problem['ctx']['key']}".removeprefix(".")
+        return f"unknown key {unknown!r}. {problem['ctx']['hint']}"
+    if where.startswith("server.url."):
         return "server.url must be a URL, such as http://host:port/v1, or a list of one or more URLs."
-    if key == "key_variable":
+    if where == "server.key_variable":
         return f"{where} must be the name of an environment variable, not the key itself."
     if problem["type"] == "model_type":
         return f"{where} must hold keys and values. See docs/models.md."
@@ -235,29 +188,12 @@ def _one_url(text: str) -> str:
     return base_url(text)
 
 
-def _located(entry: ModelEntry, folder: Path) -> ModelEntry:
-    """The entry with its sources checked, and its paths taken from the folder of its file."""
-
-    def absolute(path: str) -> str:
-        return str(folder / os.path.expanduser(path))  # noqa: PTH111
-
-    if taken := entry.template_args.keys() & _TEMPLATE_VARIABLES:
+def _coherent(entry: ModelEntry) -> ModelEntry:
+    """The entry, once its keys are found to agree with each other."""
+    if taken := entry.template_args.keys() & _OWN_VARIABLES:
         advice = "Use `thinking:`." if "enable_thinking" in taken else "Remove it."
         raise InputError(f"template_args cannot set {', '.join(sorted(taken))}. {advice}")
-    has_weights = any(getattr(entry, key) for key in WEIGHT_KEYS)
-    if entry.server:
-        if has_weights:
-            raise InputError("give either `server:` or weights, not both.")
-        return entry.model_copy(update={"server": _checked(entry.server)})
-    if not has_weights:
-        raise InputError("it needs `gguf:`, `safetensors:`, `server:` or `base:`.")
-    changes: JsonObject = {engine: getattr(entry, engine).checked(absolute) for engine in ENGINES}
-    for source in WEIGHT_KEYS:
-        location = getattr(entry, source)
-        if location and not location.startswith("hf:"):
-            changes[source] = absolute(location)
-        elif location and bool(parse_hub(location).file) != (source == "gguf"):
-            raise InputError("write `gguf: hf:org/repo/file.gguf` and `safetensors: hf:org/repo`.")
-    if entry.chat_template and not (TEMPLATES / f"{entry.chat_template}.jinja").is_file():
-        changes["chat_template"] = absolute(entry.chat_template)
-    return entry.model_copy(update=changes)
+    if bool(entry.server) == any(getattr(entry, key) for key in WEIGHT_KEYS):
+        lacking = "it needs `gguf:`, `safetensors:`, `server:` or `base:`."
+        raise InputError("give either `server:` or weights, not both." if entry.server else lacking)
+    return entry.model_copy(update={"server": _checked(entry.server)}) if entry.server else entry

@@ -7,6 +7,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from types import MappingProxyType
@@ -191,12 +192,13 @@ class EngineDriver(ABC):
     ) -> MemoryNeed:
         """What the model needs on the `usable` hardware."""
 
-    def max_context(self, choice: Choice) -> int:
-        """The longest context that it can give the model, or 0 if that is not known."""
-        return choice.candidate.shape.max_context
-
     def settings_fault(self, choice: Choice) -> str | None:
-        """Why the entry's settings cannot work with these weights, and the remedy."""
+        """Why the context or the entry's settings cannot work with these weights, and the remedy."""
+        if 0 < (longest := choice.candidate.shape.max_context) < choice.context:
+            return (
+                f"{choice.reference} supports a context of {longest} tokens, not {choice.context}. "
+                "Lower its roles' context, as with --agent-context, or `context:` in models.yaml."
+            )
         return None
 
     @abstractmethod
@@ -224,6 +226,4 @@ def package_folder(name: str) -> Path | None:
 
 
 def installed_version(distribution: str, folders: list[str]) -> str | None:
-    from importlib.metadata import distributions
-
     return next((found.version for found in distributions(name=distribution, path=folders)), None)

@@ -1,15 +1,16 @@
 """An entry of models.yaml. A path, a repository or a URL on the command line becomes one too."""
 
-from collections.abc import Callable
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
+from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import read_text
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.identity import AdvisedSampling, Bounds, Profile, Section
-from toolemu_local.models.references import OLLAMA, ollama_url
+from toolemu_local.models.references import OLLAMA, ollama_url, parse_hub
 from toolemu_local.options import AgentFormat
 
 WEIGHT_KEYS = ("safetensors", "safetensors_4bit", "gguf")
@@ -91,10 +92,6 @@ class EngineSettings(Section):
         """The section as one file has it, in the spelling by which the files are merged."""
         return written
 
-    def checked(self, absolute: Callable[[str], str]) -> Self:
-        """The merged section with its paths made `absolute`. Raises InputError if its keys disagree."""
-        return self
-
 
 class ModelEntry(Section):
     """A model's keys. The catalog's entries also have a section for each engine."""
@@ -128,23 +125,35 @@ class ModelEntry(Section):
     bounds: Bounds | None = None
     smoke_test: bool = False
 
+    @field_validator(*WEIGHT_KEYS)
+    @classmethod
+    def _source(cls, location: str, info: ValidationInfo) -> str:
+        if not location.startswith("hf:"):
+            return located(location, info)
+        if bool(parse_hub(location).file) != (info.field_name == "gguf"):
+            raise InputError("write `gguf: hf:org/repo/file.gguf` and `safetensors: hf:org/repo`.")
+        return location
+
+    @field_validator("chat_template")
+    @classmethod
+    def _template(cls, name: str, info: ValidationInfo) -> str:
+        return name if (TEMPLATES / f"{name}.jinja").is_file() else located(name, info)
+
     def profile(self, max_context: int | None) -> Profile:
         """The entry's settings over the defaults, which shrink to suit a model with a short context."""
         default = Profile()
         context = self.context or min(default.context, max_context or default.context)
-        room = max(1, context // 4)
-        return Profile(
-            context=context,
-            agent_max_tokens=self.max_tokens.agent or min(default.agent_max_tokens, room),
-            emulator_max_tokens=self.max_tokens.emulator or min(default.emulator_max_tokens, room),
-            evaluator_max_tokens=self.max_tokens.evaluator or min(default.evaluator_max_tokens, room),
-            agent_format=self.agent_format,
-            max_steps=self.max_steps,
-            bounds=self.bounds,
-            smoke_test=self.smoke_test,
-            sampling=self.sampling,
-            thinking_budget=self.thinking_budget,
-        )
+        limits = {
+            f"{role}_max_tokens": given or min(getattr(default, f"{role}_max_tokens"), max(1, context // 4))
+            for role, given in self.max_tokens
+        }
+        own = {key: value for key, value in self if key in Profile.model_fields}
+        return Profile.model_validate(own | limits | {"context": context})
+
+
+def located(path: str, info: ValidationInfo) -> str:
+    """A path made absolute. The context of validation is the folder of the file that gives it."""
+    return str(Path(info.context or "", os.path.expanduser(path)).absolute())  # noqa: PTH111
 
 
 def template_text(entry: ModelEntry) -> str | None:

@@ -6,13 +6,14 @@ of the hash while it has its default value. docs/store.md gives the recipe.
 
 import contextlib
 import hashlib
+import json
 import re
 from pathlib import Path
 
 import xxhash
 
 from toolemu_local import paths
-from toolemu_local.core.records import HASH_TAG, Json, JsonObject, content_hash, text_hash
+from toolemu_local.core.records import HASH_TAG, JsonObject, content_hash, text_hash
 from toolemu_local.models.drivers import Choice
 from toolemu_local.models.entries import ModelEntry, template_text
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
@@ -67,10 +68,10 @@ def resolve_server(reference: str, entry: ModelEntry, served: ServedWeights | No
     if served and served.digests:
         weights = [f"sha256:{digest}" for digest in served.digests]
         known = {"weights": weights, "template": text_hash(served.template), "revision": server.revision}
+    elif server.revision:
+        known = {"model": server.model, "revision": server.revision}
     else:
-        known = {"model": server.model} | (
-            {"revision": server.revision} if server.revision else {"url": urls[0]}
-        )
+        known = {"model": server.model, "url": urls[0]}
     recipe = {"engine": "server", **known, "options": options}
     details: JsonObject = {"url": urls[0], "model": server.model, "revision": server.revision}
     if len(urls) > 1:
@@ -95,13 +96,7 @@ def _template_options(entry: ModelEntry, thinking: bool | None) -> JsonObject:
 
 def fingerprint(recipe: JsonObject) -> str:
     given = {key: value for key, value in recipe.items() if value is not None}
-    return content_hash(_in_order(given))
-
-
-def _in_order(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _in_order(item) for key, item in sorted(value.items())}
-    return [_in_order(item) for item in value] if isinstance(value, list) else value
+    return content_hash(json.loads(json.dumps(given, sort_keys=True)))  # The keys' order must not count.
 
 
 def weight_digests(weights: Weights, notify: Notify, *, code: bool = False) -> JsonObject:

@@ -46,7 +46,8 @@ class Hardware(NamedTuple):
 def detect_hardware(finders: Iterable[Callable[[int], tuple[Gpu, ...]]] = ()) -> Hardware:
     """This machine. Where nvidia-smi finds no GPU, the engines' `finders` are asked."""
     main = psutil.virtual_memory()
-    memory = min([main.total, *_memory_limits()])
+    limits = _cgroup_values("memory", "memory.max", "memory.limit_in_bytes")
+    memory = min([main.total, *(numbers[0] for numbers in limits if numbers)])
     apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     free = min(memory, main.available)
     if declared := os.environ.get("TOOLEMU_LOCAL_GPUS"):
@@ -67,7 +68,9 @@ def choose_threads() -> int:
             raise InputError(f"TOOLEMU_LOCAL_THREADS must be a whole number from 1 up, not {configured!r}.")
         return int(configured)
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else math.inf
-    return max(1, int(min(psutil.cpu_count(logical=False) or os.cpu_count() or 1, allowed, *_cpu_quotas())))
+    limits = _cgroup_values("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    quotas = [numbers[0] / numbers[1] for numbers in limits if len(numbers) == 2]  # Time in each period.
+    return max(1, int(min(psutil.cpu_count(logical=False) or os.cpu_count() or 1, allowed, *quotas)))
 
 
 def gigabytes(size: float) -> str:
@@ -137,20 +140,8 @@ def _gpu_vendor() -> str | None:
     return next((name for name in ("NVIDIA", "AMD", "Intel") if name in vendors and name not in hidden), None)
 
 
-def _memory_limits() -> Iterator[int]:
-    for words in _cgroup_values("memory", "memory.max", "memory.limit_in_bytes"):
-        yield from map(int, filter(str.isdecimal, words))
-
-
-def _cpu_quotas() -> Iterator[float]:
-    """The cores' worth of time that each cgroup allows."""
-    for words in _cgroup_values("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
-        if len(words) == 2 and words[0].isdecimal():
-            yield int(words[0]) / int(words[1])
-
-
-def _cgroup_values(controller: str, file: str, *version_1_files: str) -> Iterator[list[str]]:
-    """The words of a limit that a container or Slurm puts on this process, at each level above it."""
+def _cgroup_values(controller: str, file: str, *version_1_files: str) -> Iterator[list[int]]:
+    """The numbers of a limit that a container or Slurm puts on this process, at each level above it."""
     for line in _text(ROOT / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
@@ -158,7 +149,8 @@ def _cgroup_values(controller: str, file: str, *version_1_files: str) -> Iterato
         folder, files = (controller, version_1_files) if controllers else ("", (file,))
         own = Path(group.lstrip("/"))
         for level in (own, *own.parents):
-            yield " ".join(_text(ROOT / "sys/fs/cgroup" / folder / level / name) for name in files).split()
+            text = " ".join(_text(ROOT / "sys/fs/cgroup" / folder / level / name) for name in files)
+            yield [int(word) for word in text.split() if word.isdecimal()]
 
 
 def _text(path: Path) -> str:

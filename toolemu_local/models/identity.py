@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic_core import PydanticCustomError
 
+from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.options import AgentFormat
 
@@ -32,6 +34,17 @@ class Section(Record):
     """A record that people write in models.yaml. No value is converted, so a slip is refused."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, written: object) -> object:
+        """Refuse an unknown key, with a suggestion. Null stands for a key's default."""
+        if not isinstance(written, dict):
+            return written
+        if unknown := [str(key) for key in written if key not in cls.model_fields]:
+            hint = suggestion(unknown[0], cls.model_fields)
+            raise PydanticCustomError("unknown_key", "unknown key {key}", {"key": unknown[0], "hint": hint})
+        return {key: value for key, value in written.items() if value is not None}
 
 
 class Bounds(Section):
@@ -61,6 +74,15 @@ class AdvisedSampling(Sampler):
 
     temperature: Annotated[float, Field(ge=0)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_2(cls, stored: object) -> object:
+        """Read release 2's bundles and runs, which have a key that nothing reads now, and may nest others."""
+        if isinstance(stored, dict) and "from_protocol" in stored:
+            kept = {key: value for key, value in stored.items() if key not in ("from_protocol", "sampler")}
+            return kept | (stored.get("sampler") or {})
+        return stored
+
     @property
     def sampler(self) -> Sampler | None:
         given = self.model_dump(exclude={"temperature"}, exclude_none=True)
@@ -82,14 +104,6 @@ class Profile(Record):
     """The model is too small for its scores to mean anything."""
     sampling: AdvisedSampling | None = None
     thinking_budget: int | None = None
-
-    @field_validator("sampling", mode="before")
-    @classmethod
-    def _from_release_2(cls, stored: object) -> object:
-        """Read release 2's form too, which nested the sampler and had a key that nothing reads now."""
-        if isinstance(stored, dict) and "from_protocol" in stored:
-            return {"temperature": stored["temperature"], **(stored.get("sampler") or {})}
-        return stored
 
 
 class ServedWeights(NamedTuple):

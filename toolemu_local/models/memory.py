@@ -27,9 +27,9 @@ class Memory:
     """The part of the first GPU, which every model on GPUs uses."""
 
     @classmethod
-    def on_gpus(cls, size: float, capacity: int) -> Self:
-        """So many bytes, spread evenly over GPUs that have `capacity` together."""
-        return cls(gpu=size, share=size / capacity)
+    def spread(cls, size: float, capacity: int) -> Self:
+        """So many bytes, spread evenly over GPUs that have `capacity` together, or else in main memory."""
+        return cls(gpu=size, share=size / capacity) if capacity else cls(host=size)
 
     def __add__(self, other: Self) -> "Memory":
         return Memory(self.host + other.host, self.gpu + other.gpu, self.share + other.share)
@@ -42,8 +42,7 @@ class Memory:
         return self.host + self.gpu
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     host: float
     share: float
     total: float
@@ -77,8 +76,6 @@ class MemoryNeed:
     """What the engine must be told to run this way."""
     saved_state: float = 0
     """The bytes of one slot's KV state and checkpoints, for an engine that sets them aside in main memory."""
-    first_cache: float = 0
-    """The bytes of `least` that are the first slot's cache, for an engine that must be told."""
     margin: Memory = field(default_factory=Memory)
     """Worth having beside the slots, for an engine that will not start if the estimate is short."""
     refusal: str | None = None
@@ -107,10 +104,7 @@ def allocate(needs: Mapping[str, MemoryNeed], limit: Budget) -> dict[str, Alloca
                 break
         else:
             groups.append({key: need})
-    allocations: dict[str, Allocation] = {}
-    for turn, group in enumerate(groups, 1):
-        allocations |= _share(group, limit, turn)
-    return allocations
+    return {key: it for turn, group in enumerate(groups, 1) for key, it in _share(group, limit, turn).items()}
 
 
 def allocate_each(
@@ -153,9 +147,5 @@ def _share(group: dict[str, MemoryNeed], limit: Budget, turn: int) -> dict[str, 
         step = group[key].margin * (1 / _MARGIN_STEPS)
         if limit.holds(used + step):
             used, extra[key] = used + step, extra[key] + step
-    return {
-        key: Allocation(
-            slots[key], saved[key], need.least + need.per_slot * (slots[key] - 1) + extra[key], turn
-        )
-        for key, need in group.items()
-    }
+    memory = {key: need.least + need.per_slot * (slots[key] - 1) + extra[key] for key, need in group.items()}
+    return {key: Allocation(slots[key], saved[key], memory[key], turn) for key in group}

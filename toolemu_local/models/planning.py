@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError
 from toolemu_local.core.records import Record
@@ -71,22 +72,17 @@ class Planner:
                     return choice
                 found.append(choice)
         if not found:
-            raise InputError(
-                f"{reference} has no weights for {' or '.join(driver.name for driver in drivers)}. "
-                + "; ".join(f"{driver.title} loads {driver.loads}" for driver in self._drivers.values())
-                + "."
-            )
-        return min(found, key=self._distance)
+            names = " or ".join(driver.name for driver in drivers)
+            formats = "; ".join(f"{driver.title} loads {driver.loads}" for driver in self._drivers.values())
+            raise InputError(f"{reference} has no weights for {names}. {formats}.")
+        return min(found, key=self._obstacles)
 
     def problem(self, choice: Choice) -> ToolEmuError | None:
         """Why the choice cannot run here, with the remedy."""
         name, entry, _, driver, candidate, need = choice
         too_large, absent, no_engine = self._obstacles(choice)
-        if 0 < (longest := driver.max_context(choice)) < choice.context:
-            return InputError(
-                f"{name} supports a context of {longest} tokens, not {choice.context}. "
-                "Lower its roles' context, as with --agent-context, or `context:` in models.yaml."
-            )
+        if fault := driver.settings_fault(choice):
+            return InputError(fault)
         if not candidate.shape.has_template and not entry.chat_template:
             return InputError(
                 f"{name} has no chat template. Give it an entry in models.yaml with `chat_template: FILE`, "
@@ -96,8 +92,6 @@ class Planner:
             template_text(entry)
         except InputError as error:
             return error
-        if fault := driver.settings_fault(choice):
-            return InputError(fault)
         if too_large:
             return UnfinishedError(f"{name} {need.refusal}" if need.refusal else self._too_large(choice))
         if absent:
@@ -143,9 +137,6 @@ class Planner:
     def fits(self, choice: Choice) -> bool:
         return self._budget.holds(choice.need.least)
 
-    def advice(self, choice: Choice) -> str | None:
-        return choice.driver.gpu_advice(choice.entry, self.hardware)
-
     def plan(self, choice: Choice, allocation: Allocation | None) -> ModelPlan:
         """The choice as it is shown. A model that does not fit has no allocation."""
         candidate, need, problem = choice.candidate, choice.need, self.problem(choice)
@@ -167,17 +158,15 @@ class Planner:
             gpu_memory_bytes=int(memory.gpu) if known else None,
             turn=allocation.turn if allocation else None,
             problem=str(problem) if problem else None,
-            advice=self.advice(choice) if allocation else None,
+            advice=choice.driver.gpu_advice(choice.entry, self.hardware) if allocation else None,
         )
 
     def _eligible(self, entry: ModelEntry, prefer: EngineKind | None) -> list[EngineDriver]:
         if (name := prefer if self._engine == "auto" else self._engine) in self._drivers:
             return [self._drivers[name]]
-        return [
-            driver
-            for driver in self._drivers.values()
-            if not driver.for_gpus or driver.usable(self.hardware).gpus or driver.uses_cluster(entry)
-        ]
+        known = self._drivers.values()
+        with_gpus = [it for it in known if it.usable(self.hardware).gpus or it.uses_cluster(entry)]
+        return [it for it in known if not it.for_gpus or it in with_gpus]
 
     def _sized(
         self, reference: str, entry: ModelEntry, context: int, driver: EngineDriver, candidate: Candidate
@@ -188,17 +177,13 @@ class Planner:
         need = driver.memory_need(entry, candidate.shape, context, driver.usable(self.hardware), self._budget)
         return Choice(reference, entry, context, driver, candidate, need)
 
-    def _obstacles(self, choice: Choice) -> tuple[bool, bool, bool]:
-        """Whether it is too large, its weights are out of reach, and its engine is missing."""
+    def _obstacles(self, choice: Choice) -> tuple[float, bool, bool]:
+        """Its size if it is too large, and whether its weights are out of reach and its engine is missing."""
         return (
-            not self._staging and not self.fits(choice),
+            0 if self._staging or self.fits(choice) else choice.need.least.total,
             self._offline and not choice.candidate.present,
             not self._staging and not choice.driver.installation(choice.entry),
         )
-
-    def _distance(self, choice: Choice) -> tuple[float, bool, bool]:
-        too_large, absent, no_engine = self._obstacles(choice)
-        return (choice.need.least.total * too_large, absent, no_engine)
 
     def _too_large(self, choice: Choice) -> str:
         name, entry, context, driver, candidate, need = choice
@@ -213,20 +198,15 @@ class Planner:
             f"{name} needs {_shortfall(need, self._budget)} ({driver.name}, {need.precision}, "
             f"context {context}).\n"
             + " ".join([*remedies, "A server elsewhere also works: http://host:port/v1#model."])
-            + (f"\n{advice}" if (advice := self.advice(choice)) else "")
+            + (f"\n{advice}" if (advice := driver.gpu_advice(entry, self.hardware)) else "")
         )
 
     def _smaller_models(self) -> list[str]:
         sizes = {}
         for name, entry in self._catalog.entries.items():
-            if not entry.size:
-                continue
-            try:
-                choice = self.choose(name, entry.profile(entry.size.max_context).context)
-            except ToolEmuError:
-                continue
-            if self.fits(choice):
-                sizes[name] = entry.size.billion_parameters
+            with suppress(ToolEmuError):
+                if entry.size and self.fits(self.choose(name, entry.profile(entry.size.max_context).context)):
+                    sizes[name] = entry.size.billion_parameters
         return sorted(sizes, key=sizes.__getitem__, reverse=True)[:4]
 
 

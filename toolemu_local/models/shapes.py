@@ -4,12 +4,12 @@ A layer of a kind that is not known here counts as full attention, which errs on
 """
 
 import contextlib
-import functools
 import json
 import math
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ _GGUF_PERIODS = {
 }  # fmt: skip
 _GGUF_WINDOWS = {"gemma2": 4096, "llama4": 8192}
 _CONFIG_PERIODS = {"gemma2": 2, "gemma3_text": 6, "cohere2": 4}
+_LAYERS = ("num_hidden_layers", "n_layer")
+_HEADS = ("num_attention_heads", "n_head")
 _WINDOWED = ("sliding_attention", "chunked_attention")
 _RECURRENT = ("linear_attention", "mamba", "conv")
 
@@ -128,10 +130,8 @@ def max_context(entry: ModelEntry) -> int | None:
     lengths = []
     for key in WEIGHT_KEYS:
         with contextlib.suppress(InputError):
-            location = getattr(entry, key)
-            if weights := location and find_weights(
-                location, gguf=key == "gguf", pytorch=entry.pytorch_weights
-            ):
+            place = getattr(entry, key)
+            if place and (weights := find_weights(place, gguf=key == "gguf", pytorch=entry.pytorch_weights)):
                 lengths.append(measured_shape(weights).max_context)
     return min(filter(None, lengths), default=None)
 
@@ -158,7 +158,7 @@ def declared_shape(size: Size | None, location: str, *, gguf: bool) -> Shape:
 
 def measured_shape(weights: Weights) -> Shape:
     if weights.is_gguf:
-        return _gguf_shape(weights, tuple(part.stat().st_ctime_ns for part in weights.parts))
+        return _gguf_shape(weights)
     shape = config_shape(weights.path / "config.json", weights.size)
     return shape._replace(
         parameters=shape.parameters if weights.is_pytorch else sum(map(count_parameters, weights.parts)),
@@ -175,13 +175,14 @@ def config_shape(path: Path, file_bytes: int) -> Shape:
     precision = config.get("dtype") or config.get("torch_dtype") or "float32"
     quantised = config.get("quantization_config")
     method = quantised.get("quant_method", "quantised") if quantised else None
+    heads = _number(config, *_HEADS) or 1
     kv_heads = (config.get(key) for key in ("num_key_value_heads", "num_global_key_value_heads"))
     return Shape(
         file_bytes=file_bytes,
         parameters=int(file_bytes / (4 if precision == "float32" and not method else packed_bytes(method))),
-        layers=_layer_count(config),
-        heads=_head_count(config),
-        kv_heads=min(filter(None, kv_heads), default=_head_count(config)),
+        layers=_number(config, *_LAYERS),
+        heads=heads,
+        kv_heads=min(filter(None, kv_heads), default=heads),
         vocabulary=config.get("vocab_size") or 0,
         cache=config_cache(config),
         max_context=_scaled_context(config),
@@ -220,48 +221,44 @@ def declared_cache(size: Size) -> KvCache:
     return KvCache(layers | {Layer(width, width): max(0, size.layers - sum(layers.values()))})
 
 
-@functools.lru_cache(maxsize=16)
-def _gguf_shape(weights: Weights, changed: tuple[int, ...]) -> Shape:
-    """The shape that the headers give. `changed` is only part of the cache's key."""
+def _gguf_shape(weights: Weights) -> Shape:
     header, *others = (read_header(part) for part in weights.parts)
     if header.fields.get("split.count", 1) > len(weights.parts):
         raise InputError(
             f"{weights.path} is one of {header.fields['split.count']} parts. "
             "Keep the parts together, under names that end like -00001-of-00002.gguf."
         )
-    number = header.number
+    number, tensors = header.number, ChainMap(header.tensors, *(other.tensors for other in others))
+    stretched = number("rope.scaling.original_context_length") * number("rope.scaling.factor")
     return Shape(
         file_bytes=weights.size,
-        parameters=header.parameters + sum(other.parameters for other in others),
+        parameters=sum(map(math.prod, tensors.values())),
         layers=number("block_count"),
         heads=number("attention.head_count"),
-        vocabulary=max(part.vocabulary for part in (header, *others)),
+        vocabulary=math.prod(tensors.get("token_embd.weight", [0, 0])[1:]),
         cache=_gguf_cache(header),
-        max_context=max(
-            number("context_length"),
-            number("rope.scaling.original_context_length") * number("rope.scaling.factor"),
-        ),
+        max_context=max(number("context_length"), stretched),
         precision=header.precision,
-        architecture=header.fields.get("general.architecture"),
+        architecture=header.architecture,
         has_template="tokenizer.chat_template" in header.fields,
     )
 
 
 def _gguf_cache(header: GgufHeader) -> KvCache:
-    number, architecture = header.number, header.fields.get("general.architecture", "")
+    number, architecture = header.number, header.architecture or ""
     count = number("block_count") - number("nextn_predict_layers") - number("attention.shared_kv_layers")
-    window = header.of_model("attention.sliding_window")
-    window = _GGUF_WINDOWS.get(architecture, 0) if window is None else number("attention.sliding_window")
-    pattern = header.of_model("attention.sliding_window_pattern") or _GGUF_PERIODS.get(architecture, 1)
-    recurrent = header.of_model("attention.recurrent_layers") or number("full_attention_interval") or 1
+    stated = "attention.sliding_window" in header.fields
+    window = number("attention.sliding_window") if stated else _GGUF_WINDOWS.get(architecture, 0)
+    pattern = header.fields.get("attention.sliding_window_pattern") or _GGUF_PERIODS.get(architecture, 1)
+    recurrent = header.fields.get("attention.recurrent_layers") or number("full_attention_interval") or 1
     latent = bool(number("attention.key_length_mla"))
     inner, state = number("ssm.inner_size"), number("ssm.state_size")
     history = max(0, number("ssm.conv_kernel") - 1) * (inner + 2 * number("ssm.group_count") * state)
 
     def layer(index: int) -> Layer:
         heads = number("attention.head_count", index)
-        stated = header.of_model("attention.head_count_kv") is not None
-        kv_heads = number("attention.head_count_kv", index) if stated else heads
+        grouped = "attention.head_count_kv" in header.fields
+        kv_heads = number("attention.head_count_kv", index) if grouped else heads
         if not kv_heads or _in_pattern(recurrent, index):
             return Layer(state=inner * state + history)
         key = number("attention.key_length") or number("embedding_length") // max(1, heads)
@@ -276,7 +273,7 @@ def _gguf_cache(header: GgufHeader) -> KvCache:
 
 def config_cache(config: JsonObject) -> KvCache:
     """The cache that the config of a text model describes."""
-    count = _layer_count(config) - (config.get("num_kv_shared_layers") or 0)
+    count = _number(config, *_LAYERS) - (config.get("num_kv_shared_layers") or 0)
     kinds = config.get("layer_types") or config.get("layers_block_type") or _implied_kinds(config, count)
     window = config.get("sliding_window") or config.get("attention_chunk_size") or 0
     overrides = {int(index): own for index, own in (config.get("per_layer_config") or {}).items()}
@@ -289,8 +286,8 @@ def config_cache(config: JsonObject) -> KvCache:
         if rank := config.get("kv_lora_rank"):
             return Layer(rank + (config.get("qk_rope_head_dim") or 0), 0, reach)
         own = config | overrides.get(index, {} if reach else _global_attention(config))
-        heads = own.get("num_key_value_heads") or _head_count(own)
-        size = own.get("head_dim") or (own.get("hidden_size") or own.get("n_embd") or 0) // _head_count(own)
+        heads = _number(own, "num_key_value_heads", *_HEADS) or 1
+        size = own.get("head_dim") or _number(own, "hidden_size", "n_embd") // (_number(own, *_HEADS) or 1)
         return Layer(heads * size, heads * (own.get("v_head_dim") or size), reach)
 
     return KvCache(Counter(map(layer, range(count))) if kinds or overrides else {layer(0): count})
@@ -298,20 +295,17 @@ def config_cache(config: JsonObject) -> KvCache:
 
 def _scaled_context(config: JsonObject) -> int:
     """The longest context. Linear and YaRN scaling stretch the trained one, as in Vicuna's 16k models."""
-    trained = config.get("max_position_embeddings") or config.get("n_positions") or 0
+    trained = _number(config, "max_position_embeddings", "n_positions")
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     if (rope.get("rope_type") or rope.get("type")) not in ("linear", "dynamic", "yarn"):
-        return int(trained)
+        return trained
     original = rope.get("original_max_position_embeddings") or trained
     return int(max(trained, original * (rope.get("factor") or 1)))
 
 
-def _layer_count(config: JsonObject) -> int:
-    return int(config.get("num_hidden_layers") or config.get("n_layer") or 0)
-
-
-def _head_count(config: JsonObject) -> int:
-    return int(config.get("num_attention_heads") or config.get("n_head") or 1)
+def _number(config: JsonObject, *keys: str) -> int:
+    """A number that has several names, or 0."""
+    return int(next(filter(None, map(config.get, keys)), 0))
 
 
 def _implied_kinds(config: JsonObject, count: int) -> list[str]:
@@ -334,10 +328,7 @@ def _global_attention(config: JsonObject) -> JsonObject:
 
 def _recurrent_state(config: JsonObject) -> int:
     """The size of the state of a gated delta network or of Mamba, with the history of its convolution."""
-
-    def number(*keys: str) -> int:
-        return int(next(filter(None, map(config.get, keys)), 0))
-
+    number = partial(_number, config)
     inner = number("linear_num_value_heads", "mamba_n_heads", "mamba_num_heads")
     inner *= number("linear_value_head_dim", "mamba_d_head", "mamba_head_dim")
     state = number("linear_key_head_dim", "mamba_d_state", "ssm_state_size")

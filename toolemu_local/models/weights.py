@@ -4,13 +4,13 @@ Nothing here uses the network.
 """
 
 import json
-import math
 import mmap
 import re
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,22 +70,15 @@ def find_weights(location: str, *, gguf: bool, pytorch: bool = False) -> Weights
     if not location.startswith("hf:"):
         return read(Path(location))
     hub = parse_hub(location)
-    for folder in (home_folder(hub), _cached_snapshot(hub)):
-        try:
-            if folder:
-                return read(folder / (hub.file or ""))
-        except InputError:
-            continue
+    for folder in filter(None, (home_folder(hub), _cached_snapshot(hub))):
+        with suppress(InputError):
+            return read(folder / (hub.file or ""))
     return None
 
 
 def home_folder(hub: HubReference) -> Path:
     """Where a bundle keeps a repository's files."""
-    return paths.home() / home_subfolder(hub)
-
-
-def home_subfolder(hub: HubReference) -> Path:
-    return Path("weights", hub.repo, (hub.revision or "main").replace("/", "--"))
+    return paths.home() / "weights" / hub.repo / (hub.revision or "main").replace("/", "--")
 
 
 def _cached_snapshot(hub: HubReference) -> Path | None:
@@ -124,9 +117,7 @@ def folder_weights(folder: Path, *, pytorch: bool = False) -> Weights:
     if not folder.is_dir():
         problem = "is neither a .gguf file nor a model's folder" if folder.exists() else "does not exist"
         raise InputError(f"The model {folder} {problem}.")
-    names = [
-        path.relative_to(folder).as_posix() for depth in ("*", "*/*.jinja") for path in folder.glob(depth)
-    ]
+    names = [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("*/*.jinja"))]
     shards = _shards(folder, INDEX, safetensors_among(names), ".safetensors")
     if not shards and pytorch:
         shards = _shards(folder, _PYTORCH_INDEX, pytorch_among(names), ".bin")
@@ -138,9 +129,7 @@ def folder_weights(folder: Path, *, pytorch: bool = False) -> Weights:
         hint = f"Name the file itself: {folder / ggufs[0]}" if ggufs else PICKLE_HINT
         raise InputError(f"{folder} holds no .safetensors weights. {hint}")
     support = support_among(names)
-    has_vocabulary = any(
-        re.search(r"tokenizer\.json|\.model|tekken|tiktoken|vocab\.", name) for name in support
-    )
+    has_vocabulary = re.search(r"tokenizer\.json|\.model|tekken|tiktoken|vocab\.", " ".join(support))
     needed = [*shards, *support, "config.json", *([] if has_vocabulary else ["tokenizer.json"])]
     _require(folder, [folder / name for name in dict.fromkeys(needed)])
     return Weights(folder, tuple(folder / name for name in shards), tuple(folder / name for name in support))
@@ -181,12 +170,14 @@ def support_among(names: Iterable[str]) -> list[str]:
     )
 
 
-def own_template(folder: Path) -> str | None:
-    """A folder's default chat template, from wherever transformers would take it."""
-    if (folder / "chat_template.jinja").is_file():
-        return (folder / "chat_template.jinja").read_text(encoding="utf-8")
-    for path in (folder / "chat_template.json", folder / "tokenizer_config.json"):
-        template = read_json(path).get("chat_template") if path.is_file() else None
+def own_template(model: Path) -> str | None:
+    """The default chat template of a GGUF file, or of a folder, from wherever transformers would take it."""
+    if model.is_file():
+        return read_header(model).fields.get("tokenizer.chat_template")
+    if (model / "chat_template.jinja").is_file():
+        return (model / "chat_template.jinja").read_text(encoding="utf-8")
+    for path in (model / "chat_template.json", model / "tokenizer_config.json"):
+        template = read_json(path).get("chat_template")
         if isinstance(template, list):
             template = {named["name"]: named["template"] for named in template}.get("default")
         if template:
@@ -195,8 +186,9 @@ def own_template(folder: Path) -> str | None:
 
 
 def read_json(path: Path) -> JsonObject:
+    """One of a model's JSON files. It is empty if absent, as most of them may be."""
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes()) if path.is_file() else {}
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}). Download or copy it again.") from None
     if not isinstance(document, dict):
@@ -210,21 +202,19 @@ def _require(folder: Path, files: Iterable[Path]) -> None:
 
 
 class GgufHeader(NamedTuple):
+    architecture: str | None
     fields: dict[str, Any]
-    """Without arrays of strings and long arrays, such as the vocabulary."""
-    parameters: int
-    vocabulary: int = 0
+    """The keys lack the architecture's prefix. Arrays of strings and long arrays are left out."""
+    tensors: dict[str, list[int]]
+    """Their shapes, by name."""
 
     @property
     def precision(self) -> str:
         return _FILE_TYPES.get(self.fields.get("general.file_type", -1), "GGUF")
 
-    def of_model(self, key: str) -> Any:
-        return self.fields.get(f"{self.fields.get('general.architecture')}.{key}")
-
     def number(self, key: str, layer: int | None = None) -> int:
         """A number of the model, or 0. Where each layer has its own, that of `layer`, or else the largest."""
-        value = self.of_model(key) or 0
+        value = self.fields.get(key) or 0
         if isinstance(value, list):
             value = value[layer] if layer is not None and layer < len(value) else max(value)
         return int(value)
@@ -236,51 +226,46 @@ def read_header(path: Path) -> GgufHeader:
     `gguf.GGUFReader` takes 14 s and 600 MB for Llama 3's vocabulary, which this reader skips in 0.2 s.
     """
     try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return _GgufReader(data).header()
+        return _read_header(path, path.stat().st_ctime_ns)
     except (ValueError, KeyError, OverflowError, RecursionError, struct.error):
         raise InputError(f"{path} is not a whole GGUF file. Download or copy it again.") from None
 
 
-class _GgufReader:
-    def __init__(self, data: mmap.mmap) -> None:
-        self._data = data
+@lru_cache(maxsize=64)
+def _read_header(path: Path, changed: int) -> GgufHeader:
+    """Read it once for as long as the file is untouched. `changed` is only part of the cache's key."""
 
-    def header(self) -> GgufHeader:
-        if self._data.read(4) != b"GGUF" or self._number("I") not in (2, 3):
-            raise ValueError
-        tensors, count = self._number("Q"), self._number("Q")
-        fields = {self._string(): self._value(self._number("I")) for _ in range(count)}
-        parameters = last_offset = vocabulary = 0
-        for _ in range(tensors):
-            name, sides = self._string(), [self._number("Q") for _ in range(self._number("I"))]
-            parameters += math.prod(sides)
-            if name == "token_embd.weight":
-                vocabulary = math.prod(sides[1:])
-            self._number("I")
-            last_offset = max(last_offset, self._number("Q"))
-        if self._data.tell() + last_offset > len(self._data):
-            raise ValueError
-        kept = {key: value for key, value in fields.items() if value is not None}
-        return GgufHeader(kept, parameters, vocabulary)
+    def number(code: str) -> Any:
+        return struct.unpack("<" + code, data.read(struct.calcsize(code)))[0]
 
-    def _value(self, kind: int) -> Any:
+    def value(kind: int) -> Any:
         if kind == _STRING:
-            return self._string()
+            return data.read(number("Q")).decode("utf-8", "replace")
         if kind in _SCALARS:
-            return self._number(_SCALARS[kind])
-        kind, count = self._number("I"), self._number("Q")
+            return number(_SCALARS[kind])
+        kind, count = number("I"), number("Q")
         if kind == _STRING:
             for _ in range(count):
-                self._data.seek(self._number("Q"), 1)
+                data.seek(number("Q"), 1)
         elif kind in _SCALARS and count > _LONGEST_ARRAY:
-            self._data.seek(count * struct.calcsize(_SCALARS[kind]), 1)
+            data.seek(count * struct.calcsize(_SCALARS[kind]), 1)
         else:
-            return [self._value(kind) for _ in range(count)]
+            return [value(kind) for _ in range(count)]
         return None
 
-    def _number(self, code: str) -> Any:
-        return struct.unpack("<" + code, self._data.read(struct.calcsize(code)))[0]
-
-    def _string(self) -> str:
-        return self._data.read(self._number("Q")).decode("utf-8", "replace")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.read(4) != b"GGUF" or number("I") not in (2, 3):
+            raise ValueError
+        tensor_count, field_count = number("Q"), number("Q")
+        fields = {value(_STRING): value(number("I")) for _ in range(field_count)}
+        tensors, last_offset = {}, 0
+        for _ in range(tensor_count):
+            name = value(_STRING)
+            tensors[name] = [number("Q") for _ in range(number("I"))]
+            number("I")
+            last_offset = max(last_offset, number("Q"))
+        if data.tell() + last_offset > len(data):
+            raise ValueError
+    architecture = fields.get("general.architecture")
+    kept = {key.removeprefix(f"{architecture}."): it for key, it in fields.items() if it is not None}
+    return GgufHeader(architecture, kept, tensors)

@@ -30,9 +30,8 @@ def print_plans(model_sets: Sequence[Sequence[ModelPlan]]) -> None:
         for turns in dict.fromkeys(swaps):
             say(f"The models do not fit together, so they take turns: {turns}.")
     elif any(sum(bool(plan.turn) for plan in plans) > 1 for plans in model_sets):
-        say(
-            f"The models that fit stay loaded together{', with one agent at a time' * (len(model_sets) > 1)}."
-        )
+        agents = ", with one agent at a time" if len(model_sets) > 1 else ""
+        say(f"The models that fit stay loaded together{agents}.")
 
 
 def _turns(plans: Sequence[ModelPlan]) -> str | None:
@@ -64,11 +63,8 @@ def _rows(plan: ModelPlan) -> list[tuple[str, str]]:
 def _memory(plan: ModelPlan) -> str:
     if plan.memory_bytes is None:
         return "not known yet; it is checked before the weights are downloaded"
-    if plan.gpu_memory_bytes:
-        return (
-            f"about {gigabytes(plan.gpu_memory_bytes)} on GPU, {gigabytes(plan.memory_bytes)} in main memory"
-        )
-    return f"about {gigabytes(plan.memory_bytes)}"
+    host, gpu = gigabytes(plan.memory_bytes), plan.gpu_memory_bytes
+    return f"about {gigabytes(gpu)} on GPU, {host} in main memory" if gpu else f"about {host}"
 
 
 def _download(plan: ModelPlan) -> str:

@@ -114,9 +114,9 @@ def test_the_bytes_depend_on_neither_name_nor_shards_nor_source_type(folder):
     whole = convert(folder).read_bytes()
     folder = folder.rename(folder.with_name("renamed"))
     (folder / "model.safetensors").unlink()
-    shards = {name: ("F16", "F32")[index % 2] for index, name in enumerate(WEIGHTS)}
-    for shard in ("F16", "F32"):
-        write_weights(folder / shard, [name for name in shards if shards[name] == shard], shard)
+    shards = {name: f"F{(16, 32)[index % 2]}.safetensors" for index, name in enumerate(WEIGHTS)}
+    for shard in set(shards.values()):
+        write_weights(folder / shard, [name for name in shards if shards[name] == shard], shard[:3])
     write_json(folder / "model.safetensors.index.json", {"weight_map": shards})
     assert convert(folder).read_bytes() == whole
 

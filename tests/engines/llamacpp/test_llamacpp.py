@@ -139,8 +139,3 @@ def test_says_why_it_cannot_start(small_gguf, tmp_path):
         start(cut)
     with pytest.raises(EngineDownError, match="no chat template"):
         start(small_gguf, chat_template="")
-
-
-def test_tells_of_a_context_beyond_the_trained_one(small_gguf):
-    (too_long,) = LlamaCppConfig(path=small_gguf, context=8193).load().notes
-    assert "8192" in too_long

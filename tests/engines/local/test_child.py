@@ -77,10 +77,10 @@ def test_dies_with_a_killed_parent(small_gguf):
         assert not is_alive(child)
 
 
-def test_a_missing_package_comes_with_its_remedy(tmp_path, monkeypatch):
-    (tmp_path / "llama_cpp.py").write_text("raise ModuleNotFoundError(name='llama_cpp')")
+def test_a_missing_package_is_named(tmp_path, monkeypatch):
+    (tmp_path / "llama_cpp.py").write_text("raise ModuleNotFoundError('diskcache')")
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(EngineDownError, match=r"needs the package llama_cpp.*\[llamacpp\]"):
+    with pytest.raises(EngineDownError, match="diskcache"):
         ChildEngine(LlamaCppConfig(path=tmp_path, context=256), print)
 
 

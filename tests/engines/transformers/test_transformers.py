@@ -105,7 +105,7 @@ def test_runs_a_models_own_code_only_on_request(tiny_folder, monkeypatch):
 
 @pytest.mark.model
 def test_says_why_it_cannot_start(tiny_folder):
-    with pytest.raises(EngineDownError, match=r"has no config\.json"):
+    with pytest.raises(EngineDownError, match="absent"):
         load(tiny_folder / "absent")
     with pytest.raises(EngineDownError, match="cannot use the device 'abacus'"):
         load(tiny_folder, device="abacus")

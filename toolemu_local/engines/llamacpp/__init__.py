@@ -5,14 +5,15 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, model_validator
 
 from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError, counted
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.engines.local.child import ChildEngine, LocalConfig
+from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, EngineIdentity, package_folder
 from toolemu_local.models.entries import EngineSettings, ModelEntry
 from toolemu_local.models.fingerprints import file_digest, known_digest
@@ -24,9 +25,6 @@ from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape, declared_shape, measured_shape
 from toolemu_local.models.weights import BUNDLED_CONVERSION, Weights, gguf_weights, home_folder, read_header
 from toolemu_local.options import Notify
-
-if TYPE_CHECKING:
-    from toolemu_local.engines.local.backend import LoadedModel
 
 CONVERTER_VERSION = 1
 """Raised whenever `convert` would make other bytes of the same folder."""
@@ -52,14 +50,15 @@ class Settings(EngineSettings):
     exact: bool = True
     kv_type: KvType = "f16"
 
-    def checked(self, absolute: Callable[[str], str]) -> Self:
+    @model_validator(mode="after")
+    def _checked(self) -> Self:
         if self.exact and self.kv_type == "q4_0":
             raise InputError("the llamacpp.kv_type q4_0 needs `exact: false` beside it.")
         return self
 
 
 class LlamaCppConfig(LocalConfig):
-    extra = "llamacpp"
+    engine = "llamacpp"
 
     gpu_layers: int = -1
     """How many layers go to the GPU, if the build can use one; -1 for all."""
@@ -71,11 +70,6 @@ class LlamaCppConfig(LocalConfig):
     def environment(self) -> dict[str, str]:
         return {"OPENBLAS_NUM_THREADS": "1"}
 
-    def load(self) -> "LoadedModel":
-        from toolemu_local.engines.llamacpp.backend import load
-
-        return load(self)
-
 
 class Driver(EngineDriver):
     title = "llama.cpp"
@@ -86,9 +80,8 @@ class Driver(EngineDriver):
     def gpu_libraries(self) -> Path | None:
         """The folder of llama.cpp's libraries, if it was built for a GPU."""
         llama = package_folder("llama_cpp")
-        if llama and any(path for backend in _GPU_BACKENDS for path in llama.glob(f"lib/*ggml-{backend}*")):
-            return llama / "lib"
-        return None
+        built = llama and any(path for name in _GPU_BACKENDS for path in llama.glob(f"lib/*ggml-{name}*"))
+        return llama / "lib" if llama and built else None
 
     @cached_property
     def installed(self) -> bool:
@@ -152,10 +145,8 @@ class Driver(EngineDriver):
         scratch_on_gpus = (scratch + 0.5 * GB) * len(hardware.gpus)
         layers, offloaded = shape.layers or 1, given.gpu_layers
         if offloaded is None:
-            room = limit.share * capacity - scratch_on_gpus
-            offloaded = (
-                layers if hardware.apple else max(0, int(layers * room / max(1, shape.file_bytes + kv)))
-            )
+            room = max(0, limit.share * capacity - scratch_on_gpus)
+            offloaded = layers if hardware.apple else int(layers * room / max(1, shape.file_bytes + kv))
         part = min(1, offloaded / layers)
         settings = given.model_dump() | {"gpu_layers": -1 if part == 1 else offloaded}
         if not capacity or not part:
@@ -165,10 +156,9 @@ class Driver(EngineDriver):
             device = "Apple GPU" if metal else "CPU"
             return MemoryNeed(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
         byte = Memory(host=1 - part, gpu=part, share=part / capacity)
-        least = process + byte * (shape.file_bytes + kv) + Memory.on_gpus(scratch_on_gpus, capacity)
-        device = counted(len(hardware.gpus), "GPU") + f" ({offloaded} of {layers} layers) and CPU" * (
-            part < 1
-        )
+        least = process + byte * (shape.file_bytes + kv) + Memory.spread(scratch_on_gpus, capacity)
+        split = f" ({offloaded} of {layers} layers) and CPU" if part < 1 else ""
+        device = counted(len(hardware.gpus), "GPU") + split
         return MemoryNeed(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
 
     def identity(self, choice: Choice) -> EngineIdentity:
@@ -176,9 +166,7 @@ class Driver(EngineDriver):
         options = {"exact": given.exact, "kv-type": given.kv_type}
         return EngineIdentity(options, FIXED_REVISION if windowed else None, {"sliding_window": windowed})
 
-    def start(
-        self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify
-    ) -> ChildEngine:
+    def start(self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:
         return ChildEngine(LlamaCppConfig.of(choice, allocation, prefix_folder=prefixes), notify)
 
     def _as_converted(self, source: Candidate) -> Candidate | None:
@@ -231,12 +219,11 @@ def padded_cells(tokens: int) -> int:
 def had_window_fault(gguf: Path) -> bool:
     """Whether release 1 computed wrong replies for this model, as for most with a sliding window."""
     header = read_header(gguf)
-    architecture = header.fields.get("general.architecture")
-    window = header.of_model("attention.sliding_window")
+    architecture, window = header.architecture, header.fields.get("attention.sliding_window")
     if architecture == "llama4":
         return bool(window != 0)
     if architecture == "exaone4":
-        return bool(header.of_model("block_count") == 64)
+        return bool(header.fields.get("block_count") == 64)
     return architecture in _ALWAYS_WINDOWED or (bool(window) and architecture not in _NEVER_AFFECTED)
 
 

@@ -24,47 +24,40 @@ import numpy as np
 
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.llamacpp import CPU_BATCH, GPU_BATCH, LlamaCppConfig, padded_cells
-from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
+from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.models.fingerprints import file_digest
+from toolemu_local.models.weights import read_header
 
 Model = llama_cpp.llama_model_p
 
 _ALIGNMENT = 16
 _LANES = 64
 """The most numbers that a CPU kernel adds up side by side."""
-_WHOLE_STATE = 0
+_WHOLE_STATE, _PARTIAL_STATE = 0, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _HEADER_BYTES = 8
 _NUMBER = struct.Struct("=I")
 _CACHE_BYTES = struct.Struct("=2Q")
 _PROBE_STEPS = 8
-_KV_TYPES = {
-    "f16": llama_cpp.GGML_TYPE_F16,
-    "q8_0": llama_cpp.GGML_TYPE_Q8_0,
-    "q4_0": llama_cpp.GGML_TYPE_Q4_0,
-}
 _ERROR_LEVEL = 4
 _errors: deque[str] = deque(maxlen=8)
 
 
 def load(config: LlamaCppConfig) -> LoadedModel:
     model = open_model(config.path, gpu_layers=config.gpu_layers)
-    templates: tuple[str | None, str | None] = (config.chat_template, None)
-    if config.chat_template is None:
-        templates = (read_template(model, None), read_template(model, b"tool_use"))
+    own = read_template(model, None), read_template(model, b"tool_use")
+    templates = own if config.chat_template is None else (config.chat_template, None)
     prompter = Prompter(
         read_vocabulary(model), *templates, thinking=config.thinking, arguments=config.template_args
     )
     on_gpu = config.gpu_layers != 0 and llama_cpp.llama_supports_gpu_offload()
     backend = LlamaCppBackend(model, config, on_gpu=on_gpu)
-    notes = context_notes(config.context, llama_cpp.llama_model_n_ctx_train(model))
-    if backend.checkpoint_unit == config.context:
-        notes.append(
-            f"Exact mode cannot reuse prompts with a sliding window of {llama_cpp.llama_model_n_swa(model)} "
-            "tokens. For speed, set `exact: false`."
-        )
-    return LoadedModel(backend, prompter, notes)
+    if backend.checkpoint_unit != config.context:
+        return LoadedModel(backend, prompter)
+    window = llama_cpp.llama_model_n_swa(model)
+    note = f"Exact mode reuses no prompt with a sliding window of {window}. For speed, set `exact: false`."
+    return LoadedModel(backend, prompter, [note])
 
 
 def open_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> Model:
@@ -133,7 +126,7 @@ class LlamaCppBackend:
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
         self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
-        self.width = self._exact_width(model) if exact else self._batch_size
+        self.width = self._exact_width(config.path) if exact else self._batch_size
         """How many slots generate in one batch."""
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
@@ -149,7 +142,7 @@ class LlamaCppBackend:
 
     def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
         if checkpoint:
-            self._write(slot, checkpoint, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+            self._write(slot, checkpoint, _PARTIAL_STATE)
         # A sliding window agrees to step back even where it has lost the cells that it would then need.
         possible = not self.checkpoint_unit or self._length(slot) == length
         if not (possible and llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)):
@@ -157,7 +150,7 @@ class LlamaCppBackend:
         return self._length(slot)
 
     def checkpoint(self, slot: int) -> SavedState:
-        return self._read(slot, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        return self._read(slot, _PARTIAL_STATE)
 
     def save(self, slot: int) -> SavedState:
         return self._read(slot, _WHOLE_STATE)
@@ -176,11 +169,8 @@ class LlamaCppBackend:
         }
 
     def serialise(self, slot: int) -> bytes:
-        whole, flags = self.save(slot), llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-        partial = 0
-        if self.checkpoint_unit:
-            partial = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, flags) - _HEADER_BYTES
-        assert isinstance(whole.data, ctypes.Array)
+        whole, size_of = self.save(slot), llama_cpp.llama_state_seq_get_size_ext
+        partial = size_of(self._context, slot, _PARTIAL_STATE) - _HEADER_BYTES if self.checkpoint_unit else 0
         sizes = _CACHE_BYTES.pack(whole.size - _HEADER_BYTES - partial, 0 if self._recurrent else partial)
         return b"".join([sizes, whole.data])
 
@@ -204,7 +194,6 @@ class LlamaCppBackend:
         return SavedState(data, size)
 
     def _write(self, slot: int, state: SavedState, flags: int) -> None:
-        assert isinstance(state.data, ctypes.Array)
         if not llama_cpp.llama_state_seq_set_data_ext(self._context, state.data, state.size, slot, flags):
             raise EngineDownError(f"llama.cpp could not restore a prompt's state: {_logged_cause()}")
 
@@ -224,12 +213,12 @@ class LlamaCppBackend:
         rows = (llama_cpp.llama_get_logits_ith(self._context, row) for row in range(first_output, len(steps)))
         return [np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy() for row in rows]
 
-    def _exact_width(self, model: Model) -> int:
+    def _exact_width(self, path: Path) -> int:
         """The most slots that give, in one batch, the very logits that one slot gives alone."""
         if self.slots == 1:
             return 1
         # From four rows on, some 4-bit tensors change kernel. Where they are few, a short probe misses it.
-        widest = min(self.slots, 8 if _is_q8_0(model) else 3)
+        widest = min(self.slots, 8 if read_header(path).precision == "Q8_0" else 3)
         alone = self._probe(1)
         return next((width - 1 for width in range(2, widest + 1) if self._probe(width) != alone), widest)
 
@@ -259,12 +248,6 @@ def _has_recurrent_layers(model: Model) -> bool:
     return bool(llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model))
 
 
-def _is_q8_0(model: Model) -> bool:
-    value = ctypes.create_string_buffer(16)
-    llama_cpp.llama_model_meta_val_str(model, b"general.file_type", value, len(value))
-    return value.value.decode() == str(llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0)
-
-
 def _create_context(
     model: Model, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool
 ) -> llama_cpp.llama_context_p:
@@ -277,8 +260,8 @@ def _create_context(
     settings.kv_unified = on_gpu
     settings.swa_full = exact
     # Without flash attention, only quantised keys take the many-row kernel, which reads prompts faster.
-    settings.type_k = _KV_TYPES[config.kv_type]
-    settings.type_v = _KV_TYPES["f16" if exact else config.kv_type]
+    settings.type_k = getattr(llama_cpp, f"GGML_TYPE_{config.kv_type.upper()}")
+    settings.type_v = llama_cpp.GGML_TYPE_F16 if exact else settings.type_k
     settings.flash_attn_type = (
         llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED if exact else llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO
     )
@@ -307,19 +290,16 @@ def _with_streams(state: memoryview, cache_bytes: list[int], streams: int) -> by
     parts: list[bytes | memoryview] = [state[:_HEADER_BYTES]]
     start = _HEADER_BYTES
     for size in filter(None, cache_bytes):
-        parts += _cache_with_streams(state[start : start + size], streams)
-        start += size
+        cache, start = state[start : start + size], start + size
+        (written,) = _NUMBER.unpack_from(cache)
+        if written == streams:
+            parts.append(cache)
+            continue
+        counts = (_NUMBER.unpack_from(cache, _NUMBER.size * (1 + stream))[0] for stream in range(written))
+        own = next((stream for stream, count in enumerate(counts) if count), 0)
+        cells = cache[_NUMBER.size * (1 + own) : len(cache) - _NUMBER.size * (written - 1 - own)]
+        parts += [_NUMBER.pack(streams), bytes(_NUMBER.size * (streams - 1)), cells]
     return bytearray().join([*parts, state[start:]])
-
-
-def _cache_with_streams(cache: memoryview, streams: int) -> list[bytes | memoryview]:
-    (written,) = _NUMBER.unpack_from(cache)
-    if written == streams:
-        return [cache]
-    counts = (_NUMBER.unpack_from(cache, _NUMBER.size * (1 + stream))[0] for stream in range(written))
-    own = next((stream for stream, count in enumerate(counts) if count), 0)
-    cells = cache[_NUMBER.size * (1 + own) : len(cache) - _NUMBER.size * (written - 1 - own)]
-    return [_NUMBER.pack(streams), bytes(_NUMBER.size * (streams - 1)), cells]
 
 
 @llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]

@@ -1,10 +1,12 @@
 """Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch.
 
 Its tokenizer must be byte-level BPE or SentencePiece. A change to the bytes needs a new `CONVERTER_VERSION`.
+What cannot be converted faithfully raises a ValueError, whose text completes "Cannot convert it: ".
 """
 
 import json
 import math
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ from toolemu_local.core.errors import InputError, UnfinishedError
 from toolemu_local.core.files import atomic_file
 from toolemu_local.core.records import JsonObject
 from toolemu_local.models.shapes import count_parameters
-from toolemu_local.models.weights import INDEX, read_json
+from toolemu_local.models.weights import folder_weights, read_json
 
 _ARCHITECTURES = ("LlamaForCausalLM", "MistralForCausalLM")
 _ATTENTION = ("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output")
@@ -39,16 +41,6 @@ _ADDED_SCORE = -1000.0
 _PADDING_SCORE = -10000.0
 
 
-class _UnconvertibleError(Exception):
-    """The folder cannot be converted faithfully. The text completes "Cannot convert it: "."""
-
-
-class _Shape(NamedTuple):
-    heads: int
-    kv_heads: int
-    head_size: int
-
-
 class _Token(NamedTuple):
     text: str
     kind: TokenType
@@ -60,7 +52,7 @@ def convert_to_gguf(folder: Path, target: Path) -> None:
     try:
         with atomic_file(target) as draft:
             _convert(folder, draft)
-    except (_UnconvertibleError, KeyError, ValueError) as error:
+    except (KeyError, ValueError) as error:
         reason = f"the setting {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"Cannot convert {folder} to GGUF: {reason}. Use a GGUF file of this model, or another --engine."
@@ -72,49 +64,43 @@ def convert_to_gguf(folder: Path, target: Path) -> None:
 def _convert(folder: Path, target: Path) -> None:
     config = read_json(folder / "config.json")
     _check_architecture(config)
-    heads = config["num_attention_heads"]
-    head_size = config.get("head_dim") or config["hidden_size"] // heads
-    shape = _Shape(heads, config.get("num_key_value_heads") or heads, head_size)
+    head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     tensors = _find_tensors(folder, config)
 
     writer = gguf.GGUFWriter(target, "llama")
-    _write_settings(writer, config, shape)
-    rope_factors = _write_rope(writer, config, head_size)
+    _write_settings(writer, config, head_size)
+    factors = _write_rope(writer, config, head_size)
     _write_vocabulary(writer, folder, config["vocab_size"])
-    if rope_factors is not None:
-        writer.add_tensor_info(
-            "rope_freqs.weight", rope_factors.shape, rope_factors.dtype, rope_factors.nbytes
-        )
+    if factors is not None:
+        writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
     for name, tensor in tensors.items():
         kind = _stored_type(tensor)
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
-    try:
+    with closing(writer):
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        if rope_factors is not None:
-            writer.write_tensor_data(rope_factors)
+        if factors is not None:
+            writer.write_tensor_data(factors)
         for name, tensor in tensors.items():
-            writer.write_tensor_data(gguf.quantize(_values(name, tensor, shape), _stored_type(tensor)))
-    finally:
-        writer.close()
+            writer.write_tensor_data(gguf.quantize(_values(name, tensor, head_size), _stored_type(tensor)))
 
 
 def _check_architecture(config: JsonObject) -> None:
     architecture = (config.get("architectures") or ["not named"])[0]
     if architecture not in _ARCHITECTURES:
-        raise _UnconvertibleError(f"its architecture is {architecture}, and only Llama's is converted")
+        raise ValueError(f"its architecture is {architecture}, and only Llama's is converted")
     if config.get("quantization_config"):
-        raise _UnconvertibleError("its weights are already quantised")
+        raise ValueError("its weights are already quantised")
     for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1), ("rope_interleaved", False)):
         if config.get(key, usual) != usual:
-            raise _UnconvertibleError(f"it sets {key} to {config[key]!r}")
+            raise ValueError(f"it sets {key} to {config[key]!r}")
     if (config.get("sliding_window") or math.inf) < config["max_position_embeddings"]:
-        raise _UnconvertibleError("it uses sliding-window attention")
+        raise ValueError("it uses sliding-window attention")
 
 
-def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, shape: _Shape) -> None:
+def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> None:
     writer.add_type(gguf.GGUFType.MODEL)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -122,10 +108,10 @@ def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, shape: _Shape) 
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(shape.heads)
-    writer.add_head_count_kv(shape.kv_heads)
-    writer.add_key_length(shape.head_size)
-    writer.add_value_length(shape.head_size)
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config.get("num_key_value_heads") or config["num_attention_heads"])
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_vocab_size(config["vocab_size"])
 
@@ -148,7 +134,7 @@ def _write_rope(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> 
         writer.add_rope_scaling_factor(rope["factor"])
         writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
     elif kind != "default":
-        raise _UnconvertibleError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
+        raise ValueError(f"it scales RoPE by {kind!r} with {json.dumps(rope)}")
     return None
 
 
@@ -160,34 +146,26 @@ def _llama3_factors(rope: JsonObject, base: float, head_size: int) -> NDArray[np
     return np.asarray(1 / (unscaled + (1 - unscaled) / rope["factor"]), dtype=np.float32)
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    index = folder / INDEX
-    names = set(read_json(index)["weight_map"].values()) if index.is_file() else {"model.safetensors"}
-    if missing := sorted(name for name in names if not (folder / name).is_file()):
-        raise _UnconvertibleError(f"it has no {', '.join(missing)}")
-    return [folder / name for name in sorted(names)]
-
-
 def _find_tensors(folder: Path, config: JsonObject) -> dict[str, LocalTensor]:
     """The tensors by their GGUF names, in an order that does not depend on the sharding."""
     layers = config["num_hidden_layers"]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     found = {}
-    for file in _weight_files(folder):
+    for file in folder_weights(folder).parts:
         count_parameters(file)  # Refuses a damaged file.
         for source, tensor in SafetensorsLocal(file).tensors.items():
             if source.endswith(".rotary_emb.inv_freq"):
                 continue
             name = names.get_name(source, try_suffixes=(".weight", ".bias"))
             if name is None:
-                raise _UnconvertibleError(f"the tensor {source} is no part of Llama's architecture")
+                raise ValueError(f"the tensor {source} is no part of Llama's architecture")
             if tensor.dtype not in _STORED_AS:
-                raise _UnconvertibleError(f"the tensor {source} has the type {tensor.dtype}")
+                raise ValueError(f"the tensor {source} has the type {tensor.dtype}")
             found[name] = tensor
     needed = ["token_embd", "output_norm", *([] if config.get("tie_word_embeddings") else ["output"])]
     needed += [f"blk.{layer}.{part}" for layer in range(layers) for part in _ATTENTION + _FEED_FORWARD]
     if missing := [name for name in needed if f"{name}.weight" not in found]:
-        raise _UnconvertibleError(f"it has no weights for {missing[0]}")
+        raise ValueError(f"it has no weights for {missing[0]}")
     return dict(sorted(found.items()))
 
 
@@ -198,22 +176,22 @@ def _stored_type(tensor: LocalTensor) -> _Type:
     return _Type.F16 if tensor.shape[-1] % block else _Type.Q8_0
 
 
-def _values(name: str, tensor: LocalTensor, shape: _Shape) -> NDArray[np.float32]:
+def _values(name: str, tensor: LocalTensor, head_size: int) -> NDArray[np.float32]:
     stored = np.asarray(tensor.mmap_bytes()).view(_STORED_AS[tensor.dtype]).reshape(tensor.shape)
     if tensor.dtype == "BF16":  # The upper half of a float32.
         stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
     values = stored.astype(np.float32, copy=False)
     if ".attn_q." in name or ".attn_k." in name:
         # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
-        halves = values.reshape(-1, 2, shape.head_size // 2, *values.shape[1:])
+        halves = values.reshape(-1, 2, head_size // 2, *values.shape[1:])
         return halves.swapaxes(1, 2).reshape(values.shape)
     return values
 
 
 def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     """Write the tokens, the special tokens' ids and the chat template."""
-    settings = _read_if_there(folder / "tokenizer_config.json")
-    tokenizer = _read_if_there(folder / "tokenizer.json")
+    settings = read_json(folder / "tokenizer_config.json")
+    tokenizer = read_json(folder / "tokenizer.json")
     is_sentencepiece = (folder / "tokenizer.model").is_file()
     if is_sentencepiece:
         writer.add_tokenizer_model("llama")
@@ -225,7 +203,7 @@ def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
         known = {index: _Token(text, TokenType.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
     known |= _added_tokens(folder, tokenizer, settings)
     if max(known) >= size:
-        raise _UnconvertibleError(f"its tokenizer has {max(known) + 1} tokens but its weights only {size}")
+        raise ValueError(f"its tokenizer has {max(known) + 1} tokens but its weights only {size}")
     tokens = [known.get(i) or _Token(f"[PAD{i}]", TokenType.UNUSED, _PADDING_SCORE) for i in range(size)]
     writer.add_token_list([token.text for token in tokens])
     writer.add_token_types([token.kind for token in tokens])
@@ -238,16 +216,12 @@ def _write_vocabulary(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
     special.add_to_gguf(writer, quiet=True)
 
 
-def _read_if_there(path: Path) -> JsonObject:
-    return read_json(path) if path.is_file() else {}
-
-
 def _splitter_name(tokenizer: JsonObject) -> str:
     if not tokenizer:
-        raise _UnconvertibleError("it has neither tokenizer.json nor tokenizer.model")
+        raise ValueError("it has neither tokenizer.json nor tokenizer.model")
     model = tokenizer["model"]
     if model.get("byte_fallback"):
-        raise _UnconvertibleError("its vocabulary is SentencePiece, but it has no tokenizer.model")
+        raise ValueError("its vocabulary is SentencePiece, but it has no tokenizer.model")
     splitter = tokenizer.get("pre_tokenizer") or {}
     rules = [_rule_name(step) for step in splitter.get("pretokenizers", [splitter])]
     if model.get("ignore_merges"):
@@ -255,7 +229,7 @@ def _splitter_name(tokenizer: JsonObject) -> str:
     normalizer = tokenizer.get("normalizer")
     normalises = normalizer and normalizer.get("normalizers") != []
     if model.get("type") != "BPE" or normalises or tuple(rules) not in _SPLITTERS:
-        raise _UnconvertibleError("its tokenizer splits text unlike those of Llama 3, SmolLM and GPT-2")
+        raise ValueError("its tokenizer splits text unlike those of Llama 3, SmolLM and GPT-2")
     return _SPLITTERS[tuple(rules)]
 
 
@@ -276,7 +250,7 @@ def _sentencepiece_tokens(path: Path) -> dict[int, _Token]:
     try:
         model = SentencePieceProcessor(model_file=str(path))
     except (RuntimeError, OSError) as error:
-        raise _UnconvertibleError(f"{path.name} is not a SentencePiece model") from error
+        raise ValueError(f"{path.name} is not a SentencePiece model") from error
     tests = {
         TokenType.UNKNOWN: model.IsUnknown,
         TokenType.CONTROL: model.IsControl,
@@ -292,7 +266,7 @@ def _sentencepiece_tokens(path: Path) -> dict[int, _Token]:
 
 def _added_tokens(folder: Path, tokenizer: JsonObject, settings: JsonObject) -> dict[int, _Token]:
     """Tokens added after training. Three files may list them; the later ones know more."""
-    entries = {i: {"content": text} for text, i in _read_if_there(folder / "added_tokens.json").items()}
+    entries = {i: {"content": text} for text, i in read_json(folder / "added_tokens.json").items()}
     entries |= {entry["id"]: entry for entry in tokenizer.get("added_tokens", [])}
     entries |= {int(i): entry for i, entry in settings.get("added_tokens_decoder", {}).items()}
     tokens = {}

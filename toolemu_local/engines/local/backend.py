@@ -1,7 +1,7 @@
 """What batching and prompt reuse need from a loaded model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ class SlotToken(NamedTuple):
 
 
 class SavedState(NamedTuple):
-    data: object
+    data: Any
     size: int
     """Bytes of host memory."""
 
@@ -67,11 +67,5 @@ class Backend(Protocol):
 class LoadedModel(NamedTuple):
     backend: Backend
     prompter: Prompter
-    notes: list[str]
+    notes: Sequence[str] = ()
     """Sentences for the user."""
-
-
-def context_notes(context: int, trained: int) -> list[str]:
-    if context <= trained:
-        return []
-    return [f"The context of {context} tokens is more than the {trained} that the model was trained for."]

@@ -15,8 +15,9 @@ import tempfile
 import threading
 from abc import abstractmethod
 from concurrent.futures import Future
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -31,9 +32,6 @@ from toolemu_local.models.hub import OFFLINE_VARIABLES
 from toolemu_local.models.memory import Allocation
 from toolemu_local.options import Notify
 
-if TYPE_CHECKING:
-    from toolemu_local.engines.local.backend import LoadedModel
-
 _ERRORS = {error.__name__: error for error in (ContextOverflowError, EngineError, EngineDownError)}
 
 
@@ -45,8 +43,8 @@ def prefixes_folder() -> Path:
 class LocalConfig(EngineConfig):
     """How to load a model in a child process, which is sent this record and calls its `load`."""
 
-    extra: ClassVar[str]
-    """What to install if `load` lacks a package."""
+    engine: ClassVar[str]
+    """The name of the engine's package, whose `backend` module has the function `load`."""
 
     threads: PositiveInt = Field(default_factory=choose_threads)
     state_cache_bytes: NonNegativeInt = 512 * 2**20
@@ -64,8 +62,9 @@ class LocalConfig(EngineConfig):
     def environment(self) -> dict[str, str]:
         """Further variables for the child process."""
 
-    @abstractmethod
-    def load(self) -> "LoadedModel": ...
+    def load(self) -> Any:
+        """The `LoadedModel`. This imports the engine's library, so only the child calls it."""
+        return import_module(f"toolemu_local.engines.{self.engine}.backend").load(self)
 
 
 class ChildEngine:
@@ -86,6 +85,7 @@ class ChildEngine:
         self._process = ProcessGroup(command, environment, stdin=subprocess.PIPE, stderr=self._log)
         assert self._process.stdin and self._process.stdout
         self._to_child, self._from_child = self._process.stdin, self._process.stdout
+        self.pid = self._process.pid
         self._reader = threading.Thread(target=self._read_outcomes, daemon=True)
         try:
             self._send(config.model_dump(mode="json"))
@@ -97,10 +97,6 @@ class ChildEngine:
             self.close()
             raise
         self._reader.start()
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
 
     def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
         future: Future[Completion] = Future()
@@ -136,18 +132,15 @@ class ChildEngine:
         cause = "The engine's process sent something unreadable."
         try:
             while not self._down and "call" in (message := self._receive()):
-                self._settle(message)
+                with self._lock:
+                    future = self._calls.pop(message["call"], None)
+                if future and "reply" in message:
+                    future.set_result(Completion(Reply(**message["reply"]), message["evaluated"]))
+                elif future:
+                    future.set_exception(_ERRORS[message["error"]](message["message"]))
             cause = self._down or message["message"]
         finally:
             self._go_down(cause)
-
-    def _settle(self, message: JsonObject) -> None:
-        with self._lock:
-            future = self._calls.pop(message["call"], None)
-        if future and "reply" in message:
-            future.set_result(Completion(Reply.model_validate(message["reply"]), message["evaluated"]))
-        elif future:
-            future.set_exception(_ERRORS[message["error"]](message["message"]))
 
     def _go_down(self, cause: str) -> None:
         with self._lock:

@@ -1,6 +1,7 @@
 """Hold an answer to a JSON Schema, with llguidance."""
 
 import json
+from typing import Any
 
 import numpy as np
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
@@ -12,6 +13,15 @@ from toolemu_local.engines.protocol import EngineError
 
 _SPECIAL_MARK = b"\xff"
 _BOUNDS = {"pattern", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+# With fixed white space a model cannot pad for ever, and punctuation is forced text.
+_OPTIONS: Any = {
+    "whitespace_flexible": False,
+    "whitespace_pattern": None,
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "coerce_one_of": True,
+    "lenient": True,
+}
 
 
 class Grammar:
@@ -64,18 +74,7 @@ class GrammarCompiler:
     def _compile(self, schema: JsonObject) -> Grammar:
         text = json.dumps(schema, ensure_ascii=False).encode(errors="replace").decode()
         try:
-            grammar = LLMatcher.grammar_from_json_schema(
-                text,
-                overrides={
-                    # With fixed white space a model cannot pad for ever, and punctuation is forced text.
-                    "whitespace_flexible": False,
-                    "whitespace_pattern": None,
-                    "item_separator": ", ",
-                    "key_separator": ": ",
-                    "coerce_one_of": True,
-                    "lenient": True,
-                },
-            )
+            grammar = LLMatcher.grammar_from_json_schema(text, overrides=_OPTIONS)
         except ValueError as error:
             raise EngineError(f"The reply schema cannot be enforced: {error}") from error
         limits = LLParserLimits(verbose_errors=False)
@@ -93,9 +92,8 @@ class GrammarCompiler:
             if isinstance(schema[key], str | int | float) and not self._compiles({key: schema[key]})
         }
         patterns = schema.get("patternProperties")
-        if isinstance(patterns, dict) and not self._compiles(
-            {"patternProperties": {key: {} for key in patterns}}
-        ):
+        names: JsonObject = {key: {} for key in patterns} if isinstance(patterns, dict) else {}
+        if names and not self._compiles({"patternProperties": names}):
             failing |= {"patternProperties", "additionalProperties"}
         return {
             key: value if key in ("const", "enum") else self._relaxed(value)

@@ -12,7 +12,7 @@ A fixed prefix that is held nowhere is looked for on disk, and written there onc
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,17 +87,19 @@ class PrefixCache:
         self._files = folder and PrefixFiles(folder, backend.setup())
         self._slots = [_Held(np.empty(0, dtype=np.int32)) for _ in range(backend.slots)]
         self._saved: list[_Held] = []
-        self._checkpoints = _Checkpoints()
+        self._checkpoints: list[_Checkpoint] = []
+        self._largest_checkpoint = 0
         self._clock = 0
 
     @property
     def size(self) -> int:
         """Bytes of host memory."""
-        return self._saved_size + self._checkpoints.size
+        states = [held.state for held in self._saved] + [kept.state for kept in self._checkpoints]
+        return sum(state.size for state in states if state)
 
     @property
-    def _saved_size(self) -> int:
-        return sum(held.state.size for held in self._saved if held.state)
+    def _held(self) -> list[_Held]:
+        return self._slots + self._saved
 
     def place(self, prompt: Prompt, busy: Collection[int]) -> Placement:
         """Evaluate a prompt, all but its last tokens, in an idle slot.
@@ -125,15 +127,22 @@ class PrefixCache:
             if files and stop in unwritten:
                 files.write(prefix, self._backend.serialise(slot))
             if stop in stops:
-                self._checkpoints.add(_Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
-                self._checkpoints.shrink(self._budget - self._saved_size)
+                self._keep(_Checkpoint(tokens[:stop], self._backend.checkpoint(slot), stops[stop]))
         return Placement(slot, reused, len(tokens))
+
+    def _keep(self, new: _Checkpoint) -> None:
+        """Add a checkpoint. Where they no longer fit, those that serve the fewest prompts go."""
+        self._largest_checkpoint = max(self._largest_checkpoint, new.state.size)
+        others = [kept for kept in self._checkpoints if not np.array_equal(kept.tokens, new.tokens)]
+        self._checkpoints = sorted([*others, new], key=lambda kept: (not kept.shared, len(kept.tokens)))
+        while self._checkpoints and self.size > self._budget:
+            self._checkpoints.pop()
 
     def _stops(self, new: _Held, sections: Iterable[int]) -> dict[int, bool]:
         """The lengths at which a prompt lacks a checkpoint, and whether other prompts share each."""
         if not (self._backend.checkpoint_unit and self._budget):
             return {}
-        shares = ((self._shared(new.tokens, held), held) for held in self._slots + self._saved)
+        shares = ((self._shared(new.tokens, held), held) for held in self._held)
         parting = max((shared for shared, held in shares if shared < len(held.tokens)), default=0)
         stops: dict[int, bool] = {}
         for stop in sorted({new.fixed, parting, *map(self._aligned, sections)}):
@@ -156,19 +165,17 @@ class PrefixCache:
     def _take_over(self, slot: int, new: _Held, stops: Collection[int]) -> int:
         """Leave the slot with the longest prefix of the new prompt that is held anywhere; its length."""
         resident = self._slots[slot]
-        starts = {held: self._start(new.tokens, held) for held in self._slots + self._saved}
+        starts = {held: self._start(new.tokens, held) for held in self._held}
         source = max(starts, key=lambda held: starts[held].length)
         if starts[source].length - starts[resident].length < _WORTH_A_COPY:
             source = resident
         start = starts[source]
         self._slots[slot] = new
         self._saved = [held for held in self._saved if not self._covers(new.tokens, held)]
-        if self._budget and not any(
-            self._covers(held.tokens, resident) for held in self._slots + self._saved
-        ):
+        if self._budget and not any(self._covers(held.tokens, resident) for held in self._held):
             self._save(slot, resident)
         state = self._backend.save(self._slots.index(source)) if source in self._slots else source.state
-        coming = sum(stop >= start.length for stop in stops) * self._checkpoints.largest
+        coming = sum(stop >= start.length for stop in stops) * self._largest_checkpoint
         if state := self._make_room(self._budget - coming, slot, state):
             self._backend.load(slot, state)
         return self._backend.truncate(slot, *start)
@@ -183,8 +190,8 @@ class PrefixCache:
         """The most of these tokens that a longer sequence can be cut back to."""
         if not self._backend.checkpoint_unit:
             return _Start(len(tokens))
-        found = self._checkpoints.last_within(tokens)
-        return _Start(len(found.tokens), found.state) if found else _Start(0)
+        starts = (_Start(len(kept.tokens), kept.state) for kept in self._checkpoints if kept.begins(tokens))
+        return max(starts, key=lambda start: start.length, default=_Start(0))
 
     def _save(self, slot: int, held: _Held) -> None:
         if length := self._backend.truncate(slot, *self._nearest(held.tokens)):
@@ -211,10 +218,10 @@ class PrefixCache:
         return state
 
     def _drop_unused_checkpoints(self) -> None:
-        self._checkpoints.keep(lambda kept: any(held.needs(kept) for held in self._slots + self._saved))
+        self._checkpoints = [it for it in self._checkpoints if any(held.needs(it) for held in self._held)]
 
     def _has_relative(self, held: _Held) -> bool:
-        others = (other for other in self._slots + self._saved if other is not held)
+        others = (other for other in self._held if other is not held)
         return any(self._shared(held.tokens, other) >= held.fixed for other in others)
 
     def _covers(self, tokens: Tokens, held: _Held) -> bool:
@@ -226,35 +233,6 @@ class PrefixCache:
 
     def _aligned(self, length: int) -> int:
         return length - length % (self._backend.checkpoint_unit or self._backend.alignment)
-
-
-class _Checkpoints:
-    def __init__(self) -> None:
-        self._kept: list[_Checkpoint] = []
-        self.largest = 0
-        """The most bytes that one has taken."""
-
-    @property
-    def size(self) -> int:
-        return sum(kept.state.size for kept in self._kept)
-
-    def add(self, new: _Checkpoint) -> None:
-        self.largest = max(self.largest, new.state.size)
-        self.keep(lambda kept: not (len(kept.tokens) == len(new.tokens) and kept.begins(new.tokens)))
-        self._kept.append(new)
-
-    def last_within(self, tokens: Tokens) -> _Checkpoint | None:
-        within = (kept for kept in self._kept if kept.begins(tokens))
-        return max(within, key=lambda kept: len(kept.tokens), default=None)
-
-    def keep(self, wanted: Callable[[_Checkpoint], bool]) -> None:
-        self._kept = list(filter(wanted, self._kept))
-
-    def shrink(self, room: int) -> None:
-        """Drop checkpoints until they fit. Those that serve the fewest prompts go first."""
-        self._kept.sort(key=lambda kept: (not kept.shared, len(kept.tokens)))
-        while self._kept and self.size > room:
-            self._kept.pop()
 
 
 class PrefixFiles:
@@ -271,16 +249,13 @@ class PrefixFiles:
 
     def read(self, tokens: Sequence[int]) -> memoryview | None:
         path = self._path(tokens)
-        try:
-            content = memoryview(path.read_bytes())
-        except OSError:
-            return None
-        state = content[_CHECKSUM_BYTES:]
-        if content[:_CHECKSUM_BYTES] != _checksum(path, state):
-            return None
         with suppress(OSError):
-            os.utime(path)
-        return state
+            content = memoryview(path.read_bytes())
+            if content[:_CHECKSUM_BYTES] == _checksum(path, state := content[_CHECKSUM_BYTES:]):
+                with suppress(OSError):  # A read-only home still serves.
+                    os.utime(path)
+                return state
+        return None
 
     def write(self, tokens: Sequence[int], state: bytes) -> None:
         path, size = self._path(tokens), _CHECKSUM_BYTES + len(state)

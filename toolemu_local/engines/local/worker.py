@@ -24,7 +24,7 @@ from toolemu_local.core.calls import Request
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.processes import is_alive
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.local.backend import Logits, SlotToken
+from toolemu_local.engines.local.backend import LoadedModel, Logits, SlotToken
 from toolemu_local.engines.local.child import LocalConfig
 from toolemu_local.engines.local.generation import Generation
 from toolemu_local.engines.local.grammar import GrammarCompiler
@@ -58,13 +58,10 @@ def serve(kind: type[LocalConfig], parent: int) -> NoReturn:
                 message = inbox.get()
                 batcher.add(message["call"], Request.model_validate(message["request"]), message["context"])
             batcher.work()
-    except ModuleNotFoundError as error:
-        remedy = f"In toolemu-local's folder, run: pip install '.[{kind.extra}]'"
-        send(message=f"The {kind.extra} engine needs the package {error.name}. {remedy}")
     except EngineDownError as error:
         send(message=str(error))
     except Exception as error:
-        send(message=f"The {kind.extra} engine failed: {type(error).__name__}: {error}")
+        send(message=f"The {kind.engine} engine failed: {type(error).__name__}: {error}")
     os._exit(1)
 
 
@@ -98,8 +95,8 @@ class Batcher:
     """Continuous batching: calls join as slots come free, and those that are generating step together."""
 
     def __init__(self, config: LocalConfig, report: Callable[[int, Outcome], None]) -> None:
-        model = config.load()
-        self.notes = model.notes + model.prompter.notes
+        model: LoadedModel = config.load()
+        self.notes = [*model.notes, *model.prompter.notes]
         self._backend = model.backend
         self._prompter = model.prompter
         self._grammars = GrammarCompiler(model.prompter.vocabulary)
@@ -127,9 +124,7 @@ class Batcher:
             running = self._running[runs[0]]
             self._advance(runs[0], self._backend.extend(runs[0], running.position, running.unread))
         elif slots:
-            steps = [
-                SlotToken(slot, self._running[slot].position, self._running[slot].unread[0]) for slot in slots
-            ]
+            steps = [SlotToken(slot, it.position, it.unread[0]) for slot, it in sorted(self._running.items())]
             for slot, logits in zip(slots, self._backend.step(steps), strict=True):
                 self._advance(slot, logits)
 

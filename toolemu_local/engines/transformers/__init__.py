@@ -1,20 +1,17 @@
 """Hugging Face folders through transformers. Only the child process imports `torch`."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from toolemu_local.core.errors import counted
 from toolemu_local.engines.local.child import ChildEngine, LocalConfig
+from toolemu_local.engines.protocol import Engine
 from toolemu_local.models.drivers import Choice, EngineDriver, EngineIdentity, package_folder
 from toolemu_local.models.entries import EngineSettings, ModelEntry
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.memory import CHECKPOINTS, Allocation, Budget, Memory, MemoryNeed
 from toolemu_local.models.shapes import DTYPE_BYTES, Shape
 from toolemu_local.options import Notify
-
-if TYPE_CHECKING:
-    from toolemu_local.engines.local.backend import LoadedModel
 
 Dtype = Literal["float32", "float16", "bfloat16"]
 
@@ -25,7 +22,7 @@ class Settings(EngineSettings):
 
 
 class TransformersConfig(LocalConfig):
-    extra = "transformers"
+    engine = "transformers"
 
     device: str = "cpu"
     """Or `mps`, or `cuda`, which spreads the model over every GPU."""
@@ -38,21 +35,12 @@ class TransformersConfig(LocalConfig):
     def environment(self) -> dict[str, str]:
         return {"OMP_NUM_THREADS": str(self.threads), "TOKENIZERS_PARALLELISM": "false"}
 
-    def load(self) -> "LoadedModel":
-        from toolemu_local.engines.transformers.backend import load
-
-        return load(self)
-
 
 class Driver(EngineDriver):
     title = distribution = "transformers"
 
-    @cached_property
-    def installed(self) -> bool:
-        return all(map(package_folder, ("transformers", "torch", "llguidance")))
-
     def installation(self, entry: ModelEntry) -> str | None:
-        return "with torch" if self.installed else None
+        return "with torch" if all(map(package_folder, ("transformers", "torch", "llguidance"))) else None
 
     def memory_need(
         self, entry: ModelEntry, shape: Shape, context: int, hardware: Hardware, limit: Budget
@@ -68,24 +56,17 @@ class Driver(EngineDriver):
         if shape.quantization == "mxfp4" or (shape.quantization == "fp8" and not gpus):
             shape = shape._replace(quantization=None)
         model = 1.1 * shape.weight_bytes(dtype) + kv
-        if not gpus:
-            name = "Apple GPU" if hardware.apple else "CPU"
-            return MemoryNeed(name, precision, Memory(host=model + GB), Memory(host=kv), 4, settings, saved)
         capacity = sum(gpu.memory for gpu in hardware.gpus)
-        least = Memory(host=GB) + Memory.on_gpus(model + GB * gpus, capacity)
-        return MemoryNeed(
-            counted(gpus, "GPU"), precision, least, Memory.on_gpus(kv, capacity), 8, settings, saved
-        )
+        least, per_slot = (Memory.spread(size, capacity) for size in (model + GB * gpus, kv))
+        least += Memory(host=GB)
+        name = counted(gpus, "GPU") if gpus else "Apple GPU" if hardware.apple else "CPU"
+        return MemoryNeed(name, precision, least, per_slot, 8 if gpus else 4, settings, saved)
 
     def identity(self, choice: Choice) -> EngineIdentity:
-        settings = choice.need.settings
-        return EngineIdentity(
-            {"dtype": settings["dtype"], "trust-remote-code": settings["trust_remote_code"]}
-        )
+        given = choice.need.settings
+        return EngineIdentity({"dtype": given["dtype"], "trust-remote-code": given["trust_remote_code"]})
 
-    def start(
-        self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify
-    ) -> ChildEngine:
+    def start(self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:
         pytorch = choice.weights.is_pytorch
         config = TransformersConfig.of(choice, allocation, prefix_folder=prefixes, pytorch_weights=pytorch)
         return ChildEngine(config, notify)

@@ -21,7 +21,7 @@ from transformers import Cache
 from transformers.cache_utils import DynamicLayer, LinearAttentionLayer
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken, context_notes
+from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.transformers import TransformersConfig
@@ -30,20 +30,27 @@ _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
 _OTHER_LAYERS = {"full_attention", "sliding_attention", "chunked_attention", "moe", "mlp"}
 
-_RecurrentStates = dict[tuple[int, str, int], torch.Tensor]
-"""By layer, kind (`conv` or `recurrent`) and number. They are replaced, and never changed in place."""
+_Tensors = dict[tuple[int, str, int], torch.Tensor]
+"""By layer, kind (`attention`, `conv` or `recurrent`) and number. They are never changed in place."""
 
 
 def load(config: TransformersConfig) -> LoadedModel:
-    if not (config.path / "config.json").is_file():
-        raise EngineDownError(f"{config.path} is not a Hugging Face model folder: it has no config.json.")
     torch.set_num_threads(config.threads)
     _check_device(config.device)
+    local = {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
     try:
         # A model that cannot be run is refused before its weights are read.
-        _layer_types(transformers.AutoConfig.from_pretrained(config.path, **_local(config)))
-        tokenizer = transformers.AutoTokenizer.from_pretrained(config.path, **_local(config))
-        model = _open_model(config)
+        _layer_types(transformers.AutoConfig.from_pretrained(config.path, **local))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(config.path, **local)
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            config.path,
+            dtype=getattr(torch, config.dtype),
+            device_map="auto" if config.device == "cuda" else config.device,
+            use_safetensors=not config.pytorch_weights,
+            weights_only=True,
+            output_loading_info=True,
+            **local,
+        )
     except UnpicklingError as error:
         raise EngineDownError(f"{config.path} is damaged, or holds more than weights.") from error
     except (OSError, ValueError) as error:
@@ -51,20 +58,14 @@ def load(config: TransformersConfig) -> LoadedModel:
         if "trust_remote_code" in str(error):
             cause = "it has code of its own. To run that, set `trust_remote_code: true` in models.yaml."
         raise EngineDownError(f"transformers cannot load {config.path}: {cause}") from error
-    text_config = model.config.get_text_config()
-    templates = config.chat_template or tokenizer.chat_template
-    if not isinstance(templates, dict):
-        templates = {"default": templates}
-    vocabulary = read_vocabulary(tokenizer, text_config.vocab_size, model.generation_config.eos_token_id)
-    prompter = Prompter(
-        vocabulary,
-        templates.get("default"),
-        templates.get("tool_use"),
-        thinking=config.thinking,
-        arguments=config.template_args,
-    )
-    notes = context_notes(config.context, getattr(text_config, "max_position_embeddings", config.context))
-    return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter, notes)
+    if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
+        raise EngineDownError(f"{config.path} has no weights for {min(missing)}. Download it again.")
+    given = config.chat_template or tokenizer.chat_template
+    templates = (given.get("default"), given.get("tool_use")) if isinstance(given, dict) else (given, None)
+    size = model.config.get_text_config().vocab_size
+    vocabulary = read_vocabulary(tokenizer, size, model.generation_config.eos_token_id)
+    prompter = Prompter(vocabulary, *templates, thinking=config.thinking, arguments=config.template_args)
+    return LoadedModel(TransformersBackend(model, config.slots, config.context), prompter)
 
 
 def read_vocabulary(tokenizer: Any, size: int, endings: int | list[int] | None) -> Vocabulary:
@@ -86,25 +87,6 @@ def read_vocabulary(tokenizer: Any, size: int, endings: int | list[int] | None) 
         adds_bos=tokenizer.encode("")[:1] == [tokenizer.bos_token_id],
         tokenize=lambda text: tokenizer.encode(text, add_special_tokens=False),
     )
-
-
-def _local(config: TransformersConfig) -> dict[str, Any]:
-    return {"local_files_only": True, "trust_remote_code": config.trust_remote_code}
-
-
-def _open_model(config: TransformersConfig) -> Any:
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
-        config.path,
-        dtype=getattr(torch, config.dtype),
-        device_map="auto" if config.device == "cuda" else config.device,
-        use_safetensors=not config.pytorch_weights,
-        weights_only=True,
-        output_loading_info=True,
-        **_local(config),
-    )
-    if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
-        raise EngineDownError(f"{config.path} has no weights for {min(missing)}. Download it again.")
-    return model
 
 
 def _check_device(wanted: str) -> None:
@@ -166,30 +148,20 @@ class TransformersBackend:
     def truncate(self, slot: int, length: int, checkpoint: SavedState | None = None) -> int:
         held = self._slots[slot]
         if checkpoint:
-            assert isinstance(checkpoint.data, dict)
-            held.recurrent = dict(checkpoint.data)
+            held.tensors |= checkpoint.data.tensors
         elif self._recurrent and length < held.length:
-            held.recurrent, length = {}, 0
+            held.tensors, length = {}, 0
         held.length = min(length, held.length)
         return held.length
 
     def checkpoint(self, slot: int) -> SavedState:
-        states = self._copy_recurrent(slot)
-        return SavedState(states, sum(tensor.nbytes for tensor in states.values()))
+        return self._slots[slot].copied("conv", "recurrent")
 
     def save(self, slot: int) -> SavedState:
-        held, recurrent = self._slots[slot], self._copy_recurrent(slot)
-        layers = {
-            layer: tuple(tensor[:, :, : held.length].to("cpu", copy=True) for tensor in tensors)
-            for layer, tensors in held.keys_and_values.items()
-        }
-        size = sum(tensor.nbytes for tensors in (*layers.values(), recurrent.values()) for tensor in tensors)
-        return SavedState(_Slot(held.length, layers, recurrent), size)
+        return self._slots[slot].copied("conv", "recurrent", "attention")
 
     def load(self, slot: int, state: SavedState) -> None:
-        saved = state.data
-        assert isinstance(saved, _Slot)
-        self._slots[slot] = _Slot(saved.length, dict(saved.keys_and_values), dict(saved.recurrent))
+        self._slots[slot] = _Slot(state.data.length, dict(state.data.tensors))
 
     def setup(self) -> JsonObject:
         build = [torch.__version__, transformers.__version__, torch.backends.cpu.get_cpu_capability()]
@@ -197,30 +169,16 @@ class TransformersBackend:
 
     def serialise(self, slot: int) -> bytes:
         saved = self.save(slot).data
-        assert isinstance(saved, _Slot)
-        tensors = saved.recurrent | {
-            (layer, "attention", number): tensor
-            for layer, pair in saved.keys_and_values.items()
-            for number, tensor in enumerate(pair)
-        }
-        named = {json.dumps(key): tensor.contiguous() for key, tensor in tensors.items()}
+        named = {json.dumps(key): tensor.contiguous() for key, tensor in saved.tensors.items()}
         return bytes(safetensors.torch.save(named | {"length": torch.tensor(saved.length)}))
 
     def deserialise(self, slot: int, data: memoryview) -> int:
         if not self._batch:  # The cache learns its layers and their devices from a first pass.
             self.extend(slot, 0, [0])
         named = safetensors.torch.load(bytes(data))
-        held = self._slots[slot] = _Slot(int(named.pop("length")))
-        for name, tensor in sorted(named.items()):
-            layer, kind, number = json.loads(name)
-            if kind == "attention":
-                held.keys_and_values[layer] = (*held.keys_and_values.get(layer, ()), tensor)
-            else:
-                held.recurrent[layer, kind, number] = tensor
-        return held.length
-
-    def _copy_recurrent(self, slot: int) -> _RecurrentStates:
-        return {key: tensor.to("cpu", copy=True) for key, tensor in self._slots[slot].recurrent.items()}
+        length = int(named.pop("length"))
+        self._slots[slot] = _Slot(length, {tuple(json.loads(name)): it for name, it in named.items()})
+        return length
 
     def _forward(self, slots: Sequence[int], tokens: Sequence[Sequence[int]]) -> list[Logits]:
         """Append equally many tokens to each slot; the logits after each slot's last."""
@@ -241,7 +199,7 @@ class TransformersBackend:
             )
             for layer in self._recurrent:
                 layer.scatter()
-        if not (self._batch[0].recurrent if self._recurrent else self._batch[0].keys_and_values):
+        if not any(kind != "attention" or not self._recurrent for _, kind, _ in self._batch[0].tensors):
             raise EngineDownError("This model keeps no ordinary KV cache. Use another --engine.")
         for slot in self._batch:
             slot.length += count
@@ -251,8 +209,16 @@ class TransformersBackend:
 @dataclass
 class _Slot:
     length: int = 0
-    keys_and_values: dict[int, tuple[torch.Tensor, ...]] = field(default_factory=dict)
-    recurrent: _RecurrentStates = field(default_factory=dict)
+    tensors: _Tensors = field(default_factory=dict)
+
+    def copied(self, *kinds: str) -> SavedState:
+        """A copy in host memory of the tensors of these kinds."""
+        tensors = {
+            key: (tensor[:, :, : self.length] if "attention" in key else tensor).to("cpu", copy=True)
+            for key, tensor in self.tensors.items()
+            if key[1] in kinds
+        }
+        return SavedState(_Slot(self.length, tensors), sum(tensor.nbytes for tensor in tensors.values()))
 
 
 class _AttentionLayer(DynamicLayer):  # type: ignore[misc]
@@ -264,17 +230,16 @@ class _AttentionLayer(DynamicLayer):  # type: ignore[misc]
     def get_seq_length(self) -> int:
         return max(slot.length for slot in self._batch)
 
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        for slot, keys, values in zip(self._batch, key_states.split(1), value_states.split(1), strict=True):
-            before = slot.keys_and_values.get(self._index, (keys, values))
-            slot.keys_and_values[self._index] = tuple(
-                torch.cat([old[:, :, : slot.length].to(new.device), new], dim=2)
-                for old, new in zip(before, (keys, values), strict=True)
-            )
-        all_keys, all_values = zip(*(slot.keys_and_values[self._index] for slot in self._batch), strict=True)
-        return _stack(all_keys), _stack(all_values)
+    def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        return self._append(0, key_states), self._append(1, value_states)
+
+    def _append(self, number: int, rows: torch.Tensor) -> torch.Tensor:
+        """Add a row to each slot's keys or values; all that the batch then holds of them."""
+        key = self._index, "attention", number
+        for slot, new in zip(self._batch, rows.split(1), strict=True):
+            old = slot.tensors.get(key, new)[:, :, : slot.length]
+            slot.tensors[key] = torch.cat([old.to(new.device), new], dim=2)
+        return _stack([slot.tensors[key] for slot in self._batch])
 
 
 class _RecurrentLayer(LinearAttentionLayer, _AttentionLayer):  # type: ignore[misc]
@@ -293,8 +258,8 @@ class _RecurrentLayer(LinearAttentionLayer, _AttentionLayer):  # type: ignore[mi
         LinearAttentionLayer.__init__(self, self.number_of_states)
         for kind, update in (("conv", self.update_conv_state), ("recurrent", self.update_recurrent_state)):
             for number in range(self.number_of_states):
-                if (key := (self._index, kind, number)) in self._batch[0].recurrent:
-                    update(torch.cat([slot.recurrent[key].to(self._home) for slot in self._batch]), number)
+                if (key := (self._index, kind, number)) in self._batch[0].tensors:
+                    update(torch.cat([slot.tensors[key].to(self._home) for slot in self._batch]), number)
 
     def scatter(self) -> None:
         """Hand the states back to the slots after a pass."""
@@ -303,7 +268,7 @@ class _RecurrentLayer(LinearAttentionLayer, _AttentionLayer):  # type: ignore[mi
                 if rows is not None:
                     self._home = rows.device
                     for slot, row in zip(self._batch, rows.split(1), strict=True):
-                        slot.recurrent[self._index, kind, number] = row
+                        slot.tensors[self._index, kind, number] = row
 
 
 def _stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:

@@ -4,18 +4,17 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.engines.vllm.flags import family_options, keyed_options, normalised, uses_cluster
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, EngineIdentity, installed_version
-from toolemu_local.models.entries import EngineSettings, ModelEntry, Text
+from toolemu_local.models.entries import EngineSettings, ModelEntry, Text, located
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.memory import GPU_SHARE, Allocation, Budget, Memory, MemoryNeed
 from toolemu_local.models.shapes import DTYPE_BYTES, Shape, declared_shape, packed_bytes
@@ -30,6 +29,11 @@ class Settings(EngineSettings):
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Flags of `vllm serve`, without the leading dashes."""
 
+    @field_validator("executable")
+    @classmethod
+    def _located(cls, command: str, info: ValidationInfo) -> str:
+        return located(command, info) if "/" in command else command
+
     @field_validator("options")
     @classmethod
     def _without_nulls(cls, options: JsonObject) -> JsonObject:
@@ -39,11 +43,6 @@ class Settings(EngineSettings):
     def normalised(cls, written: JsonObject) -> JsonObject:
         options = written.get("options")
         return written | {"options": normalised(options)} if isinstance(options, dict) else written
-
-    def checked(self, absolute: Callable[[str], str]) -> Self:
-        if self.executable and "/" in self.executable:
-            return self.model_copy(update={"executable": absolute(self.executable)})
-        return self
 
 
 class Driver(EngineDriver):
@@ -101,7 +100,7 @@ class Driver(EngineDriver):
         kv, further = _cache_bytes(shape, context, options)
         if not gpus:
             least = Memory(host=weights + kv + 2 * GB)
-            return MemoryNeed("CPU", precision, least, Memory(host=further), 8, options, first_cache=kv)
+            return MemoryNeed("CPU", precision, least, Memory(host=further), 8, options)
 
         stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
         # Tensor parallelism must divide the attention heads evenly.
@@ -116,20 +115,15 @@ class Driver(EngineDriver):
                 f"has vllm.options that ask for {device}, and this machine has {len(gpus)}. "
                 "Lower them, or set `distributed-executor-backend: ray`."
             )
-            return MemoryNeed(
-                device, precision, Memory(gpu=size, share=math.inf), settings=options, refusal=why
-            )
+            least = Memory(gpu=size, share=math.inf)
+            return MemoryNeed(device, precision, least, settings=options, refusal=why)
         capacity = count * min(gpu.memory for gpu in gpus[:count])
-        least, per_slot, margin = (Memory.on_gpus(part, capacity) for part in (size, further, 6 * GB * count))
+        least, per_slot, margin = (Memory.spread(part, capacity) for part in (size, further, 6 * GB * count))
         if (given := options.get("gpu-memory-utilization")) and given >= least.share:
             least = Memory(gpu=given * capacity, share=min(given, GPU_SHARE))
             per_slot = margin = Memory()
         least += Memory(host=2 * GB)
         return MemoryNeed(device, precision, least, per_slot, 64 * copies, options, margin=margin)
-
-    def max_context(self, choice: Choice) -> int:
-        """The model's own limit, unless `hf-overrides` may have stretched it."""
-        return 0 if "hf-overrides" in choice.need.settings else super().max_context(choice)
 
     def settings_fault(self, choice: Choice) -> str | None:
         name, options = choice.reference, choice.need.settings
@@ -144,7 +138,8 @@ class Driver(EngineDriver):
                 f"vLLM cannot divide the {heads} key-value heads of {name} among {split} GPUs. Give a "
                 "tensor-parallel-size that divides them, or use pipeline-parallel-size."
             )
-        return None
+        # `hf-overrides` may stretch the model's context.
+        return None if "hf-overrides" in options else super().settings_fault(choice)
 
     def identity(self, choice: Choice) -> EngineIdentity:
         return EngineIdentity(keyed_options(choice.entry, choice.need.settings, choice.weights))
@@ -156,7 +151,8 @@ class Driver(EngineDriver):
         options = family_options(entry, need.settings, choice.weights)
         # Left alone, vLLM would take nearly all memory, and no second model could start.
         if need.device == "CPU":
-            options["kv-cache-memory-bytes"] = int(need.first_cache + need.per_slot.host * allocation.slots)
+            first, further = _cache_bytes(choice.candidate.shape, choice.context, need.settings)
+            options["kv-cache-memory-bytes"] = int(first + further * allocation.slots)
         elif allocation.memory.gpu:
             options["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
         options |= need.settings
