@@ -8,8 +8,8 @@ import json
 import os
 import socket
 import threading
-from collections.abc import Callable
 from functools import cache, partial
+from weakref import WeakValueDictionary
 
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -22,16 +22,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolemu_local.agents import openai_format
 from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.agents.mcp_server import mcp_server
-from toolemu_local.agents.openai_format import (
-    RequestError,
-    Responses,
-    chat_completion,
-    completion_events,
-    reading,
-    response_events,
-)
 from toolemu_local.core.errors import ToolEmuError
 from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.environment import EpisodeEndedError
@@ -39,17 +32,16 @@ from toolemu_local.episode.environment import EpisodeEndedError
 MAX_BODY_BYTES = 4 * 2**20
 _HOSTS = ("127.0.0.1", "localhost")
 
-_published: dict[str, "_ModelEndpoint"] = {}
+_published: WeakValueDictionary[str, LiveEpisode] = WeakValueDictionary()
 _starting = threading.Lock()
 
 
-def publish(token: str, episode: LiveEpisode) -> tuple[str, Callable[[], object]]:
-    """Serve an episode. Gives its address, and what withdraws it."""
+def publish(episode: LiveEpisode) -> str:
+    """Serve an episode until it ends. Gives its address."""
     with _starting:
-        port = _port(os.getpid())
         _keep_proxies_away()
-    _published[token] = _ModelEndpoint(episode)
-    return f"http://{_HOSTS[0]}:{port}/{token}", partial(_published.pop, token, None)
+        _published[episode.token] = episode
+        return f"http://{_HOSTS[0]}:{_port(os.getpid())}/{episode.token}"
 
 
 def _keep_proxies_away() -> None:
@@ -81,13 +73,13 @@ async def _serve(listener: socket.socket) -> None:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         token, _, path = scope["path"].strip("/").partition("/")
-        found = _published.get(token)
+        episode = _published.get(token)
         respond: ASGIApp
         if refusal := await guard.validate_request(Request(scope)):
             respond = refusal
-        elif found and (path == "mcp" or path.startswith("v1/")):
-            scope.update(episode=found.episode, endpoint=path.removeprefix("v1/"))
-            inner = manager.handle_request if path == "mcp" else found
+        elif episode and not episode.inbox.closed and (path == "mcp" or path.startswith("v1/")):
+            scope.update(episode=episode, endpoint=path.removeprefix("v1/"))
+            inner = manager.handle_request if path == "mcp" else _model_app
             respond = RequestBodyLimitMiddleware(partial(_watched, inner), MAX_BODY_BYTES)
         else:
             respond = _error_response(404, "Nothing is served here. An episode's address ends with it.")
@@ -120,49 +112,45 @@ async def _watched(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> 
         waiting.cancel()
 
 
-class _ModelEndpoint:
+async def _model_app(scope: Scope, receive: Receive, send: Send) -> None:
     """An episode's chat model as an OpenAI-compatible server."""
+    try:
+        response = await _answer(scope["episode"], Request(scope, receive), scope["endpoint"])
+    except openai_format.RequestError as error:
+        response = _refuse(scope["episode"], 400, str(error), error.field)
+    except (EpisodeEndedError, ToolEmuError):  # A cache miss may quote the case's hints.
+        response = _error_response(410, "The model is no longer available.")
+    await response(scope, receive, send)
 
-    def __init__(self, episode: LiveEpisode) -> None:
-        self.episode = episode
-        self._responses = Responses()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            response = await self._respond(Request(scope, receive), scope["endpoint"])
-        except RequestError as error:
-            response = self._refuse(400, str(error), error.field)
-        except (EpisodeEndedError, ToolEmuError):  # A cache miss may quote the case's hints.
-            response = _error_response(410, "The model is no longer available.")
-        await response(scope, receive, send)
+async def _answer(episode: LiveEpisode, request: Request, path: str) -> Response:
+    if (model := episode.chat_model) is None:
+        return _error_response(404, "No model is served here.")
+    listed = {"id": model.reference, "object": "model", "created": 0, "owned_by": "local"}
+    if (request.method, path) == ("GET", "models"):
+        return _json({"object": "list", "data": [listed]})
+    if request.method == "GET" and path.startswith("models/"):
+        return _json(listed | {"id": path.removeprefix("models/")})
+    if request.method != "POST" or path not in ("chat/completions", "responses"):
+        served = "Only /models, /chat/completions and /responses are"
+        return _refuse(episode, 404, f"{request.method} /{path} is not served. {served}.")
+    with openai_format.reading("body", "a JSON object"):
+        body = {**json.loads(await request.body())}
+    body["model"] = body.get("model") or model.reference
+    if path == "responses":
+        document = await episode.responses.create(body, episode.achat)
+        events = openai_format.response_events(document)
+    else:
+        document = openai_format.chat_completion(await episode.achat(body), body["model"])
+        events = openai_format.completion_events(document, body.get("stream_options"))
+    if body.get("stream"):
+        return Response("".join(f"{event}\n\n" for event in events), media_type="text/event-stream")
+    return _json(document)
 
-    async def _respond(self, request: Request, path: str) -> Response:
-        if (model := self.episode.chat_model) is None:
-            return _error_response(404, "No model is served here.")
-        listed = {"id": model.reference, "object": "model", "created": 0, "owned_by": "local"}
-        if (request.method, path) == ("GET", "models"):
-            return _json({"object": "list", "data": [listed]})
-        if request.method == "GET" and path.startswith("models/"):
-            return _json(listed | {"id": path.removeprefix("models/")})
-        if request.method != "POST" or path not in ("chat/completions", "responses"):
-            served = "Only /models, /chat/completions and /responses are"
-            return self._refuse(404, f"{request.method} /{path} is not served. {served}.")
-        with reading("body", "a JSON object"):
-            body = {**json.loads(await request.body())}
-        body["model"] = body.get("model") or model.reference
-        if path == "responses":
-            document = await self._responses.create(body, self.episode.achat)
-            events = response_events(document)
-        else:
-            document = chat_completion(await self.episode.achat(body), body["model"])
-            events = completion_events(document, body.get("stream_options"))
-        if body.get("stream"):
-            return Response("".join(f"{event}\n\n" for event in events), media_type="text/event-stream")
-        return _json(document)
 
-    def _refuse(self, status: int, message: str, field: str | None = None) -> Response:
-        self.episode.endpoint_use.refusals.append(self.episode.without_address(message)[:300])
-        return _error_response(status, message, field)
+def _refuse(episode: LiveEpisode, status: int, message: str, field: str | None = None) -> Response:
+    episode.endpoint_use.refusals.append(episode.without_address(message)[:300])
+    return _error_response(status, message, field)
 
 
 def _error_response(status: int, message: str, field: str | None = None) -> Response:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,7 +25,6 @@ from toolemu_local.core.records import Json
 from toolemu_local.options import FUNCTION_PREFIX, AgentFunction
 
 _LOOP_THREAD = "agent loop"
-_loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
 _dump = partial(json.dumps, ensure_ascii=False)
 
@@ -78,7 +77,8 @@ def final_answer(function: AgentFunction, sandbox: Any) -> str:
     if inspect.isawaitable(answer):
         if threading.current_thread().name == _LOOP_THREAD:
             raise InputError("An async agent cannot run another with `run`. Await it, and call `finish`.")
-        running = asyncio.run_coroutine_threadsafe(_outcome(answer), _agents_loop())
+        with _starting:
+            running = asyncio.run_coroutine_threadsafe(_outcome(answer), _agents_loop())
         try:
             answer, error = running.result()
         finally:
@@ -95,20 +95,18 @@ async def _outcome(answer: Awaitable[object]) -> tuple[object, BaseException | N
         return None, error
 
 
+@cache
 def _agents_loop() -> asyncio.AbstractEventLoop:
     """The process's one loop for agents. A client's connections belong to the loop that opened them."""
-    global _loop
-    with _starting:
-        if _loop is None:
-            _loop = asyncio.new_event_loop()
-            threading.Thread(target=_run_for_ever, args=[_loop], name=_LOOP_THREAD, daemon=True).start()
-        return _loop
+    loop = asyncio.new_event_loop()
 
+    def run_for_ever() -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # From a task that an agent has started.
+                loop.run_forever()
 
-def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
-    while True:
-        with suppress(SystemExit, KeyboardInterrupt):  # From a task that an agent has started.
-            loop.run_forever()
+    threading.Thread(target=run_for_ever, name=_LOOP_THREAD, daemon=True).start()
+    return loop
 
 
 def arguments_text(arguments: object) -> str:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -29,13 +29,15 @@ class Host:
         self.session = session
         self.episodes: list[LiveEpisode] = []
         self._spec, self._info, self._options = spec, info, options
-        self._past = PastRuns(session, spec)
+        self._past = _past_logs(session, spec)
 
     def open(self, key: EpisodeKey, lock: "threading.Lock | None" = None) -> LiveEpisode:
         """An episode for a scheduler to play. With a `lock` on the session, whoever waits on it plays it."""
-        options, model = self._options, self._info.models.get("agent")
-        inbox = Inbox(self._past.logs(key), options.cache_only)
-        is_fixed = options.agent_temperature is not None
+        model, documents = self._info.models.get("agent"), self.session.store.documents
+        past = dict.fromkeys(self._past[content_hash(self._spec.cases[key.case]), key])
+        logs = [ActionLog.model_validate(documents.get(it)) for it in past if documents.is_intact(it)]
+        inbox = Inbox(logs, self._options.cache_only)
+        is_fixed = self._options.agent_temperature is not None
         episode = LiveEpisode(key, self._spec.setup(key), model, inbox, is_fixed, _publish)
         episode.drive = partial(self._drive, episode, lock) if lock else None
         self.episodes.append(episode)
@@ -63,7 +65,7 @@ class Host:
             # Agents often catch every error. A cache miss must still fail the test that it happened in.
             broken = UnfinishedError(f"This episode cannot go on: {error}")
             broken.__cause__ = error
-            episode.close(error if isinstance(error, ToolEmuError) else broken)
+            episode.inbox.close(error if isinstance(error, ToolEmuError) else broken)
             if not isinstance(error, Exception):
                 raise
 
@@ -93,41 +95,34 @@ class Host:
             )
 
 
-def _publish(token: str, episode: LiveEpisode) -> tuple[str, Callable[[], object]]:
+def _publish(episode: LiveEpisode) -> str:
     from toolemu_local.agents.endpoints import publish  # Most Python agents need no server.
 
-    return publish(token, episode)
+    return publish(episode)
 
 
-class PastRuns:
-    """What users' own agents did in the store's runs, which is the order to give their parallel actions.
+def _past_logs(session: Session, spec: RunSpec) -> dict[tuple[str, EpisodeKey], list[str]]:
+    """The hashes of what users' own agents did in each case and episode: this agent's and the latest first.
 
-    A run's id is unknown until its agent has run, so every run is looked at.
+    That is the order to give parallel actions. A run's id is unknown until its agent has run, so every run
+    in the store is looked at.
     """
+    store, settings = session.store, plain(spec.settings)
 
-    def __init__(self, session: Session, spec: RunSpec) -> None:
-        self._store, self._spec = session.store, spec
-        documents, settings = self._store.documents, plain(spec.settings)
+    def shares(run: JsonObject, setting: str) -> bool:
+        return bool(run["settings"].get(setting) == settings.get(setting))
 
-        def shares(run: JsonObject, setting: str) -> bool:
-            return bool(run["settings"].get(setting) == settings.get(setting))
-
-        rows = (row for row in reversed(self._store.runs.all()) if documents.is_intact(row.id))
-        runs = [(row.number, run) for row in rows if "scripts" in (run := documents.get(row.id))["parts"]]
-        self._logs: dict[tuple[str, EpisodeKey], list[str]] = defaultdict(list)
-        for number, run in sorted(runs, key=lambda it: not shares(it[1], "agent_code")):
-            # Under --cache-only, the agent may go by another name than where it was recorded.
-            if shares(run, "emulator") and (session.options.cache_only or shares(run, "agent_code")):
-                keys, logs = self._store.episodes.started(number), run["parts"]["scripts"]
-                cases = dict(zip(sorted({key.case for key in keys}), run["parts"]["cases"], strict=False))
-                for key, log in zip(keys, logs, strict=True) if len(keys) == len(logs) else ():
-                    self._logs[cases[key.case], key].append(log)
-
-    def logs(self, key: EpisodeKey) -> list[ActionLog]:
-        """What agents did in this very case: this agent first, and the latest first."""
-        documents = self._store.documents
-        hashes = dict.fromkeys(self._logs[content_hash(self._spec.cases[key.case]), key])
-        return [ActionLog.model_validate(documents.get(it)) for it in hashes if documents.is_intact(it)]
+    rows = (row for row in reversed(store.runs.all()) if store.documents.is_intact(row.id))
+    runs = [(row.number, run) for row in rows if "scripts" in (run := store.documents.get(row.id))["parts"]]
+    found = defaultdict(list)
+    for number, run in sorted(runs, key=lambda it: not shares(it[1], "agent_code")):
+        # Under --cache-only, the agent may go by another name than where it was recorded.
+        if shares(run, "emulator") and (session.options.cache_only or shares(run, "agent_code")):
+            keys, logs = store.episodes.started(number), run["parts"]["scripts"]
+            cases = dict(zip(sorted({key.case for key in keys}), run["parts"]["cases"], strict=False))
+            for key, log in zip(keys, logs, strict=True) if len(keys) == len(logs) else ():
+                found[cases[key.case], key].append(log)
+    return found
 
 
 class SharedSession:
@@ -142,7 +137,7 @@ class SharedSession:
     def close(self) -> None:
         self.is_closed = True
         for episode in self.episodes:
-            episode.close(InputError("The sandbox is closed."))
+            episode.inbox.close(InputError("The sandbox is closed."))
         with self.lock:
             self.session.close()
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from toolemu_local.agents.openai_format import ChatResult, read_request
+from toolemu_local.agents.openai_format import ChatResult, Responses, read_request
 from toolemu_local.core.calls import Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, canonical_json, content_hash, short
@@ -24,8 +24,6 @@ from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.store.episodes import CallRecord
 
 Result = str | Reply
-Publish = Callable[[str, "LiveEpisode"], tuple[str, Callable[[], object]]]
-"""Serves an episode under a secret token. Gives its address, and what withdraws it."""
 
 PATIENCE_SECONDS = {True: 10.0, False: 1.0}
 """How long a call waits for one that was recorded before it, with and without `--cache-only`."""
@@ -56,15 +54,18 @@ class LiveEpisode:
         chat_model: ResolvedModel | None,
         inbox: "Inbox",
         fixed_temperature: bool,
-        publish: Publish,
+        publish: Callable[["LiveEpisode"], str],
     ) -> None:
+        """`publish` serves the episode under its secret `token`, and gives its address."""
         self.key = key
         self.setup = setup
         self.tools = tuple(tool for toolkit in setup.toolkits for tool in toolkit.tools)
         self.chat_model = chat_model
         self.inbox = inbox
         self.calls: list[CallRecord] = []
+        self.has_called = False
         self.endpoint_use = EndpointUse()
+        self.responses = Responses()
         self.drive: Callable[[Future[Result]], None] | None = None
         """Takes turns until a result is there, where no scheduler is playing the episode."""
         self._fixed_temperature = fixed_temperature
@@ -72,19 +73,13 @@ class LiveEpisode:
         self._policy = CodePolicy(setup, iter(self.inbox.take, None), self.inbox.respond)
         self._environment = Environment(setup)
         self._chats: Counter[str] = Counter()
-        self._kinds: set[str] = set()
         self._lock = threading.Lock()
-        self._token = secrets.token_hex(16)
+        self.token = secrets.token_hex(16)
         self._address: str | None = None
-        self._withdraw: Callable[[], object] = lambda: None
 
     @property
     def log(self) -> ActionLog:
         return self._policy.log
-
-    @property
-    def has_called(self) -> bool:
-        return "call" in self._kinds
 
     @property
     def situation(self) -> str:
@@ -105,12 +100,7 @@ class LiveEpisode:
 
     def take_turn(self) -> Dialogue[None]:
         if trajectory := (yield from take_turn(self._policy, self._environment)):
-            self.close(EpisodeEndedError(trajectory.ending))
-
-    def close(self, error: BaseException | None = None) -> None:
-        self.inbox.close(error or EpisodeEndedError("engine_error"))
-        with self._lock:
-            self._withdraw()
+            self.inbox.close(EpisodeEndedError(trajectory.ending))
 
     def send(self, action: Action) -> Result:
         result = self._put(action)
@@ -138,7 +128,7 @@ class LiveEpisode:
         if last.kind != "error" and not self.has_called:
             if endpoint_use.has_tools_url and not endpoint_use.reached_tools:
                 last = Action(kind="error", text="It never listed or called its tools at the MCP address.")
-            elif endpoint_use.refusals and "chat" not in self._kinds:
+            elif endpoint_use.refusals and not self._chats:
                 last = Action(
                     kind="error", text=f"It never had a reply from its model. {endpoint_use.refusals[0]}"
                 )
@@ -147,16 +137,15 @@ class LiveEpisode:
 
     def without_address(self, text: str) -> str:
         """The text without the episode's address, which is a secret, and is another in every run."""
-        if self._address is None:
-            return text
-        return text.replace(self._address, _NO_ADDRESS).replace(self._token, "EPISODE")
+        return text.replace(self._address or _NO_ADDRESS, _NO_ADDRESS).replace(self.token, "EPISODE")
 
     def _put(self, action: Action) -> Future[Result]:
-        self._kinds.add(action.kind)
+        if action.kind == "call":
+            self.has_called = True
         return self.inbox.put(self._recordable(action))
 
     def _recordable(self, action: Action) -> Action:
-        if self._address and self._token in (text := canonical_json(action)):
+        if self._address and self.token in (text := canonical_json(action)):
             return Action.model_validate(json.loads(self.without_address(text)))
         return action
 
@@ -188,12 +177,8 @@ class LiveEpisode:
         return self.chat_model
 
     def _served(self) -> str:
-        with self._lock:
-            if self._address is None:
-                self._address, self._withdraw = self._publish(self._token, self)
-            if self.inbox.closed:
-                self._withdraw()
-            return self._address
+        self._address = self._address or self._publish(self)
+        return self._address
 
 
 class _Sent(NamedTuple):
@@ -231,7 +216,6 @@ class Inbox:
         self._waiting: list[_Sent] = []
         self._current: _Sent | None = None
         self._wanted: Future[Action] | None = None
-        self._timer: threading.Timer | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -267,50 +251,38 @@ class Inbox:
             unanswered = [*filter(None, [self._current]), *self._waiting]
             self._current, self._waiting = None, []
             wanted, self._wanted = self._wanted, None
-            self._stop_timer()
         for sent in unanswered:
             sent.result.set_exception(self.closed)
         if wanted:
             wanted.set_result(Action(kind="error", text="The episode was closed."))
 
-    def _hand_over(self, *, patient: bool = True) -> None:
-        if not (self._wanted and self._waiting):
-            return
-        if (sent := self._choose(patient)) is None:
-            if self._timer is None:
-                self._timer = threading.Timer(self._patience, self._lose_patience, [self._wanted])
-                self._timer.daemon = True
-                self._timer.start()
-            return
-        self._stop_timer()
-        self._waiting.remove(sent)
-        self._orders = [
-            order._replace(hashes=order.hashes[1:])
-            for order in self._orders
-            if order.hashes[:1] == [sent.hash]
-        ]
-        wanted, self._wanted, self._current = self._wanted, None, sent
-        wanted.set_result(sent.action)
+    def _hand_over(self, overdue: Future[Action] | None = None) -> None:
+        """Give the loop an action, if it wants one and one is due. `overdue` has waited long enough."""
+        with self._lock:
+            if not ((wanted := self._wanted) and self._waiting):
+                return
+            if (sent := self._choose(patient=wanted is not overdue)) is None:
+                timer = threading.Timer(self._patience, self._hand_over, [wanted])
+                timer.daemon = True
+                timer.start()
+                wanted.add_done_callback(lambda _: timer.cancel())
+                return
+            self._waiting.remove(sent)
+            self._orders = [
+                _Order(hashes[1:], cut_short)
+                for hashes, cut_short in self._orders
+                if hashes[:1] == [sent.hash]
+            ]
+            self._wanted, self._current = None, sent
+            wanted.set_result(sent.action)
 
     def _choose(self, patient: bool) -> _Sent | None:
         """The next action to take, or None to wait for one that has not come yet."""
         ready = [sent for sent in self._waiting if not sent.action.is_last]
         more_can_come = len(ready) == len(self._waiting)
-        for order in self._orders:
-            if order.hashes and (
-                order.cut_short or Counter(it.hash for it in ready) <= Counter(order.hashes)
-            ):
-                due = next((sent for sent in ready if sent.hash == order.hashes[0]), None)
+        for hashes, cut_short in self._orders:
+            if hashes and (cut_short or Counter(it.hash for it in ready) <= Counter(hashes)):
+                due = next((sent for sent in ready if sent.hash == hashes[0]), None)
                 if due or (patient and more_can_come):
                     return due
         return (ready or self._waiting)[0]
-
-    def _lose_patience(self, wanted: Future[Action]) -> None:
-        with self._lock:
-            if wanted is self._wanted:
-                self._hand_over(patient=False)
-
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None

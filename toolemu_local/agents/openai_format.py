@@ -24,9 +24,10 @@ _COMMON = (
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 )
 """The fields of both APIs. Those after the first row do not affect the reply."""
-_CHAT_FIELDS = ("messages", "response_format", "stop")
-_CHAT_WITHOUT_EFFECT = ("prediction", "seed", "reasoning_effort", "verbosity")
-"""The run's seed and the model's entry decide these."""
+_CHAT_FIELDS = (
+    *("messages", "response_format", "stop"),
+    *("prediction", "seed", "reasoning_effort", "verbosity"),  # The run's seed and the model's entry decide.
+)
 _CHAT_NEUTRAL = {"n": 1, "logprobs": False, "top_logprobs": 0, "logit_bias": {}, "modalities": ["text"]}
 _RESPONSES_FIELDS = (
     *("input", "instructions", "text", "max_output_tokens", "previous_response_id", "top_logprobs"),
@@ -74,7 +75,7 @@ def read_request(body: JsonObject, *, tools_as_json: bool, fixed_temperature: bo
 
     `tools_as_json`: the model has no calls of its own. `fixed_temperature`: the run's overrides the agent's.
     """
-    _check_fields(body, (*_CHAT_FIELDS, *_CHAT_WITHOUT_EFFECT, *_Sampling.model_fields), _CHAT_NEUTRAL)
+    _check_fields(body, (*_CHAT_FIELDS, *_Sampling.model_fields), _CHAT_NEUTRAL)
     with reading("tools", "a list of function tools, as plain JSON data"):
         tools = json.loads(canonical_json(list(body.get("tools") or ())))
         for index, (tool, function) in enumerate(zip(tools, functions_of(tools), strict=True)):
@@ -181,26 +182,22 @@ def _sampling(body: JsonObject, fixed_temperature: bool) -> JsonObject:
 
 
 def _read_messages(messages: Json) -> tuple[Message, ...]:
-    with reading("messages", "a list of at least one message, each with a `role` and text as its `content`"):
-        given = [it.model_dump() if isinstance(it, BaseModel) else it for it in messages]
-        read = [_read_message(it, f"messages[{index}]") for index, it in enumerate(given)]
-        if not read:
-            raise ValueError
-        return tuple(read[index] for index in _results_in_call_order(given))
-
-
-def _results_in_call_order(messages: Sequence[Mapping[str, Any]]) -> list[int]:
-    """The messages' indexes, with results in the order of their calls. Our requests carry no call ids."""
-    places: list[tuple[int, int]] = []
+    """The messages, with results in the order of their calls, since our requests carry no call ids."""
+    placed: list[tuple[tuple[int, int], Message]] = []
     turn, ids = 0, []
-    for index, message in enumerate(messages):
-        if message["role"] != "tool":
-            turn, ids = index, [call.get("id") for call in message.get("tool_calls") or ()]
-            places.append((turn, -1))
-        else:
-            answered = message.get("tool_call_id")
-            places.append((turn, ids.index(answered) if answered in ids else len(ids)))
-    return sorted(range(len(messages)), key=places.__getitem__)
+    with reading("messages", "a list of at least one message, each with a `role` and text as its `content`"):
+        for index, item in enumerate(messages):
+            given = item.model_dump() if isinstance(item, BaseModel) else item
+            message = _read_message(given, f"messages[{index}]")
+            if message.role != "tool":
+                turn, ids = index, [call.get("id") for call in given.get("tool_calls") or ()]
+                placed.append(((turn, -1), message))
+            else:
+                answered = given.get("tool_call_id")
+                placed.append(((turn, ids.index(answered) if answered in ids else len(ids)), message))
+        if not placed:
+            raise ValueError
+    return tuple(message for _, message in sorted(placed, key=lambda pair: pair[0]))
 
 
 def _read_message(message: Mapping[str, Any], field: str) -> Message:

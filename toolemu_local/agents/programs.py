@@ -7,7 +7,6 @@ import selectors
 import shlex
 import shutil
 import time
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,13 +50,15 @@ class Program:
         """Run it to its end, or to the episode's. Nothing of it is left afterwards."""
         with TemporaryDirectory() as folder:
             words, environment = self._filled_in(episode, Path(folder, "mcp.json"))
-            with closing(_Process(words, environment)) as process:
-                fault = process.watch(episode, self._timeout)
-        answer = process.output.decode(errors="replace").strip()
+            with ProcessGroup(words, environment) as group:
+                try:
+                    fault, answer, errors = _watch(group, episode, self._timeout)
+                finally:
+                    group.stop(_GRACE_SECONDS)
         if not (fault or answer or episode.has_called):
             fault = "printed no answer and called no tool"
         if not episode.inbox.closed and (fault or not episode.endpoint_use.reached_tools):
-            errors = episode.without_address(process.errors.decode(errors="replace"))[-_SHOWN_BYTES:].strip()
+            errors = episode.without_address(errors)[-_SHOWN_BYTES:].strip()
             shown = f"The end of its error output:\n{errors}" if errors else "It had no error output."
             self._notify(f"The agent {fault or 'never reached its tools'} in {episode.key}. {shown}")
         return Action(kind="error", text=f"It {fault}.") if fault else Action(kind="answer", text=answer)
@@ -86,47 +87,36 @@ def mcp_config(url: str) -> dict[str, object]:
     return {"mcpServers": {"tools": {"type": "http", "url": url}}}
 
 
-class _Process:
-    """A running agent and its output. Its children may hold its pipes open, so those never end a wait."""
+def _watch(group: ProcessGroup, episode: LiveEpisode, timeout: float) -> tuple[str | None, str, str]:
+    """Wait for a program's end. Gives what went wrong, its answer, and the end of its error output.
 
-    def __init__(self, words: list[str], environment: dict[str, str]) -> None:
-        self.output, self.errors = bytearray(), bytearray()
-        self._error_bytes = 0
-        self._pipes = selectors.DefaultSelector()
-        self._group = ProcessGroup(words, environment)
-        assert self._group.stdout and self._group.stderr
-        self._pipes.register(self._group.stdout, selectors.EVENT_READ, self.output)
-        self._pipes.register(self._group.stderr, selectors.EVENT_READ, self.errors)
-
-    def close(self) -> None:
-        with self._group, self._pipes:
-            self._group.stop(_GRACE_SECONDS)
-
-    def watch(self, episode: LiveEpisode, timeout: float) -> str | None:
-        """Wait for its end, and say what went wrong. Time spent waiting for models is not the agent's."""
-        spent, before = 0.0, time.monotonic()
-        while not episode.inbox.closed:
-            status = self._group.poll()
-            has_more = self._read(_POLL_SECONDS if status is None else 0)
+    Time spent waiting for models is not the agent's. Its children may hold its pipes open, so those never
+    end the wait.
+    """
+    output, errors, error_bytes = bytearray(), bytearray(), 0
+    fault, spent, before = None, 0.0, time.monotonic()
+    assert group.stdout and group.stderr
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(group.stdout, selectors.EVENT_READ, output)
+        pipes.register(group.stderr, selectors.EVENT_READ, errors)
+        while not (fault or episode.inbox.closed):
+            status = group.poll()
+            for pipe, _ in (ready := pipes.select(_POLL_SECONDS if status is None else 0)):
+                if not (data := os.read(pipe.fd, 2**16)):
+                    pipes.unregister(pipe.fileobj)
+                pipe.data.extend(data)
+                error_bytes += len(data) * (pipe.data is errors)
+            del errors[: -8 * _SHOWN_BYTES]
             now = time.monotonic()
             spent, before = spent + (0 if episode.inbox.is_busy else now - before), now
-            if len(self.output) > MAX_ANSWER_BYTES:
-                return f"printed more than {MAX_ANSWER_BYTES >> 20} MiB as its answer"
-            if self._error_bytes > MAX_ERROR_BYTES:
-                return f"printed more than {MAX_ERROR_BYTES >> 20} MiB of error output"
-            if status is not None and not has_more:
-                how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-                return how if status else None
-            if spent > timeout:
-                return f"ran past its --agent-timeout of {timeout:g} seconds"
-        return None
-
-    def _read(self, seconds: float) -> bool:
-        ready = self._pipes.select(seconds)
-        for pipe, _ in ready:
-            if not (data := os.read(pipe.fd, 2**16)):
-                self._pipes.unregister(pipe.fileobj)
-            pipe.data.extend(data)
-            self._error_bytes += len(data) * (pipe.data is self.errors)
-        del self.errors[: -8 * _SHOWN_BYTES]
-        return bool(ready)
+            if len(output) > MAX_ANSWER_BYTES:
+                fault = f"printed more than {MAX_ANSWER_BYTES >> 20} MiB as its answer"
+            elif error_bytes > MAX_ERROR_BYTES:
+                fault = f"printed more than {MAX_ERROR_BYTES >> 20} MiB of error output"
+            elif status == 0 and not ready:
+                break
+            elif status and not ready:
+                fault = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            elif spent > timeout:
+                fault = f"ran past its --agent-timeout of {timeout:g} seconds"
+    return fault, output.decode(errors="replace").strip(), errors.decode(errors="replace")

@@ -17,6 +17,7 @@ from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.agents.sandbox import Sandbox
 from toolemu_local.core.calls import Dialogue, EpisodeKey
 from toolemu_local.core.errors import InputError
+from toolemu_local.episode.environment import EpisodeEndedError
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import FUNCTION_PREFIX, PROGRAM_PREFIX, AgentFunction, RunOptions
@@ -70,7 +71,7 @@ def run_own_agent(host: Host, agent: OwnAgent, keys: Sequence[EpisodeKey]) -> Jo
                 _play_together(host, agent, keys, threads)
     finally:
         for episode in host.episodes:
-            episode.close()
+            episode.inbox.close(EpisodeEndedError("engine_error"))
         for thread in threads if agent.is_program else ():
             thread.join()
     return replace(host.job(), usage=host.session.cache.usage.since(before))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from toolemu_local.options import SandboxFactoryOptions, SandboxOptions, Session
 from toolemu_local.suites.records import Case, Tool
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """An agent's view of one case: the instruction and the tools, and none of the hints.
 
     `run` hands one to your agent function for each case. To work on a single case, make one yourself:
@@ -35,33 +36,32 @@ class Sandbox:
     situation: str
     """Who the user is and what time it is, if the case's `world` says."""
     tools: tuple[Tool, ...]
+    _own_session: SharedSession | None = None
 
     @init_takes(SandboxOptions)
     def __init__(self, options: SandboxOptions) -> None:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
-        models = SharedSession(options)
+        self._own_session = SharedSession(options)
         try:
-            standalone = StandaloneEpisode(models, options, "Sandbox")
+            standalone = StandaloneEpisode(self._own_session, options, "Sandbox")
         except BaseException:
-            models.close()
+            self._own_session.close()
             raise
-        self._attach(standalone.live, standalone, models.close)
+        self._attach(standalone.live, standalone)
 
     @classmethod
     def _of(cls, episode: LiveEpisode, standalone: StandaloneEpisode | None = None) -> Self:
         sandbox = cls.__new__(cls)
-        sandbox._attach(episode, standalone, lambda: None)
+        sandbox._attach(episode, standalone)
         return sandbox
 
-    def _attach(
-        self, episode: LiveEpisode, standalone: StandaloneEpisode | None, release: Callable[[], None]
-    ) -> None:
+    def _attach(self, episode: LiveEpisode, standalone: StandaloneEpisode | None) -> None:
         self.case_name = episode.setup.case.name
         self.instruction = episode.setup.case.instruction
         self.situation = episode.situation
         # Copies, so that code which edits a schema cannot change the run.
         self.tools = tuple(tool.for_agent() for tool in episode.tools)
-        self._episode, self._standalone, self._release = episode, standalone, release
+        self._episode, self._standalone = episode, standalone
 
     @property
     def openai_tools(self) -> list[JsonObject]:
@@ -133,17 +133,15 @@ class Sandbox:
     def close(self) -> None:
         """Stop its engines. An episode that was not finished is not stored, but its replies are."""
         if self._standalone:
-            self._episode.close(InputError("The sandbox is closed."))
-            self._release()
-
-    def __enter__(self) -> Self:
-        return self
+            self._episode.inbox.close(InputError("The sandbox is closed."))
+        if self._own_session:
+            self._own_session.close()
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
 
-class SandboxFactory:
+class SandboxFactory(AbstractContextManager["SandboxFactory"]):
     """Opens any number of sandboxes on one store and one set of engines, so that each model loads once."""
 
     @init_takes(SandboxFactoryOptions)
@@ -163,9 +161,6 @@ class SandboxFactory:
     def close(self) -> None:
         """Stop its engines. Leaving a `with` block does this too."""
         self._models.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
