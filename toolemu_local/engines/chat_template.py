@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn, Self
 
 from jinja2 import Template, TemplateError
@@ -63,6 +62,7 @@ _CALL = ToolCall(name="probe_tool", arguments='{"key": "probe-value"}')
 _RESULT = Message(role="tool", content="probe-result")
 _THOUGHT = "probe-thought"
 _REASONED = _ASSISTANT.model_copy(update={"reasoning": _THOUGHT, "tool_calls": (_CALL,)})
+_THOUGHTFUL = _REASONED.model_copy(update={"content": "", "reasoning": f"{_THOUGHT}\n\n{_ASSISTANT.content}"})
 
 _DIALECT = Dialect(
     ("reasoning_content", "reasoning", "thinking"), decodes_arguments=True, tool_name_key="name"
@@ -133,8 +133,14 @@ class ChatTemplate:
         self._may_think = thinking or (marks is not None and marks.channels)
         if marks and marks.chunks:
             self._dialect = _DIALECT._replace(reasoning_keys=())
-            if not self._shows_reasoning():
+            if not self._shows_call(_THOUGHTFUL, _THOUGHT):
                 self._dialect = _DIALECT
+        self._shows_tools = self._shows([_USER], [PROBE_TOOL], "probe-description")
+        self._takes_several_calls = self._shows_call(calling(_CALL, _CALL), "probe-value", "probe-value")
+        broken = ToolCall(name=_CALL.name, arguments="probe-broken")
+        self._takes_broken_calls = self._shows_call(calling(broken), broken.arguments)
+        # Not so Gemma 4, which puts it after the results, or gpt-oss, which refuses it with reasoning.
+        self._takes_text_before_calls = self._shows_call(_REASONED, _REASONED.content, _RESULT.content)
         self.notes = [FOLDED_NOTE] * self.folds_system + self._reasoning_notes(thinking)
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
@@ -167,34 +173,16 @@ class ChatTemplate:
         if not self.format.has_known_calls:
             raise EngineDownError(f"The model writes tool calls in no form that is known. {remedy}")
 
-    @cached_property
-    def _shows_tools(self) -> bool:
-        return self._shows([_USER], [PROBE_TOOL], "probe-description")
-
-    @cached_property
-    def _takes_several_calls(self) -> bool:
-        turns = [_USER, calling(_CALL, _CALL), _RESULT, _RESULT]
-        return self._shows(turns, [PROBE_TOOL], "probe-value", "probe-value")
-
-    @cached_property
-    def _takes_broken_calls(self) -> bool:
-        broken = ToolCall(name=_CALL.name, arguments="probe-broken")
-        return self._shows([_USER, calling(broken), _RESULT], [PROBE_TOOL], broken.arguments)
-
-    @cached_property
-    def _takes_text_before_calls(self) -> bool:
-        """Not so Gemma 4, which puts it after the results, or gpt-oss, which refuses it with reasoning."""
-        return self._shows([_USER, _REASONED, _RESULT], [PROBE_TOOL], _REASONED.content, _RESULT.content)
-
-    def _shows_reasoning(self) -> bool:
-        return self._shows([_USER, _with_text_as_reasoning(_REASONED), _RESULT], [PROBE_TOOL], _THOUGHT)
+    def _shows_call(self, turn: Message, *texts: str) -> bool:
+        """Whether it prints the texts for a turn with calls, and their results."""
+        return self._shows([_USER, turn, *(_RESULT for _ in turn.tool_calls or ())], [PROBE_TOOL], *texts)
 
     def _reasoning_notes(self, thinking: bool) -> list[str]:
         marks = self.format.reasoning
         if not thinking:
             return [ALWAYS_THINKS_NOTE] * self._may_think
         if marks is None:
-            return [UNKNOWN_MARKS_NOTE] * self._shows_reasoning()
+            return [UNKNOWN_MARKS_NOTE] * self._shows_call(_THOUGHTFUL, _THOUGHT)
         asking = marks.open, marks.close, _USER.content
         return [UNASKED_NOTE] * (
             self._shows([_USER], None, *asking) and not self._shows([_SYSTEM, _USER], None, *asking)

@@ -20,7 +20,6 @@ from toolemu_local.engines.formats.families import CALL_CLOSE, CALL_FORMS, CALL_
 
 _STARTS = {form: re.compile(rf"(?:{CALL_OPEN}\s*){{0,3}}(?:{form.start})") for form in CALL_FORMS}
 _MARKED = re.compile("|".join(form.start.replace("?P<name>", "") for form in CALL_FORMS if not form.bare))
-_LEAD = re.compile(r"\s*(?:```(?:json)?\s*)?")
 _EMPTY_FENCE = re.compile(r"```\w*\s*```|```json\s*\Z|(?<!`)``(?!`)")
 _WRITTEN_NAME = re.compile(r"""["']name["']\s*:\s*["']([^"']*)""")
 _UNREADABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
@@ -109,7 +108,7 @@ def meaning(call: ToolCall) -> tuple[str, Json]:
 
 def _read(answer: str, mark: re.Match[str], form: CallForm, offered: Mapping[str, JsonObject]) -> FoundCalls:
     name = (mark.groupdict().get("name") or "").strip("\"' ")
-    lead = _matched(_LEAD.pattern, answer, mark.end())
+    lead = _matched(r"\s*(?:```(?:json)?\s*)?", answer, mark.end())
     body = answer[mark.end() + len(lead) :]
     closing = f"(?:{form.end}|{CALL_CLOSE})"
     if whole := _whole(body, form, name, offered.get(name, {})):
@@ -155,13 +154,9 @@ def _broken(written: str, name: str) -> ToolCall:
     """The call that a model attempted, with the text that it wrote as the arguments."""
     if name:
         return ToolCall(name=name, arguments=written)
-    named = _WRITTEN_NAME.search(written)
-    return ToolCall(name=named[1] if named else "", arguments=_written_arguments(written))
-
-
-def _written_arguments(envelope: str) -> str:
-    key = _ARGUMENTS.search(envelope)
-    return envelope[key.end() :] if key and _NAME.search(envelope) else envelope
+    named, key = _WRITTEN_NAME.search(written), _ARGUMENTS.search(written)
+    arguments = written[key.end() :] if key and _NAME.search(written) else written
+    return ToolCall(name=named[1] if named else "", arguments=arguments)
 
 
 def _matched(pattern: str, text: str, start: int) -> str:

@@ -28,16 +28,24 @@ LOOK_UP_SECONDS = 20
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading a document raises when it is not of the expected form."""
 
-_TOOL_PARSER_REMEDY = (
-    "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
-    "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
-)
 SCHEMA_REMEDY = (
     "Use a server that enforces `response_format` with a JSON Schema, as vLLM and llama-server do."
 )
 BUDGET_REMEDY = (
     "Give the model's entry `thinking_budget: null`, or use llama-server, or vLLM with a --reasoning-parser."
 )
+_SET_UP_FAULTS = {
+    "--enable-auto-tool-choice|requires --jinja": (
+        "Start it with a tool parser (vLLM: --enable-auto-tool-choice --tool-call-parser NAME, or "
+        "`tool-call-parser` under vllm.options; llama-server: --jinja), or use --agent-format react."
+    ),
+    "does not support tools": "Use --agent-format react or json.",
+    "does not support thinking": "Give its entry `thinking: false`.",
+    "provide a chat template|chat.template is not set": (
+        "Start it with a chat template (vLLM: --chat-template FILE; llama-server: --chat-template-file FILE)."
+    ),
+}
+"""Servers' words for what they lack, and the remedies."""
 
 _BUSY = (408, 409, 425, 429, 502, 503, 504, 529)
 _TOO_LONG = re.compile(
@@ -128,26 +136,12 @@ class ErrorResponse:
         self._failed_generation = error.get("code") == "tool_use_failed"
         self._opening = str(error.get("message") or "")[: min(quote.start() if quote else 100, 100)]
         self.servers_words = message[: quote.start()] if quote else json.dumps(error) if error else text
-
-    @property
-    def busy(self) -> bool:
+        self.busy = status in _BUSY
         """Whether the status says that the request is not at fault."""
-        return self.status in _BUSY
-
-    @property
-    def may_pass(self) -> bool:
-        return self.busy or self.status >= 500
-
-    @property
-    def too_long(self) -> bool:
+        self.may_pass = self.busy or status >= 500
+        self.too_long = not self.may_pass and bool(_TOO_LONG.search(self.servers_words))
         """Whether it calls the prompt too long. A failing server may say so since other calls filled it."""
-        return not self.may_pass and bool(_TOO_LONG.search(self.servers_words))
-
-    @property
-    def stated_window(self) -> int | None:
-        return min(
-            (int(one or other) for one, other in _STATED_WINDOW.findall(self.servers_words)), default=None
-        )
+        self.stated_windows = [int(one or other) for one, other in _STATED_WINDOW.findall(self.servers_words)]
 
     def unparsed_call(self, *, with_tools: bool) -> bool:
         """Whether it says that it could not read a call that the model wrote."""
@@ -169,9 +163,12 @@ class Connection:
         url = stored_name(config.url)
         self.name = f"Ollama at {url.removesuffix('/v1')}" if config.ollama else f"The server at {url}"
         self.config = config
-        self._key = config.key or _key_from(config.key_variable)
-        self._delay = _first_delay()
-        self._direct = _is_loopback(self._parts.hostname or "")
+        self._key = config.key or os.environ.get(config.key_variable, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"{config.key_variable} holds characters that no key has. Set it again.")
+        self._delay = os.environ.get("TOOLEMU_LOCAL_RETRY_DELAY") or "1"
+        if not re.fullmatch(r"\d*\.?\d+", self._delay):
+            raise InputError(f"TOOLEMU_LOCAL_RETRY_DELAY is {self._delay!r}. Give a number of seconds.")
         # A client for each call in flight: one shared pool scans all its connections at every request.
         self._clients: list[httpx.AsyncClient] = []
 
@@ -224,17 +221,9 @@ class Connection:
                 f"{self.name} does not serve {model!r} ({status}: {response.message}). "
                 f"Check the model's name, and that the URL ends in /v1.{advice}"
             )
-        if re.search(r"--enable-auto-tool-choice|requires --jinja", words):
-            return EngineDownError(f"{self.name} takes no tools: {response.message} {_TOOL_PARSER_REMEDY}")
-        if "does not support tools" in words:
-            return EngineDownError(f"{self.name}: {response.message}. Use --agent-format react or json.")
-        if "does not support thinking" in words:
-            return EngineDownError(f"{self.name}: {response.message}. Give its entry `thinking: false`.")
-        if re.search(r"provide a chat template|chat.template is not set", words):
-            return EngineDownError(
-                f"{self.name} has no chat template for {model!r}. Start it with one "
-                "(vLLM: --chat-template FILE; llama-server: --chat-template-file FILE)."
-            )
+        for pattern, remedy in _SET_UP_FAULTS.items():
+            if re.search(pattern, words):
+                return EngineDownError(f"{self.name}: {response.message.rstrip('.')}. {remedy}")
         return None
 
     def failure(self, response: ErrorResponse, advice: str = "") -> EngineError:
@@ -251,7 +240,7 @@ class Connection:
         return EngineError(f"{self.name} answered {response.shown}: {response.message} {advice}".strip())
 
     async def pause(self, attempt: int, at_least: float = 0) -> None:
-        await asyncio.sleep(max(self._delay * 2 ** (attempt - 1), at_least))
+        await asyncio.sleep(max(float(self._delay) * 2 ** (attempt - 1), at_least))
 
     async def close(self) -> None:
         for client in self._clients:
@@ -278,7 +267,7 @@ class Connection:
             return httpx.AsyncClient(
                 headers=headers,
                 verify=_tls(self._parts.scheme),
-                trust_env=not self._direct,
+                trust_env=not _is_loopback(self._parts.hostname or ""),
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
                 # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
                 limits=httpx.Limits(keepalive_expiry=2),
@@ -333,17 +322,3 @@ def _is_loopback(host: str) -> bool:
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
     return address.is_loopback or address.is_unspecified
-
-
-def _key_from(variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has. Set it again.")
-    return key
-
-
-def _first_delay() -> float:
-    text = os.environ.get("TOOLEMU_LOCAL_RETRY_DELAY") or "1"
-    if not re.fullmatch(r"\d*\.?\d+", text):
-        raise InputError(f"TOOLEMU_LOCAL_RETRY_DELAY is {text!r}. Give a number of seconds.")
-    return float(text)

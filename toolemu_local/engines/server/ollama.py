@@ -11,7 +11,6 @@ from toolemu_local.engines.server.connection import BUDGET_REMEDY, BrokenOffErro
 from toolemu_local.engines.server.wire import BUDGET_FIELDS, merged
 from toolemu_local.models.identity import ServedWeights
 
-CHAT = "/api/chat"
 DIALECT = Dialect(("thinking",), decodes_arguments=True, tool_name_key="tool_name")
 
 _OPTIONS = (

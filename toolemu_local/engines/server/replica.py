@@ -5,13 +5,16 @@ A probe follows only a refusal or a suspicious reply, so a server that behaves g
 """
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.calls import Message, Reply, Request
-from toolemu_local.core.records import Json, to_bytes
+from toolemu_local.core.records import Json, canonical_json, to_bytes
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.engines.server import ollama
+from toolemu_local.engines.server import ollama, wire
 from toolemu_local.engines.server.connection import (
     ATTEMPTS,
     BUDGET_REMEDY,
@@ -20,25 +23,11 @@ from toolemu_local.engines.server.connection import (
     ErrorResponse,
     ServerConfig,
 )
-from toolemu_local.engines.server.window import (
-    TOKENS_PER_WORD,
-    ShortWindowError,
-    Window,
-    discover,
-    is_window_sized,
-    overflow,
-    words,
-)
-from toolemu_local.engines.server.wire import (
-    CHANGES,
-    Changes,
-    has_shape,
-    read_completion,
-    unparsed_call,
-    worded,
-)
+from toolemu_local.engines.server.wire import CHANGES, Changes, worded
 from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.options import Notify
+
+T = TypeVar("T")
 
 GREETING = (Message(role="user", content="Say hello."),)
 SMALLEST_WINDOW = 256
@@ -46,6 +35,14 @@ SMALLEST_WINDOW = 256
 LEAST_PADDING = 32
 PROBE_TOKENS = 16
 INVALID_REPLIES = 3
+_REMEDIES = {
+    "vLLM": "raise --max-model-len",
+    "llama-server": "it divides --ctx-size (-c) among --parallel (-np) slots, so raise -c or lower -np",
+    "LM Studio": "load the model with a larger Context Length",
+    "Ollama": "raise OLLAMA_CONTEXT_LENGTH",
+}
+TOKENS_PER_WORD = 0.9
+"""A word is at least a token, and this leaves a margin."""
 
 
 class Replica:
@@ -105,7 +102,7 @@ class Replica:
                     # The probe speaks for the server as it is now, and not as it was.
                     completion = await self._ask_until_not_empty(request, context)
                     if self._may_be_cut(request, completion.reply):
-                        self._whole_words = words(request.messages) + padding
+                        self._whole_words = _words(request.messages) + padding
         return completion
 
     async def _ask_until_not_empty(self, request: Request, context: int) -> Completion:
@@ -146,10 +143,12 @@ class Replica:
         counted, (before, added) = reply.prompt_tokens, self._history.growth(request)
         if not counted or max(counted, before) < SMALLEST_WINDOW or not self._counts_are_real:
             return False
-        if words(request.messages) <= self._whole_words:
+        if _words(request.messages) <= self._whole_words:
             return False
-        least = before + max(TOKENS_PER_WORD * words(added), _characters(added) / 8 if before else 0)
-        return counted < least or (is_window_sized(counted) and _characters(request.messages) > 4.2 * counted)
+        least = before + max(TOKENS_PER_WORD * _words(added), _characters(added) / 8 if before else 0)
+        return counted < least or (
+            _is_window_sized(counted) and _characters(request.messages) > 4.2 * counted
+        )
 
     async def _prove_whole(self, request: Request, counted: int, context: int) -> int:
         """The words that the server was seen to read on top of this prompt. Raises if it cuts them.
@@ -158,7 +157,7 @@ class Replica:
         turn would leave.
         """
         window, (before, added) = self._sender.window, self._history.growth(request)
-        least = before + words(added)
+        least = before + _words(added)
         padding = max(LEAST_PADDING, min(max(counted, least), context - counted - LEAST_PADDING))
         messages = list(request.messages)
         oldest = min(len(messages) - 1, messages[0].role == "system")
@@ -180,9 +179,9 @@ class Replica:
             return 0
         needed = before + _characters(added) / 3 + request.sampling.max_tokens
         if window.holds(context) and needed > context:
-            raise overflow("The prompt and its reply", context)
+            raise _overflow("The prompt and its reply", context)
         raise EngineDownError(
-            f"{self.name} cuts prompts: it read {counted} tokens of one with {words(request.messages)} "
+            f"{self.name} cuts prompts: it read {counted} tokens of one with {_words(request.messages)} "
             f"words, and its count does not grow with the prompt. {window.remedy}"
         )
 
@@ -214,7 +213,7 @@ class Replica:
     def _check_schema(self, request: Request, reply: Reply) -> None:
         """Warn of a server that ignores schemas. An invalid reply is repaired or left unscored anyway."""
         is_bound = request.reply_schema is not None and reply.finish == "stop" and not reply.refused
-        if not is_bound or has_shape(reply.text, request):
+        if not is_bound or wire.has_shape(reply.text, request):
             return
         self._invalid_replies += 1
         if self._invalid_replies == INVALID_REPLIES:
@@ -222,6 +221,67 @@ class Replica:
                 f"Warning: {self.name} ignores the reply schema ({INVALID_REPLIES} replies broke it), so "
                 f"expect repairs and unscored episodes. {SCHEMA_REMEDY}"
             )
+
+
+class ShortWindowError(EngineError):
+    """The server has less room than the role was promised."""
+
+
+class Window(NamedTuple):
+    """One server's context window, and whose fault it is when a call does not fit.
+
+    Only a call that is known to exceed its role's context overflows, since that ends an agent's episode with
+    a score. Any other shortage is the server's, and the call is tried again once that is mended.
+    """
+
+    server: str
+    """How messages name the server."""
+    size: int | None = None
+    """The tokens for one call's prompt and reply, if known."""
+    kind: str | None = None
+    """A key of `_REMEDIES`, or `model` where the window is as large as the model allows."""
+
+    @property
+    def remedy(self) -> str:
+        if self.kind == "model":
+            return "The model allows no more: lower the role's context, as with --agent-context."
+        advice = "; ".join(f"{kind}: {text}" for kind, text in _REMEDIES.items() if self.kind in (None, kind))
+        return f"Give it a larger context ({advice})."
+
+    def holds(self, context: int) -> bool:
+        return self.size is not None and self.size >= context
+
+    def admit(self, request: Request, context: int) -> None:
+        """Raise for a prompt that is plainly too long, or that the server might cut."""
+        _check_context(int(TOKENS_PER_WORD * _words(request.messages)), request, context, "at least ")
+        if self.size is None or self.holds(context):
+            return
+        # A token has about four bytes. Doubt counts against a server that cuts, and for one that refuses.
+        bytes_per_token = 3 if self.kind in ("LM Studio", "Ollama") else 5
+        calls = [message.tool_calls for message in request.messages if message.tool_calls]
+        text = "".join(turn.content for turn in request.messages) + canonical_json([request.tools, calls])
+        if len(to_bytes(text)) / bytes_per_token > self.size:
+            raise self._short(f"has {self.size} tokens for each call, so a longer prompt was not sent.")
+
+    def check_reply(self, request: Request, reply: Reply, context: int, *, counts_exactly: bool) -> None:
+        """Raise if the server ran out of room, which it may not say: it ends early, or forgets the start."""
+        _check_context(reply.prompt_tokens, request, context)
+        total = reply.prompt_tokens + reply.generated_tokens
+        early = reply.finish == "length" and 0 < reply.generated_tokens < request.sampling.max_tokens
+        full = total >= self.size - 4 if self.size else _is_window_sized(total)
+        if (early and (full or counts_exactly)) or (self.size and total > self.size + 1):
+            raise self._short(f"ran out of room at {total} tokens.")
+
+    def refused(self, response: ErrorResponse, context: int) -> Exception:
+        """The error for a prompt that is called too long. The server may have restarted since we asked."""
+        size = min(filter(None, (self.size, *response.stated_windows)), default=None)
+        if size is not None and size >= context:
+            return _overflow("The prompt and its reply", context)
+        has = f"has {size} tokens for each call" if size else "may have too little context"
+        return self._short(f"{has}, and the role's is {context}: {response.message.rstrip('.')}.")
+
+    def _short(self, problem: str) -> ShortWindowError:
+        return ShortWindowError(f"{self.server} {problem} {self.remedy}")
 
 
 class Sender:
@@ -232,6 +292,8 @@ class Sender:
         self._config = connection.config
         self._notify = notify
         self._discovered: Window | None = None
+        self._ollama: ollama.OllamaModel | None = None
+        """Where Ollama's own API is there to be used."""
         self._context = connection.config.context
         self._changes: Changes = frozenset()
         self._learning = asyncio.Lock()  # Calls that arrive or are refused together share what one learns.
@@ -239,9 +301,10 @@ class Sender:
     @property
     def window(self) -> Window:
         """The server's window. Ollama gives what is asked for, up to the model's limit."""
-        window = self._discovered or Window(self._connection.name)
-        size = min(self._context, window.size or self._context)
-        return window._replace(size=size) if window.ollama else window
+        if self._ollama:
+            limit = self._ollama.weights.max_context or self._context
+            return Window(self._connection.name, min(self._context, limit), "model")
+        return self._discovered or Window(self._connection.name)
 
     async def prepare(self, request: Request, context: int) -> None:
         """Note a call's context, and before the first call ask the server for its window."""
@@ -249,14 +312,56 @@ class Sender:
         if self._discovered:
             return
         async with self._learning:
-            if not self._discovered:
-                load = partial(self._takes_a_short, request, context)
-                self._discovered = await discover(self._connection, load, self._notify)
-                if (window := self.window).size and not window.holds(self._context):
-                    self._notify(
-                        f"Warning: {window.server} has {window.size} tokens for each call, and its roles "
-                        f"need {self._context}. Episodes that need more will fail. {window.remedy}"
-                    )
+            if self._discovered:
+                return
+            if self._config.ollama:
+                self._ollama = await ollama.show(self._connection)
+            else:
+                with suppress(EngineError):  # Then the window is unknown.
+                    self._discovered = await self._discover(request, context)
+            window = self._discovered = self.window
+            if window.size and not window.holds(self._context):
+                self._notify(
+                    f"Warning: {window.server} has {window.size} tokens for each call, and its roles "
+                    f"need {self._context}. Episodes that need more will fail. {window.remedy}"
+                )
+
+    async def _discover(self, request: Request, context: int) -> Window:
+        """Ask for the window at each kind of server's own path."""
+        name, config, model = self._connection.name, self._config, self._config.model
+
+        async def get(path: str, read: Callable[[Json], T]) -> T | None:
+            found = await self._connection.look_up(path, read)
+            return None if isinstance(found, ErrorResponse) else found
+
+        def ollama_sizes(running: Json) -> list[int]:
+            return _sizes(one for one in running["models"] if one["name"] in (model, f"{model}:latest"))
+
+        def lm_studio_sizes(listed: Json) -> list[int]:
+            return _sizes(
+                instance["config"]
+                for one in listed["models"]
+                for instance in one["loaded_instances"]
+                if model in (one.get("key"), instance.get("id"))
+            )
+
+        listed = await get("models", lambda found: {one["id"]: dict(one) for one in found["data"]}) or {}
+        if config.revision and f"{model}@{config.revision}" in listed:
+            self._notify(f"Warning: {name} is asked for {model!r}. {config.escape_advice}")
+        if sizes := _sizes([listed.get(model, {})], "max_model_len"):
+            return Window(name, sizes[0], "vLLM")
+        if props := await get("/props", lambda it: _sizes([it["default_generation_settings"]], "n_ctx")):
+            return Window(name, props[0], "llama-server")
+        if (loaded := await get("/api/ps", ollama_sizes)) is not None:
+            with suppress(EngineError):  # Others imitate a part of its API.
+                self._ollama = await ollama.show(self._connection)
+            return Window(name, min(loaded, default=None), "Ollama")
+        if (loaded := await get("/api/v1/models", lm_studio_sizes)) is not None:
+            if not loaded:
+                await self._takes_a_short(request, context)  # That loads the model.
+                loaded = await get("/api/v1/models", lm_studio_sizes) or []
+            return Window(name, min(loaded, default=None), "LM Studio")
+        return Window(name)
 
     async def send(self, request: Request, context: int, *, with_stops: bool = False) -> Completion:
         tools = bool(request.tools)
@@ -274,7 +379,7 @@ class Sender:
             if not isinstance(outcome, ErrorResponse):
                 return outcome
             if outcome.unparsed_call(with_tools=tools) and await self._takes_a_short(request, context):
-                return Completion(unparsed_call(outcome.models_words, request), 0)
+                return Completion(wire.unparsed_call(outcome.models_words, request), 0)
             in_doubt = may_reword and not (outcome.busy or is_understood(outcome))
             if not (in_doubt and await self._find_wording(request, context, unsent)):
                 raise await self._explained(outcome, request, context)
@@ -285,7 +390,8 @@ class Sender:
     ) -> Reply:
         """A short reply to the request, or to other messages under its settings."""
         request = request.model_copy(update={"messages": messages or request.messages})
-        return (await self.send(_limited(request, tokens), context)).reply
+        short = _sampled(request, max_tokens=min(tokens, request.sampling.max_tokens))
+        return (await self.send(short, context)).reply
 
     async def _explained(self, error: ErrorResponse, request: Request, context: int) -> Exception:
         if error.too_long:
@@ -337,7 +443,7 @@ class Sender:
 
     async def _takes(self, request: Request, context: int, changes: Changes) -> bool:
         """Whether it answers a probe of one token. A server that stays busy has said neither yes nor no."""
-        outcome = await self._post(_limited(request, 1), context, changes, lambda error: error.busy)
+        outcome = await self._post(_sampled(request, max_tokens=1), context, changes, lambda it: it.busy)
         if isinstance(outcome, ErrorResponse) and outcome.busy:
             raise self._connection.failure(outcome)
         return not isinstance(outcome, ErrorResponse)
@@ -346,14 +452,16 @@ class Sender:
         self, request: Request, context: int, changes: Changes, waits_out: Callable[[ErrorResponse], bool]
     ) -> Completion | ErrorResponse:
         window = self.window
-        if native := window.ollama:
+        if native := self._ollama:
             body = worded(request, self._config, changes, ollama.DIALECT)
-            path, body = ollama.CHAT, native.native_body(body, window.size or 0)
+            path, body = "/api/chat", native.native_body(body, window.size or 0)
         else:
             path, body = "chat/completions", worded(request, self._config, changes)
 
         def read(response: Json) -> Completion:
-            completion = read_completion(ollama.as_chat_completion(response) if native else response, request)
+            completion = wire.read_completion(
+                ollama.as_chat_completion(response) if native else response, request
+            )
             # llama-server and vLLM are each known by a field of their own.
             exact = not native and ("timings" in response or "stop_reason" in response["choices"][0])
             window.check_reply(request, completion.reply, context, counts_exactly=exact)
@@ -362,8 +470,29 @@ class Sender:
         return await self._connection.post(path, body, read, waits_out)
 
 
-def _limited(request: Request, max_tokens: int) -> Request:
-    return _sampled(request, max_tokens=min(max_tokens, request.sampling.max_tokens))
+def _check_context(tokens: int, request: Request, context: int, bound: str = "") -> None:
+    if tokens + request.sampling.max_tokens > context:
+        raise _overflow(
+            f"The prompt's {bound}{tokens} tokens and {request.sampling.max_tokens} for the reply", context
+        )
+
+
+def _overflow(what: str, context: int) -> ContextOverflowError:
+    return ContextOverflowError(
+        f"{what} exceed the context of {context}. Raise the role's context, as with --agent-context."
+    )
+
+
+def _words(messages: Iterable[Message]) -> int:
+    return sum(len(message.content.split()) for message in messages)
+
+
+def _is_window_sized(tokens: int) -> bool:
+    return tokens >= 250 and abs(tokens - 2 ** round(math.log2(tokens))) <= 4
+
+
+def _sizes(described: Iterable[Json], key: str = "context_length") -> list[int]:
+    return [one[key] for one in described if type(one.get(key)) is int and one[key] > 0]
 
 
 def _sampled(request: Request, **settings: int | None) -> Request:
