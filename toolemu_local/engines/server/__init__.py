@@ -22,9 +22,9 @@ class ServerEngine:
 
     def __init__(self, config: ServerConfig, notify: Notify, history: ServerHistory | None = None) -> None:
         history = history or ServerHistory()
-        self._replicas = [Replica(own, notify, history) for own in config.of_each_server()]
-        self.slots = sum(replica.config.slots for replica in self._replicas)
-        self._balancer = Balancer(self._replicas, history, notify) if config.other_urls else None
+        replicas = [Replica(own, notify, history) for own in config.of_each_server()]
+        self.slots = sum(replica.config.slots for replica in replicas)
+        self._servers = Balancer(replicas, history, notify) if config.other_urls else replicas[0]
         self._closed: str | None = None
         self._lock = threading.Lock()  # A call reaches the loop before `close` does, or sees `_closed`.
         self._loop = asyncio.new_event_loop()
@@ -56,14 +56,12 @@ class ServerEngine:
             for call in calls:
                 call.cancel()
             await asyncio.wait(calls, timeout=0.1)
-        for replica in self._replicas:
-            await replica.connection.close()
 
     async def _call(self, request: Request, context: int, episode: EpisodeKey | None) -> Completion:
         try:
-            if self._balancer:
-                return await self._balancer.call(request, context, episode)
-            return await self._replicas[0].call(request, context)
+            if isinstance(self._servers, Balancer):
+                return await self._servers.call(request, context, episode)
+            return await self._servers.call(request, context)
         except asyncio.CancelledError:
             raise EngineDownError(self._closed) from None
 
@@ -103,10 +101,9 @@ class Balancer:
     def _choose(self, replicas: list[Replica], episode: EpisodeKey | None) -> Replica:
         """The server that has the episode's prompts cached, unless calls queue there beside a free slot."""
         chosen = min(replicas, key=lambda one: one.calls / one.config.slots)
-        if (home := self._homes.get(episode)) in replicas:
-            assert home
-            if home.calls < 1.25 * home.config.slots + 1 or chosen.calls >= chosen.config.slots:
-                return home
+        home, none_is_free = self._homes.get(episode), chosen.calls >= chosen.config.slots
+        if home and home in replicas and (none_is_free or home.calls < 1.25 * home.config.slots + 1):
+            return home
         if episode:
             self._homes[episode] = chosen
         return chosen
@@ -157,21 +154,12 @@ class Balancer:
             return await replica.identify(request, context)
         except (EngineError, ContextOverflowError) as error:
             if isinstance(error, EngineDownError) and not isinstance(error, UnreachableError):
-                self._down = error
-            else:
-                self._leave_out(replica, error)
-        return None
+                raise
+            self._leave_out(replica, error)
+            return None
 
 
 def ollama_weights(config: ServerConfig) -> ServedWeights:
     """Ask Ollama what its model is made of."""
-
-    async def ask() -> ServedWeights:
-        connection = Connection(config)
-        try:
-            return (await show(connection)).weights
-        finally:
-            await connection.close()
-
     with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop of its own.
-        return thread.submit(asyncio.run, ask()).result()
+        return thread.submit(asyncio.run, show(Connection(config))).result().weights

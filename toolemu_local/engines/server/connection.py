@@ -153,7 +153,7 @@ class ErrorResponse:
 
 
 class Connection:
-    """Requests to one server, from one event loop only, so that its state needs no lock.
+    """Requests to one server. Each has a connection of its own, which costs nothing beside a model's reply.
 
     A path follows the base URL, or with a leading slash stands in place of its /v1.
     """
@@ -169,8 +169,6 @@ class Connection:
         self._delay = os.environ.get("TOOLEMU_LOCAL_RETRY_DELAY") or "1"
         if not re.fullmatch(r"\d*\.?\d+", self._delay):
             raise InputError(f"TOOLEMU_LOCAL_RETRY_DELAY is {self._delay!r}. Give a number of seconds.")
-        # A client for each call in flight: one shared pool scans all its connections at every request.
-        self._clients: list[httpx.AsyncClient] = []
 
     async def post(
         self,
@@ -242,41 +240,29 @@ class Connection:
     async def pause(self, attempt: int, at_least: float = 0) -> None:
         await asyncio.sleep(max(float(self._delay) * 2 ** (attempt - 1), at_least))
 
-    async def close(self) -> None:
-        for client in self._clients:
-            await client.aclose()
-
     async def _send(self, path: str, body: JsonObject | None, seconds: float) -> httpx.Response:
         base = self._parts.path.rstrip("/")
         path = base.removesuffix("/v1") + path if path.startswith("/") else f"{base}/{path}"
         url = urlunsplit(self._parts._replace(path=path))
-        client = self._clients.pop() if self._clients else self._new_client()
-        try:
-            async with asyncio.timeout(seconds):
-                if body is None:
-                    return await client.get(url)
-                return await client.post(url, content=json.dumps(body, separators=(",", ":")).encode())
-        finally:
-            self._clients.append(client)
-
-    def _new_client(self) -> httpx.AsyncClient:
         headers = {"Content-Type": "application/json"}
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         try:
-            return httpx.AsyncClient(
+            client = httpx.AsyncClient(
                 headers=headers,
                 verify=_tls(self._parts.scheme),
                 trust_env=not _is_loopback(self._parts.hostname or ""),
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-                # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
-                limits=httpx.Limits(keepalive_expiry=2),
             )
         except (ImportError, ValueError, httpx.InvalidURL):
             raise EngineDownError(
                 "The proxy in ALL_PROXY, HTTP_PROXY or HTTPS_PROXY cannot be used. Unset it, or for "
                 "socks5:// run: pip install socksio"
             ) from None
+        async with asyncio.timeout(seconds), client:
+            if body is None:
+                return await client.get(url)
+            return await client.post(url, content=json.dumps(body, separators=(",", ":")).encode())
 
     def _read(self, response: httpx.Response, read: Callable[[Json], T]) -> T | ErrorResponse:
         try:

@@ -50,13 +50,13 @@ class Replica:
 
     def __init__(self, config: ServerConfig, notify: Notify, history: ServerHistory) -> None:
         self.config = config
-        self.connection = Connection(config)
-        self.name = self.connection.name
+        self._connection = Connection(config)
+        self.name = self._connection.name
         self.calls = 0
         """Those in its slots, and those that wait for one."""
         self._notify = notify
         self._history = history
-        self._sender = Sender(self.connection, notify)
+        self._sender = Sender(self._connection, notify)
         self._free_slots = asyncio.Semaphore(config.slots)
         self._probing = asyncio.Lock()  # Calls that are suspicious together share one probe.
         self._down: EngineDownError | None = None
@@ -114,7 +114,7 @@ class Replica:
             if not _is_empty(await self._sender.probe(request, context, PROBE_TOKENS, GREETING)):
                 reply, evaluated = await self._ask(request, context)
                 return Completion(reply.model_copy(update={"probed": _is_empty(reply) or None}), evaluated)
-            await self.connection.pause(attempt)
+            await self._connection.pause(attempt)
         raise EngineError(
             f"{self.name} gives empty replies, even to a greeting. See its log, and restart it."
         )
@@ -367,11 +367,9 @@ class Sender:
         tools = bool(request.tools)
         unsent = frozenset(() if with_stops else ("stop",))
 
-        def is_understood(error: ErrorResponse) -> bool:
-            return error.status == 401 or error.too_long or bool(self._connection.fatal(error))
-
         def waits_out(error: ErrorResponse) -> bool:
-            return error.may_pass and not (is_understood(error) or error.unparsed_call(with_tools=tools))
+            is_lasting = self._connection.fatal(error) or error.unparsed_call(with_tools=tools)
+            return error.may_pass and not is_lasting
 
         may_reword = True
         while True:
@@ -380,7 +378,11 @@ class Sender:
                 return outcome
             if outcome.unparsed_call(with_tools=tools) and await self._takes_a_short(request, context):
                 return Completion(wire.unparsed_call(outcome.models_words, request), 0)
-            in_doubt = may_reword and not (outcome.busy or is_understood(outcome))
+            if outcome.too_long:
+                raise self.window.refused(outcome, context)
+            if fatal := self._connection.fatal(outcome):
+                raise fatal
+            in_doubt = may_reword and not (outcome.busy or outcome.status == 401)
             if not (in_doubt and await self._find_wording(request, context, unsent)):
                 raise await self._explained(outcome, request, context)
             may_reword = False
@@ -394,10 +396,6 @@ class Sender:
         return (await self.send(short, context)).reply
 
     async def _explained(self, error: ErrorResponse, request: Request, context: int) -> Exception:
-        if error.too_long:
-            return self.window.refused(error, context)
-        if fatal := self._connection.fatal(error):
-            return fatal
         if request.sampling.thinking_budget and error.status in (400, 422):
             unbounded = _sampled(request, thinking_budget=None)
             if await self._takes(unbounded, context, self._changes):
