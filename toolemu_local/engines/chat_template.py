@@ -12,8 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.formats.families import FAMILIES, REASONINGS, THINK, Reasoning
-from toolemu_local.engines.formats.replies import joined
-from toolemu_local.engines.formats.tool_calls import find_calls, meaning
+from toolemu_local.engines.formats.replies import find_calls, joined, meaning
 from toolemu_local.engines.messages import (
     Dialect,
     calling,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.formats.tool_calls import meaning
+from toolemu_local.engines.formats.replies import meaning
 
 
 class Dialect(NamedTuple):
