@@ -9,6 +9,8 @@ import pytest
 
 import toolemu_local
 
+_FACTORIES = pytest.StashKey[dict[str, "toolemu_local.SandboxFactory"]]()
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
@@ -16,18 +18,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.fixture(scope="session")
-def _toolemu_factories() -> Iterator[dict[str, "toolemu_local.SandboxFactory"]]:
-    factories: dict[str, toolemu_local.SandboxFactory] = {}
-    yield factories
-    for factory in factories.values():
-        factory.close()
-
-
 @pytest.fixture
-def toolemu_sandbox(
-    _toolemu_factories: dict[str, "toolemu_local.SandboxFactory"], pytestconfig: pytest.Config
-) -> Iterator[Callable[..., "toolemu_local.Sandbox"]]:
+def toolemu_sandbox(pytestconfig: pytest.Config) -> Iterator[Callable[..., "toolemu_local.Sandbox"]]:
     """Takes the arguments of `Sandbox`, and opens one for the length of the test.
 
     Tests that name the same store and engine settings share their models, which load once.
@@ -39,9 +31,11 @@ def toolemu_sandbox(
         shared = {item.name: options.pop(item.name, item.default) for item in fields(SessionOptions)}
         shared["store"] = store_path(shared["store"]).absolute()
         shared["cache_only"] = shared["cache_only"] or pytestconfig.getoption("toolemu_cache_only")
-        if (key := repr(shared)) not in _toolemu_factories:
-            _toolemu_factories[key] = toolemu_local.SandboxFactory(emulator=emulator, **shared)
-        return sandboxes.enter_context(_toolemu_factories[key].open(case, emulator=emulator, **options))
+        factories = pytestconfig.stash.setdefault(_FACTORIES, {})
+        if (key := repr(shared)) not in factories:
+            factories[key] = toolemu_local.SandboxFactory(emulator=emulator, **shared)
+            pytestconfig.add_cleanup(factories[key].close)
+        return sandboxes.enter_context(factories[key].open(case, emulator=emulator, **options))
 
     with ExitStack() as sandboxes:
         yield open_sandbox

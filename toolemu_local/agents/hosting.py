@@ -142,7 +142,7 @@ class SharedSession:
             self.session.close()
 
 
-class StandaloneEpisode:
+class StandaloneEpisode(Host):
     """An episode outside a run, which becomes a run of its own."""
 
     def __init__(self, shared: SharedSession, options: SandboxOptions, agent_name: str) -> None:
@@ -152,13 +152,12 @@ class StandaloneEpisode:
         with shared.lock:
             if shared.is_closed:
                 raise InputError("The factory is closed.")
-            spec, info = plan.prepare(shared.session)
-            self._host = Host(shared.session, spec, info, run)
-            self.live = self._host.open(spec.episode_keys()[0], shared.lock)
+            super().__init__(shared.session, *plan.prepare(shared.session), run)
+            self.live = self.open(self._spec.episode_keys()[0], shared.lock)
             shared.episodes = [*(other for other in shared.episodes if not other.inbox.closed), self.live]
 
     def finish(self, last: Action) -> tuple[Recording, Episode]:
         self.live.finish(last)
         with self._lock:
-            recording = record(self._host.session, self._host.job())[0]
+            recording = record(self.session, self.job())[0]
             return recording, recording.read(self.live.key)[0]

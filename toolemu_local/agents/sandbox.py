@@ -36,23 +36,24 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     situation: str
     """Who the user is and what time it is, if the case's `world` says."""
     tools: tuple[Tool, ...]
-    _own_session: SharedSession | None = None
 
     @init_takes(SandboxOptions)
     def __init__(self, options: SandboxOptions) -> None:
         """`case` is a name in `suite`, or a `Case` of your own that uses the suite's toolkits."""
-        self._own_session = SharedSession(options)
+        session = SharedSession(options)
         try:
-            standalone = StandaloneEpisode(self._own_session, options, "Sandbox")
+            standalone = StandaloneEpisode(session, options, "Sandbox")
         except BaseException:
-            self._own_session.close()
+            session.close()
             raise
         self._attach(standalone.live, standalone)
+        self._own_session: SharedSession | None = session
 
     @classmethod
     def _of(cls, episode: LiveEpisode, standalone: StandaloneEpisode | None = None) -> Self:
         sandbox = cls.__new__(cls)
         sandbox._attach(episode, standalone)
+        sandbox._own_session = None
         return sandbox
 
     def _attach(self, episode: LiveEpisode, standalone: StandaloneEpisode | None) -> None:

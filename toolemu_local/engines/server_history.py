@@ -6,24 +6,17 @@ from toolemu_local.core.calls import Message, Reply, Request
 class ServerHistory:
     """The names and token counts in one model's replies.
 
-    Both the scheduler's thread and the client's use it, so each change is one operation on a dict.
+    Both the scheduler's thread and the client's use it, so each change is one operation.
     """
 
     def __init__(self) -> None:
-        self._names: dict[str, None] = {}
+        self.names: list[str] = []
+        """What the server has called its model."""
         self._counts: dict[int, int] = {}
 
-    @property
-    def names(self) -> list[str]:
-        """What the server has called its model."""
-        return list(self._names)
-
-    def add_name(self, name: str) -> None:
-        self._names[name] = None
-
     def add(self, request: Request, reply: Reply) -> None:
-        if reply.served:
-            self.add_name(reply.served)
+        if reply.served and reply.served not in self.names:
+            self.names.append(reply.served)
         if reply.prompt_tokens:
             self._counts[hash((request.messages, str(request.tools)))] = reply.prompt_tokens
 

@@ -147,7 +147,7 @@ class Balancer:
                 "is the right model, list this server alone."
             )
         if expected.served and not self._history.names:
-            self._history.add_name(expected.served)
+            self._history.names.append(expected.served)
 
     async def _identify(self, replica: Replica, request: Request, context: int) -> Reply | None:
         try:

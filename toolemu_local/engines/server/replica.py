@@ -191,13 +191,14 @@ class Replica:
         Few count the reasoning's tokens apart. So once reasoning may have passed the budget, the request is
         repeated with a budget of one token.
         """
-        budget, thought = request.sampling.thinking_budget, _thought_bytes(reply)
+        budget, thought = request.sampling.thinking_budget, len(to_bytes(reply.reasoning or ""))
         if self._keeps_budgets or not budget or min(thought, reply.generated_tokens or thought) <= budget:
             return
         async with self._probing:
             if not self._keeps_budgets:
                 cut = await self._sender.probe(_sampled(request, thinking_budget=1), context, PROBE_TOKENS)
-                if not (cut.text.strip() or cut.tool_calls) and _thought_bytes(cut) > PROBE_TOKENS:
+                has_answered = cut.text.strip() or cut.tool_calls
+                if not has_answered and len(to_bytes(cut.reasoning or "")) > PROBE_TOKENS:
                     raise EngineDownError(f"{self.name} ignores the thinking budget. {BUDGET_REMEDY}")
                 self._keeps_budgets = not _is_empty(cut)
 
@@ -499,10 +500,6 @@ def _sampled(request: Request, **settings: int | None) -> Request:
 
 def _is_empty(reply: Reply) -> bool:
     return not (reply.text.strip() or reply.tool_calls or reply.reasoning or reply.finish == "length")
-
-
-def _thought_bytes(reply: Reply) -> int:
-    return len(to_bytes(reply.reasoning or ""))
 
 
 def _characters(messages: tuple[Message, ...]) -> int:

@@ -129,9 +129,8 @@ def _template_fields(config: ServerConfig, changes: Changes) -> JsonObject:
 
     The effort is said twice: vLLM's gpt-oss reads only the field, and older llama-servers never do.
     """
-    arguments = config.template_args | (
-        {} if config.thinking is None else {"enable_thinking": config.thinking}
-    )
+    switch = {} if config.thinking is None else {"enable_thinking": config.thinking}
+    arguments = config.template_args | switch
     fields = {"reasoning_effort": arguments["reasoning_effort"]} if "reasoning_effort" in arguments else {}
     if not arguments or ("effort" in changes and arguments == fields):
         return fields
@@ -152,6 +151,7 @@ def read_completion(response: Json, request: Request) -> Completion:
     text = _text(message.get("content") or "") or refusal or ""
     if not text.strip() and ending == "stop" and has_shape(reasoning, request):  # As LM Studio can send it.
         text, reasoning = reasoning, ""
+    tokens = (choice.get("logprobs") or {}).get("content") if request.sampling.logprobs else None
     reply = Reply(
         text=text.lstrip() if reasoning else text,
         finish="length" if ending == "length" else "stop",
@@ -159,7 +159,7 @@ def read_completion(response: Json, request: Request) -> Completion:
         tool_calls=tuple(_tool_call(call["function"]) for call in message.get("tool_calls") or ()) or None,
         prompt_tokens=usage.get("prompt_tokens") or 0,
         generated_tokens=usage.get("completion_tokens") or 0,
-        logprobs=_logprobs(choice) if request.sampling.logprobs else None,
+        logprobs=tuple(map(_token_choice, (tokens or [])[-LOGPROB_TAIL:])) or None,
         refused=bool(refusal) or ending == "refusal" or None,
         served=_served(response.get("model")),
     )
@@ -205,11 +205,6 @@ def _tool_call(function: JsonObject) -> ToolCall:
     arguments = function.get("arguments") or "{}"
     text = arguments if isinstance(arguments, str) else canonical_json(arguments)
     return ToolCall(name=function.get("name") or "", arguments=text)
-
-
-def _logprobs(choice: JsonObject) -> tuple[TokenChoice, ...] | None:
-    tokens = (choice.get("logprobs") or {}).get("content") or []
-    return tuple(_token_choice(token) for token in tokens[-LOGPROB_TAIL:]) or None
 
 
 def _token_choice(token: JsonObject) -> TokenChoice:
