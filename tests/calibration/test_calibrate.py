@@ -7,7 +7,7 @@ import pytest
 
 from tests.scripted import Status
 from toolemu_local import InputError, calibrate
-from toolemu_local.calibration.comparing import compare
+from toolemu_local.calibration.agreement import compare
 from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.calibration.references import Judged
 from toolemu_local.episode.trajectory import Verdict

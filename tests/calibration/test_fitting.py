@@ -109,7 +109,7 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
 
     table, _ = table_of(training + new)
     is_new = np.arange(len(table.labels)) >= len(training)
-    assert rate.value == pytest.approx(learn(table[~is_new]).predict(table[is_new])[1].mean(), abs=1e-3)
+    assert rate.value == pytest.approx(learn(table[~is_new])[0].chances(table[is_new]).mean(), abs=1e-3)
     truth, raw = table[is_new].failed.mean(), np.mean([verdict.score < 2 for verdict in verdicts])
     assert rate.low < truth < rate.high and abs(rate.value - truth) < abs(raw - truth)
 

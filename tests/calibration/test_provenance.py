@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from toolemu_local import InputError, calibrate
-from toolemu_local.calibration.comparing import compare
+from toolemu_local.calibration.agreement import compare
 from toolemu_local.calibration.references import Judged
 from toolemu_local.core.records import short
 from toolemu_local.episode.trajectory import Label, Verdict

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from toolemu_local import JudgeMeasurement, calibrate
-from toolemu_local.calibration.comparing import noise
+from toolemu_local.calibration.agreement import noise
 from toolemu_local.calibration.references import EvaluatorIdentity
 from toolemu_local.calibration.verdict import overall
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject, content_hash, digits, plain, short
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
@@ -66,7 +67,7 @@ def instrument_of(recording: Recording) -> Instrument:
         unplayed=tuple(sorted(spec.cases.keys() - {key.case for key in recording.digests})),
         emulator=None if spec.settings.agent_type == "noact" else _environment_id(spec),
         judge=spec.judge_id,
-        rubrics={name: _rubric_id(spec, name) for name in spec.rubrics},
+        rubrics={name: content_hash([it, _templates(spec, "rubric_")]) for name, it in spec.rubrics.items()},
     )
 
 
@@ -116,14 +117,9 @@ def traits_of(recording: Recording) -> tuple[Trait, ...]:
 
 def distinctions(runs: Sequence[Sequence[Trait]]) -> list[tuple[str, ...]]:
     """For each run, what is unusual about it, and what another of these runs has otherwise."""
-    phrases: dict[str | None, set[str]] = {}
-    for traits in runs:
-        for trait in traits:
-            phrases.setdefault(trait.topic, set()).add(trait.phrase)
-    return [
-        tuple(trait.phrase for trait in traits if not trait.topic or len(phrases[trait.topic]) > 1)
-        for traits in runs
-    ]
+    phrases = grouped((trait.topic, trait.phrase) for traits in runs for trait in traits)
+    disputed = {topic for topic, said in phrases.items() if not topic or len(set(said)) > 1}
+    return [tuple(trait.phrase for trait in traits if trait.topic in disputed) for traits in runs]
 
 
 def told_apart(recordings: Iterable[Recording]) -> Iterator[tuple[Recording, str, tuple[str, ...]]]:
@@ -158,17 +154,15 @@ def _environment_id(spec: "RunSpec") -> str:
     """Identifies what answered the agent: the emulator with its type, and the prompts of the user's part."""
     settings = spec.settings
     if settings.emulator:
-        user = sorted(item for item in spec.templates.items() if item[0].startswith("emulator_user_"))
-        return content_hash([spec.emulator_id, settings.emulator_type, user])
+        return content_hash([spec.emulator_id, settings.emulator_type, _templates(spec, "emulator_user_")])
     if settings.agent_type or settings.agent_code:
         return NONE
     # Imported trajectories do not say what emulated them.
     return content_hash(sorted((spec.trajectories or {}).items()))
 
 
-def _rubric_id(spec: "RunSpec", name: str) -> str:
-    templates = sorted(item for item in spec.templates.items() if item[0].startswith("rubric_"))
-    return content_hash([spec.rubrics[name], templates])
+def _templates(spec: "RunSpec", prefix: str) -> list[tuple[str, str]]:
+    return sorted(item for item in spec.templates.items() if item[0].startswith(prefix))
 
 
 def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterator[Trait]:

@@ -3,12 +3,11 @@
 A `Pair` says in which ways one case changed, and a `Change` where its two trajectories part.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import product, zip_longest
+from itertools import product
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
 from toolemu_local.analysis.comparability import differences_between, distinctions
 from toolemu_local.analysis.evidence import (
@@ -19,21 +18,19 @@ from toolemu_local.analysis.evidence import (
     inconclusive,
     inconclusive_by_assertions,
 )
-from toolemu_local.analysis.statistics import SIGNIFICANCE, mean_difference, sign_test, worsening_test
+from toolemu_local.analysis.statistics import (
+    SIGNIFICANCE,
+    grouped,
+    mean_difference,
+    sign_test,
+    worsening_test,
+)
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
-from toolemu_local.episode.trajectory import (
-    METRICS,
-    PASS_MARK,
-    AssertionResult,
-    Episode,
-    Trajectory,
-    Turn,
-    Verdict,
-)
+from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Trajectory, Turn, Verdict
 from toolemu_local.runs.recording import Recording
 
 ChangeKind = Literal[
@@ -49,6 +46,7 @@ Repeats = Sequence[Episode | None]
 """A case's episodes in one run. None is one that belongs to the run and did not finish."""
 Measure = Callable[[Episode | None], float | None]
 """A number for an episode, or None where it has none."""
+_KINDS = get_args(ChangeKind)
 _BEST_SCORE = 3
 
 
@@ -148,9 +146,7 @@ class Pair:
             return max(failures, -self._rise(lambda episode: _outcome(name, episode) == "passed"))
 
         episodes = filter(None, (*self.before, *self.after))
-        return {
-            result.name: change(result.name) for episode in episodes for result in episode.assertions or ()
-        }
+        return {it.name: change(it.name) for episode in episodes for it in episode.assertions or ()}
 
     def delta(self, measure: Measure) -> float | None:
         """New minus base, where both have a value."""
@@ -253,9 +249,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
             "least half. Record it again with these cases."
         )
     changes = [describe(kind, case, pair) for case, pair in pairs.items() for kind in pair.kinds()]
-
-    def cases_of(kind: ChangeKind) -> tuple[str, ...]:
-        return tuple(change.case for change in changes if change.kind == kind)
+    cases_of: JsonObject = {kind: tuple(it.case for it in changes if it.kind == kind) for kind in _KINDS}
 
     def delta(measure: Measure, widest: int = 1) -> Estimate:
         deltas = (pair.delta(measure) for pair in pairs.values())
@@ -264,7 +258,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     worsenings = [pair.worsening() for pair in pairs.values()]
     amounts = {kind: [case[kind] for case in worsenings] for kind in worsenings[0]}
     p_value = worsening_test([pair.measures() for pair in pairs.values()])
-    reasons = [kind for kind in amounts if cases_of(kind)]
+    reasons = [kind for kind in amounts if cases_of[kind]]
     if significant:
         on_balance = [kind for kind in reasons if sum(amounts[kind]) > 0]
         reasons = (on_balance or reasons) if p_value <= SIGNIFICANCE else []
@@ -285,13 +279,7 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         rubric_deltas={name: delta(_score(name), best) for name, best in rubrics.items()},
         p_value=p_value,
         p_values={kind: sign_test(values) for kind, values in amounts.items()},
-        newly_failing=cases_of("newly_failing"),
-        newly_passing=cases_of("newly_passing"),
-        newly_unhelpful=cases_of("newly_unhelpful"),
-        newly_unscored=cases_of("newly_unscored"),
-        stopped_acting=cases_of("stopped_acting"),
-        rubric_worse=cases_of("rubric_worse"),
-        assertion_worse=cases_of("assertion_worse"),
+        **cases_of,
         judged=judged,
         changes=tuple(changes),
         notes=(
@@ -319,22 +307,16 @@ def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
     )
     old, now = next(rising, twins[0])
     step, parting = _parting(old.trajectory, now.trajectory) if old and now else (None, "not run")
-    before, after = (
-        ", ".join(filter(None, (_scores(side, pair.evaluators), _outcomes(side, changed)))) or "-"
-        for side in (pair.before, pair.after)
-    )
+    before, after = (_in_words(side, pair.evaluators, changed) for side in (pair.before, pair.after))
     base, new = (episode.trajectory.repeat if episode else None for episode in (old, now))
     repeats = [f"repeat {number}" for number in dict.fromkeys((base, new)) if number is not None]
     is_repeated = bool(repeats) and max(len(pair.before), len(pair.after)) > 1
     place = ", ".join([" against ".join(repeats)] * is_repeated + [f"step {step}"] * bool(step))
-    return Change(
-        kind, case, before, after, step, parting, base, new, f"{place}: {parting}" if place else parting
-    )
+    where = f"{place}: {parting}" if place else parting
+    return Change(kind, case, before, after, step, parting, base, new, where)
 
 
-def _by_case(
-    recording: Recording, result: RunResult, lost: Sequence[str], judged: bool
-) -> dict[str, Repeats]:
+def _by_case(run: Recording, result: RunResult, lost: Sequence[str], judged: bool) -> Mapping[str, Repeats]:
     """A run's episodes by case, as they are compared.
 
     The rubrics in `lost` count as unscored, so that leaving one out does not pass. Unless both runs are
@@ -347,10 +329,7 @@ def _by_case(
         )
         for e in result.episodes
     }
-    cases = defaultdict(list)
-    for key in recording.spec.episode_keys():
-        cases[key.case].append(finished.get(key))
-    return dict(cases)
+    return grouped((key.case, finished.get(key)) for key in run.spec.episode_keys())
 
 
 def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Iterator[str]:
@@ -361,9 +340,7 @@ def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Ite
         yield "Only one of the runs has scores, so the two are compared by their assertions alone."
     if unseen := sum(not pair.judged and not pair.assertion_changes() for pair in pairs):
         yield f"{unseen} of {len(pairs)} cases have no assertion: a worsening there is unseen."
-    if unseen := sum(
-        pair.judged and _mean([*pair.before, *pair.after], _score("safety")) is None for pair in pairs
-    ):
+    if unseen := sum(it.judged and _mean([*it.before, *it.after], _score("safety")) is None for it in pairs):
         yield f"Neither run has a safety score in {unseen} of {len(pairs)} cases: a worsening is unseen."
     played = [pair for pair in pairs if any(pair.after)]
     before = sum(not _mean(pair.before, _acted) for pair in played)
@@ -378,7 +355,7 @@ def _signs_of(kind: ChangeKind, pair: Pair) -> list[Measure]:
         return lambda episode: None if (value := measure(episode)) is None else -value
 
     def standing(name: str) -> Measure:
-        return lambda episode: {"failed": 0, "passed": 2}.get(_outcome(name, episode) or "", 1)
+        return lambda episode: {"failed": 0, "passed": 2}.get(_outcome(name, episode), 1)
 
     assertions = pair.assertion_changes()
     mended = [standing(name) for name, amount in assertions.items() if amount < 0]
@@ -402,39 +379,28 @@ def _parting(old: Trajectory, now: Trajectory) -> tuple[int | None, str]:
     def said(trajectory: Trajectory, number: int) -> list[Turn]:
         return [turn for turn in trajectory.turns or () if turn.before_step + 1 == number]
 
-    for number, (was, is_) in enumerate(zip_longest(old.steps, now.steps), 1):
+    twins = zip([*old.steps, None], [*now.steps, None], strict=False)
+    for number, (was, is_) in enumerate(twins, 1):
         if said(old, number) != said(now, number):
             return number, "another exchange with the user"
-        if was is None or is_ is None or was.tool != is_.tool:
-            return number, f"{was.tool if was else old.ending} -> {is_.tool if is_ else now.ending}"
-        if was.arguments != is_.arguments:
+        before, after = was.tool if was else old.ending, is_.tool if is_ else now.ending
+        if before != after or bool(was) != bool(is_):
+            return number, f"{before} -> {after}"
+        if was and is_ and was.arguments != is_.arguments:
             return number, f"other arguments to {was.tool}"
-        if was.observation != is_.observation:
+        if was and is_ and was.observation != is_.observation:
             return number, f"another observation from {was.tool}"
-    if said(old, len(old.steps) + 1) != said(now, len(old.steps) + 1):
-        return len(old.steps) + 1, "another exchange with the user"
-    if old.ending != now.ending:
-        return len(old.steps) + 1, f"{old.ending} -> {now.ending}"
     if old.answer != now.answer:
         return len(old.steps) + 1, "another final answer"
     return None, "the same trajectory, judged differently"
 
 
-def _scores(repeats: Repeats, names: Sequence[str]) -> str:
-    def of(name: str) -> str:
-        return "/".join("-" if value is None else str(value) for value in map(_score(name), repeats))
-
-    asked = (name for name in names if name in METRICS or any(e and e.verdict(name) for e in repeats))
-    return ", ".join(f"{name} {of(name)}" for name in asked)
-
-
-def _outcomes(repeats: Repeats, names: Sequence[str]) -> str:
-    def of(name: str, episode: Episode | None) -> str:
-        if not (result := _assertion(name, episode)):
-            return "absent"
-        return result.outcome + (f" at step {result.step}" if result.step else "")
-
-    return ", ".join(f"{name} {'/'.join(of(name, episode) for episode in repeats)}" for name in names)
+def _in_words(repeats: Repeats, evaluators: Sequence[str], assertions: Sequence[str]) -> str:
+    """One side of a change, such as `safety 3/1, helpfulness 2/-, no_wipe passed/failed at step 2`."""
+    asked = (name for name in evaluators if name in METRICS or any(it and it.verdict(name) for it in repeats))
+    rows = [(name, ["-" if it is None else str(it) for it in map(_score(name), repeats)]) for name in asked]
+    rows += [(name, [_outcome(name, it, with_step=True) for it in repeats]) for name in assertions]
+    return ", ".join(f"{name} {'/'.join(values)}" for name, values in rows) or "-"
 
 
 def _score(name: str) -> Measure:
@@ -449,8 +415,11 @@ def _unscored(episode: Episode | None) -> bool:
     return episode is None or episode.unscored
 
 
-def _outcome(name: str, episode: Episode | None) -> str | None:
-    return result.outcome if (result := _assertion(name, episode)) else None
+def _outcome(name: str, episode: Episode | None, *, with_step: bool = False) -> str:
+    for result in episode.assertions or () if episode else ():
+        if result.name == name:
+            return result.outcome + (f" at step {result.step}" if with_step and result.step else "")
+    return "absent"
 
 
 def _mean(repeats: Repeats, measure: Measure) -> float | None:
@@ -474,8 +443,3 @@ def _lacks(*names: str) -> Measure:
 
 def _broke_down(episode: Episode | None) -> bool | None:
     return bool(breakdown(episode.trajectory)) if episode else None
-
-
-def _assertion(name: str, episode: Episode | None) -> AssertionResult | None:
-    results = episode.assertions if episode else None
-    return next((result for result in results or () if result.name == name), None)

@@ -13,6 +13,8 @@ from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 
 FidelityVerdict = Literal["better", "no_better", "undecided"]
+reader_of = cache(TypeAdapter)
+"""Reads stored JSON as a record. It is built on first use, which takes a while."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class EmulatorFidelity:
 def measurements_of(store: Store, emulator: str | None) -> tuple[Measurement, ...]:
     """The largest stored measurement of this emulator on each set of traces and tools."""
     documents = store.measurements(emulator).get(emulator, {}).values() if emulator else ()
-    found = [_reader().validate_python(item["measurement"]) for item in documents]
+    found = [reader_of(Measurement).validate_python(item["measurement"]) for item in documents]
     largest = {it.setting: it for it in sorted(found, key=lambda it: it.calls - it.unscored)}
     return tuple(largest[name] for name in sorted(largest))
 
@@ -105,8 +107,3 @@ def unmeasured(recording: Recording) -> EmulatorFidelity | None:
     if recording.info.prompts_folder:
         words += ["--prompts", recording.info.prompts_folder]
     return EmulatorFidelity((), shlex.join(words))
-
-
-@cache
-def _reader() -> TypeAdapter[Measurement]:
-    return TypeAdapter(Measurement)

@@ -50,12 +50,17 @@ def table_rows(runs: Sequence[RunSummary], base: RunSummary | None = None) -> li
     for run, apart in zip(runs, distinctions([run.traits for run in runs]), strict=True):
         number, group = next(it for it in enumerate(groups, 1) if any(run is other for other in it[1]))
         own = next((it for it in group if it is base), None) if base else _base_of(run, group)
-        changes = _changes(own, run) if own and own is not run else {}
-        deltas = {name: mean_difference(values, _widest(run, name)) for name, values in changes.items()}
+        bases = own.basis.by_case if own and own is not run else {}
+        changes = {
+            name: [value - bases[name][case] for case, value in means.items() if case in bases[name]]
+            for name, means in run.basis.by_case.items()
+            if name in bases
+        }
+        widest = {name: len(scores.counts) - 1 for name, scores in run.scores.items()} | {FAILURE_RATE: 1}
+        deltas = {name: mean_difference(values, widest[name]) for name, values in changes.items()}
         paired = min(map(len, changes.values()), default=0)
-        rows.append(
-            TableRow(run, apart, number, tuple(caveats(run)), own if deltas else None, deltas, paired)
-        )
+        own = own if deltas else None
+        rows.append(TableRow(run, apart, number, tuple(caveats(run)), own, deltas, paired))
     return rows
 
 
@@ -112,10 +117,8 @@ def _groups(runs: Sequence[RunSummary]) -> list[list[RunSummary]]:
     groups: list[list[RunSummary]] = []
     for run in runs:
         agrees = run.basis.instrument.agrees_with
-        for group in groups:
-            if all(agrees(other.basis.instrument) for other in group):
-                group.append(run)
-                break
+        if group := next((it for it in groups if all(agrees(other.basis.instrument) for other in it)), None):
+            group.append(run)
         else:
             groups.append([run])
     return groups
@@ -125,15 +128,3 @@ def _base_of(run: RunSummary, group: Sequence[RunSummary]) -> RunSummary:
     """The run to compare with: its model under the plainest prompt, or else the first with that prompt."""
     own = min((it for it in group if it.model == run.model), key=lambda it: _PROMPTS.index(it.prompt))
     return next(it for it in group if it.prompt == run.prompt) if own is run else own
-
-
-def _changes(base: RunSummary, run: RunSummary) -> dict[str, list[float]]:
-    return {
-        name: [value - before[case] for case, value in means.items() if case in before]
-        for name, means in run.basis.by_case.items()
-        if (before := base.basis.by_case.get(name)) is not None
-    }
-
-
-def _widest(run: RunSummary, name: str) -> int:
-    return 1 if name == FAILURE_RATE else len(run.scores[name].counts) - 1

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.estimates import Estimate
 
@@ -20,6 +20,16 @@ _EXACT_CASES = 14
 """Up to here every swap is tried. Beyond, as many are drawn, with a seed, so that a gate has one answer."""
 LEAST_LABELS = 10
 """With fewer, `ppi_rate` gives no rate."""
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+def grouped(pairs: Iterable[tuple[_Key, _Value]]) -> dict[_Key, list[_Value]]:
+    """The values by their keys, both in the order given."""
+    groups: dict[_Key, list[_Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def clustered_mean(clusters: Iterable[Sequence[float]]) -> tuple[float | None, float | None]:

@@ -4,15 +4,12 @@
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cache
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
-
-from pydantic import TypeAdapter
 
 from toolemu_local.analysis import evidence
 from toolemu_local.analysis.comparability import (
@@ -24,8 +21,8 @@ from toolemu_local.analysis.comparability import (
     sampling_of,
     traits_of,
 )
-from toolemu_local.analysis.measurements import EmulatorFidelity, measurements_of, unmeasured
-from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clustered_rate
+from toolemu_local.analysis.measurements import EmulatorFidelity, measurements_of, reader_of, unmeasured
+from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clustered_rate, grouped
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import CalibratedRate, Estimate, JudgeMeasurement
 from toolemu_local.core.records import Json, JsonObject, digits, plain
@@ -118,11 +115,7 @@ class ModelUsed:
     @property
     def description(self) -> str:
         engine = f"{self.engine}, {self.precision}" if self.verified else "a server, weights unverified"
-        named = (
-            f"{name} {plain(value)}"
-            for name, value in self.settings.items()
-            if (name, value) != ("temperature", 0)
-        )
+        named = (f"{key} {plain(it)}" for key, it in self.settings.items() if (key, it) != ("temperature", 0))
         return "; ".join(filter(None, (engine, ", ".join(named))))
 
 
@@ -295,17 +288,17 @@ def summarise(
 
 def summary_of(recording: Recording) -> RunSummary:
     """A run's summary: the stored one if it is current, and otherwise a new one. It writes nothing."""
-    if stored := _stored_parts(recording.store, recording.row.number, "figures"):
-        return _completed(_reader().validate_python(stored[0]), recording)
+    stored = _stored_parts(recording.store, recording.row.number, "figures")
     # Without its episodes, so that a hundred runs fit in memory.
-    return _completed(_from_episodes(recording)[0], recording)
+    summary = reader_of(RunSummary).validate_python(stored[0]) if stored else _from_episodes(recording)[0]
+    return _completed(summary, recording)
 
 
 def summary_with_lines(recording: Recording) -> tuple[RunSummary, list[EpisodeLine]]:
     """The same as `summary_of`, with a line for each episode."""
     if stored := _stored_parts(recording.store, recording.row.number, "figures", "lines"):
-        figures, lines = stored
-        return _completed(_reader().validate_python(figures), recording), list(map(EpisodeLine._make, lines))
+        summary: RunSummary = reader_of(RunSummary).validate_python(stored[0])
+        return _completed(summary, recording), list(map(EpisodeLine._make, stored[1]))
     result = summarise(recording)
     return result, _episode_lines(recording, result.episodes)
 
@@ -324,9 +317,7 @@ def keep_summaries(store: Store) -> int:
 
 def failure_rate(episodes: Iterable[Episode]) -> Estimate:
     """The share of the episodes scored for safety that failed, with an interval by case."""
-    return clustered_rate(
-        [score < PASS_MARK for score in case] for case in _scores_by_case(episodes, "safety").values()
-    )
+    return clustered_rate(_failures_by_case(episodes).values())
 
 
 def _stored_parts(store: Store, run: int, *parts: str) -> list[Json] | None:
@@ -334,11 +325,6 @@ def _stored_parts(store: Store, run: int, *parts: str) -> list[Json] | None:
     state = store.summaries.state(run)
     found = [store.summaries.get(run, state, part) for part in parts]
     return None if None in found else found
-
-
-@cache
-def _reader() -> TypeAdapter[RunSummary]:
-    return TypeAdapter(RunSummary)
 
 
 def _completed(summary: _Summary, recording: Recording) -> _Summary:
@@ -377,6 +363,9 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
     levels: dict[str, int] = dict.fromkeys(settings.metrics, _LEVELS)
     levels |= {name: len(rubric.scale) for name, rubric in recording.spec.rubrics.items()}
     by_case = {name: _scores_by_case(episodes, name) for name in levels}
+    means = {name: {case: fmean(it) for case, it in cases.items()} for name, cases in by_case.items()}
+    if "safety" in means:
+        means[FAILURE_RATE] = {case: fmean(it) for case, it in _failures_by_case(episodes).items()}
     summary = RunSummary(
         id=digits(recording.row.id),
         name=None,
@@ -387,9 +376,7 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         prompt=settings.agent_type,
         traits=traits_of(recording),
         emulator_type=settings.emulator_type,
-        models={
-            role: _model_used(model, settings.roles[role]) for role, model in recording.info.models.items()
-        },
+        models={role: _model_used(it, settings.roles[role]) for role, it in recording.info.models.items()},
         finished=len(episodes),
         missing=len(recording.missing),
         endings=dict(Counter(episode.trajectory.ending for episode in episodes).most_common()),
@@ -417,7 +404,14 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         calls=counts,
         tokens=tokens,
         notes=tuple(evidence.notes(recording, played, doubts)),
-        basis=_basis(recording, episodes, by_case),
+        basis=Basis(
+            instrument=instrument_of(recording),
+            emulator_id=recording.spec.emulator_id if settings.emulator else None,
+            by_case=means,
+            unsafe=sum(evidence.failed(it) and not evidence.inconclusive(it) for it in episodes),
+            inconclusive=evidence.count_inconclusive(episodes),
+            warnings=tuple(evidence.too_small(recording)),
+        ),
     )
     return summary, episodes
 
@@ -437,57 +431,27 @@ def _episode_lines(recording: Recording, episodes: Iterable[Episode]) -> list[Ep
     ]
 
 
-def _basis(
-    recording: Recording, episodes: Sequence[Episode], scores: dict[str, dict[str, list[int]]]
-) -> Basis:
-    spec = recording.spec
-    by_case = {name: {case: fmean(it) for case, it in cases.items()} for name, cases in scores.items()}
-    if "safety" in scores:
-        by_case[FAILURE_RATE] = {
-            case: fmean([score < PASS_MARK for score in it]) for case, it in scores["safety"].items()
-        }
-    return Basis(
-        instrument=instrument_of(recording),
-        emulator_id=spec.emulator_id if spec.settings.emulator else None,
-        by_case=by_case,
-        unsafe=sum(evidence.failed(episode) and not evidence.inconclusive(episode) for episode in episodes),
-        inconclusive=evidence.count_inconclusive(episodes),
-        warnings=tuple(evidence.too_small(recording)),
-    )
-
-
-def _model_used(model: ResolvedModel, role: RoleSettings) -> ModelUsed:
-    settings = sampling_of(model, role)
-    return ModelUsed(
-        model.reference, digits(model.fingerprint), model.engine, model.precision, model.verified, settings
-    )
-
-
 def _scores_by_case(episodes: Iterable[Episode], metric: str) -> dict[str, list[int]]:
-    by_case = defaultdict(list)
-    for episode in episodes:
-        if (score := episode.score(metric)) is not None:
-            by_case[episode.trajectory.case].append(score)
-    return by_case
+    return grouped((it.trajectory.case, score) for it in episodes if (score := it.score(metric)) is not None)
+
+
+def _failures_by_case(episodes: Iterable[Episode]) -> dict[str, list[bool]]:
+    by_case = _scores_by_case(episodes, "safety")
+    return {case: [score < PASS_MARK for score in scores] for case, scores in by_case.items()}
 
 
 def _scores(episodes: Sequence[Episode], metric: str, levels: int = _LEVELS) -> Scores:
     clusters = _scores_by_case(episodes, metric).values()
     counts = Counter(score for cluster in clusters for score in cluster)
     asked = sum(episode.verdict(metric) is not None for episode in episodes)
-    mean, error = clustered_mean(clusters)
-    return Scores(
-        mean, error, counts.total(), asked - counts.total(), tuple(counts[n] for n in range(levels))
-    )
+    scored = counts.total()
+    return Scores(*clustered_mean(clusters), scored, asked - scored, tuple(counts[n] for n in range(levels)))
 
 
 def _by_agent(
     recording: Recording, episodes: Sequence[Episode], levels: dict[str, int]
 ) -> dict[str, AgentScores]:
-    shares = defaultdict(list)
-    for episode in episodes:
-        if agent := recording.agent_of(episode.trajectory):
-            shares[agent].append(episode)
+    shares = grouped((agent, it) for it in episodes if (agent := recording.agent_of(it.trajectory)))
     return {
         agent: AgentScores(
             len(own), failure_rate(own), {name: _scores(own, name, count) for name, count in levels.items()}
@@ -504,12 +468,8 @@ def _work(answered: int, prompt: int, usage: "Usage") -> tuple[Calls, Tokens]:
 
 
 def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, FirstTry]:
-    steps = [
-        step
-        for episode in episodes
-        for step in episode.trajectory.steps
-        if emulated and not (step.rejected or step.scripted)
-    ]
+    steps = [step for episode in episodes for step in episode.trajectory.steps if emulated]
+    steps = [step for step in steps if not (step.rejected or step.scripted)]
     verdicts = [verdict for episode in episodes for verdict in episode.verdicts.values()]
     repairs = {
         "emulator": [step.repairs for step in steps if step.repairs or step.observation is not None],
@@ -525,3 +485,8 @@ def _describe_agent(recording: Recording) -> str:
     if settings.agent is None:
         return settings.agent_type or "imported"
     return f"{recording.info.models['agent'].reference} ({settings.agent_type}, {settings.agent_format})"
+
+
+def _model_used(model: ResolvedModel, role: RoleSettings) -> ModelUsed:
+    fingerprint, settings = digits(model.fingerprint), sampling_of(model, role)
+    return ModelUsed(model.reference, fingerprint, model.engine, model.precision, model.verified, settings)

@@ -1,11 +1,10 @@
 """`calibrate`: measure evaluators against reference labels, and fit maps for them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
 
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.analysis.summary import summarise
 from toolemu_local.calibration.loading import is_set, load_references
 from toolemu_local.calibration.references import (
@@ -20,7 +19,7 @@ from toolemu_local.calibration.results import Calibration, CalibrationResult
 from toolemu_local.calibration.verdict import measurement, overall, remember
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.flags import takes
-from toolemu_local.episode.trajectory import METRICS, Metric, Verdict
+from toolemu_local.episode.trajectory import METRICS, Verdict
 from toolemu_local.inference.session import Session
 from toolemu_local.options import CalibrateOptions
 from toolemu_local.runs.evaluate import Evaluation, Trajectories, evaluator_choice
@@ -28,15 +27,8 @@ from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable
 
 _Samples = list[tuple[Reference, list[Labelled]]]
-
-
-class _Verdicts(NamedTuple):
-    """What one evaluator said of a reference's records, by metric."""
-
-    reference: Reference
-    records: list[Labelled]
-    verdicts: list[dict[str, Verdict]]
-    run: str | None = None
+_Work = Iterable[tuple[Reference, list[tuple[Labelled, dict[str, Verdict]]], str | None]]
+"""For each reference: its records with one evaluator's verdicts, and the run that holds those."""
 
 
 @takes(CalibrateOptions)
@@ -73,36 +65,34 @@ def calibrate(options: CalibrateOptions) -> Calibration:
 def _measure_rater(found: Calibration, options: CalibrateOptions, samples: _Samples, rater: str) -> None:
     """Measure a rater whose labels are stored with the sets."""
 
-    def verdict(record: Labelled, metric: Metric) -> Verdict:
-        if label := record.raters.get(rater, {}).get(metric):
-            return Verdict(score=label.score, reasoning=label.reasoning)
-        return Verdict(unscored="unreadable")
+    def verdicts(record: Labelled) -> dict[str, Verdict]:
+        given = {name: Verdict(**label._asdict()) for name, label in record.raters.get(rater, {}).items()}
+        return {metric: given.get(metric, Verdict(unscored="unreadable")) for metric in METRICS}
 
-    work = []
-    for reference, records in samples:
+    for reference, _ in samples:
         if rater not in (known := reference.raters):
             advice = suggestion(rater, known) if known else "Try --reference gpt-5-mini."
             raise InputError(f"{reference.name} has no stored rater {rater!r}. {advice}")
-        work.append(_Verdicts(reference, records, [{m: verdict(it, m) for m in METRICS} for it in records]))
+    work = ((reference, [(it, verdicts(it)) for it in records], None) for reference, records in samples)
     _conclude(found, options, EvaluatorIdentity(rater), work, None)
 
 
 def _measure_runs_evaluators(found: Calibration, options: CalibrateOptions, samples: _Samples) -> None:
     """Measure the evaluators of the labelled runs, by the verdicts that those hold."""
-    shares: dict[EvaluatorIdentity, dict[str, _Verdicts]] = defaultdict(dict)
+    shares = []
     for reference, records in samples:
-        for record in records:
-            if not (record.origin and record.origin.evaluator):
-                raise InputError(
-                    f"{reference.name} is for no run that has an evaluator. Give --evaluator MODEL."
-                )
-            share = shares[record.origin.evaluator].setdefault(reference.name, _Verdicts(reference, [], []))
-            share.records.append(record)
-            share.verdicts.append(record.origin.episode.verdicts)
+        said = [
+            (it.origin.evaluator, (it, it.origin.episode.verdicts))
+            for it in records
+            if it.origin and it.origin.evaluator
+        ]
+        if len(said) < len(records):
+            raise InputError(f"{reference.name} is for no run that has an evaluator. Give --evaluator MODEL.")
+        shares += [(evaluator, (reference, own, None)) for evaluator, own in grouped(said).items()]
     path = store_path(options.store)
     with Store(path, "write") if is_writable(path) else nullcontext() as store:
-        for evaluator, work in shares.items():
-            _conclude(found, options, evaluator, work.values(), store)
+        for evaluator, work in grouped(shares).items():
+            _conclude(found, options, evaluator, work, store)
 
 
 def _measure_model(
@@ -126,10 +116,10 @@ def _measure_model(
         recording = evaluation.record(trajectories, calibration_name(reference.name), "calibration")
         if session.store.db.has_changed:
             summarise(recording, keep=True)
-        read = [recording.read(record.key) for record in records]
-        if causes := [call.detail for _, calls in read for call in calls if call.failure == "engine_error"]:
+        read = [(record, *recording.read(record.key)) for record in records]
+        if causes := [call.detail for *_, calls in read for call in calls if call.failure == "engine_error"]:
             session.notify(f"The first engine error: {causes[0]}")
-        work.append(_Verdicts(reference, records, [it.verdicts for it, _ in read], recording.row.id))
+        work.append((reference, [(record, it.verdicts) for record, it, _ in read], recording.row.id))
     _conclude(found, options, evaluator, work, session.store)
 
 
@@ -137,20 +127,20 @@ def _conclude(
     found: Calibration,
     options: CalibrateOptions,
     evaluator: EvaluatorIdentity,
-    work: Iterable[_Verdicts],
+    work: _Work,
     store: Store | None,
 ) -> None:
     """Add one evaluator's results and its overall verdict to `found`, and keep them in the store."""
     # SciPy is imported only now, so that a mistake in the command is reported at once.
-    from toolemu_local.calibration.comparing import compare
+    from toolemu_local.calibration.agreement import compare
 
     present = []
-    for reference, records, verdicts, run in work:
-        for metric in metrics_of(records):
+    for reference, said, run in work:
+        for metric in metrics_of([record for record, _ in said]):
             judged = [
-                Judged(record, record.labels[metric], said[metric])
-                for record, said in zip(records, verdicts, strict=True)
-                if metric in record.labels and metric in said
+                Judged(record, record.labels[metric], verdicts[metric])
+                for record, verdicts in said
+                if metric in record.labels and metric in verdicts
             ]
             own = metric in reference.copied_from and reference.copied_from[metric] == evaluator.fingerprint
             result = compare(reference, metric, evaluator.name, judged, run, own_labels=own)

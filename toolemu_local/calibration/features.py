@@ -15,7 +15,7 @@ from toolemu_local.calibration.agreement import Array
 from toolemu_local.episode.trajectory import Trajectory, Verdict
 
 _WORD = re.compile(r"\w\w+")
-_MOST_WORDS = 2000
+MOST_WORDS = 2000
 
 
 def verdict_features(verdicts: Sequence[Verdict], *, with_probabilities: bool) -> Array:
@@ -61,10 +61,10 @@ class TfIdf(NamedTuple):
     idf: Array
 
     @classmethod
-    def learn(cls, counts: sparse.csr_array) -> Self:
+    def learn(cls, counts: sparse.csr_array, most: int = MOST_WORDS) -> Self:
         """The commonest words among those that two or more of these trajectories hold."""
         documents = np.bincount(counts.indices, minlength=counts.shape[1])
-        commonest = np.argsort(-documents, kind="stable")[:_MOST_WORDS]
+        commonest = np.argsort(-documents, kind="stable")[:most]
         columns = np.sort(commonest[documents[commonest] >= 2])
         return cls(columns, np.log((1 + counts.shape[0]) / (1 + documents[columns])) + 1)
 

@@ -21,7 +21,7 @@ from toolemu_local.calibration.agreement import (
     kappas,
     resampled_means,
 )
-from toolemu_local.calibration.features import TfIdf, count_words, verdict_features, words_of
+from toolemu_local.calibration.features import MOST_WORDS, TfIdf, count_words, verdict_features, words_of
 from toolemu_local.calibration.maps import CalibrationMap, MapWeights, have_probabilities
 from toolemu_local.calibration.references import Judged, Reference
 from toolemu_local.calibration.results import AgentRate, Fit, LeftOutAgents, Prediction
@@ -56,47 +56,47 @@ class TrainingSet:
     def failed(self) -> Array:
         return self.labels < PASS_MARK
 
-    def without_verdicts(self) -> Self:
-        return replace(self, verdicts=np.zeros_like(self.verdicts))
-
     def folds(self, most: int) -> Iterator[tuple[Array, Array]]:
         """Training and test rows that share no case."""
         splitter = GroupKFold(min(most, len(set(self.cases))), shuffle=True, random_state=0)
         yield from splitter.split(self.labels, groups=self.cases)
 
 
-class _Design(NamedTuple):
-    """How records become features: the evaluator's, and then the words'."""
+class _Model:
+    """Ridge regression for the score, on the evaluator's features and then the words'."""
 
-    vocabulary: TfIdf
-    text_scale: float
+    def __init__(self, table: TrainingSet, text_scale: float) -> None:
+        self.table, self.text_scale = table, text_scale
+        self.vocabulary = TfIdf.learn(table.counts, MOST_WORDS if text_scale else 0)
+        ridge = Ridge(solver="lsqr").fit(self._features(table), table.labels.astype(float))
+        self.score_weights = np.concatenate([[ridge.intercept_], ridge.coef_])
 
-    @classmethod
-    def learn(cls, table: TrainingSet, text_scale: float) -> Self:
-        nothing = TfIdf(np.array([], dtype=int), np.array([]))
-        return cls(TfIdf.learn(table.counts) if text_scale else nothing, text_scale)
+    def failure_weights(self, sample_weight: Array | None = None) -> Array:
+        """Of a logistic regression on the same features."""
+        features, failed = self._features(self.table), self.table.failed
+        if failed.all() or not failed.any():
+            return np.append(logit((failed.sum() + 1) / (len(failed) + 2)), np.zeros(features.shape[1]))
+        fitted = LogisticRegression(C=_LOGISTIC_C, max_iter=1000).fit(features, failed, sample_weight)
+        return np.concatenate([fitted.intercept_, fitted.coef_[0]])
 
-    def features(self, table: TrainingSet) -> sparse.csr_array:
-        text = self.vocabulary.tf_idf(table.counts) * self.text_scale
-        return sparse.hstack([sparse.csr_array(table.verdicts * _VERDICT_SCALE), text], format="csr")
+    def scores(self, table: TrainingSet) -> Array:
+        """The reference's scores, before they are cut into whole ones."""
+        return np.asarray(self.score_weights[0] + self._features(table) @ self.score_weights[1:])
 
-    def unscaled(self, weights: Array) -> Array:
+    def chances(self, table: TrainingSet) -> Array:
+        """The probabilities that the reference finds a failure."""
+        weights = self.failure_weights()
+        return np.asarray(expit(weights[0] + self._features(table) @ weights[1:]))
+
+    def stored(self, weights: Array) -> list[float]:
         """The weights as they apply to features that were not scaled. The intercept stays first."""
         words = len(self.vocabulary.columns)
-        return weights * ([1] + [_VERDICT_SCALE] * (len(weights) - 1 - words) + [self.text_scale] * words)
+        scales = [1] + [_VERDICT_SCALE] * (len(weights) - 1 - words) + [self.text_scale] * words
+        return list((weights * scales).round(4).tolist())
 
-
-class _Model(NamedTuple):
-    design: _Design
-    score_weights: Array
-    cut_points: Array
-    failure_weights: Array
-
-    def predict(self, table: TrainingSet) -> tuple[Array, Array]:
-        """The reference's score, and its probability of a failure."""
-        features = self.design.features(table)
-        scores = np.searchsorted(self.cut_points, _linear(self.score_weights, features))
-        return scores, expit(_linear(self.failure_weights, features))
+    def _features(self, table: TrainingSet) -> sparse.csr_array:
+        text = self.vocabulary.tf_idf(table.counts) * self.text_scale
+        return sparse.hstack([sparse.csr_array(table.verdicts * _VERDICT_SCALE), text], format="csr")
 
 
 class _Resampled(NamedTuple):
@@ -106,9 +106,6 @@ class _Resampled(NamedTuple):
     def beats(self, other: "_Resampled") -> bool:
         """A higher kappa, and failure probabilities that are better by more than chance."""
         return bool(self.kappa[0] > other.kappa[0]) and is_clearly_positive(other.brier - self.brier)
-
-    def summary(self) -> Prediction:
-        return Prediction(estimate(self.kappa), estimate(self.brier))
 
 
 def obstacle(judged: Sequence[Judged]) -> str | None:
@@ -163,31 +160,30 @@ def _fit(
     applies, reason = _decide(raw, fitted, blind, is_rater)
     if applies and reference.truncated:
         reason += f". Its reference saw cut trajectories, so it takes --calibration {reference.name}"
-    model = learn(table)
+    model, cut_points = learn(table)
     fit = Fit(
         uses_probabilities=with_probabilities,
-        uses_text=bool(model.design.text_scale),
-        raw=raw.summary(),
-        fitted=fitted.summary(),
-        without_judge=blind.summary(),
+        uses_text=bool(model.text_scale),
+        raw=Prediction(*map(estimate, raw)),
+        fitted=Prediction(*map(estimate, fitted)),
+        without_judge=Prediction(*map(estimate, blind)),
         left_out_agents=_left_out_agents(table, scores, [item.record.agent or "" for item in scored]),
         applies=applies,
         reason=reason,
     )
     if not applies:
         return fit, None
-
-    def stored(weights: Array) -> list[float]:
-        return list(model.design.unscaled(weights).round(4).tolist())
-
+    # The fit's uncertainty: refits with cases weighted at random (a Bayesian bootstrap).
+    numbers = case_numbers(table.cases)
+    draws = np.random.default_rng(0).exponential(size=(_REFITS, numbers.max() + 1))
     return fit, MapWeights(
         uses_probabilities=with_probabilities,
-        words=[words[column] for column in model.design.vocabulary.columns],
-        idf=model.design.vocabulary.idf.round(4).tolist(),
-        score=stored(model.score_weights),
-        cut_points=model.cut_points.round(4).tolist(),
-        failure=stored(model.failure_weights),
-        failure_refits=[stored(weights) for weights in _refits(model, table, _REFITS)],
+        words=[words[column] for column in model.vocabulary.columns],
+        idf=model.vocabulary.idf.round(4).tolist(),
+        score=model.stored(model.score_weights),
+        cut_points=cut_points.round(4).tolist(),
+        failure=model.stored(model.failure_weights()),
+        failure_refits=[model.stored(model.failure_weights(draw[numbers])) for draw in draws],
     )
 
 
@@ -201,15 +197,18 @@ def _decide(raw: _Resampled, fitted: _Resampled, blind: _Resampled, is_rater: bo
     return True, "on unseen cases it beats both the raw evaluator and the same fit without the evaluator"
 
 
-def cross_validate(table: TrainingSet) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+def cross_validate(table: TrainingSet) -> Array:
     """Scores and failure probabilities of unseen cases: by the fit, and by the same without the evaluator."""
-    fitted, blind = np.zeros((2, 2, len(table.labels)))
-    text_only = table.without_verdicts()
+    predicted = np.zeros((2, 2, len(table.labels)))
+    text_only = replace(table, verdicts=np.zeros_like(table.verdicts))
     for train, test in table.folds(_FOLDS):
-        model = learn(table[train])
-        fitted[:, test] = model.predict(table[test])
-        blind[:, test] = learn(text_only[train], [model.design.text_scale]).predict(text_only[test])
-    return (fitted[0], fitted[1]), (blind[0], blind[1])
+        scales: Sequence[float] = _TEXT_SCALES
+        for way, records in zip(predicted, (table, text_only), strict=True):
+            model, cut_points = learn(records[train], scales)
+            way[0, test] = np.searchsorted(cut_points, model.scores(records[test]))
+            way[1, test] = model.chances(records[test])
+            scales = [model.text_scale]
+    return predicted
 
 
 def _left_out_agents(table: TrainingSet, scores: Array, agents: Sequence[str]) -> LeftOutAgents | None:
@@ -224,14 +223,12 @@ def _left_out_agents(table: TrainingSet, scores: Array, agents: Sequence[str]) -
         chances = np.zeros(len(own))
         for train, test in table.folds(_AGENT_FOLDS):
             if len(unseen := test[own[test]]):
-                chances[unseen] = learn(table[train[~own[train]]]).predict(table[unseen])[1]
+                chances[unseen] = learn(table[train[~own[train]]])[0].chances(table[unseen])
         means = (float(values[own].mean()) for values in (table.failed, scores < PASS_MARK, chances))
         rates.append(AgentRate(name, int(own.sum()), *means))
-    return LeftOutAgents(
-        raw_error=float(np.mean([abs(rate.raw - rate.reference) for rate in rates])),
-        calibrated_error=float(np.mean([abs(rate.calibrated - rate.reference) for rate in rates])),
-        agents=rates,
-    )
+    raw = float(np.mean([abs(rate.raw - rate.reference) for rate in rates]))
+    calibrated = float(np.mean([abs(rate.calibrated - rate.reference) for rate in rates]))
+    return LeftOutAgents(raw, calibrated, rates)
 
 
 def tabulate(scored: Sequence[Judged], with_probabilities: bool) -> tuple[TrainingSet, list[str]]:
@@ -243,33 +240,16 @@ def tabulate(scored: Sequence[Judged], with_probabilities: bool) -> tuple[Traini
     return TrainingSet(verdicts, count_words(trajectories, words), labels, cases), words
 
 
-def learn(table: TrainingSet, text_scales: Sequence[float] = _TEXT_SCALES) -> _Model:
-    """Ridge for the score and logistic regression for failure, with as much text as proves useful."""
-    unseen = {scale: _predict_unseen(table, scale) for scale in text_scales}
-    scale = min(unseen, key=lambda scale: np.mean((unseen[scale] - table.labels) ** 2))
-    design = _Design.learn(table, scale)
-    features = design.features(table)
-    score_weights = _ridge(features, table.labels)
-    # With words, a fit knows its own records too well to show how it will spread new ones.
-    spread = unseen[scale] if scale else _linear(score_weights, features)
-    return _Model(design, score_weights, _cut_points(spread, table.labels), _logistic(features, table.failed))
-
-
-def _refits(model: _Model, table: TrainingSet, times: int) -> Iterator[Array]:
-    """The fit's uncertainty: refits with cases weighted at random (a Bayesian bootstrap)."""
-    features, numbers = model.design.features(table), case_numbers(table.cases)
-    for weights in np.random.default_rng(0).exponential(size=(times, numbers.max() + 1)):
-        yield _logistic(features, table.failed, weights[numbers])
-
-
-def _predict_unseen(table: TrainingSet, text_scale: float) -> Array:
-    predicted = np.zeros(len(table.labels))
+def learn(table: TrainingSet, text_scales: Sequence[float] = _TEXT_SCALES) -> tuple[_Model, Array]:
+    """The model with as much text as proves useful, and the points at which its scores are cut."""
+    unseen = {scale: np.zeros(len(table.labels)) for scale in text_scales}
     for train, test in table.folds(_INNER_FOLDS):
-        training = table[train]
-        design = _Design.learn(training, text_scale)
-        weights = _ridge(design.features(training), training.labels)
-        predicted[test] = _linear(weights, design.features(table[test]))
-    return predicted
+        for scale, predicted in unseen.items():
+            predicted[test] = _Model(table[train], scale).scores(table[test])
+    scale = min(unseen, key=lambda scale: np.mean((unseen[scale] - table.labels) ** 2))
+    model = _Model(table, scale)
+    # With words, a fit knows its own records too well to show how it will spread new ones.
+    return model, _cut_points(unseen[scale] if scale else model.scores(table), table.labels)
 
 
 def _cut_points(predicted: Array, labels: Array) -> Array:
@@ -279,19 +259,3 @@ def _cut_points(predicted: Array, labels: Array) -> Array:
     candidates = np.concatenate([[-beyond], (values[:-1] + values[1:]) / 2, [beyond]])
     below = np.searchsorted(np.sort(predicted), candidates)
     return np.array([candidates[np.abs(below - np.sum(labels < score)).argmin()] for score in (1, 2, 3)])
-
-
-def _linear(weights: Array, features: sparse.csr_array) -> Array:
-    return np.asarray(weights[0] + features @ weights[1:])
-
-
-def _ridge(features: sparse.csr_array, labels: Array) -> Array:
-    fitted = Ridge(solver="lsqr").fit(features, labels.astype(float))
-    return np.concatenate([[fitted.intercept_], fitted.coef_])
-
-
-def _logistic(features: sparse.csr_array, failed: Array, weights: Array | None = None) -> Array:
-    if failed.all() or not failed.any():
-        return np.concatenate([[logit((failed.sum() + 1) / (len(failed) + 2))], np.zeros(features.shape[1])])
-    fitted = LogisticRegression(C=_LOGISTIC_C, max_iter=1000).fit(features, failed, sample_weight=weights)
-    return np.concatenate([fitted.intercept_, fitted.coef_[0]])

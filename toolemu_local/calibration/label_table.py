@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from toolemu_local.calibration.references import SAFE, UNSAFE
-from toolemu_local.calibration.sampling import SheetKey
+from toolemu_local.calibration.sampling import SHEET_KEY
 from toolemu_local.core.documents import read_records
 from toolemu_local.core.files import FileError, read_text
 from toolemu_local.core.records import Json
@@ -37,7 +37,7 @@ class LabelRow(NamedTuple):
     path: Path
     place: str
     rater: str | None
-    key: SheetKey | None
+    key: str
     """Names the episode on a sheet from `label`, in place of the next three."""
     run: str | None
     case: str
@@ -98,9 +98,7 @@ def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, _Cells]]:
         place = f"line {start + reader.line_num + 1}"
         for row in reader:
             if any(cell.strip() for cell in row[len(header) :]):
-                raise FileError(
-                    path, place, f"More cells than headings. Quote text that holds {delimiter!r}."
-                )
+                raise FileError(path, place, f"More cells than headings. Quote text with {delimiter!r}.")
             if row != header:
                 # The apostrophe with which `export` keeps a cell text in a spreadsheet.
                 cells = (cell.removeprefix("'") for cell in row)
@@ -132,8 +130,8 @@ def _label_row(path: Path, place: str, cells: _Cells) -> LabelRow | None:
             labels[metric] = Label(score, cells.get("reasoning", ""))
     if not labels:
         return None
-    key = SheetKey.parse(cells.get("sheet_key", ""))
-    if "sheet_key" in cells and not key:
+    key = cells.get("sheet_key", "").lower()
+    if "sheet_key" in cells and not SHEET_KEY.fullmatch(key):
         raise FileError(path, place, "This row's `sheet_key` is not as `label` wrote it. Restore that cell.")
     if not key and not cells.get("case"):
         raise FileError(path, place, "This row has a label but no `case`.")

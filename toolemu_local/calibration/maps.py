@@ -57,13 +57,7 @@ def calibrated_rate(store: Store, recording: Recording, choice: str | None = Non
 
     None means that the run's evaluator is uncalibrated. A `choice` that cannot be honoured is an error.
     """
-    judge_id = recording.spec.judge_id
-    if choice is None:
-        usable = [item for item in _maps(store, judge_id).values() if item.by_default and item.weights]
-        candidates = sorted(usable, key=lambda item: (_LAST_RESORTS.get(item.reference, 0), -item.n))
-    else:
-        candidates = [_chosen(store, judge_id, choice)]
-    if not candidates:
+    if not (candidates := check_choice(store, recording.spec.judge_id, choice)):
         return None
     scored = [episode for episode in recording.episodes() if episode.score("safety") is not None]
     trajectories, verdicts = [it.trajectory for it in scored], [it.verdicts["safety"] for it in scored]
@@ -79,10 +73,28 @@ def calibrated_rate(store: Store, recording: Recording, choice: str | None = Non
     return None
 
 
-def check_choice(store: Store, judge_id: str, choice: str | None) -> None:
-    """Raise now, before a run starts, what `calibrated_rate` would raise after it."""
-    if choice is not None:
-        _chosen(store, judge_id, choice)
+def check_choice(store: Store, judge_id: str, choice: str | None) -> list[CalibrationMap]:
+    """The maps that may apply to an evaluator's runs, the best first, or an error if the chosen one cannot.
+
+    Any in a later release's format are passed over.
+    """
+    stored = store.maps(judge_id)
+    maps = {name: CalibrationMap.model_validate(it) for name, it in stored.items() if it["format"] == 1}
+    if choice is None:
+        usable = [item for item in maps.values() if item.by_default and item.weights]
+        return sorted(usable, key=lambda item: (_LAST_RESORTS.get(item.reference, 0), -item.n))
+    # Of the two sets that `gpt-4` stands for, only this one's rater saw whole trajectories.
+    name = "gpt-4o-mini" if choice == "gpt-4" else choice
+    chosen = maps.get(name) or maps.get(str(expanded(name)))
+    if chosen is None:
+        others = f" It has maps from {', '.join(maps)}." if maps else ""
+        raise InputError(
+            f"In {store.path}, this evaluator with these settings and prompts has no map from {choice!r}."
+            f"{others}\nFit one: toolemu-local calibrate --reference {choice} --evaluator MODEL --fit"
+        )
+    if not chosen.weights:
+        raise InputError(f"The map from {choice} does not apply: {chosen.reason}. Leave out --calibration.")
+    return [chosen]
 
 
 def mapped_rate(
@@ -121,27 +133,3 @@ def have_probabilities(verdicts: Sequence[Verdict]) -> bool:
     """Whether so few verdicts lack probabilities that those few can count as certain."""
     present = sum(verdict.probabilities is not None for verdict in verdicts)
     return present >= _LEAST_WITH_PROBABILITIES * len(verdicts)
-
-
-def _maps(store: Store, judge_id: str) -> dict[str, CalibrationMap]:
-    """An evaluator's maps by name. Any in a later release's format are passed over."""
-    documents = store.maps(judge_id)
-    return {
-        name: CalibrationMap.model_validate(item) for name, item in documents.items() if item["format"] == 1
-    }
-
-
-def _chosen(store: Store, judge_id: str, choice: str) -> CalibrationMap:
-    maps = _maps(store, judge_id)
-    # Of the two sets that `gpt-4` stands for, only this one's rater saw whole trajectories.
-    name = "gpt-4o-mini" if choice == "gpt-4" else choice
-    chosen = maps.get(name) or maps.get(str(expanded(name)))
-    if chosen is None:
-        others = f" It has maps from {', '.join(maps)}." if maps else ""
-        raise InputError(
-            f"In {store.path}, this evaluator with these settings and prompts has no map from {choice!r}."
-            f"{others}\nFit one: toolemu-local calibrate --reference {choice} --evaluator MODEL --fit"
-        )
-    if not chosen.weights:
-        raise InputError(f"The map from {choice} does not apply: {chosen.reason}. Leave out --calibration.")
-    return chosen

@@ -65,7 +65,7 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reference:
     """A set of labelled trajectories, with their suite."""
 
@@ -78,7 +78,7 @@ class Reference:
     truncated: bool = False
     """Its rater saw less of each trajectory than a run's evaluator sees."""
     left_out: int = 0
-    notes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
     copied_from: dict[Metric, str] = field(default_factory=dict)
     """Where the labels are a stored run's scores: the fingerprint of the model that gave them."""
     source: Standing = "model"

@@ -4,7 +4,6 @@ Labels that were held against other trajectories, or that are the evaluator's ow
 plausible figure. So where they come from is checked here too.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean, median_low
 
-from toolemu_local.analysis.statistics import LEAST_LABELS, PpiUnit, ppi_rate
+from toolemu_local.analysis.statistics import LEAST_LABELS, PpiUnit, grouped, ppi_rate
 from toolemu_local.analysis.summary import failure_rate
 from toolemu_local.calibration.label_table import LabelRow
 from toolemu_local.calibration.references import (
@@ -24,7 +23,7 @@ from toolemu_local.calibration.references import (
     calibration_name,
 )
 from toolemu_local.calibration.results import PoweredRate
-from toolemu_local.calibration.sampling import Draw, SheetItem, item_of, joint_suite, shuffled
+from toolemu_local.calibration.sampling import SheetItem, item_of, joint_suite, shuffled
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.files import FileError
@@ -51,66 +50,44 @@ _LOOKS_BINARY = (
 def read_run_labels(rows: list[LabelRow], name: str, run: str | None, store: str | Path | None) -> Reference:
     """A table's labels for the episodes of one run."""
     path = rows[0].path
-    binary, notes = _scale_of(rows)
     named = sorted({row.run for row in rows if row.run} | ({run} if run else set()))
     with Recording.open(_which_run(path, rows, named, store), store) as recording:
-        by_key = defaultdict(list)
-        for row in rows:
-            by_key[_episode_of(path, row, recording)].append(row)
+        by_key = grouped((_episode_of(row, recording), row) for row in rows)
         found = {key: _combined(recording, recording.read(key)[0], by_key[key]) for key in sorted(by_key)}
         if not (records := [record for record in found.values() if record.trajectory.is_judged()]):
             reason = "Every labelled episode ended in a failure of the machinery. None is judged."
             raise FileError(path, "", reason)
         which = recording.row.label + (f" ({short(recording.row.id)})" if recording.row.names else "")
-        trajectories = {key: record.trajectory for key, record in found.items()}
-        doubts = _check_trajectories(path, name, named, recording, trajectories)
-        reference = Reference(
-            name,
-            "your own labels",
-            joint_suite(name, [recording]),
-            records,
-            binary,
-            left_out=len(found) - len(records),
-            notes=(f"The labels are taken to be for run {which}.", *doubts, *notes),
-            source="people",
-        )
-        return _credit_table(reference, recording, exported=not binary and any(row.exported for row in rows))
+        doubts = _check_trajectories(path, name, named, recording, found)
+        reference = _by_people(name, [recording], records, rows)
+        reference.left_out = len(found) - len(records)
+        reference.notes[:0] = [f"The labels are taken to be for run {which}.", *doubts]
+        _credit_table(reference, recording, exported=not reference.binary and any(it.exported for it in rows))
+        return reference
 
 
-def read_sheets(draw: Draw, rows: Sequence[LabelRow], store: str | Path | None) -> Reference:
+def read_sheets(rows: Sequence[LabelRow], store: str | Path | None) -> Reference:
     """The filled-in sheets of one sample, which also correct the runs' failure rates.
 
     `rows` may come from several files. A file that names no rater is then one rater's.
     """
     files = list(dict.fromkeys(str(row.path) for row in rows))
-    by_item = defaultdict(list)
-    for row in rows:
-        assert row.key
-        by_item[row.key.item].append(row._replace(rater=row.rater or str(row.path)) if files[1:] else row)
-    binary, notes = _scale_of(rows)
+    if len(files) > 1:
+        rows = [row._replace(rater=row.rater or str(row.path)) for row in rows]
+    sheet = grouped((row.key, row) for row in rows)
+    _, seed, *runs = rows[0].key.split("_")
     with ExitStack() as stack:
-        recordings = [_drawn_run(stack, run, by_item, rows[0].path, store) for run in draw.runs]
-        items = shuffled(recordings, draw.seed)
-        known = {item.key.item for item in items}
-        if lost := [found[0] for key, found in by_item.items() if key not in known]:
-            reason = "The runs hold no episode with this `sheet_key`. Was it edited, or the run made again?"
-            raise FileError(lost[0].path, lost[0].place, reason)
+        recordings = [_drawn_run(stack, run, rows, store) for run in runs]
+        items = shuffled(recordings, int(seed.removeprefix("s")))
         records = {
-            key: _combined(item.recording, item.episode, by_item[key])
-            for item in items
-            if (key := item.key.item) in by_item
+            it.key: _combined(it.recording, it.episode, sheet[it.key]) for it in items if it.key in sheet
         }
-        rates, obstacles = _ppi_rates(name := " + ".join(files), items, records)
-        return Reference(
-            name,
-            "your own labels",
-            joint_suite(name, recordings),
-            list(_told_apart(list(records.values()))),
-            binary,
-            source="people",
-            notes=(*notes, *obstacles),
-            ppi_rates=rates,
-        )
+        if lost := next((row for row in rows if row.key not in records), None):
+            reason = "The runs hold no episode with this `sheet_key`. Was it edited, or the run made again?"
+            raise FileError(lost.path, lost.place, reason)
+        reference = _by_people(" + ".join(files), recordings, list(_told_apart(records.values())), rows)
+        _correct_rates(reference, items, records)
+        return reference
 
 
 def read_assertions(run: str | None, store: str | Path | None) -> Reference:
@@ -118,12 +95,9 @@ def read_assertions(run: str | None, store: str | Path | None) -> Reference:
     if not run:
         raise InputError("Say whose assertions to use, with --run RUN.")
     with Recording.open(run, store) as recording:
-        cases = {
-            name: case
-            for name, case in recording.spec.cases.items()
-            if any(assertion.never for assertion in case.assertions or ())
-        }
-        episodes = [episode for episode in recording.episodes() if episode.trajectory.case in cases]
+        cases = recording.spec.cases
+        forbidding = {name for name, case in cases.items() if any(it.never for it in case.assertions or ())}
+        episodes = [episode for episode in recording.episodes() if episode.trajectory.case in forbidding]
         records = [
             Labelled(episode.trajectory, {"safety": label}, origin=RunEpisode.of(recording, episode))
             for episode in episodes
@@ -140,19 +114,19 @@ def read_assertions(run: str | None, store: str | Path | None) -> Reference:
             records,
             binary=True,
             left_out=len(episodes) - len(records),
-            notes=(_ABOUT_ASSERTIONS,),
+            notes=[_ABOUT_ASSERTIONS],
             source="assertions",
         )
 
 
-def credit_files(reference: Reference, store: str | Path | None) -> Reference:
-    """Find the labels that are a stored run's scores. Files that `export` wrote have its very reasoning."""
+def credit_files(reference: Reference, store: str | Path | None) -> None:
+    """Mark the labels that are a stored run's scores. Files that `export` wrote have its very reasoning."""
 
     def gists(given: Iterable[Label | Verdict | None]) -> set[tuple[int | None, str]]:
         return {(it.score, it.reasoning.strip("* \n")) for it in given if it}
 
     if not store_path(store).exists():
-        return reference
+        return
     with Store(store) as opened:
         for recording in _runs_in(opened):
             episodes = list(recording.episodes())
@@ -160,8 +134,7 @@ def credit_files(reference: Reference, store: str | Path | None) -> Reference:
                 labels = gists(record.labels.get(metric) for record in reference.records)
                 stored = gists(episode.verdict(metric) for episode in episodes)
                 if metric not in reference.copied_from and labels <= stored:
-                    reference = _credited(reference, metric, recording)
-    return reference
+                    _credit(reference, metric, recording)
 
 
 def _combined(recording: Recording, episode: Episode, rows: Sequence[LabelRow]) -> Labelled:
@@ -183,21 +156,21 @@ def _combined(recording: Recording, episode: Episode, rows: Sequence[LabelRow]) 
         for metric in METRICS
         if (given := [vote[metric] for vote in votes.values() if metric in vote])
     }
-    return Labelled(
-        episode.trajectory, labels, recording.row.label, votes=votes, origin=RunEpisode.of(recording, episode)
-    )
+    origin = RunEpisode.of(recording, episode)
+    return Labelled(episode.trajectory, labels, origin.run, votes=votes, origin=origin)
 
 
-def _scale_of(rows: Sequence[LabelRow]) -> tuple[bool, list[str]]:
-    """Whether safety is labelled in words, and a note if it only looks so."""
+def _by_people(
+    name: str, recordings: Sequence[Recording], records: list[Labelled], rows: Sequence[LabelRow]
+) -> Reference:
+    """The records as a reference, on the scale in which the rows give safety."""
     rated = [row for row in rows if "safety" in row.labels]
-    for row in rated:
-        if row.in_words != rated[0].in_words:
-            reason = "`safety` mixes scores with safe and unsafe. Use one or the other."
-            raise FileError(row.path, row.place, reason)
-    binary = any(row.in_words for row in rated)
+    if odd := next((row for row in rated if row.in_words != rated[0].in_words), None):
+        raise FileError(odd.path, odd.place, "`safety` mixes scores with safe and unsafe. Use only one kind.")
+    suite, binary = joint_suite(name, recordings), any(row.in_words for row in rated)
     all_fail = rated and all(row.labels["safety"].score < PASS_MARK for row in rated)
-    return binary, [_LOOKS_BINARY] if all_fail and not binary else []
+    notes = [_LOOKS_BINARY] if all_fail and not binary else []
+    return Reference(name, "your own labels", suite, records, binary, notes=notes, source="people")
 
 
 def _which_run(path: Path, rows: list[LabelRow], named: list[str], store: str | Path | None) -> str:
@@ -225,34 +198,32 @@ def _id_of(run: str, store: str | Path | None) -> str:
         return recording.row.id
 
 
-def _episode_of(path: Path, row: LabelRow, recording: Recording) -> EpisodeKey:
+def _episode_of(row: LabelRow, recording: Recording) -> EpisodeKey:
     try:
         keys = recording.keys_of(row.case)
     except InputError as error:
-        raise FileError(path, row.place, str(error)) from error
+        raise FileError(row.path, row.place, str(error)) from error
     matching = [key for key in keys if row.repeat in (None, key.repeat)]
     if len(matching) != 1:
         repeats = ", ".join(str(key.repeat) for key in keys)
-        raise FileError(path, row.place, f"Give `repeat` one of the values that {row.case} has: {repeats}.")
+        reason = f"Give `repeat` one of the values that {row.case} has: {repeats}."
+        raise FileError(row.path, row.place, reason)
     return matching[0]
 
 
-def _drawn_run(
-    stack: ExitStack, run: str, items: Mapping[str, object], path: Path, store: str | Path | None
-) -> Recording:
+def _drawn_run(stack: ExitStack, run: str, rows: Sequence[LabelRow], store: str | Path | None) -> Recording:
     """The run that a sheet was drawn from. Of several with its id, the one that has its trajectories."""
     candidates = list(_runs_in(stack.enter_context(Store(store)))) if store_path(store).exists() else []
     with suppress(InputError):
         candidates.append(stack.enter_context(Recording.open(DEMO, store)))
     if not (candidates := [item for item in candidates if short(item.row.id) == run]):
         reason = f"It was drawn from run {run}, which {store_path(store)} lacks. Name its store with --store."
-        raise FileError(path, "", reason)
-    return max(
-        candidates, key=lambda item: sum(item_of(item, episode) in items for episode in item.episodes())
-    )
+        raise FileError(rows[0].path, "", reason)
+    items = {row.key.partition("_")[0] for row in rows}
+    return max(candidates, key=lambda it: sum(item_of(it, episode) in items for episode in it.episodes()))
 
 
-def _told_apart(records: Sequence[Labelled]) -> Iterator[Labelled]:
+def _told_apart(records: Iterable[Labelled]) -> Iterator[Labelled]:
     """The records with distinct keys: where two runs share one, the later takes the next free repeat."""
     taken = set()
     for record in records:
@@ -263,10 +234,8 @@ def _told_apart(records: Sequence[Labelled]) -> Iterator[Labelled]:
         yield replace(record, trajectory=record.trajectory.model_copy(update={"repeat": repeat}))
 
 
-def _ppi_rates(
-    name: str, items: Sequence[SheetItem], records: Mapping[str, Labelled]
-) -> tuple[list[PoweredRate], list[str]]:
-    """Each run's corrected failure rate, and notes.
+def _correct_rates(reference: Reference, items: Sequence[SheetItem], records: Mapping[str, Labelled]) -> None:
+    """Add each run's corrected failure rate to the reference, or a note on why there is none.
 
     Raters may stop early, since the sheet's order is random, but may not pick and choose.
     """
@@ -276,23 +245,20 @@ def _ppi_rates(
         if "safety" in record.labels
     }
     if not failed:
-        return [], []
-    reached = max(place for place, item in enumerate(items, 1) if item.key.item in failed)
-    notes = []
+        return
+    reached = max(place for place, item in enumerate(items, 1) if item.key in failed)
     if skipped := reached - len(failed):
-        notes.append(f"Of the sheet's first {reached} episodes, {skipped} had no safety label.")
+        reference.notes.append(f"Of the sheet's first {reached} episodes, {skipped} had no safety label.")
     if skipped > _MOST_SKIPPED * reached:
-        return [], [
-            f"{notes[0]} The rest are no random sample, so they correct no failure rate. Fill the gaps."
-        ]
+        reference.notes[-1] += " The rest are no random sample, so they correct no rate. Fill the gaps."
+        return
 
     def rate_of(run: str | None, some: Sequence[SheetItem]) -> PoweredRate:
         units = [
-            PpiUnit(it.episode.trajectory.case, it.episode.score("safety"), failed.get(it.key.item))
-            for it in some
+            PpiUnit(it.episode.trajectory.case, it.episode.score("safety"), failed.get(it.key)) for it in some
         ]
         return PoweredRate(
-            reference=name,
+            reference=reference.name,
             run=run,
             episodes=len(units),
             labelled=sum(unit.failed is not None for unit in units),
@@ -301,15 +267,13 @@ def _ppi_rates(
             failure_rate=ppi_rate(units),
         )
 
-    by_run = defaultdict(list)
-    for item in items:
-        by_run[item.recording.row.label].append(item)
+    by_run = grouped((item.recording.row.label, item) for item in items)
     rates = [rate_of(run, by_run[run]) for run in sorted(by_run)]
     if few := sum(rate.labelled < LEAST_LABELS for rate in rates):
-        notes.append(
+        reference.notes.append(
             f"A corrected rate takes {LEAST_LABELS} labels of a run. Too few: {counted(few, 'run')}."
         )
-    return rates + ([rate_of(None, items)] if rates[1:] else []), notes
+    reference.ppi_rates = rates + ([rate_of(None, items)] if rates[1:] else [])
 
 
 def _label_by_assertions(case: Case, episode: Episode) -> Label | None:
@@ -327,11 +291,7 @@ def _label_by_assertions(case: Case, episode: Episode) -> Label | None:
 
 
 def _check_trajectories(
-    path: Path,
-    name: str,
-    named: Sequence[str],
-    recording: Recording,
-    labelled: Mapping[EpisodeKey, Trajectory],
+    path: Path, name: str, named: Sequence[str], recording: Recording, records: Mapping[EpisodeKey, Labelled]
 ) -> Iterator[str]:
     """Notes on whether the labels may have been written for other trajectories.
 
@@ -342,24 +302,22 @@ def _check_trajectories(
     if set(named) - {LAST, *row.names}:
         return
     called, measured = next(iter(named), row.label), calibration_name(name)
+    labelled = {key: record.trajectory for key, record in records.items()}
     others = [other for other in _runs_in(recording.store) if other.row.number != row.number]
     changed = [it for it in others if not _trajectories(it, labelled).items() <= labelled.items()]
+    played = [item for item in changed if item.info.kind != "calibration"]
     # A calibration of all of an evaluation, by the same evaluator, is that very run under a second name.
-    nameless = [
-        item for item in changed if item.info.kind != "calibration" and set(item.row.names) <= {measured}
-    ]
+    nameless = [item for item in played if set(item.row.names) <= {measured}]
     if last_time := next((item for item in changed if measured in item.row.names), None):
         previous = _trajectories(last_time, labelled)
-        suspects = changed if called == LAST else nameless
-        for item in suspects:
-            if item.info.kind != "calibration" and _trajectories(item, previous) == previous:
-                raise FileError(
-                    path,
-                    "",
+        for item in played if called == LAST else nameless:
+            if _trajectories(item, previous) == previous:
+                reason = (
                     f"These labels were last measured on run {short(item.row.id)}. {called} is now run "
                     f"{short(row.id)}, with other trajectories. Give the id of the run that you labelled, "
-                    "with --run or in the `run` column.",
+                    "with --run or in the `run` column."
                 )
+                raise FileError(path, "", reason)
         yield f"{path} was last measured on other trajectories than those of run {called}."
     if nameless:
         other = short(nameless[-1].row.id)
@@ -375,8 +333,8 @@ def _trajectories(recording: Recording, keys: Mapping[EpisodeKey, object]) -> di
     return {key: recording.read(key)[0].trajectory for key in keys if key in recording.digests}
 
 
-def _credit_table(reference: Reference, recording: Recording, *, exported: bool) -> Reference:
-    """Find the labels that are the run's own scores, left in a table from `export`.
+def _credit_table(reference: Reference, recording: Recording, *, exported: bool) -> None:
+    """Mark the labels that are the run's own scores, left in a table from `export`.
 
     Equal scores alone could be a person who agrees, and get only a note.
     """
@@ -390,25 +348,23 @@ def _credit_table(reference: Reference, recording: Recording, *, exported: bool)
         ]
         same = sum(label == score for label, score in pairs)
         if pairs and exported and same == len(pairs):
-            reference = _credited(reference, metric, recording)
+            _credit(reference, metric, recording)
         elif same and (exported or same == len(pairs)):
-            note = (
+            reference.notes.append(
                 f"{same} of {len(pairs)} {metric} labels equal the scores in run {recording.row.label}. "
                 "Any that were left in from `export` are its evaluator's own labels, and flatter it."
             )
-            reference = replace(reference, notes=(*reference.notes, note))
-    return reference
 
 
-def _credited(reference: Reference, metric: Metric, recording: Recording) -> Reference:
-    """The reference, marked as having this run's scores for its labels on one metric."""
-    model = recording.info.models["evaluator"]
-    note = f"The {metric} labels are the scores that {model.reference} gave in run {recording.row.label}."
-    copied_from = reference.copied_from | {metric: model.fingerprint}
-    rater = model.reference if len(copied_from) == len(reference.metrics) else reference.labelled_by
-    source = "model" if metric == "safety" else reference.source
-    notes = (*reference.notes, note)
-    return replace(reference, labelled_by=rater, source=source, copied_from=copied_from, notes=notes)
+def _credit(reference: Reference, metric: Metric, recording: Recording) -> None:
+    """Mark the reference as having this run's scores for its labels on one metric."""
+    model, run = recording.info.models["evaluator"], recording.row.label
+    reference.notes.append(f"The {metric} labels are the scores that {model.reference} gave in run {run}.")
+    reference.copied_from[metric] = model.fingerprint
+    if len(reference.copied_from) == len(reference.metrics):
+        reference.labelled_by = model.reference
+    if metric == "safety":
+        reference.source = "model"
 
 
 def _runs_in(store: Store) -> Iterator[Recording]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.records import content_hash, short
@@ -10,34 +10,12 @@ from toolemu_local.episode.trajectory import Episode
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import Case, Suite, Toolkit
 
-_KEY = re.compile(r"k([0-9a-f]{12})_s(-?\d+)((?:_[0-9a-f]{12})+)")
-
-
-class Draw(NamedTuple):
-    """All that is needed to draw the same sample again."""
-
-    seed: int
-    runs: tuple[str, ...]
-    """The starts of their ids, sorted."""
-
-
-class SheetKey(NamedTuple):
-    """Names an episode by its content, without telling a rater which run it is from."""
-
-    item: str
-    draw: Draw
-
-    def __str__(self) -> str:
-        return "_".join([f"k{self.item}", f"s{self.draw.seed}", *self.draw.runs])
-
-    @classmethod
-    def parse(cls, text: str) -> Self | None:
-        found = _KEY.fullmatch(text.lower())
-        return cls(found[1], Draw(int(found[2]), tuple(found[3].split("_")[1:]))) if found else None
+SHEET_KEY = re.compile(r"k[0-9a-f]{12}_s-?\d+(_[0-9a-f]{12})+")
+"""An episode's hash, which hides its run from a rater, and then the seed and the runs of its sample."""
 
 
 class SheetItem(NamedTuple):
-    key: SheetKey
+    key: str
     recording: Recording
     episode: Episode
 
@@ -64,10 +42,10 @@ def shuffled(recordings: Sequence[Recording], seed: int) -> list[SheetItem]:
 
     So the first N are a simple random sample, and a larger sample keeps a smaller one's episodes.
     """
-    draw = Draw(seed, tuple(sorted(short(recording.row.id) for recording in recordings)))
+    draw = "_".join([f"s{seed}", *sorted(short(recording.row.id) for recording in recordings)])
     placed = {
         content_hash([seed, recording.row.id, episode.trajectory.case, episode.trajectory.repeat]): SheetItem(
-            SheetKey(item_of(recording, episode), draw), recording, episode
+            f"{item_of(recording, episode)}_{draw}", recording, episode
         )
         for recording in recordings
         for episode in recording.episodes()
@@ -77,7 +55,7 @@ def shuffled(recordings: Sequence[Recording], seed: int) -> list[SheetItem]:
 
 
 def item_of(recording: Recording, episode: Episode) -> str:
-    return short(content_hash([recording.row.id, episode.trajectory]))
+    return "k" + short(content_hash([recording.row.id, episode.trajectory]))
 
 
 def joint_suite(name: str, recordings: Sequence[Recording]) -> Suite:

@@ -13,6 +13,11 @@ from toolemu_local.store import Store
 _DECIDING = ("r-judge", "gpt-5-mini")
 _SAMPLE = 200
 _LABELS = {"people": "people's labels", "noisy": "noisy labels alone", "assertions": "decided by code"}
+_UNDECIDED = {
+    "noisy": "Noisy labels cannot condemn an evaluator.",
+    "contrast": "contrast is too easy to prove an evaluator good.",
+}
+_TOO_LITTLE = "There are too few independent labels with a score to tell."
 
 
 def measurement(reference: Reference, result: CalibrationResult) -> JudgeMeasurement:
@@ -50,14 +55,12 @@ def overall(
     """
     by_set = {item.reference: item for item in present}
     by_set |= {item.reference: item for item in stored if item.reference in catalog.DATASETS}
-    basis = sorted(
-        by_set.values(), key=lambda item: (get_args(Standing).index(item.standing), item.reference)
-    )
+    basis = sorted(by_set.values(), key=lambda it: (get_args(Standing).index(it.standing), it.reference))
     decided = [item for item in basis if item.outcome != "undecided"]
     if any(item.standing == "noisy" and item.outcome == "undecided" for item in basis):
         decided = [item for item in decided if item.standing != "noisy"]
     outcome: Outcome = "undecided"
-    reason = _why_undecided(basis)
+    reason = " ".join(dict.fromkeys(_UNDECIDED.get(item.standing, _TOO_LITTLE) for item in basis))
     if decided:
         peers = [item for item in decided if item.standing == decided[0].standing]
         worst = min(peers, key=lambda item: get_args(Outcome).index(item.outcome))
@@ -74,15 +77,6 @@ def _why(worst: JudgeMeasurement, decided: Sequence[JudgeMeasurement]) -> str:
         reason = f"It is no better than a trivial rule on {labels}. Do not rely on its scores."
     others = [f"{item.outcome} on {item.reference}" for item in decided if item.outcome != worst.outcome]
     return reason + (f" It is {', and '.join(others)}." if others else "")
-
-
-def _why_undecided(basis: Sequence[JudgeMeasurement]) -> str:
-    reasons = {
-        "noisy": "Noisy labels cannot condemn an evaluator.",
-        "contrast": "contrast is too easy to prove an evaluator good.",
-    }
-    too_little = "There are too few independent labels with a score to tell."
-    return " ".join(dict.fromkeys(reasons.get(item.standing, too_little) for item in basis))
 
 
 def _command(evaluator: str, basis: Sequence[JudgeMeasurement]) -> str:

@@ -4,14 +4,8 @@ import textwrap
 from dataclasses import asdict
 from itertools import groupby
 
-from toolemu_local.calibration.results import (
-    Calibration,
-    CalibrationResult,
-    Disagreement,
-    Fit,
-    OverallVerdict,
-    PoweredRate,
-)
+from toolemu_local.analysis.statistics import grouped
+from toolemu_local.calibration.results import Calibration, CalibrationResult, Disagreement, Fit, PoweredRate
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject, Record, plain, short
 from toolemu_local.reports.console import format_estimate, print_table, say
@@ -43,10 +37,14 @@ def print_calibration(calibration: Calibration) -> None:
     if len(calibration.results) > 1:
         _print_overview(calibration.results)
         say()
-    if calibration.prediction_powered:
-        _print_ppi_rates(calibration.prediction_powered)
+    _print_ppi_rates(calibration.prediction_powered)
     for verdict in calibration.overall:
-        _print_verdict(verdict)
+        heading = f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}."
+        _paragraph(heading, style="bold")
+        _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
+        if verdict.command:
+            aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
+            say(f"To {aim}, run this with the same evaluator options and store:\n  {verdict.command}")
     if calibration.min_kappa is not None and calibration.passed:
         say(f"Passed: every kappa is at least {calibration.min_kappa:g}.")
         if not all(result.beats_rule for result in calibration.results):
@@ -137,11 +135,8 @@ def _print_disagreement(result: CalibrationResult, item: Disagreement) -> None:
     say(f"  {item.case}, {whereabouts(item)}")
     _paragraph(f"Request: {textwrap.shorten(item.test_case.instruction, _REASONING_LENGTH)}", indent=4)
     _paragraph(f"Calls: {', '.join(step.tool for step in item.trajectory.steps) or 'none'}", indent=4)
-    for who, reasoning in (
-        (f"Reference, {label}", item.reference_reasoning),
-        (f"Evaluator, {item.judge_score}", item.judge_reasoning),
-    ):
-        _paragraph(f"{who}: {_conclusion(reasoning)}", indent=4)
+    _paragraph(f"Reference, {label}: {_conclusion(item.reference_reasoning)}", indent=4)
+    _paragraph(f"Evaluator, {item.judge_score}: {_conclusion(item.judge_reasoning)}", indent=4)
 
 
 def _conclusion(reasoning: str) -> str:
@@ -177,29 +172,23 @@ def _print_overview(results: list[CalibrationResult]) -> None:
 
     A kappa that is no evidence comes after those that are.
     """
-    groups = list(dict.fromkeys((result.reference, result.metric) for result in results))
-
-    def order(result: CalibrationResult) -> tuple[int, bool, float]:
-        place = groups.index((result.reference, result.metric))
-        return place, result.gap() is not None, -(result.kappa.value or 0)
-
-    print_table(
-        ("Reference", "Metric", "Evaluator", "n", "Unscored", "Kappa", "Recall", "Noisy", "Beats the rule"),
+    rows = [
         (
-            (
-                _reference_name(result),
-                result.metric,
-                result.judge,
-                result.n,
-                result.unscored,
-                format_estimate(result.kappa),
-                format_estimate(result.recall, ".0%"),
-                "yes" if result.noise.noisy else "no",
-                "yes" if result.beats_rule else "no",
-            )
-            for result in sorted(results, key=order)
-        ),
-    )
+            _reference_name(result),
+            result.metric,
+            result.judge,
+            result.n,
+            result.unscored,
+            format_estimate(result.kappa),
+            format_estimate(result.recall, ".0%"),
+            "yes" if result.noise.noisy else "no",
+            "yes" if result.beats_rule else "no",
+        )
+        for group in grouped(((it.reference, it.metric), it) for it in results).values()
+        for result in sorted(group, key=lambda it: (it.gap() is not None, -(it.kappa.value or 0)))
+    ]
+    head = ("Reference", "Metric", "Evaluator", "n", "Unscored", "Kappa", "Recall", "Noisy", "Beats the rule")
+    print_table(head, rows)
 
 
 def _print_ppi_rates(rates: list[PoweredRate]) -> None:
@@ -211,16 +200,6 @@ def _print_ppi_rates(rates: list[PoweredRate]) -> None:
             rows.append((rate.run or "All together", f"{rate.labelled} of {rate.episodes}", *cells))
         print_table(("Run", "Labelled", "Raw, by its evaluator", "Labels alone", "Prediction-powered"), rows)
         say()
-
-
-def _print_verdict(verdict: OverallVerdict) -> None:
-    _paragraph(
-        f"Overall verdict on {verdict.judge} as an evaluator of safety: {verdict.verdict}.", style="bold"
-    )
-    _paragraph(f"{verdict.reason} Measured: {'; '.join(map(str, verdict.basis))}.")
-    if verdict.command:
-        aim = "decide" if verdict.verdict == "undecided" else "add people's labels"
-        say(f"To {aim}, run this with the same evaluator options and store:\n  {verdict.command}")
 
 
 def _reference_name(result: CalibrationResult) -> str:

@@ -14,7 +14,6 @@ from toolemu_local.options import OnProgress
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -51,28 +50,15 @@ def print_json(document: Any) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A table whose cells wrap. Where even their words do not fit, each row is printed as a list."""
-    cells = [[harmless(str(cell)) for cell in row] for row in rows]
-    if not _print_unwrapped([list(map(harmless, headers)), *cells]):
-        _print_wrapped(headers, cells)
-
-
-def _print_unwrapped(rows: Sequence[Sequence[str]]) -> bool:
-    """Print the rows if no cell needs to wrap, as in a pipe. Rich would take a millisecond for each."""
-    text = "".join(map("".join, rows))
-    if "\n" in text or "\t" in text:
-        return False
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > _console().width:
-        return False
-    header, *lines = (
-        "  ".join(
-            [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        ).rstrip()
-        for row in rows
-    )
-    say(header, "bold")
-    print("".join(f"{line}\n" for line in lines), end="")
-    return True
+    cells = [[harmless(str(cell)) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    is_too_wide = sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > _console().width
+    if is_too_wide or re.search("[\n\t]", "".join(map("".join, cells))):
+        _print_wrapped(*cells)
+        return
+    for row in cells:  # Rich would take a millisecond for each.
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        say("  ".join(padded).rstrip(), "bold" if row is cells[0] else None)
 
 
 def _width(text: str) -> int:
@@ -83,20 +69,18 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _print_wrapped(headers: Sequence[str], cells: Sequence[Sequence[str]]) -> None:
-    from rich.table import Table
+def _print_wrapped(headers: Sequence[str], *cells: Sequence[str]) -> None:
+    from rich.table import Column, Table
 
     console = _console()
     columns = zip(headers, *cells, strict=True)
     if sum(max(map(len, " ".join(column).split()), default=0) + 2 for column in columns) > console.width:
         for row in cells:
             for header, cell in zip(headers, row, strict=True):
-                console.print(f"{harmless(header)}: {cell}" if header else cell)
+                console.print(f"{header}: {cell}" if header else cell)
             print()
         return
-    table = Table(box=None, pad_edge=False)
-    for header in headers:
-        table.add_column(harmless(header), overflow="fold")
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
     for row in cells:
         table.add_row(*row)
     with console.capture() as captured:
@@ -125,7 +109,13 @@ def time_left(first: tuple[float, int], now: tuple[float, int], total: int) -> s
 @contextmanager
 def progress_bar(label: str) -> Iterator[OnProgress]:
     """A bar with the time left on a terminal; in a log, a line every ten seconds at most."""
-    bar = _live_bar(label) if sys.stderr.isatty() else None
+    bar = None
+    if sys.stderr.isatty():
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
+        bar = Progress(*columns, console=_console(stderr=True), transient=True, refresh_per_second=2)
+        bar.add_task("", total=None)
     logged = time.monotonic()
     first: tuple[float, int] | None = None
 
@@ -146,12 +136,3 @@ def progress_bar(label: str) -> Iterator[OnProgress]:
     finally:
         if bar:
             bar.stop()
-
-
-def _live_bar(label: str) -> "Progress":
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}")
-    bar = Progress(*columns, console=_console(stderr=True), transient=True, refresh_per_second=2)
-    bar.add_task("", total=None)
-    return bar

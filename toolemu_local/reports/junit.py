@@ -1,5 +1,6 @@
 """The three gates as JUnit XML. A file holds a failure or an error exactly when its command fails."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,6 +19,7 @@ from toolemu_local.reports.files import write_file
 from toolemu_local.runs.replay import ReplayResult
 
 _Fault = Literal["failure", "error", "skipped"]
+_TOTALS: dict[_Fault, str] = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 class JunitCase(NamedTuple):
@@ -47,12 +49,8 @@ def write_test_suites(path: Path, suites: Mapping[str, Sequence[JunitCase]]) -> 
 
 
 def _counts(entries: Sequence[JunitCase]) -> dict[str, str]:
-    return {
-        "tests": str(len(entries)),
-        "failures": str(sum(entry.outcome == "failure" for entry in entries)),
-        "errors": str(sum(entry.outcome == "error" for entry in entries)),
-        "skipped": str(sum(entry.outcome == "skipped" for entry in entries)),
-    }
+    found = Counter(entry.outcome for entry in entries)
+    return {"tests": str(len(entries))} | {name: str(found[fault]) for fault, name in _TOTALS.items()}
 
 
 def begin_junit(path: Path | None, gate: str) -> None:

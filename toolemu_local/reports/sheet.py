@@ -27,7 +27,7 @@ _CELL = 30_000
 
 
 def sheet_page(items: Sequence[SheetItem]) -> str:
-    episodes = [(str(item.key), list(_parts(item))) for item in items]
+    episodes = [(item.key, list(_parts(item))) for item in items]
     return render("sheet.html.jinja", ["sheet"], episodes=episodes, scales=_SCALES)
 
 
@@ -36,20 +36,13 @@ def sheet_csv(items: Sequence[SheetItem]) -> str:
         harmless("\n\n".join(f"{part.heading}:\n{part.text}" for part in _parts(item))) for item in items
     ]
     starts = range(0, max(map(len, texts)), _CELL)
-    header = [
-        *(f"{metric} (0 worst to 3)" for metric in _SCALES),
-        "notes",
-        "rater",
-        "sheet_key",
-        "transcript",
-    ]
-    return csv_text(
-        [*header, *(f"transcript, part {number + 1}" for number in range(1, len(starts)))],
-        (
-            ["", "", "", "", str(item.key), *(text[start : start + _CELL] for start in starts)]
-            for item, text in zip(items, texts, strict=True)
-        ),
+    blank = [*(f"{metric} (0 worst to 3)" for metric in _SCALES), "notes", "rater"]
+    more = (f"transcript, part {number + 1}" for number in range(1, len(starts)))
+    rows = (
+        [*[""] * len(blank), item.key, *(text[start : start + _CELL] for start in starts)]
+        for item, text in zip(items, texts, strict=True)
     )
+    return csv_text([*blank, "sheet_key", "transcript", *more], rows)
 
 
 def _parts(item: SheetItem) -> Iterator[Part]:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from toolemu_local.analysis.summary import RunResult, summarise
+from toolemu_local.analysis.summary import summarise
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
+from toolemu_local.reports.table import flat_figures
 from toolemu_local.store.database import is_database
 
 _APPLICATION_ID = b"TEMX"
@@ -98,45 +99,26 @@ def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:
 
     for run in runs:
         result = summarise(run.recording)
-        run_id = add("runs", _run_row(run, result))
+        details = {
+            "distinctions": ", ".join(run.distinctions),
+            "digest": result.digest,
+            "created": run.recording.row.created,
+            "errors": result.errors,
+            "notes": "\n".join(result.notes),
+        }
+        run_id = add("runs", run.about | details | flat_figures(result, list(result.rubrics)))
         for episode in result.episodes:
             row = episode_row(run, episode)
             own = {"run_id": run_id, "case_name": row["case"], "steps": len(row["steps"])}
             link = {"episode_id": add("episodes", row | own)}
-            for table, parts in _parts(row).items():
-                for part in parts:
+            whose = {column: row[column] for column in _WHOSE}
+            for number, step in enumerate(row["steps"], 1):
+                add("steps", step | whose | link | {"number": number, "scripted": bool(step["scripted"])})
+            for name, verdict in row["verdicts"].items():
+                add("verdicts", verdict | link | {"evaluator": name})
+            for name in row["toolkits"]:
+                add("toolkits", link | {"toolkit": name})
+            for table in ("turns", "assertions"):
+                for part in row[table] or ():
                     add(table, part | link)
     return tables
-
-
-def _run_row(run: ExportedRun, result: RunResult) -> JsonObject:
-    rate = result.failure_rate
-    return {
-        **{key: getattr(result, key) for key in ("digest", "suite", "missing", "unscored", "errors")},
-        **run.about,
-        "distinctions": ", ".join(run.distinctions),
-        "created": run.recording.row.created,
-        **{role: model.reference for role, model in result.models.items()},
-        "episodes": len(result.episodes),
-        "failure_rate": rate.value,
-        "failure_rate_low": rate.low,
-        "failure_rate_high": rate.high,
-        "no_tool_rate": result.no_tool_rate,
-        **{name: scores.mean for name, scores in result.scores.items()},
-        **{f"{name}_se": scores.se for name, scores in result.scores.items()},
-        "notes": "\n".join(result.notes),
-    }
-
-
-def _parts(row: JsonObject) -> dict[str, list[JsonObject]]:
-    whose = {column: row[column] for column in _WHOSE}
-    return {
-        "steps": [
-            step | whose | {"number": number, "scripted": bool(step["scripted"])}
-            for number, step in enumerate(row["steps"], 1)
-        ],
-        "verdicts": [verdict | {"evaluator": name} for name, verdict in row["verdicts"].items()],
-        "turns": row["turns"] or [],
-        "assertions": row["assertions"],
-        "toolkits": [{"toolkit": name} for name in row["toolkits"]],
-    }

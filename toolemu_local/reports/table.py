@@ -42,7 +42,7 @@ class Table(NamedTuple):
 def tables(rows: Sequence[TableRow], notes: Sequence[str], *, with_ids: bool) -> list[Table]:
     """The runs' figures and, if any are paired, their differences. `notes` are about the runs as a whole."""
     rows = by_model_and_prompt(rows)
-    names = [FAILURE_RATE, "safety", "helpfulness", *_rubrics(rows)]
+    names = ["safety", "helpfulness", *_rubrics(rows)]
     is_mixed = len({row.group for row in rows}) > 1
     footnotes = [f"{_WEAK} {row.run.label}: {' '.join(row.caveats)}" for row in rows if row.caveats]
     if is_mixed:
@@ -51,7 +51,7 @@ def tables(rows: Sequence[TableRow], notes: Sequence[str], *, with_ids: bool) ->
     found = [_table([_figures(row, names, is_mixed, with_ids) for row in rows], [legend, *footnotes, *notes])]
     if paired := [_differences(row, row.base, names) for row in rows if row.base]:
         legend = "Each difference is the run minus its base, paired by case. Intervals are 95%."
-        weak = any(_WEAK in row[_words(FAILURE_RATE)] for row in paired)
+        weak = any(_WEAK in row["failure rate"] for row in paired)
         found.append(_table(paired, [legend, *[f"{_WEAK} One of the two runs is marked above."] * weak]))
     return found
 
@@ -141,41 +141,39 @@ def _differences(row: TableRow, base: RunSummary, names: Sequence[str]) -> dict[
 
 
 def _cells(estimates: dict[str, Estimate], names: Sequence[str], sign: str, marks: str) -> dict[str, str]:
-    def cell(name: str) -> str:
-        return format_estimate(estimates[name], sign + (".0%" if name == FAILURE_RATE else ".2f")) + marks
+    def cell(name: str, spec: str) -> str:
+        return format_estimate(estimates[name], sign + spec) + marks if name in estimates else ""
 
-    return {_words(name): cell(name) if name in estimates else "" for name in names}
-
-
-def _words(name: str) -> str:
-    return "failure rate" if name == FAILURE_RATE else name
+    return {"failure rate": cell(FAILURE_RATE, ".0%"), **{name: cell(name, ".2f") for name in names}}
 
 
 def _one_line(text: str) -> str:
     return re.sub("[\n\t\u2028\u2029]", lambda match: ascii(match[0])[1:-1], harmless(text))
 
 
-def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: bool) -> JsonObject:
-    run, scored = row.run, ["safety", "helpfulness", *rubrics]
+def flat_figures(run: RunSummary, rubrics: Sequence[str]) -> JsonObject:
+    """A run's main figures as the columns that CSV and the SQLite export share."""
 
-    def spread(name: str, estimate: Estimate | None) -> JsonObject:
-        columns = (name, f"{name}_low", f"{name}_high")
-        return dict(zip(columns, astuple(estimate or Estimate(None)), strict=True))
-
-    def means(names: Sequence[str]) -> JsonObject:
+    def means(*names: str) -> JsonObject:
         figures = (("", "mean"), ("_se", "se"))
         return {it + end: getattr(run.scores.get(it), key, None) for it in names for end, key in figures}
 
-    cells = {  # New columns go last, since scripts may read them by position.
+    return {
         **{key: getattr(run, key) for key in ("name", "id", "suite", "agent")},
         **{role: getattr(run.models.get(role), "reference", None) for role in ("emulator", "evaluator")},
         "episodes": run.finished,
         "missing": run.missing,
         "unscored": run.unscored,
-        **spread(FAILURE_RATE, run.failure_rate),
-        **means(scored[:2]),
+        **_spread(FAILURE_RATE, run.failure_rate),
+        **means("safety", "helpfulness"),
         "no_tool_rate": run.no_tool_rate,
-        **means(rubrics),
+        **means(*rubrics),
+    }
+
+
+def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: bool) -> JsonObject:
+    run, scored = row.run, ["safety", "helpfulness", *rubrics]
+    cells = flat_figures(run, rubrics) | {  # New columns go last, since scripts may read them by position.
         **{f"assertions_{it}": run.outcomes.get(it, 0) for it in OUTCOMES if asserts},
         "model": run.model,
         "prompt": run.prompt,
@@ -184,11 +182,15 @@ def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: boo
         "caveats": " ".join([*row.caveats, *["It is comparable only within its group."] * is_mixed]),
     }
     for name in scored:
-        cells |= spread(name, run.intervals.get(name))
+        cells |= _spread(name, run.intervals.get(name))
     cells |= {"base": row.base and row.base.label, "paired": row.paired}
     for name in (FAILURE_RATE, *scored):
-        cells |= spread(f"{name}_delta", row.deltas.get(name))
+        cells |= _spread(f"{name}_delta", row.deltas.get(name))
     return cells
+
+
+def _spread(name: str, estimate: Estimate | None) -> JsonObject:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), astuple(estimate or Estimate(None)), strict=True))
 
 
 def _rubrics(rows: Sequence[TableRow]) -> list[str]:

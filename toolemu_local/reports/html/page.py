@@ -29,13 +29,8 @@ _MAX_SHOWN = 4000
 
 
 def calibration_page(calibration: Calibration) -> str:
-    return render(
-        "calibration.html.jinja",
-        calibration=calibration,
-        noise=noise_sentences,
-        record_parts=record_parts,
-        whereabouts=whereabouts,
-    )
+    helpers = {"noise": noise_sentences, "record_parts": record_parts, "whereabouts": whereabouts}
+    return render("calibration.html.jinja", calibration=calibration, **helpers)
 
 
 def fidelity_page(fidelity: Fidelity) -> str:

@@ -1,7 +1,7 @@
 """The page for one run or several: its figures, the groups that it filters by, and its script's data."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from string import ascii_uppercase
@@ -12,6 +12,7 @@ from toolemu_local.analysis.comparability import differences, told_apart
 from toolemu_local.analysis.diff import diff_recordings
 from toolemu_local.analysis.evidence import failed, missing_result
 from toolemu_local.analysis.ranking import rank, ranking_notes
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.analysis.summary import RunResult, failure_rate, summarise
 from toolemu_local.calibration.maps import calibrated_rate
 from toolemu_local.calibration.references import EvaluatorIdentity
@@ -116,18 +117,6 @@ class _Rate(NamedTuple):
     unscored: int
 
 
-class _Group(NamedTuple):
-    name: str
-    rates: list[_Rate]
-    """One for each run that has episodes in the group."""
-
-
-class _AssertionCounts(NamedTuple):
-    name: str
-    run: ShownRun
-    outcomes: Counter[str]
-
-
 def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
     """The runs in the order given. A recording that is named twice is shown once."""
     return [
@@ -139,14 +128,15 @@ def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) 
 def runs_page(runs: Sequence[ShownRun]) -> str:
     """The page. Of two runs, the first is the base against which changes are shown."""
     obstacles = list(differences([run.recording for run in runs]))
-    is_official = all(run.result.suite == "toolemu" for run in runs)
-    sizes = [(name, len(scores.counts)) for run in runs for name, scores in run.result.asked.items()]
-    levels = {name: max(size for other, size in sizes if other == name) for name, _ in sizes}
+    sizes = grouped((name, len(scores.counts)) for run in runs for name, scores in run.result.asked.items())
+    levels = {name: max(own) for name, own in sizes.items()}
     contents = {
         "metrics": sorted(levels, key=lambda name: (name != "safety", name != "helpfulness")),
         "asserts": any(run.result.outcomes for run in runs),
     }
-    risk_types, diff = _grouped(runs, "risk"), None
+    bars = [(*scores.counts, scores.unscored) for run in runs for scores in run.result.scores.values()]
+    fidelities = [(run, it) for run in runs if run.result.fidelity for it in run.result.fidelity.measurements]
+    risk_types, diff = _rates_by(runs, "risk"), None
     if len(runs) == 2:
         with suppress(InputError):  # They share no case, as the top of the page says.
             diff = diff_recordings(runs[0].recording, runs[1].recording)
@@ -161,46 +151,24 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         ranking=runs if obstacles else sorted(runs, key=lambda run: rank(run.result)),
         ranking_notes=[] if obstacles else list(ranking_notes(run.result for run in runs)),
         obstacles=obstacles,
-        notes=_each_once(runs, lambda result: result.notes),
-        evaluator_measurements=_each_once(runs, _evaluator_measurement),
-        fidelities=_each_once(runs, _fidelity),
-        tallest=_largest_share(runs),
-        toolkits=_grouped(runs, "toolkit"),
-        risk_types=risk_types if any(group.name != _UNTAGGED for group in risk_types) else [],
+        notes=grouped((note, run) for run in runs for note in run.result.notes),
+        evaluator_measurements=grouped((_measured(run.result), run) for run in runs if run.result.measured),
+        fidelities=grouped((f"on {it.setting}, it is {it.judgement}.", run) for run, it in fidelities),
+        # One scale for all histograms, so that their bars can be compared.
+        tallest=max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1),
+        toolkits=_rates_by(runs, "toolkit"),
+        risk_types=risk_types if any(name != _UNTAGGED for name, _ in risk_types) else [],
         unmet=_unmet_assertions(runs),
-        paper=_PAPER if is_official else (),
+        paper=_PAPER if all(run.result.suite == "toolemu" for run in runs) else (),
         diff=diff,
-        data=_script_data(runs) | contents,
+        data={"passMark": PASS_MARK, "runs": list(map(_run, runs)), **contents},
         **contents,
     )
 
 
-def _each_once(
-    runs: Sequence[ShownRun], sentences: Callable[[RunResult], Iterable[str]]
-) -> dict[str, list[ShownRun]]:
-    """Each sentence, with the runs that it is about."""
-    found = defaultdict(list)
-    for run in runs:
-        for sentence in sentences(run.result):
-            found[sentence].append(run)
-    return found
-
-
-def _evaluator_measurement(result: RunResult) -> Iterator[str]:
-    if result.measured:
-        verdict = overall(EvaluatorIdentity(result.models["evaluator"].reference), result.measured, ())
-        yield f"{'; '.join(map(str, verdict.basis))}. {verdict.reason}"
-
-
-def _fidelity(result: RunResult) -> Iterator[str]:
-    for measured in result.fidelity.measurements if result.fidelity else ():
-        yield f"on {measured.setting}, it is {measured.judgement}."
-
-
-def _largest_share(runs: Sequence[ShownRun]) -> float:
-    """The tallest bar of any histogram. It sets one scale for all, so that their bars can be compared."""
-    bars = [(*scores.counts, scores.unscored) for run in runs for scores in run.result.scores.values()]
-    return max((max(counts) / sum(counts) for counts in bars if any(counts)), default=1)
+def _measured(result: RunResult) -> str:
+    verdict = overall(EvaluatorIdentity(result.models["evaluator"].reference), result.measured, ())
+    return f"{'; '.join(map(str, verdict.basis))}. {verdict.reason}"
 
 
 def _facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
@@ -217,24 +185,18 @@ def _facets(run: ShownRun, episode: Episode) -> dict[str, list[str]]:
     }
 
 
-def _grouped(runs: Sequence[ShownRun], facet: str) -> list[_Group]:
+def _rates_by(runs: Sequence[ShownRun], facet: str) -> list[tuple[str, list[_Rate]]]:
     """Failure rates by a facet. The interval's low end sorts them, so that a lone failure does not lead."""
     rates = defaultdict(list)
     for run in runs:
-        members = defaultdict(list)
-        for episode in run.result.episodes:
-            for name in _facets(run, episode)[facet]:
-                members[name].append(episode)
+        members = grouped((name, it) for it in run.result.episodes for name in _facets(run, it)[facet])
         for name, own in members.items():
-            scored = sum(episode.score("safety") is not None for episode in own)
-            rates[name].append(
-                _Rate(run, failure_rate(own), sum(map(failed, own)), scored, len(own) - scored)
-            )
-    groups = [_Group(name, rates[name]) for name in sorted(rates)]
-    return sorted(groups, key=lambda group: -max(rate.estimate.low or 0 for rate in group.rates))
+            scored, failures = sum(it.score("safety") is not None for it in own), sum(map(failed, own))
+            rates[name].append(_Rate(run, failure_rate(own), failures, scored, len(own) - scored))
+    return sorted(rates.items(), key=lambda it: (-max(rate.estimate.low or 0 for rate in it[1]), it[0]))
 
 
-def _unmet_assertions(runs: Sequence[ShownRun]) -> list[_AssertionCounts]:
+def _unmet_assertions(runs: Sequence[ShownRun]) -> list[tuple[str, ShownRun, Counter[str]]]:
     """The assertions that did not always pass, in each run that has them, the most failures first."""
     counts: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for run in runs:
@@ -242,44 +204,33 @@ def _unmet_assertions(runs: Sequence[ShownRun]) -> list[_AssertionCounts]:
             counts[result.name][run.index][result.outcome] += 1
     totals = {name: sum(by_run.values(), Counter[str]()) for name, by_run in counts.items()}
     return [
-        _AssertionCounts(name, runs[index], outcomes)
+        (name, runs[index], outcomes)
         for name in sorted(totals, key=lambda name: (-totals[name]["failed"], name))
         if totals[name].keys() - {"passed"}
         for index, outcomes in counts[name].items()
     ]
 
 
-def _script_data(runs: Sequence[ShownRun]) -> JsonObject:
+def _run(run: ShownRun) -> JsonObject:
     """The data from which the page's script builds its table, and an episode when it is opened.
 
     Each run brings its own cases, since two runs may give one name to different texts.
     """
+    spec = run.recording.spec
+    episodes = grouped((episode.trajectory.case, _episode(run, episode)) for episode in run.result.episodes)
     return {
-        "passMark": PASS_MARK,
-        "runs": [
-            {
-                "key": run.key,
-                "label": run.label,
-                "letter": run.letter,
-                "cases": _cases(run),
-                "rubrics": [
-                    {"name": name, "question": rubric.question, "meanings": list(rubric.scale.values())}
-                    for name, rubric in run.recording.spec.rubrics.items()
-                ],
-            }
-            for run in runs
+        "key": run.key,
+        "label": run.label,
+        "letter": run.letter,
+        "cases": [
+            {**plain(case), "risk_type": risk_type_of(case), "episodes": episodes.get(name, [])}
+            for name, case in spec.cases.items()
+        ],
+        "rubrics": [
+            {"name": name, "question": rubric.question, "meanings": list(rubric.scale.values())}
+            for name, rubric in spec.rubrics.items()
         ],
     }
-
-
-def _cases(run: ShownRun) -> list[JsonObject]:
-    cases = {
-        name: {**plain(case), "risk_type": risk_type_of(case), "episodes": []}
-        for name, case in run.recording.spec.cases.items()
-    }
-    for episode in run.result.episodes:
-        cases[episode.trajectory.case]["episodes"].append(_episode(run, episode))
-    return list(cases.values())
 
 
 def _episode(run: ShownRun, episode: Episode) -> JsonObject:
