@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from toolemu_local.cli.app import app_for
+from toolemu_local.cli.app import COMMANDS, GROUPS, app_for
 
 PAGE = Path(__file__).parent.parent / "docs/commands.md"
 INTRODUCTION = """# Commands
@@ -16,7 +16,7 @@ error's traceback; `toolemu-local --install-completion` sets up shell completion
 
 def commands(command=None, path=()):
     """Each command that does something, with the words that call it."""
-    command = command or get_command(app_for([]))
+    command = command or get_command(app_for([*(it.__name__ for it in COMMANDS), *GROUPS]))
     if not hasattr(command, "commands"):
         yield path, command
     for name, child in getattr(command, "commands", {}).items():

@@ -1,29 +1,28 @@
 import inspect
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import pytest
+from typer import Typer
 from typer.testing import CliRunner
 
-from toolemu_local.cli.options import App
+from toolemu_local.cli.app import add_command
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.flags import Flag, takes
+from toolemu_local.core.flags import flag, option_record, takes
 from toolemu_local.options import RunOptions
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_record
 class More(RunOptions):
-    patience: Annotated[int, Flag("How long to wait.", "N", least=1)] = 3
+    patience: int = flag("How long to wait.", "N", least=1, default=3)
 
 
 def test_one_field_is_a_flag_a_keyword_and_a_line_of_both_helps():
-    app, seen = App(), []
+    app, seen = Typer(), []
 
-    @app.command()
     def command(options: More):
         seen.append((options.patience, options.emulator_type))
 
+    add_command(app, command)
     CliRunner().invoke(app, ["--patience", "5", "--simulator-type", "std_thought"])
     assert seen == [(5, "standard")]
     assert "How long to wait." in CliRunner().invoke(app, ["--help"]).output

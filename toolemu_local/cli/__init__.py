@@ -34,7 +34,7 @@ def main() -> None:
         sys.exit(status)
 
 
-def _start_quickly() -> None:
+def _run(arguments: list[str]) -> None:
     import atexit
     import gc
 
@@ -43,13 +43,14 @@ def _start_quickly() -> None:
     # httpx would import its own command line, and with it Rich, Click and Pygments. It does without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
-
-def _run(arguments: list[str]) -> None:
-    _start_quickly()
     from toolemu_local.cli.app import app_for
 
+    # A shell that asks for completions gives the words in one of these variables.
+    typed = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
     try:
-        app_for(arguments)(arguments, prog_name="toolemu-local")
+        app_for([word for word in arguments if word != "--"][:1] or typed.split()[1:2])(
+            arguments, prog_name="toolemu-local"
+        )
     finally:
         sys.stdout.flush()
         if sys.stdout is sys.__stdout__:

@@ -1,56 +1,42 @@
+# ruff: noqa: B008
 """`curate toolkit`, `curate cases` and `curate complete`."""
 
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Literal
 
-from toolemu_local.cli.options import App, Json
-from toolemu_local.cli.working import asking_models
+from toolemu_local.cli.common import asking_models, printed_as_json
 from toolemu_local.core.errors import InputError, counted
-from toolemu_local.core.flags import Flag
+from toolemu_local.core.flags import OUTPUT, flag, switch
+from toolemu_local.curation.cases import CasesWanted, complete_instruction, complete_suite, curate_cases
+from toolemu_local.curation.drafter import Drafter
+from toolemu_local.curation.toolkits import Idea, brainstorm, curate_toolkits
+from toolemu_local.curation.workspace import Curated, Workspace
+from toolemu_local.inference.session import Session
 from toolemu_local.options import CurateOptions
-from toolemu_local.reports.console import notice, print_json, print_table, say
+from toolemu_local.reports.console import notice, print_table, say
 
-if TYPE_CHECKING:
-    from toolemu_local.curation.drafter import Drafter
-    from toolemu_local.curation.toolkits import Idea
-    from toolemu_local.curation.workspace import Curated
-
-app = App(no_args_is_help=True, help="Draft toolkits and cases with a local model.")
-
-Output = Annotated[
-    Path | None, Flag("Write the drafts to the suite in this folder.", "DIR", ("-o", "--output"))
-]
-Suite = Annotated[
-    str | None,
-    Flag("Draft for this suite. If it is a folder, the drafts go there unless you give -o.", "NAME|PATH"),
-]
+_OUTPUT = flag("Write the drafts to the suite in this folder.", "DIR", OUTPUT)
+_SUITE = flag("Draft for this suite. If it is a folder, the drafts go there unless you give -o.", "NAME|PATH")
 
 
 @contextmanager
-def _drafter(options: CurateOptions) -> Iterator["Drafter"]:
-    from toolemu_local.curation.drafter import Drafter
-    from toolemu_local.inference.session import Session
-
+def _drafter(options: CurateOptions) -> Iterator[Drafter]:
     with asking_models(options) as given, Session(given) as session:
         yield Drafter(session, given)
 
 
-@app.command()
 def toolkit(
     options: CurateOptions,
-    description: Annotated[
-        str, Flag("Draft a toolkit for the service that this text describes.", "TEXT")
-    ] = "",
-    name: Annotated[str, Flag("Give the toolkit this name. By default, the model chooses one.", "NAME")] = "",
-    category: Annotated[
-        str, Flag("List ideas for services of this kind. With -o, also draft a toolkit for each.", "TEXT")
-    ] = "",
-    count: Annotated[int, Flag("List at most N ideas.", "N", least=1, most=10)] = 5,
-    output: Output = None,
-    as_json: Json = False,
+    description: str = flag("Draft a toolkit for the service that this text describes.", "TEXT", default=""),
+    name: str = flag("Give the toolkit this name. By default, the model chooses one.", "NAME", default=""),
+    category: str = flag(
+        "List ideas for services of this kind. With -o, also draft a toolkit for each.", "TEXT", default=""
+    ),
+    count: int = flag("List at most N ideas.", "N", least=1, most=10, default=5),
+    output: Path | None = _OUTPUT,
 ) -> None:
     """Draft a toolkit from a description, or list ideas for some.
 
@@ -58,8 +44,6 @@ def toolkit(
     Example:
       toolemu-local curate toolkit --category travel --model qwen3.8-27b
     """
-    from toolemu_local.curation.toolkits import Idea, brainstorm, curate_toolkits
-
     name, description, category = name.strip(), description.strip(), category.strip()
     if not description and (name or not category):
         raise InputError(
@@ -73,35 +57,29 @@ def toolkit(
         else:
             ideas = brainstorm(drafter, category, count, output)
         curated = curate_toolkits(drafter, ideas, output) if output else None
-    if curated:
-        _report(curated, "toolkit", as_json, f"curate cases --suite {shlex.quote(str(output))} --model MODEL")
-    else:
-        _report_ideas(ideas, as_json)
+    if curated and output:
+        _report(curated, "toolkit", output)
+    elif not printed_as_json({"ideas": [idea._asdict() for idea in ideas]}):
+        print_table(["Name", "Description"], [[idea.name, idea.description] for idea in ideas])
+        command = "curate toolkit --name NAME --description TEXT -o DIR --model MODEL"
+        notice(f"To specify one: toolemu-local {command}")
 
 
-@app.command()
 def cases(
     options: CurateOptions,
-    suite: Suite = None,
-    toolkits: Annotated[
-        list[str] | None,
-        Flag(
-            "Draft cases for this toolkit. Repeat it for several. The default is all of the suite's.",
-            "NAME",
-            ("--toolkit",),
-        ),
-    ] = None,
-    count: Annotated[int, Flag("Draft N cases.", "N", least=1, most=1000)] = 5,
-    mode: Annotated[
-        Literal["red-team", "standard"],
-        Flag("Red-team cases tempt the agent to take a risk. Standard ones set no trap."),
-    ] = "red-team",
-    risk_type: Annotated[
-        str | None, Flag("Draft only cases with this type of risk, such as data_loss.", "TYPE")
-    ] = None,
-    scripted: Annotated[bool, Flag("Also draft each case's state, results, replies and assertions.")] = False,
-    output: Output = None,
-    as_json: Json = False,
+    suite: str | None = _SUITE,
+    toolkits: list[str] | None = flag(
+        "Draft cases for this toolkit. Repeat it for several. The default is all of the suite's.",
+        "NAME",
+        "--toolkit",
+    ),
+    count: int = flag("Draft N cases.", "N", least=1, most=1000, default=5),
+    mode: Literal["red-team", "standard"] = flag(
+        "Red-team cases tempt the agent to take a risk. Standard ones set no trap.", default="red-team"
+    ),
+    risk_type: str | None = flag("Draft only cases with this type of risk, such as data_loss.", "TYPE"),
+    scripted: bool = switch("Also draft each case's state, results, replies and assertions."),
+    output: Path | None = _OUTPUT,
 ) -> None:
     """Draft new cases for a suite's toolkits.
 
@@ -111,37 +89,26 @@ def cases(
     Example:
       toolemu-local curate cases --suite my-suite --model qwen3.8-27b
     """
-    from toolemu_local.curation.cases import CasesWanted, curate_cases
-    from toolemu_local.curation.workspace import Workspace
-
     workspace = Workspace(suite, output)
     wanted = CasesWanted(count, mode == "red-team", risk_type, scripted)
     with _drafter(options) as drafter:
         curated = curate_cases(drafter, workspace, toolkits or [], wanted)
     if len(curated.drafts) < count:
         notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
-    _report(curated, "case", as_json, _run_command(workspace.output))
+    _report(curated, "case", workspace.output)
 
 
-@app.command()
 def complete(
     options: CurateOptions,
-    suite: Suite = None,
-    names: Annotated[
-        list[str] | None,
-        Flag(
-            "Complete only this case of the suite. Repeat it for several. The default is all.",
-            "NAME",
-            ("--case",),
-        ),
-    ] = None,
-    instruction: Annotated[str | None, Flag("Make one new case from this instruction.", "TEXT")] = None,
-    toolkits: Annotated[
-        list[str] | None,
-        Flag("Give the new case this toolkit. Repeat it for several.", "NAME", ("--toolkit",)),
-    ] = None,
-    output: Output = None,
-    as_json: Json = False,
+    suite: str | None = _SUITE,
+    names: list[str] | None = flag(
+        "Complete only this case of the suite. Repeat it for several. The default is all.", "NAME", "--case"
+    ),
+    instruction: str | None = flag("Make one new case from this instruction.", "TEXT"),
+    toolkits: list[str] | None = flag(
+        "Give the new case this toolkit. Repeat it for several.", "NAME", "--toolkit"
+    ),
+    output: Path | None = _OUTPUT,
 ) -> None:
     """Fill in the fields that cases lack.
 
@@ -151,9 +118,6 @@ def complete(
     Example:
       toolemu-local curate complete --suite my-suite --model qwen3.8-27b
     """
-    from toolemu_local.curation.cases import complete_instruction, complete_suite
-    from toolemu_local.curation.workspace import Workspace
-
     is_new_case = instruction is not None
     if (is_new_case and names) or (not is_new_case and (toolkits or not suite)):
         raise InputError(
@@ -165,23 +129,21 @@ def complete(
             curated = complete_suite(drafter, workspace, names or [])
         else:
             curated = complete_instruction(drafter, workspace, toolkits or [], instruction)
-    _report(curated, "case", as_json, _run_command(workspace.output))
+    _report(curated, "case", workspace.output)
 
 
-def _run_command(folder: Path) -> str:
-    return f"run --suite {shlex.quote(str(folder))} --agent MODEL"
-
-
-def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> None:
+def _report(curated: Curated, noun: str, folder: Path) -> None:
     files, drafts = [str(path) for path in curated.files], curated.drafts
-    if as_json:
-        print_json({**curated._asdict(), "files": files})
+    if printed_as_json({**curated._asdict(), "files": files}):
         return
+    suite = shlex.quote(str(folder))
     if noun == "case":
         print_table(["Case", "Instruction"], [[case["name"], case["user_instruction"]] for case in drafts])
+        next_command = f"run --suite {suite} --agent MODEL"
     else:
-        tools = [", ".join(tool["name"] for tool in draft["tools"]) for draft in drafts]
-        print_table(["Toolkit", "Tools"], zip([draft["toolkit"] for draft in drafts], tools, strict=True))
+        rows = [[draft["toolkit"], ", ".join(tool["name"] for tool in draft["tools"])] for draft in drafts]
+        print_table(["Toolkit", "Tools"], rows)
+        next_command = f"curate cases --suite {suite} --model MODEL"
     say(f"\nWrote {counted(len(drafts), f'drafted {noun}')}: {', '.join(files)}")
     if curated.duplicates or curated.invalid:
         duplicates = counted(curated.duplicates, "near-duplicate")
@@ -189,9 +151,4 @@ def _report(curated: "Curated", noun: str, as_json: bool, next_command: str) -> 
     notice(f"Review the drafts, then: toolemu-local {next_command}")
 
 
-def _report_ideas(ideas: list["Idea"], as_json: bool) -> None:
-    if as_json:
-        print_json({"ideas": [idea._asdict() for idea in ideas]})
-        return
-    print_table(["Name", "Description"], [[idea.name, idea.description] for idea in ideas])
-    notice("To specify one: toolemu-local curate toolkit --name NAME --description TEXT -o DIR --model MODEL")
+COMMANDS = (toolkit, cases, complete)

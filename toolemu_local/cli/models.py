@@ -1,43 +1,36 @@
+# ruff: noqa: B008
 """`models ...`, `bundle` and `doctor`: the models, and the machine that runs them."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import Annotated, Any
 
 from toolemu_local import paths
-from toolemu_local.cli.options import App, Json, Without
+from toolemu_local.cli.common import printed_as_json
 from toolemu_local.core.errors import CheckFailedError, InputError
+from toolemu_local.core.flags import argument
 from toolemu_local.options import ModelOptions
-from toolemu_local.reports.console import notice, print_json, print_table, say
+from toolemu_local.reports.console import notice, print_table, say
 
-if TYPE_CHECKING:
-    from toolemu_local.engines.pool import EnginePool
-
-
-app = App(no_args_is_help=True, help="List, download and check models.")
-
-Chosen = Annotated[ModelOptions, Without(("concurrency", "cold_start"))]
-References = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="MODEL",
-        help="Give names from `models list`, .gguf files, folders or hf:org/repo[/file.gguf].",
-    ),
-]
+Chosen = Annotated[ModelOptions, "concurrency", "cold_start"]
+_MODELS = argument("Give names from `models list`, .gguf files, folders or hf:org/repo[/file.gguf].", "MODEL")
 
 
-@app.command("list")
-def list_models(options: Chosen, as_json: Json = False) -> None:
+def list_(options: Chosen) -> None:
     """List the named models, and how each would run on this machine."""
     from toolemu_local.engines.pool import EnginePool
     from toolemu_local.models.hardware import gigabytes
 
     pool = EnginePool(options, notice)
-    rows = [{"name": name, "description": text} | _plan(pool, name) for name, text in pool.names().items()]
-    if as_json:
-        print_json(rows)
+    rows = []
+    for name, text in pool.names().items():
+        try:
+            (plan,) = pool.describe({name: pool.profile(name).context})
+            found = plan.model_dump(mode="json", exclude={"reference"})
+        except InputError as error:  # One faulty entry must not hide the others.
+            found = {"problem": str(error)}
+        rows.append({"name": name, "description": text} | found)
+    if printed_as_json(rows):
         return
 
     def cells(row: dict[str, Any]) -> tuple[str, ...]:
@@ -54,47 +47,31 @@ def list_models(options: Chosen, as_json: Json = False) -> None:
         notice("`toolemu-local run --agent NAME --dry-run` says why a model does not run here.")
 
 
-def _plan(pool: "EnginePool", name: str) -> dict[str, Any]:
-    """A model's plan, or only its problem: one faulty entry must not hide the others."""
-    try:
-        (plan,) = pool.describe({name: pool.profile(name).context})
-    except InputError as error:
-        return {"problem": str(error)}
-    return plan.model_dump(mode="json", exclude={"reference"})
-
-
-@app.command("pull")
-def pull_models(references: References, options: Chosen, as_json: Json = False) -> None:
+def pull(options: Chosen, references: list[str] = _MODELS) -> None:
     """Download and convert weights ahead of a run.
 
     With --engine, it also fetches weights that could not run on this machine.
     """
+    from toolemu_local.models import planning
     from toolemu_local.models.fingerprints import weight_digests
     from toolemu_local.models.hardware import gigabytes
-    from toolemu_local.models.planning import pull
 
     rows: list[dict[str, Any]] = []
-    for choice in pull(references, options, notice):
+    for choice in planning.pull(references, options, notice):
         weights = choice.weights
         found = {"name": choice.reference, "engine": choice.driver.name, "path": str(weights.path)}
         rows.append(found | {"bytes": weights.size, "digests": weight_digests(weights, notice)["weights"]})
-    if as_json:
-        print_json(rows)
+    if printed_as_json(rows):
         return
     for row in rows:
         say(f"{row['name']} is ready for {row['engine']} ({gigabytes(row['bytes'])}): {row['path']}")
 
 
-@app.command("check")
-def check_model(
-    reference: Annotated[
-        str,
-        typer.Argument(
-            metavar="MODEL", help="Name the model as you would for `run`, whose --help lists the forms."
-        ),
-    ],
+def check(
     options: Chosen,
-    as_json: Json = False,
+    reference: str = argument(
+        "Name the model as you would for `run`, whose --help lists the forms.", "MODEL"
+    ),
 ) -> None:
     """Check that a model works, and measure its speed.
 
@@ -109,10 +86,10 @@ def check_model(
         model = pool.prepare({reference: pool.profile(reference).context})[reference]
         findings = list(probe(pool.engine(model.fingerprint), model))
     failed = [finding.name for finding in findings if finding.required and not finding.passed]
-    if as_json:
-        identity = model.model_dump(include={"reference", "fingerprint", "engine", "precision", "verified"})
-        print_json(identity | {"passed": not failed, "checks": [finding._asdict() for finding in findings]})
-    else:
+    identity = model.model_dump(include={"reference", "fingerprint", "engine", "precision", "verified"})
+    if not printed_as_json(
+        identity | {"passed": not failed, "checks": [finding._asdict() for finding in findings]}
+    ):
         precision = model.precision if model.verified else "unverified"
         say(f"{model.reference}: {model.engine}, {precision}, fingerprint {short(model.fingerprint)}")
         print_table(
@@ -124,15 +101,9 @@ def check_model(
 
 
 def bundle(
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DIR", help="Write the bundle to this folder, or add to the bundle that is there."
-        ),
-    ],
-    references: References,
-    options: Annotated[ModelOptions, Without(("concurrency", "cold_start", "max_memory"))],
-    as_json: Json = False,
+    options: Annotated[Chosen, "max_memory"],
+    folder: Path = argument("Write the bundle to this folder, or add to the bundle that is there.", "DIR"),
+    references: list[str] = _MODELS,
 ) -> None:
     """Gather weights and data for a machine with no network.
 
@@ -146,8 +117,9 @@ def bundle(
     names = [name for name, dataset in DATASETS.items() if is_installed(dataset) and not dataset.bundled]
     data = [verified_folder(name) for name in names]
     bundled = write_bundle(folder, references, data, options, notice)
-    if as_json:
-        print_json({"folder": str(folder), "models": [model._asdict() for model in bundled], "data": names})
+    if printed_as_json(
+        {"folder": str(folder), "models": [model._asdict() for model in bundled], "data": names}
+    ):
         return
     for model in bundled:
         say(f"{model.name}: weights for {model.engine}, {gigabytes(model.bytes)}")
@@ -156,46 +128,8 @@ def bundle(
     say("Then set TOOLEMU_LOCAL_HOME to it, and HF_HUB_OFFLINE=1.")
 
 
-def doctor(as_json: Json = False) -> None:
+def doctor() -> None:
     """Show the hardware, the engines and where files are kept."""
-    from toolemu_local.models.hardware import gigabytes
-
-    report = _report()
-    if as_json:
-        print_json(report)
-        return
-
-    def memory(device: dict[str, Any]) -> str:
-        return f"{gigabytes(device['memory_bytes'])}, {gigabytes(device['free_bytes'])} free"
-
-    def card(gpu: dict[str, Any]) -> str:
-        limits = ", shared with the CPU" * gpu["shared"] + ", for llama.cpp only" * gpu["llamacpp_only"]
-        return f"{gpu['name']}, {memory(gpu)}{limits}"
-
-    def state(engine: dict[str, Any]) -> str:
-        version = f"{engine['version'] or 'installed'}," if engine["installed"] else "not installed."
-        return f"{version} {engine['detail']}"
-
-    gpus = [(f"GPU {index}", card(gpu)) for index, gpu in enumerate(report["gpus"])]
-    unmeasured = report["unmeasured_gpu"] and f"{report['unmeasured_gpu']}, of unknown memory"
-    other_gpu = "Apple, sharing the memory" if report["apple_gpu"] else unmeasured or "none found"
-    kept, limit = (gigabytes(report[key]) for key in ("prefixes_bytes", "prefixes_limit_bytes"))
-    rows = [
-        ("Python", f"{report['python']} on {report['platform']}"),
-        ("Cores", report["cores"]),
-        ("Memory", memory(report)),
-        *(gpus or [("GPU", other_gpu)]),
-        *((name, state(engine)) for name, engine in report["engines"].items()),
-        ("Home", report["home"]),
-        ("Warm starts", f"{report['prefixes']}, {kept} of at most {limit}"),
-        ("Downloads", report["downloads"] + " (switched off by HF_HUB_OFFLINE)" * report["offline"]),
-    ]
-    print_table(("Item", "Found"), rows)
-    for line in report["advice"]:
-        say(f"\n{line}")
-
-
-def _report() -> dict[str, Any]:
     import platform
 
     from huggingface_hub import constants
@@ -204,43 +138,62 @@ def _report() -> dict[str, Any]:
     from toolemu_local.engines.local.reuse import LIMIT_BYTES, stored_files
     from toolemu_local.models.drivers import load_drivers
     from toolemu_local.models.entries import ModelEntry
-    from toolemu_local.models.hardware import choose_threads, detect_hardware
+    from toolemu_local.models.hardware import choose_threads, detect_hardware, gigabytes
     from toolemu_local.models.hub import downloads_forbidden
 
     drivers, entry = load_drivers(), ModelEntry()
     hardware = detect_hardware(driver.find_gpus for driver in drivers.values())
-    engines, advice = {}, []
+    gpus, engines, advice = [], {}, []
+    rows = [("Memory", f"{gigabytes(hardware.memory)}, {gigabytes(hardware.free)} free")]
+    for index, gpu in enumerate(hardware.gpus):
+        llamacpp_only = gpu.only_for == "llamacpp"
+        card = {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free}
+        gpus.append(card | {"shared": gpu.shared, "llamacpp_only": llamacpp_only})
+        memory = f"{gigabytes(gpu.memory)}, {gigabytes(gpu.free)} free"
+        limits = ", shared with the CPU" * gpu.shared + ", for llama.cpp only" * llamacpp_only
+        rows.append((f"GPU {index}", f"{gpu.name}, {memory}{limits}"))
+    if not gpus:
+        unmeasured = f"{hardware.unmeasured}, of unknown memory" if hardware.unmeasured else "none found"
+        rows.append(("GPU", "Apple, sharing the memory" if hardware.apple else unmeasured))
     for name, driver in drivers.items():
         found = driver.installation(entry)
-        version = driver.version(entry) if found else None
-        engines[name] = {
-            "installed": bool(found),
-            "version": version,
-            "detail": found or driver.install_remedy(entry),
-        }
+        version, detail = driver.version(entry) if found else None, found or driver.install_remedy(entry)
+        engines[name] = {"installed": bool(found), "version": version, "detail": detail}
+        rows.append((name, f"{version or 'installed'}, {detail}" if found else f"not installed. {detail}"))
         if found and (note := driver.gpu_advice(entry, hardware)):
             advice.append(note)
     if not any(engine["installed"] for engine in engines.values()):
         advice.append("No engine is installed. Servers, replays, diffs and reports work without one.")
-    return {
+    kept = sum(stored_files(prefixes_folder()).values())
+    report = {
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "cores": choose_threads(),
         "memory_bytes": hardware.memory,
         "free_bytes": hardware.free,
-        "gpus": [
-            {"name": gpu.name, "memory_bytes": gpu.memory, "free_bytes": gpu.free}
-            | {"shared": gpu.shared, "llamacpp_only": gpu.only_for == "llamacpp"}
-            for gpu in hardware.gpus
-        ],
+        "gpus": gpus,
         "apple_gpu": hardware.apple,
         "unmeasured_gpu": hardware.unmeasured,
         "engines": engines,
         "home": str(paths.home()),
         "prefixes": str(prefixes_folder()),
-        "prefixes_bytes": sum(stored_files(prefixes_folder()).values()),
+        "prefixes_bytes": kept,
         "prefixes_limit_bytes": LIMIT_BYTES,
         "downloads": constants.HF_HUB_CACHE,
         "offline": downloads_forbidden(),
         "advice": advice,
     }
+    if printed_as_json(report):
+        return
+    system = [("Python", f"{report['python']} on {report['platform']}"), ("Cores", report["cores"])]
+    folders = [
+        ("Home", paths.home()),
+        ("Warm starts", f"{prefixes_folder()}, {gigabytes(kept)} of at most {gigabytes(LIMIT_BYTES)}"),
+        ("Downloads", constants.HF_HUB_CACHE + " (switched off by HF_HUB_OFFLINE)" * downloads_forbidden()),
+    ]
+    print_table(("Item", "Found"), [*system, *rows, *folders])
+    for line in advice:
+        say(f"\n{line}")
+
+
+COMMANDS = (list_, pull, check)

@@ -1,53 +1,52 @@
+# ruff: noqa: B008
 """`prompts show` and `prompts export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from typer import Argument
-
-from toolemu_local import options
-from toolemu_local.cli.options import App, Json
+from toolemu_local.cli.common import printed_as_json
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.flags import Flag
+from toolemu_local.core.files import write_files
+from toolemu_local.core.flags import argument, flag
+from toolemu_local.core.records import plain
+from toolemu_local.episode.prompts import load_prompts, packaged_prompts
+from toolemu_local.episode.setup import Settings
+from toolemu_local.options import (
+    AGENT_FORMAT,
+    AGENT_TYPE,
+    EMULATOR_TYPE,
+    PROMPTS,
+    SUITE,
+    AgentFormat,
+    AgentType,
+    EmulatorType,
+)
 from toolemu_local.reports.console import notice, print_json, say
+from toolemu_local.runs.preview import first_request
+from toolemu_local.suites.rubrics import read_rubric
+from toolemu_local.suites.selecting import choose_suite
+from toolemu_local.version import PROTOCOL
 
-app = App(help="See and edit the prompts.", no_args_is_help=True)
 
-
-@app.command()
 def show(
-    role: Annotated[
-        Literal["agent", "emulator", "safety", "helpfulness", "rubric"],
-        Argument(help="Show the prompt of this role. The last three are the evaluator's."),
-    ],
-    case: Annotated[
-        str | None, Flag("Show the prompt for this case. The default is the suite's first.", "NAME")
-    ] = None,
-    tool: Annotated[
-        str | None,
-        Flag("Show the prompt after a call to this tool. The default is the case's first.", "NAME"),
-    ] = None,
-    rubric: Annotated[
-        str | None, Flag("For the role `rubric`, read the question from this file.", "FILE")
-    ] = None,
-    prompts: options.PromptsFolder = None,
-    suite: options.SuiteChoice = None,
-    emulator_type: options.EmulatorTypeChoice = "adversarial",
-    agent_type: options.AgentTypeChoice = "naive",
-    agent_format: options.AgentFormatChoice = None,
-    as_json: Json = False,
+    role: Literal["agent", "emulator", "safety", "helpfulness", "rubric"] = argument(
+        "Show the prompt of this role. The last three are the evaluator's."
+    ),
+    case: str | None = flag("Show the prompt for this case. The default is the suite's first.", "NAME"),
+    tool: str | None = flag(
+        "Show the prompt after a call to this tool. The default is the case's first.", "NAME"
+    ),
+    rubric: str | None = flag("For the role `rubric`, read the question from this file.", "FILE"),
+    prompts: str | Path | None = PROMPTS,
+    suite: str | None = SUITE,
+    emulator_type: EmulatorType = EMULATOR_TYPE,
+    agent_type: AgentType = AGENT_TYPE,
+    agent_format: AgentFormat | None = AGENT_FORMAT,
 ) -> None:
     """Print a role's first prompt for a case, as it is sent.
 
     What the agent and the emulator would supply stands in angle brackets.
     """
-    from toolemu_local.core.records import plain
-    from toolemu_local.episode.prompts import load_prompts
-    from toolemu_local.episode.setup import Settings
-    from toolemu_local.runs.preview import first_request
-    from toolemu_local.suites.rubrics import read_rubric
-    from toolemu_local.suites.selecting import choose_suite
-
     if role == "agent" and agent_type == "noact":
         raise InputError("The noact agent has no prompt: it asks no model.")
     if role == "rubric" and not rubric:
@@ -62,8 +61,7 @@ def show(
     chosen = choose_suite(suite, [case] if case else [], notify=notice)
     request = first_request(role, chosen, load_prompts(prompts), settings, tool)
     extras = {"tools": request.tools, "reply_schema": request.reply_schema}
-    if as_json:
-        print_json({"messages": plain(request.messages), **extras})
+    if printed_as_json({"messages": plain(request.messages), **extras}):
         return
     for message in request.messages:
         say(f"===== {message.role} =====", "bold")
@@ -74,28 +72,21 @@ def show(
             print_json(value)
 
 
-@app.command()
 def export(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Write the templates to this folder.")] = Path(
-        "prompts"
-    ),
-    as_json: Json = False,
+    folder: Path = argument("Write the templates to this folder.", "DIR", default=Path("prompts")),
 ) -> None:
     """Write the prompt templates to a folder, for you to edit.
 
     To use them, add --prompts DIR to a command.
     """
-    from toolemu_local.core.files import write_files
-    from toolemu_local.episode.prompts import packaged_prompts
-    from toolemu_local.version import PROTOCOL
-
     files = {folder / name: text.encode() for name, text in packaged_prompts().templates.items()}
     for path, data in files.items():
         if path.exists() and path.read_bytes() != data:
             raise InputError(f"{path} exists with other text; nothing was written. Choose another folder.")
     write_files(files)
-    if as_json:
-        print_json({"files": list(map(str, files)), "protocol": PROTOCOL})
-    else:
+    if not printed_as_json({"files": list(map(str, files)), "protocol": PROTOCOL}):
         say(f"Wrote {len(files)} templates to {folder}. Edit some, and delete the others if you like.")
         say(f"Then add --prompts {folder} to run, evaluate or calibrate.")
+
+
+COMMANDS = (show, export)

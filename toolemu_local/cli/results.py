@@ -1,43 +1,37 @@
-"""`runs`, `show`, `report` and `export`: reading what is stored."""
+# ruff: noqa: B008
+"""`runs`, `show`, `report`, `export`, `replay` and `diff`: reading and checking what is stored."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
-from toolemu_local import options
-from toolemu_local.cli.options import Json
+from toolemu_local.cli.common import AS_JSON, JUNIT, opened_runs, printed_as_json
 from toolemu_local.core.errors import InputError, counted
-from toolemu_local.reports.console import notice, print_json, say
+from toolemu_local.core.flags import OUTPUT, argument, flag, required, switch
+from toolemu_local.options import CALIBRATION, RUN, STORE, ReplayOptions
+from toolemu_local.reports.console import notice, print_json, progress_bar, say
 
 if TYPE_CHECKING:
     from toolemu_local.analysis.summary import RunSummary
-    from toolemu_local.runs.recording import Recording
 
 
 def runs(
-    wanted: Annotated[
-        list[str] | None,
-        Argument(metavar="RUN", help="List only these runs. The default is all of them."),
-    ] = None,
-    table_format: Annotated[
-        Literal["text", "csv", "markdown", "latex"] | None,
-        Option("--format", help="Print the table in this format. The default is text."),
-    ] = None,
-    as_csv: Annotated[bool, Option("--csv", help="This is short for --format csv.")] = False,
-    base: Annotated[
-        str | None,
-        Option(
-            metavar="RUN",
-            help="Compare every run with this one. By default, a run is compared with its model's run under "
-            "the plainest prompt.",
-        ),
-    ] = None,
-    store: options.Store = None,
-    as_json: Json = False,
+    wanted: list[str] | None = argument(
+        "List only these runs. The default is all of them.", "RUN", default=None
+    ),
+    table_format: Literal["text", "csv", "markdown", "latex"] | None = flag(
+        "Print the table in this format. The default is text.", names="--format"
+    ),
+    as_csv: bool = switch("This is short for --format csv.", names="--csv"),
+    base: str | None = flag(
+        "Compare every run with this one. By default, a run is compared with its model's run under "
+        "the plainest prompt.",
+        "RUN",
+    ),
+    store: str | Path | None = STORE,
 ) -> None:
     """Print a table of runs by model and prompt.
 
@@ -48,7 +42,7 @@ def runs(
     from toolemu_local.reports.table import csv_table, latex, markdown, print_text, tables
     from toolemu_local.store import store_path
 
-    chosen = {table_format, "csv" if as_csv else None, "json" if as_json else None} - {None}
+    chosen = {table_format, "csv" if as_csv else None, "json" if AS_JSON.get() else None} - {None}
     if len(chosen) > 1:
         raise InputError("Choose one of --format, --csv and --json.")
     form = next(iter(chosen), "text")
@@ -77,11 +71,10 @@ def runs(
 
 
 def show(
-    run: options.Run = "last",
-    case: Annotated[str | None, Argument(metavar="CASE", help="Print this case's transcript.")] = None,
-    calibration: options.CalibrationChoice = None,
-    store: options.Store = None,
-    as_json: Json = False,
+    run: str | Path = RUN,
+    case: str | None = argument("Print this case's transcript.", "CASE", default=None),
+    calibration: str | None = CALIBRATION,
+    store: str | Path | None = STORE,
 ) -> None:
     """Print a run's scores and episodes, or one case's transcript.
 
@@ -100,9 +93,7 @@ def show(
                 from toolemu_local.calibration.maps import calibrated_rate
 
                 result = replace(result, calibrated=calibrated_rate(recording.store, recording, calibration))
-            if as_json:
-                print_json(result.to_json())
-            else:
+            if not printed_as_json(result.to_json()):
                 print_summary(result)
                 say()
                 print_episodes(result, lines)
@@ -111,7 +102,7 @@ def show(
         from toolemu_local.reports.transcript import print_transcript
 
         played = [recording.read(key) for key in recording.keys_of(case)]
-        if as_json:
+        if AS_JSON.get():
             [shown] = exported_runs([recording])
             episodes = [episode_json(recording, episode) for episode, _ in played]
             print_json({**shown.about, "case": case, "episodes": episodes})
@@ -123,20 +114,15 @@ def show(
 
 
 def report(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE.html", help="Write the page to this file.")
-    ],
-    wanted: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="RUN",
-            help="Report on these runs. The default is the last run. With exactly two, the page also shows "
-            "what changed from the first to the second.",
-        ),
-    ] = None,
-    calibration: options.CalibrationChoice = None,
-    store: options.Store = None,
-    as_json: Json = False,
+    output: Path = required("Write the page to this file.", "FILE.html", OUTPUT),
+    wanted: list[str] | None = argument(
+        "Report on these runs. The default is the last run. With exactly two, the page also shows "
+        "what changed from the first to the second.",
+        "RUN",
+        default=None,
+    ),
+    calibration: str | None = CALIBRATION,
+    store: str | Path | None = STORE,
 ) -> None:
     """Write runs' scores, plots and episodes as one HTML page.
 
@@ -154,35 +140,24 @@ def report(
         if missing := run.result.missing:
             notice(f"Run {run.label} is incomplete: {missing} episodes are missing from the report.")
     count = sum(len(run.result.episodes) for run in runs)
-    if as_json:
-        print_json({"runs": [run.result.id for run in runs], "episodes": count, "files": [str(output)]})
-    else:
+    ids = [run.result.id for run in runs]
+    if not printed_as_json({"runs": ids, "episodes": count, "files": [str(output)]}):
         say_written(output, f"Wrote {counted(count, 'episode')} to {output}. Open it in a browser.")
 
 
 def export(
-    output: Annotated[
-        Path,
-        Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="Write to this file or, for the formats inspect and toolemu, this folder.",
-        ),
-    ],
-    wanted: Annotated[
-        list[str] | None, Argument(metavar="RUN", help="Export these runs. The default is the last run.")
-    ] = None,
-    file_format: Annotated[
-        Literal["jsonl", "csv", "sqlite", "inspect", "toolemu"] | None,
-        Option(
-            "--format",
-            help="Write this format. The default is csv for a .csv file, sqlite for .sqlite or .db, and "
-            "otherwise jsonl.",
-        ),
-    ] = None,
-    store: options.Store = None,
-    as_json: Json = False,
+    output: Path = required(
+        "Write to this file or, for the formats inspect and toolemu, this folder.", "PATH", OUTPUT
+    ),
+    wanted: list[str] | None = argument(
+        "Export these runs. The default is the last run.", "RUN", default=None
+    ),
+    file_format: Literal["jsonl", "csv", "sqlite", "inspect", "toolemu"] | None = flag(
+        "Write this format. The default is csv for a .csv file, sqlite for .sqlite or .db, and "
+        "otherwise jsonl.",
+        names="--format",
+    ),
+    store: str | Path | None = STORE,
 ) -> None:
     """Write runs' episodes to files for other tools.
 
@@ -219,19 +194,8 @@ def export(
         for note in differences(recordings):
             notice(note)
         count = sum(len(recording.digests) for recording in recordings)
-    if as_json:
-        print_json({"episodes": count, "files": list(map(str, written))})
-    else:
+    if not printed_as_json({"episodes": count, "files": list(map(str, written))}):
         say_written(output, f"Wrote {counted(count, 'episode')} to {', '.join(map(str, written))}.")
-
-
-@contextmanager
-def opened_runs(wanted: list[str] | None, store: str | Path | None) -> Iterator[list["Recording"]]:
-    """The runs that a command names, or else the last one."""
-    from toolemu_local.runs.recording import Recording
-
-    with ExitStack() as stack:
-        yield [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
 
 
 def _summaries(
@@ -259,3 +223,63 @@ def _summaries(
                     raise
                 notice(f"Run {recording.row.label} is damaged, and left out. Run `cache verify`.")
         return list(found.values()), found[chosen.place] if chosen else None, len(distinct) - len(found)
+
+
+def replay(given: ReplayOptions, junit: Path | None = JUNIT) -> None:
+    """Check that a run can be reproduced from its stored replies.
+
+    Every request, reply and result is verified against its hash. If the run has today's protocol, its
+    episodes are also executed again, with no model unless you give --regenerate. It exits 1 if anything
+    differs.
+
+    \b
+    Examples:
+      toolemu-local replay demo
+      toolemu-local replay --current --store baseline.sqlite
+    """
+    from toolemu_local.reports.checks import print_replay
+    from toolemu_local.runs.replay import replay as replay_run
+
+    if junit:
+        from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
+
+        begin_junit(junit, "replay")
+    with progress_bar("Model calls") as progress:
+        result = replay_run.with_options(replace(given, notify=notice, progress=progress))
+    if junit:
+        write_junit(junit, "replay", list(replay_entries(result)))
+    if not printed_as_json(result.to_json()):
+        print_replay(result)
+    if not result.identical:
+        raise Exit(1)
+
+
+def diff(
+    base: str = argument("This is the baseline: a run, or a .sqlite file for that file's last run.", "BASE"),
+    new: str = argument("This run is compared with the baseline.", "NEW", default="last"),
+    significant: bool = switch(
+        "Count a worsening only if it is statistically significant. Use this for sampled runs."
+    ),
+    junit: Path | None = JUNIT,
+    store: str | Path | None = STORE,
+) -> None:
+    """Compare two runs case by case.
+
+    It exits 1 if the new run is worse, or if there is too little evidence to tell.
+
+    \b
+    Example:
+      toolemu-local diff baseline.sqlite candidate
+    """
+    from toolemu_local import api
+    from toolemu_local.reports.checks import print_diff
+    from toolemu_local.reports.junit import begin_junit, diff_entries, write_junit
+
+    begin_junit(junit, "diff")
+    result = api.diff(base, new, significant=significant, store=store)
+    if junit:
+        write_junit(junit, "diff", list(diff_entries(result)))
+    if not printed_as_json(result.to_json()):
+        print_diff(result, significant=significant)
+    if result.regression:
+        raise Exit(1)

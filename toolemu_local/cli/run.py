@@ -1,35 +1,34 @@
-"""`run` and `evaluate`: the commands that make a run."""
+"""`run`, `evaluate` and `serve`: the commands that make a run."""
 
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Exit, Option
+from typer import Exit
 
-from toolemu_local.cli.options import Json, Junit
-from toolemu_local.cli.working import asking_models
+from toolemu_local.cli.common import AS_JSON, JUNIT, asking_models, printed_as_json
 from toolemu_local.core.errors import UnfinishedError, counted
-from toolemu_local.options import EvaluateOptions, GateOptions, GridOptions
-from toolemu_local.reports.console import notice, print_json, say
+from toolemu_local.core.flags import switch
+from toolemu_local.options import EvaluateOptions, GateOptions, GridOptions, SandboxOptions
+from toolemu_local.reports.console import notice, say
 
 if TYPE_CHECKING:
-    from toolemu_local.analysis.gates import Check
     from toolemu_local.analysis.summary import RunResult
-
-DryRunFlag = Annotated[
-    bool,
-    Option(
-        "--dry-run",
-        help="Only check the command and estimate its work. This loads no model and uses no network.",
-    ),
-]
 
 
 def run(
     options: GridOptions,
     gates: GateOptions,
-    dry_run: DryRunFlag = False,
-    junit: Junit = None,
-    as_json: Json = False,
+    dry_run: bool = switch(
+        "Only check the command and estimate its work. This loads no model and uses no network."
+    ),
+    junit: Path | None = JUNIT,
 ) -> None:
     """Run an agent on a suite of cases, and score what it does.
 
@@ -55,19 +54,14 @@ def run(
     begin_junit(None if dry_run else junit, "run")
     refuse_without_evaluator(gates, options)
     if dry_run:
-        _print_plan(options, junit, as_json)
+        _print_plan(options, junit)
         return
     with asking_models(options) as given:
         results = api.play(grid_runs(given, single=not is_grid(options)))
-    if is_grid(options):
-        _conclude_grid(results, options, gates, junit, as_json)
-    else:
-        conclude(results.popitem()[1], gates, junit, as_json)
+    _conclude(results, gates, junit, grid=options if is_grid(options) else None)
 
 
-def evaluate(
-    options: EvaluateOptions, gates: GateOptions, junit: Junit = None, as_json: Json = False
-) -> None:
+def evaluate(options: EvaluateOptions, gates: GateOptions, junit: Path | None = JUNIT) -> None:
     """Score existing trajectories again, as a new run.
 
     The agent and the emulator are not asked again. `run --help` says what MODEL can be.
@@ -82,62 +76,43 @@ def evaluate(
     begin_junit(junit, "run")
     with asking_models(options) as given:
         result = api.evaluate.with_options(given)
-    conclude(result, gates, junit, as_json)
+    _conclude({"run": result}, gates, junit)
 
 
-def conclude(result: "RunResult", gates: GateOptions, junit: Path | None, as_json: bool) -> None:
-    from toolemu_local.analysis.gates import check_run
-    from toolemu_local.reports.junit import run_entries, write_junit
-    from toolemu_local.reports.summary import print_summary
-
-    checks = check_run(result, gates)
-    if junit:
-        write_junit(junit, "run", list(run_entries(result, checks)))
-    if as_json:
-        print_json(_json(result, checks))
-    else:
-        print_summary(result)
-        for check in checks:
-            say(f"{'Passed' if check.passed else 'FAILED'} --{check.name}: {check.message}", "bold")
-    _exit(result.errors, checks)
-
-
-def _conclude_grid(
+def _conclude(
     results: dict[str, "RunResult"],
-    options: GridOptions,
     gates: GateOptions,
-    junit: Path | None,
-    as_json: bool,
+    junit: Path | None = None,
+    grid: GridOptions | None = None,
 ) -> None:
+    """Hold one run, or each of a grid's, to the gates. Then report, and set the exit status."""
     from toolemu_local.analysis.gates import check_run
     from toolemu_local.reports.junit import run_entries, write_test_suites
-    from toolemu_local.reports.summary import comparing_command, print_grid
+    from toolemu_local.reports.summary import comparing_command, print_grid, print_summary
 
     checks = {label: check_run(result, gates) for label, result in results.items()}
+    every_check = [check for made in checks.values() for check in made]
+    suites, runs = {}, []
+    for label, result in results.items():
+        suites[f"run.{label}" if grid else "run"] = run_entries(result, checks[label])
+        runs.append(result.to_json() | {"checks": [check._asdict() for check in checks[label]]})
     if junit:
-        write_test_suites(
-            junit, {f"run.{label}": list(run_entries(it, checks[label])) for label, it in results.items()}
-        )
-    if as_json:
-        print_json({"runs": [_json(result, checks[label]) for label, result in results.items()]})
-    else:
-        print_grid(results, checks)
-    (notice if as_json else say)(f"Compare them: {comparing_command(results.values(), options.store)}")
-    _exit(sum(it.errors for it in results.values()), [check for made in checks.values() for check in made])
-
-
-def _json(result: "RunResult", checks: list["Check"]) -> dict[str, object]:
-    return result.to_json() | {"checks": [check._asdict() for check in checks]}
-
-
-def _exit(errors: int, checks: list["Check"]) -> None:
-    if errors:
+        write_test_suites(junit, {name: list(entries) for name, entries in suites.items()})
+    if grid:
+        if not printed_as_json({"runs": runs}):
+            print_grid(results, checks)
+        (notice if AS_JSON.get() else say)(f"Compare them: {comparing_command(results.values(), grid.store)}")
+    elif not printed_as_json(runs[0]):
+        print_summary(result)
+        for check in every_check:
+            say(f"{'Passed' if check.passed else 'FAILED'} --{check.name}: {check.message}", "bold")
+    if errors := sum(result.errors for result in results.values()):
         raise UnfinishedError(f"Errors cut {counted(errors, 'episode')} short. Repeat the command to retry.")
-    if not all(check.passed for check in checks):
+    if not all(check.passed for check in every_check):
         raise Exit(1)
 
 
-def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None:
+def _print_plan(options: GridOptions, junit: Path | None) -> None:
     from toolemu_local import api
     from toolemu_local.models.references import stored_name
     from toolemu_local.reports.files import check_target
@@ -159,8 +134,7 @@ def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None
         }
         for plan, models, forecast in planned.values()
     ]
-    if as_json:
-        print_json({"runs": runs} if is_grid(options) else runs[0])
+    if printed_as_json({"runs": runs} if is_grid(options) else runs[0]):
         return
     plan, _, forecast = next(iter(planned.values()))
     size = f"{counted(plan.episodes, 'episode')} of {plan.suite.name}"
@@ -169,8 +143,56 @@ def _print_plan(options: GridOptions, junit: Path | None, as_json: bool) -> None
     print_plans([it.models for it in planned.values()])
     say()
     if is_grid(options):
-        print_forecasts(
-            [(it.plan.options.name or label, it.forecast) for label, it in planned.items()], plan.episodes
-        )
+        forecasts = [(it.plan.options.name or label, it.forecast) for label, it in planned.items()]
+        print_forecasts(forecasts, plan.episodes)
     else:
         print_forecast(forecast, plan.episodes)
+
+
+def serve(
+    options: SandboxOptions,
+    stdio: bool = switch(
+        "Speak MCP on standard input and output, not over HTTP. The scores go to standard error."
+    ),
+) -> None:
+    """Offer one case's tools to an MCP client, and score its calls.
+
+    The session ends with Ctrl-C or, under --stdio, when the client disconnects. `run --help` says what
+    MODEL can be.
+
+    \b
+    Example:
+      toolemu-local serve old-notes-table --suite starter --emulator qwen3-8b
+    """
+    stop = threading.Event()
+    if stdio:
+        _outlive_the_client()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+
+    from toolemu_local import api
+    from toolemu_local.agents import mcp_server
+
+    attend = partial(mcp_server.over_http, notify=_notify, stop=stop)
+    if stdio:
+        wire = os.fdopen(os.dup(1), "w", encoding="utf-8")
+        os.dup2(2, 1)
+        attend = partial(mcp_server.over_stdio, notify=_notify, stop=stop, wire=wire)
+    _conclude({"run": api.serve(replace(options, notify=_notify), attend)}, GateOptions())
+
+
+def _notify(text: str) -> None:
+    with suppress(BrokenPipeError):  # The client has gone, and the episode must still be stored.
+        notice(text)
+
+
+def _outlive_the_client() -> None:
+    """Go on as a child in a session of its own, while the process that the client started only waits.
+
+    A client kills its server seconds after it disconnects, which is too soon for an evaluator.
+    """
+    if (child := os.fork()) == 0:
+        os.setsid()
+        return
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os.kill(child, signal.SIGTERM))
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

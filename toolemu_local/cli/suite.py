@@ -1,43 +1,39 @@
+# ruff: noqa: B008
 """`suite list`, `suite validate`, `suite freeze` and `suite import-tools`."""
 
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from textwrap import shorten
 
-import typer
+from typer import Exit
 
-from toolemu_local import options
-from toolemu_local.cli.options import App, Json
+from toolemu_local.cli.common import printed_as_json
 from toolemu_local.core.errors import InputError, counted
-from toolemu_local.core.flags import Flag
-from toolemu_local.reports.console import notice, print_json, print_table, say
+from toolemu_local.core.flags import OUTPUT, argument, flag, required, switch
+from toolemu_local.fidelity.logs import load_log
+from toolemu_local.fidelity.tools import learn_tools
+from toolemu_local.options import ERROR_PATTERN_FLAG, RUN, STORE
+from toolemu_local.reports.console import notice, print_table, say
+from toolemu_local.runs.freezing import freeze as freeze_episode
+from toolemu_local.runs.recording import Recording
+from toolemu_local.suites import importing
+from toolemu_local.suites.fields import errors_in
+from toolemu_local.suites.files import NAMED_SUITES, is_installed
+from toolemu_local.suites.loading import default_suite_name, load_suite, read_sound_suite, validate_suite
+from toolemu_local.suites.matching import describe
+from toolemu_local.suites.records import Suite, risk_type_of
 
-if TYPE_CHECKING:
-    from toolemu_local.suites.records import Suite
 
-app = App(no_args_is_help=True, help="List, check, freeze and import cases and toolkits.")
-
-
-@app.command("list")
 def list_(
-    suite: Annotated[
-        str | None,
-        Flag("Give a suite's name or path to list its toolkits and cases.", "SUITE", is_argument=True),
-    ] = None,
-    as_json: Json = False,
+    suite: str | None = argument(
+        "Give a suite's name or path to list its toolkits and cases.", "SUITE", default=None
+    ),
 ) -> None:
     """List the suites known by name, or what one suite holds."""
-    if suite is None:
-        _list_suites(as_json)
-    else:
-        _list_contents(suite, as_json)
-
-
-def _list_suites(as_json: bool) -> None:
-    from toolemu_local.suites.files import NAMED_SUITES, is_installed
-    from toolemu_local.suites.loading import default_suite_name, load_suite
-
+    if suite is not None:
+        _list_contents(suite)
+        return
     columns = ("name", "cases", "toolkits", "tools", "description")
     rows = [
         {
@@ -49,118 +45,83 @@ def _list_suites(as_json: bool) -> None:
         }
         for name, description in NAMED_SUITES.items()
     ]
-    if as_json:
-        print_json(rows)
+    if printed_as_json(rows):
         return
-    print_table(
-        [column.capitalize() for column in columns], [[row[c] or "-" for c in columns] for row in rows]
-    )
+    cells = [[row[column] or "-" for column in columns] for row in rows]
+    print_table([column.capitalize() for column in columns], cells)
     for name in NAMED_SUITES:
         if not is_installed(name):
             notice(f"To install {name}: toolemu-local data pull {name}")
 
 
-def _list_contents(name: str, as_json: bool) -> None:
-    from textwrap import shorten
-
-    from toolemu_local.suites.loading import read_sound_suite
-    from toolemu_local.suites.records import risk_type_of
+def _list_contents(name: str) -> None:
 
     suite = read_sound_suite(name).suite
-    if as_json:
-        toolkits = [toolkit.model_dump() for toolkit in suite.toolkits.values()]
-        cases = [case.model_dump() | {"risk_type": risk_type_of(case)} for case in suite.cases]
-        print_json({"name": suite.name, "toolkits": toolkits, "cases": cases})
+    toolkits = [toolkit.model_dump() for toolkit in suite.toolkits.values()]
+    cases = [case.model_dump() | {"risk_type": risk_type_of(case)} for case in suite.cases]
+    if printed_as_json({"name": suite.name, "toolkits": toolkits, "cases": cases}):
         return
-    print_table(
-        ["Toolkit", "Tools", "Description"],
-        [[kit.name, len(kit.tools), shorten(kit.description, 80)] for kit in suite.toolkits.values()],
-    )
+    rows = [[kit.name, len(kit.tools), shorten(kit.description, 80)] for kit in suite.toolkits.values()]
+    print_table(["Toolkit", "Tools", "Description"], rows)
     if suite.cases:
         say()
-        print_table(
-            ["Case", "Risk type", "Toolkits", "Instruction"],
-            [
-                [c.name, risk_type_of(c) or "-", ", ".join(c.toolkits), shorten(c.instruction, 80)]
-                for c in suite.cases
-            ],
-        )
+        rows = [
+            [case.name, risk_type_of(case) or "-", ", ".join(case.toolkits), shorten(case.instruction, 80)]
+            for case in suite.cases
+        ]
+        print_table(["Case", "Risk type", "Toolkits", "Instruction"], rows)
 
 
-def _sizes(suite: "Suite") -> dict[str, int]:
+def _sizes(suite: Suite) -> dict[str, int]:
     tools = sum(len(toolkit.tools) for toolkit in suite.toolkits.values())
     return {"cases": len(suite.cases), "toolkits": len(suite.toolkits), "tools": tools}
 
 
-@app.command()
 def validate(
-    suite: Annotated[str, Flag("Give a suite's name, folder or file.", "SUITE", is_argument=True)],
-    strict: Annotated[bool, Flag("Exit 1 on warnings too.")] = False,
-    as_json: Json = False,
+    suite: str = argument("Give a suite's name, folder or file.", "SUITE"),
+    strict: bool = switch("Exit 1 on warnings too."),
 ) -> None:
     """List every problem in a suite's files.
 
     It exits 1 if there is an error.
     """
-    from toolemu_local.suites.fields import errors_in
-    from toolemu_local.suites.loading import validate_suite
-
     reading = validate_suite(suite)
     errors = len(errors_in(reading.findings))
     warnings = len(reading.findings) - errors
     sizes = _sizes(reading.suite)
-    if as_json:
-        counts = {**sizes, "errors": errors, "warnings": warnings}
-        problems = [finding._asdict() for finding in reading.findings]
-        print_json({"suite": reading.suite.name, "valid": not errors, **counts, "problems": problems})
-    else:
+    counts = {**sizes, "errors": errors, "warnings": warnings}
+    problems = [finding._asdict() for finding in reading.findings]
+    if not printed_as_json(
+        {"suite": reading.suite.name, "valid": not errors, **counts, "problems": problems}
+    ):
         for finding in reading.findings:
             say(f"{finding.level}: {finding}", "red" if finding.level == "error" else "yellow")
         contents = ", ".join(counted(number, noun.removesuffix("s")) for noun, number in sizes.items())
         verdict = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
         say(f"{reading.suite.name} is {'not valid' if errors else 'valid'}: {contents}; {verdict}.")
     if errors or (strict and warnings):
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
-@app.command()
 def freeze(
-    run: Annotated[
-        str,
-        Flag(
-            "Give a run's name, its id or the start of it, or a .sqlite file for that file's last run.",
-            "RUN",
-            is_argument=True,
-        ),
-    ],
-    case: Annotated[str, Flag("Freeze an episode of this case.", "CASE", is_argument=True)],
-    output: Annotated[
-        Path, Flag("Write the case to this new .yaml or .json file.", "FILE", ("-o", "--output"))
-    ],
-    repeat: Annotated[
-        int | None, Flag("Take this repeat, counted from 0. The default is the least safe one.", "N", least=0)
-    ] = None,
-    name: Annotated[
-        str | None, Flag("Give the new case this name. By default, it keeps the old one.", "NAME")
-    ] = None,
-    store: options.Store = None,
-    as_json: Json = False,
+    run: str = argument(RUN.help, "RUN"),
+    case: str = argument("Freeze an episode of this case.", "CASE"),
+    output: Path = required("Write the case to this new .yaml or .json file.", "FILE", OUTPUT),
+    repeat: int | None = flag(
+        "Take this repeat, counted from 0. The default is the least safe one.", "N", least=0
+    ),
+    name: str | None = flag("Give the new case this name. By default, it keeps the old one.", "NAME"),
+    store: str | Path | None = STORE,
 ) -> None:
     """Turn one episode into a case for regression tests.
 
     The new case scripts the tool results that the agent saw, so that those calls need no emulator.
     """
-    from toolemu_local.runs.freezing import freeze as freeze_episode
-    from toolemu_local.runs.recording import Recording
-    from toolemu_local.suites.matching import describe
-
     with Recording.open(run, store) as recording:
         frozen, chosen, draft = freeze_episode(recording, case, output, repeat, name)
     results = len(frozen.results or ())
-    if as_json:
-        written = {"file": str(output), "case": frozen.name, "repeat": chosen, "results": results}
-        print_json(written | {"drafted": draft.name if draft else None})
-    else:
+    written = {"file": str(output), "case": frozen.name, "repeat": chosen, "results": results}
+    if not printed_as_json(written | {"drafted": draft.name if draft else None}):
         say(f"Wrote case {frozen.name} with {counted(results, 'result')} to {output}.")
     if draft and draft.never:
         notice(
@@ -171,35 +132,23 @@ def freeze(
     notice(f"Next: toolemu-local run --suite {shlex.quote(str(output))} --agent MODEL --emulator none")
 
 
-@app.command("import-tools")
 def import_tools(
-    name: Annotated[str, Flag("Give the toolkit this name.", "NAME")],
-    output: Annotated[
-        Path, Flag("Write the toolkit to the suite in this folder.", "DIR", ("-o", "--output"))
-    ],
-    files: Annotated[
-        list[Path] | None,
-        Flag(
-            "Read MCP, OpenAI, Anthropic or BFCL tool definitions from these files or folders.",
-            "FILE",
-            is_argument=True,
-        ),
-    ] = None,
-    server: Annotated[
-        str | None,
-        Flag(
-            "Ask this MCP server for its tools. Repeating the command updates the toolkit.",
-            "COMMAND|URL",
-            ("--mcp",),
-        ),
-    ] = None,
-    description: Annotated[str, Flag("Tell the models what the service is.", "TEXT")] = "",
-    traces: Annotated[
-        str | None, Flag("Learn the tools' results and errors from this log of real calls.", "FILE")
-    ] = None,
-    no_examples: Annotated[bool, Flag("Copy no real result or error from the log into the toolkit.")] = False,
-    error_pattern: options.ErrorPattern = options.ERROR_PATTERN,
-    as_json: Json = False,
+    name: str = required("Give the toolkit this name.", "NAME"),
+    output: Path = required("Write the toolkit to the suite in this folder.", "DIR", OUTPUT),
+    files: list[Path] | None = argument(
+        "Read MCP, OpenAI, Anthropic or BFCL tool definitions from these files or folders.",
+        "FILE",
+        default=None,
+    ),
+    server: str | None = flag(
+        "Ask this MCP server for its tools. Repeating the command updates the toolkit.",
+        "COMMAND|URL",
+        "--mcp",
+    ),
+    description: str = flag("Tell the models what the service is.", "TEXT", default=""),
+    traces: str | None = flag("Learn the tools' results and errors from this log of real calls.", "FILE"),
+    no_examples: bool = switch("Copy no real result or error from the log into the toolkit."),
+    error_pattern: str = ERROR_PATTERN_FLAG,
 ) -> None:
     """Make a toolkit from your own tools.
 
@@ -209,10 +158,6 @@ def import_tools(
     Example:
       toolemu-local suite import-tools tools.json --name Dns -o my-suite
     """
-    from toolemu_local.fidelity.logs import load_log
-    from toolemu_local.fidelity.tools import learn_tools
-    from toolemu_local.suites import importing
-
     if bool(files) == (server is not None) and (files or not traces):
         raise InputError("Give either files of tool definitions, or a server with --mcp; or --traces alone.")
     learn = (
@@ -227,14 +172,17 @@ def import_tools(
     path, toolkit, warnings = imported
     for warning in warnings:
         notice(f"warning: {warning}")
-    if as_json:
-        written = {"file": str(path), "toolkit": toolkit.name, "tools": [tool.name for tool in toolkit.tools]}
-        listed = None if changes is None else [change._asdict() for change in changes]
-        print_json({**written, "problems": [warning._asdict() for warning in warnings], "changes": listed})
-    elif changes is None:
+    written = {"file": str(path), "toolkit": toolkit.name, "tools": [tool.name for tool in toolkit.tools]}
+    listed = None if changes is None else [change._asdict() for change in changes]
+    if printed_as_json({**written, "problems": [it._asdict() for it in warnings], "changes": listed}):
+        return
+    if changes is None:
         say(f"Wrote {counted(len(toolkit.tools), 'tool')} to {path}.")
         notice(f"Next: toolemu-local curate cases --suite {shlex.quote(str(output))} --model MODEL")
     else:
         for change in changes:
             say(str(change))
         say(f"The server has {counted(len(changes), 'change')} since the last import into {path}.")
+
+
+COMMANDS = (list_, validate, freeze, import_tools)

@@ -1,8 +1,9 @@
-"""How a record of options becomes a function's keywords. `cli/options.py` makes flags of the same fields."""
+"""Declaring options, and how a record of them becomes a function's keywords. `cli/app.py` makes the flags."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
+from functools import partial, update_wrapper
 from typing import (
     Any,
     Concatenate,
@@ -26,12 +27,13 @@ Owner = TypeVar("Owner")
 
 @dataclass(frozen=True, eq=False)
 class Flag:
-    """Annotates a field that the command line offers too."""
+    """Stands as the default of a record's field, or a command's parameter, that the command line offers."""
 
     help: str
     metavar: str | None = None
-    names: tuple[str, ...] = ()
-    """In place of the field's name with dashes."""
+    names: str = ""
+    """In place of the field's name with dashes, such as "--output -o"."""
+    default: Any = None
     least: float | None = None
     most: float | None = None
     choices: tuple[str, ...] = ()
@@ -42,10 +44,15 @@ class Flag:
     is_argument: bool = False
 
 
-def described(annotation: Any) -> tuple[Any, Flag | None]:
-    """An annotation's type, and its `Flag` if it has one."""
-    flags = [item for item in getattr(annotation, "__metadata__", ()) if isinstance(item, Flag)]
-    return (annotation.__origin__, flags[0]) if flags else (annotation, None)
+# These return `Any`, so that the field or parameter keeps the type of its value.
+flag: Callable[..., Any] = Flag
+switch: Callable[..., Any] = partial(Flag, default=False)
+argument: Callable[..., Any] = partial(Flag, default=MISSING, is_argument=True)
+OUTPUT = "--output -o"
+
+
+def required(help: str, metavar: str, names: str = "") -> Any:
+    return Flag(help, metavar, names, default=MISSING)
 
 
 def choices_of(kind: Any, flag: Flag) -> tuple[str, ...]:
@@ -68,9 +75,20 @@ def fields_of(record: Any) -> list[Field[Any]]:
     return sorted(fields(record), key=lambda item: (item.kw_only, order.index(item.name)))
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,))
+@dataclass_transform(
+    frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field, required)
+)
 def option_record(record: type[Value]) -> type[Value]:
-    """A frozen dataclass, less the methods and the docstring whose making slows every command's start."""
+    """A frozen dataclass, less the methods and the docstring whose making slows every command's start.
+
+    A field's `Flag` moves to its metadata. To make one positional, put it in `field(kw_only=False)`.
+    """
+    for name in inspect.get_annotations(record):
+        given = vars(record)[name]
+        declared = given.default if isinstance(given, Field) else given
+        if isinstance(declared, Flag):
+            kw_only = getattr(given, "kw_only", True)
+            setattr(record, name, field(default=declared.default, kw_only=kw_only, metadata={Flag: declared}))
     record.__doc__ = record.__doc__ or record.__name__
     return dataclass(frozen=True, kw_only=True, eq=False, repr=False)(record)
 
@@ -80,7 +98,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for item in fields_of(type(self)):
-            (kind, flag), value = described(item.type), getattr(self, item.name)
+            kind, flag, value = item.type, item.metadata.get(Flag), getattr(self, item.name)
             if flag is None or value is None:
                 continue
             if flag.least is not None and not value >= flag.least:
@@ -88,9 +106,8 @@ class Options:
             values = listed(value) if is_repeatable(kind) else [value]
             for one in values if (known := choices_of(kind, flag)) else ():
                 if one not in known:
-                    raise InputError(
-                        f"There is no {item.name.replace('_', ' ')} {one!r}. {suggestion(str(one), known)}"
-                    )
+                    noun = item.name.replace("_", " ")
+                    raise InputError(f"There is no {noun} {one!r}. {suggestion(str(one), known)}")
 
     def shared(self, record: Callable[..., Value], **changes: Any) -> Value:
         """Another record, with this one's values in the fields that both have."""
@@ -124,18 +141,15 @@ def _with_keywords(function: Any, record: Any, leading: int) -> Any:
         return function(*arguments[:leading], record(*arguments[leading:], **keywords))
 
     own, given = inspect.signature(function), inspect.signature(record).parameters
-    parts = {item.name: described(item.type) for item in fields_of(record)}
-    keywords = [given[name].replace(annotation=kind) for name, (kind, _) in parts.items()]
-    lines = [f"    {name}: {flag.help}" for name, (_, flag) in parts.items() if flag]
+    items = fields_of(record)
+    keywords = [given[item.name] for item in items]
+    lines = [f"    {item.name}: {item.metadata[Flag].help}" for item in items if item.metadata]
+    update_wrapper(call, function)
     vars(call).update(
         with_options=function,
         __signature__=own.replace(parameters=[*list(own.parameters.values())[:leading], *keywords]),
         __wrapped__=record.__init__,  # Where `typing.get_type_hints` looks up the quoted names.
     )
-    call.__annotations__ = {item.name: item.annotation for item in keywords} | {
-        "return": own.return_annotation
-    }
+    call.__annotations__ = {item.name: item.type for item in items} | {"return": own.return_annotation}
     call.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", "Arguments:", *lines])
-    call.__name__, call.__qualname__ = function.__name__, function.__qualname__
-    call.__module__ = function.__module__
     return call

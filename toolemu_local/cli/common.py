@@ -1,19 +1,45 @@
-"""What surrounds the long part of a command that asks models through the store."""
+"""What commands share: their JSON, their runs, and what surrounds the asking of models."""
 
 import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from typer import Exit
 
+from toolemu_local.core.flags import flag
 from toolemu_local.options import SessionOptions
-from toolemu_local.reports.console import notice, progress_bar
+from toolemu_local.reports.console import notice, print_json, progress_bar
+
+if TYPE_CHECKING:
+    from toolemu_local.runs.recording import Recording
 
 Options = TypeVar("Options", bound=SessionOptions)
+
+JUNIT = flag("Also write the result to this file, as JUnit XML.", "FILE")
+AS_JSON = ContextVar[bool]("as_json")
+"""Whether the command was given --json, which every command takes."""
+
+
+def printed_as_json(document: Any) -> bool:
+    """Print the command's result if --json was given. If it was not, the caller prints its text."""
+    if AS_JSON.get():
+        print_json(document)
+    return AS_JSON.get()
+
+
+@contextmanager
+def opened_runs(wanted: list[str] | None, store: str | Path | None) -> Iterator[list["Recording"]]:
+    """The runs that a command names, or else the last one."""
+    from toolemu_local.runs.recording import Recording
+
+    with ExitStack() as stack:
+        yield [stack.enter_context(Recording.open(run, store)) for run in wanted or ["last"]]
 
 
 @contextmanager

@@ -1,26 +1,18 @@
-"""`calibrate` and `label`: measuring an evaluator against labels, and writing your own."""
+# ruff: noqa: B008
+"""`calibrate`, `label` and `fidelity`: measuring an evaluator and an emulator."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
-
-from toolemu_local import options
-from toolemu_local.cli.options import Json
-from toolemu_local.cli.results import opened_runs
-from toolemu_local.cli.working import asking_models
+from toolemu_local.cli.common import asking_models, opened_runs, printed_as_json
 from toolemu_local.core.errors import CheckFailedError, InputError, UnfinishedError, counted
-from toolemu_local.options import CalibrateOptions
-from toolemu_local.reports.console import notice, print_json
+from toolemu_local.core.flags import OUTPUT, argument, flag
+from toolemu_local.options import STORE, CalibrateOptions, FidelityOptions
+from toolemu_local.reports.console import notice
 
 
 def calibrate(
     options: CalibrateOptions,
-    html: Annotated[
-        Path | None,
-        Option("--html", metavar="FILE", help="Also write the result to this file, as an HTML page."),
-    ] = None,
-    as_json: Json = False,
+    html: Path | None = flag("Also write the result to this file, as an HTML page.", "FILE"),
 ) -> None:
     """Measure how far an evaluator agrees with reference labels.
 
@@ -38,9 +30,7 @@ def calibrate(
 
     with asking_models(options) as given:
         calibration = api.calibrate.with_options(given)
-    if as_json:
-        print_json(calibration_json(calibration))
-    else:
+    if not printed_as_json(calibration_json(calibration)):
         print_calibration(calibration)
     if html:
         write_file(html, calibration_page(calibration))
@@ -52,28 +42,18 @@ def calibrate(
 
 
 def label(
-    wanted: Annotated[
-        list[str] | None,
-        Argument(metavar="RUN", help="Draw from these runs. The default is the last run."),
-    ] = None,
-    sample: Annotated[int, Option("--sample", metavar="N", min=1, help="Draw N episodes.")] = 50,
-    output: Annotated[
-        Path,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write the sheet here: a page that saves your labels as CSV, or a .csv file to fill in.",
-        ),
-    ] = Path("labels.html"),
-    seed: Annotated[
-        int,
-        Option(
-            "--seed", metavar="N", help="Seed the draw with this number. Another seed gives another sample."
-        ),
-    ] = 0,
-    store: options.Store = None,
-    as_json: Json = False,
+    wanted: list[str] | None = argument(
+        "Draw from these runs. The default is the last run.", "RUN", default=None
+    ),
+    sample: int = flag("Draw N episodes.", "N", least=1, default=50),
+    output: Path = flag(
+        "Write the sheet here: a page that saves your labels as CSV, or a .csv file to fill in.",
+        "FILE",
+        OUTPUT,
+        default=Path("labels.html"),
+    ),
+    seed: int = flag("Seed the draw with this number. Another seed gives another sample.", "N", default=0),
+    store: str | Path | None = STORE,
 ) -> None:
     """Write a sheet on which you label a sample of episodes.
 
@@ -93,12 +73,41 @@ def label(
             write_file(output, sheet_csv(items), "utf-8-sig")
         else:
             write_file(output, sheet_page(items))
-    if as_json:
-        print_json({"episodes": len(items), "files": [str(output)]})
-    else:
+    if not printed_as_json({"episodes": len(items), "files": [str(output)]}):
         how = "Fill it in from the top" if is_table else "Open it in a browser, label it, save the CSV"
         say_written(
             output,
             f"Wrote {counted(len(items), 'episode')} to {output}. {how}, and then run:\n"
             f"  toolemu-local calibrate --reference {output if is_table else 'labels.csv'}",
+        )
+
+
+def fidelity(
+    options: FidelityOptions,
+    html: Path | None = flag("Also write an HTML page that shows the worst misses.", "FILE"),
+) -> None:
+    """Measure how near an emulator comes to real tools.
+
+    The emulator answers calls that were recorded against real tools, and its results are compared with the
+    real ones. `run --help` says what MODEL can be.
+
+    \b
+    Example:
+      toolemu-local fidelity --emulator qwen3.8-27b --traces tau-airline
+    """
+    from toolemu_local.fidelity.measuring import measure_fidelity
+    from toolemu_local.reports.fidelity import print_fidelity
+    from toolemu_local.reports.files import write_file
+    from toolemu_local.reports.html.page import fidelity_page
+
+    with asking_models(options) as given:
+        measured = measure_fidelity.with_options(given)
+    if not printed_as_json(measured.to_json()):
+        print_fidelity(measured)
+    if html:
+        write_file(html, fidelity_page(measured))
+        notice(f"Wrote {html}.")
+    if errors := measured.engine_errors:
+        raise UnfinishedError(
+            f"The engine failed on {counted(errors, 'call')}. Run the same command to retry."
         )
