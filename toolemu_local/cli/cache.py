@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`cache ...`: looking after a store."""
 
 from pathlib import Path

@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`curate toolkit`, `curate cases` and `curate complete`."""
 
 import shlex

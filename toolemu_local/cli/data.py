@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`data list` and `data pull`."""
 
 from typing import Any

@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`calibrate`, `label` and `fidelity`: measuring an evaluator and an emulator."""
 
 from pathlib import Path

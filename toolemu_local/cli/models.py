@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`models ...`, `bundle` and `doctor`: the models, and the machine that runs them."""
 
 from dataclasses import replace

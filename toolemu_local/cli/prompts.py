@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`prompts show` and `prompts export`."""
 
 from pathlib import Path

@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`runs`, `show`, `report`, `export`, `replay` and `diff`: reading and checking what is stored."""
 
 from contextlib import ExitStack

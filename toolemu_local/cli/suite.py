@@ -1,4 +1,3 @@
-# ruff: noqa: B008
 """`suite list`, `suite validate`, `suite freeze` and `suite import-tools`."""
 
 import shlex
