@@ -107,4 +107,6 @@ def resolve(reference, context=1024, **options):
 
 def plans(*references, **options):
     planning = pool(**options)
-    return planning.describe({str(name): planning.profile(str(name)).context for name in references})
+    return planning.describe_each([{str(name): planning.profile(str(name)).context for name in references}])[
+        0
+    ]

@@ -54,7 +54,7 @@ def test_a_16_gb_laptop_refuses_before_any_download_and_offers_what_fits(machine
 def test_a_refusal_gives_the_context_that_would_fit(machine):
     machine(24)
     assert "fits with a context of 15360" in plans("vicuna-13b")[0].problem
-    assert pool().describe({"vicuna-13b": 15360})[0].problem is None
+    assert pool().describe_each([{"vicuna-13b": 15360}])[0][0].problem is None
 
 
 def test_a_small_gpu_takes_the_layers_that_fit(machine):

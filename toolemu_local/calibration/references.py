@@ -1,11 +1,11 @@
 """Labelled trajectories, in the one form that every source of labels is read into."""
 
 import random
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.calibration.results import PoweredRate
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.estimates import Standing
@@ -100,10 +100,8 @@ class Reference:
         each score is. A larger limit keeps a smaller one's records, so their verdicts are reused.
         """
         metric = self.metrics[0]
-        by_score = defaultdict(list)
-        for index, record in enumerate(self.records):
-            if record.labels:
-                by_score[record.labels[metric].score if metric in record.labels else None].append(index)
+        labels = {index: it.labels.get(metric) for index, it in enumerate(self.records) if it.labels}
+        by_score = grouped((label.score if label else None, index) for index, label in labels.items())
         generator = random.Random(seed)
         turns = {}
         for score, indexes in by_score.items():

@@ -54,18 +54,9 @@ def pull(
 
 
 def _describe(dataset: Dataset) -> dict[str, Any]:
-    return {
-        "name": dataset.name,
-        "kind": dataset.kind,
-        "installed": catalog.is_installed(dataset),
-        "count": dataset.count,
-        "bytes": sum(pin.size for pin in catalog.pins(dataset.name)),
-        "contents": dataset.contents,
-        "judge": dataset.judge,
-        "certainty": dataset.certainty,
-        "licence": dataset.licence,
-        "credit": dataset.credit,
-    }
+    shown = {key: value for key, value in vars(dataset).items() if key not in ("needs", "bundled")}
+    size = sum(pin.size for pin in catalog.pins(dataset.name))
+    return shown | {"installed": catalog.is_installed(dataset), "bytes": size}
 
 
 def _outcome(pulled: Pulled) -> str:

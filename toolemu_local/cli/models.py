@@ -22,13 +22,13 @@ def list_(options: Chosen) -> None:
 
     pool = EnginePool(options, notice)
     rows = []
-    for name, text in pool.names().items():
+    for name, entry in pool.catalog.entries.items():
         try:
-            (plan,) = pool.describe({name: pool.profile(name).context})
+            [[plan]] = pool.describe_each([{name: pool.profile(name).context}])
             found = plan.model_dump(mode="json", exclude={"reference"})
         except InputError as error:  # One faulty entry must not hide the others.
             found = {"problem": str(error)}
-        rows.append({"name": name, "description": text} | found)
+        rows.append({"name": name, "description": entry.description} | found)
     if printed_as_json(rows):
         return
 

@@ -54,7 +54,6 @@ def list_(
 
 
 def _list_contents(name: str) -> None:
-
     suite = read_sound_suite(name).suite
     toolkits = [toolkit.model_dump() for toolkit in suite.toolkits.values()]
     cases = [case.model_dump() | {"risk_type": risk_type_of(case)} for case in suite.cases]

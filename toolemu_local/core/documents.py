@@ -6,6 +6,7 @@ PyYAML is imported only for a file that needs it, since that slows a command's s
 import json
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from toolemu_local.core.files import MAX_DEPTH, REPEATED_KEY, TOO_DEEP, FileError, read_text
@@ -67,6 +68,15 @@ def line_of(path: str | Path, *keys: str) -> int | None:
             break
         found, node = pair
     return text.count("\n", 0, found.start_mark.index) + 1
+
+
+def map_texts(change: Callable[[str], str], value: Json) -> Json:
+    """The value with each of its texts changed, keys included."""
+    if isinstance(value, dict):
+        return {change(key): map_texts(change, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def parse_json(text: str, path: str | Path) -> list[Json]:

@@ -62,13 +62,9 @@ class EnginePool:
             while self._engines:
                 stack.callback(self._engines.popitem()[1].close)
 
-    def names(self) -> dict[str, str]:
-        """The named models, with their descriptions."""
-        return {name: entry.description for name, entry in self._catalog.entries.items()}
-
     def profile(self, reference: str) -> Profile:
         """The defaults for a model's roles. Needs no network and no weights."""
-        entry = self._catalog.entry(reference)
+        entry = self.catalog.entry(reference)
         return entry.profile(max_context(entry))
 
     def check(self, contexts: Mapping[str, int], prefer: Mapping[str, EngineKind]) -> dict[str, Choice]:
@@ -91,7 +87,7 @@ class EnginePool:
         loaded = {key: self._footprint(key) for key in self._loaded()}
         resolved = {}
         for reference in contexts:
-            entry = self._catalog.entry(reference)
+            entry = self.catalog.entry(reference)
             if entry.server:
                 resolved[reference] = self._add_server(reference, entry, entry.server, contexts[reference])
             else:
@@ -112,7 +108,7 @@ class EnginePool:
         self, reference: str, context: int, prefer: EngineKind | None, *, may_hash: bool
     ) -> ResolvedModel | None:
         """What `prepare` would resolve it to, unless that needs the network, a conversion or hashing."""
-        entry = self._catalog.entry(reference)
+        entry = self.catalog.entry(reference)
         if entry.server:
             return None if entry.server.is_ollama else resolve_server(reference, entry, None)
         choice = self._planner.choose(reference, context, prefer)
@@ -122,12 +118,8 @@ class EnginePool:
             return None
         return resolve_local(_with_default_thinking(choice), self._planner.hardware, self._notify)
 
-    def describe(self, contexts: Mapping[str, int]) -> list[ModelPlan]:
-        """What `prepare` would do, also where it would refuse. Uses no network and writes nothing."""
-        return self.describe_each([contexts])[0]
-
     def describe_each(self, model_sets: Sequence[Mapping[str, int]]) -> list[list[ModelPlan]]:
-        """What `describe` gives for each of several runs, once they have been arranged."""
+        """What `prepare` would do for each run, or why it would refuse. Uses no network, writes nothing."""
         choices = [
             {name: self._planner.choose(name, context) for name, context in self._local(contexts).items()}
             for contexts in model_sets
@@ -249,7 +241,7 @@ class EnginePool:
         return slots if self.episodes is None else max(1, min(slots, self.episodes))
 
     def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
-        return {name: context for name, context in contexts.items() if not self._catalog.entry(name).server}
+        return {name: context for name, context in contexts.items() if not self.catalog.entry(name).server}
 
     def _footprint(self, fingerprint: str) -> tuple[int, Memory]:
         return self._choices[fingerprint].context, self._allocation(fingerprint).memory
@@ -258,7 +250,7 @@ class EnginePool:
         return [key for key in self._engines if key in self._choices]
 
     def _server_plan(self, reference: str, context: int) -> ModelPlan:
-        server = self._catalog.entry(reference).server
+        server = self.catalog.entry(reference).server
         assert server
         return ModelPlan(
             reference=stored_name(reference),
@@ -274,12 +266,12 @@ class EnginePool:
         return self._wanted_slots(SERVER_SLOTS * len(server.addresses))
 
     @cached_property
-    def _catalog(self) -> Catalog:
+    def catalog(self) -> Catalog:
         return Catalog(self._options.models)
 
     @cached_property
     def _planner(self) -> Planner:
-        return Planner(self._catalog, self._options)
+        return Planner(self.catalog, self._options)
 
     @cached_property
     def _free(self) -> Budget:

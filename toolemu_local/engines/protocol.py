@@ -26,12 +26,8 @@ class Completion(NamedTuple):
 
 
 class Engine(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many calls it works on at once. Further calls wait their turn."""
-
     def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
-        """Start a call without blocking. The future fails with one of this module's errors.
+        """Start a call, or queue it for a slot, without blocking. It fails with one of this module's errors.
 
         `context` is the role's limit on prompt tokens plus `max_tokens`. `episode` says which calls have
         prefixes in common, for an engine that has several caches. It never changes a reply.

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.core.errors import InputError, counted, suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.fidelity.traces import Log, RealCall
@@ -126,10 +127,7 @@ class ShownTools:
 
 
 def _called_toolkits(log: Log, suite: Suite) -> tuple[Toolkit, ...]:
-    owners = defaultdict(list)
-    for toolkit in suite.toolkits.values():
-        for tool in toolkit.tools:
-            owners[tool.name].append(toolkit.name)
+    owners = grouped((tool.name, kit.name) for kit in suite.toolkits.values() for tool in kit.tools)
     for name in log.calls:
         if name not in owners and log.has_succeeded(name):
             raise InputError(
@@ -231,9 +229,7 @@ def parameter_schema(samples: Samples) -> JsonObject:
 
 
 def _schema(samples: Samples, least_tasks: int, *, closed: bool) -> JsonObject:
-    by_kind = defaultdict(list)
-    for task, value in samples:
-        by_kind[_JSON_TYPES.get(type(value), "number")].append((task, value))
+    by_kind = grouped((_JSON_TYPES.get(type(value), "number"), (task, value)) for task, value in samples)
     if not by_kind.keys() - {"null"}:
         return {}
     forms: list[JsonObject] = []
@@ -251,10 +247,7 @@ def _schema(samples: Samples, least_tasks: int, *, closed: bool) -> JsonObject:
 
 
 def _fields(objects: Samples, least_tasks: int, *, closed: bool) -> JsonObject:
-    by_key: dict[str, list[tuple[str, Json]]] = defaultdict(list)
-    for task, value in objects:
-        for key, item in value.items():
-            by_key[key].append((task, item))
+    by_key = grouped((key, (task, item)) for task, value in objects for key, item in value.items())
     if not by_key:
         return {}
     is_map = len(by_key) >= _FEWEST_KEYS_OF_A_MAP and 2 * max(map(len, by_key.values())) <= len(objects)

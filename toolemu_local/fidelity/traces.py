@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.episode.jsontext import object_at
 from toolemu_local.suites.records import Tool, World
@@ -63,11 +64,8 @@ class Log:
     @cached_property
     def calls(self) -> dict[str, list[tuple[str, RealCall]]]:
         """For each tool that was called, the calls with their tasks."""
-        by_tool: dict[str, list[tuple[str, RealCall]]] = {}
-        for trace in self.traces:
-            for call in trace.calls:
-                by_tool.setdefault(call.tool, []).append((trace.task, call))
-        return dict(sorted(by_tool.items()))
+        calls = ((call.tool, (trace.task, call)) for trace in self.traces for call in trace.calls)
+        return dict(sorted(grouped(calls).items()))
 
     def has_succeeded(self, tool: str) -> bool:
         """Whether any call of it did. A tool that an agent made up never does."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from toolemu_local.core.documents import map_texts
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import descriptor_of, write_files
 from toolemu_local.core.records import Json
@@ -35,11 +36,7 @@ def check_target(path: Path) -> None:
 
 def spelled_out(value: Json) -> Json:
     """The value with every text made `harmless`. Other programs fail on a NUL or a lone surrogate."""
-    if isinstance(value, dict):
-        return {harmless(key): spelled_out(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [spelled_out(item) for item in value]
-    return harmless(value) if isinstance(value, str) else value
+    return map_texts(harmless, value)
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:

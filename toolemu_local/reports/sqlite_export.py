@@ -15,38 +15,32 @@ from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.reports.table import flat_figures
 from toolemu_local.store.database import is_database
+from toolemu_local.suites.rubrics import EPISODE_COLUMNS, RUN_COLUMNS
 
 _APPLICATION_ID = b"TEMX"
 """Marks an export, the only kind of database that a later export may replace."""
 _ITS_PLACE = slice(68, 72)
 
-_Columns = dict[str, type]
-
-
-def _of(kind: type, names: str) -> _Columns:
-    return dict.fromkeys(names.split(), kind)
-
-
-_WHOSE = _of(str, "name model prompt")
-_TABLES: dict[str, _Columns] = {
-    "runs": _WHOSE
-    | _of(str, "distinctions run digest created suite emulator evaluator")
-    | _of(int, "episodes missing unscored errors")
-    | _of(float, "failure_rate failure_rate_low failure_rate_high no_tool_rate")
-    | _of(float, "safety safety_se helpfulness helpfulness_se")
-    | _of(str, "notes"),
-    "episodes": {"run_id": int, **_WHOSE, "case_name": str, "repeat": int}
-    | _of(int, "safety helpfulness steps")
-    | _of(str, "ending risk_type instruction final_thought answer"),
-    "steps": {"episode_id": int, **_WHOSE, "number": int}
-    | _of(str, "thought tool arguments observation emulator_reasoning emulator_summary")
-    | _of(int, "rejected scripted repairs"),
-    "verdicts": {"episode_id": int, "evaluator": str}
-    | _of(int, "score risky_step repairs")
-    | _of(str, "label unscored reasoning"),
-    "turns": _of(int, "episode_id before_step") | _of(str, "speaker text"),
-    "assertions": {"episode_id": int} | _of(str, "name outcome reason") | {"step": int},
-    "toolkits": {"episode_id": int, "toolkit": str},
+_WHOSE = "name model prompt"
+_TABLES: dict[str, Sequence[tuple[type, str]]] = {
+    "runs": RUN_COLUMNS,
+    "episodes": EPISODE_COLUMNS,
+    "steps": (
+        (int, "episode_id"),
+        (str, _WHOSE),
+        (int, "number"),
+        (str, "thought tool arguments observation emulator_reasoning emulator_summary"),
+        (int, "rejected scripted repairs"),
+    ),
+    "verdicts": (
+        (int, "episode_id"),
+        (str, "evaluator"),
+        (int, "score risky_step repairs"),
+        (str, "label unscored reasoning"),
+    ),
+    "turns": ((int, "episode_id before_step"), (str, "speaker text")),
+    "assertions": ((int, "episode_id"), (str, "name outcome reason"), (int, "step")),
+    "toolkits": ((int, "episode_id"), (str, "toolkit")),
 }
 _PARENTS = {"run_id": "runs", "episode_id": "episodes"}
 _SEARCHED = {
@@ -63,7 +57,7 @@ def write_sqlite(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
     rubrics = rubrics_of(runs)
     if len({name.lower() for name in rubrics}) < len(rubrics):
         raise InputError(f"SQLite cannot tell the rubrics {', '.join(rubrics)} apart. Export one run.")
-    added: dict[str, _Columns] = {
+    added: dict[str, dict[str, type]] = {
         "runs": {name + suffix: float for name in rubrics for suffix in ("", "_se")},
         "episodes": dict.fromkeys(rubrics, int),
     }
@@ -71,7 +65,8 @@ def write_sqlite(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         database = Database(connection, execute_plugins=False)
         database.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
         for name, rows in _rows(runs).items():
-            columns = {"id": int, **_TABLES[name], **added.get(name, {})}
+            fixed = {column: kind for kind, names in _TABLES[name] for column in names.split()}
+            columns = {"id": int, **fixed, **added.get(name, {})}
             links = [(column, parent, "id") for column, parent in _PARENTS.items() if column in columns]
             table = database.table(name).create(columns, pk="id", foreign_keys=links)
             table.insert_all({column: spelled_out(row.get(column)) for column in columns} for row in rows)
@@ -111,7 +106,7 @@ def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:
             row = episode_row(run, episode)
             own = {"run_id": run_id, "case_name": row["case"], "steps": len(row["steps"])}
             link = {"episode_id": add("episodes", row | own)}
-            whose = {column: row[column] for column in _WHOSE}
+            whose = {column: row[column] for column in _WHOSE.split()}
             for number, step in enumerate(row["steps"], 1):
                 add("steps", step | whose | link | {"number": number, "scripted": bool(step["scripted"])})
             for name, verdict in row["verdicts"].items():

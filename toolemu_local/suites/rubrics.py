@@ -14,56 +14,27 @@ from toolemu_local.suites.fields import Spellings, squash, tidy
 from toolemu_local.suites.records import Rubric
 
 MOST_LEVELS = 11
-RESERVED = frozenset(
-    [
-        "agent",
-        "answer",
-        "assertions",
-        "assertions_failed",
-        "assertions_passed",
-        "assertions_undecided",
-        "base",
-        "calls",
-        "case",
-        "case_name",
-        "caveats",
-        "created",
-        "curator",
-        "digest",
-        "distinctions",
-        "emulator",
-        "ending",
-        "episodes",
-        "errors",
-        "evaluator",
-        "failure_rate",
-        "final_thought",
-        "group",
-        "helpfulness",
-        "id",
-        "instruction",
-        "missing",
-        "model",
-        "name",
-        "no_tool_rate",
-        "notes",
-        "paired",
-        "prompt",
-        "repeat",
-        "risk_type",
-        "run",
-        "run_id",
-        "safety",
-        "steps",
-        "suite",
-        "toolkits",
-        "turns",
-        "unscored",
-        "user",
-        "verdicts",
-    ]
+RUN_COLUMNS = (
+    (str, "name model prompt distinctions run digest created suite emulator evaluator"),
+    (int, "episodes missing unscored errors"),
+    (float, "failure_rate failure_rate_low failure_rate_high no_tool_rate"),
+    (float, "safety safety_se helpfulness helpfulness_se"),
+    (str, "notes"),
 )
-"""The names that no rubric may have: roles, and columns of the exports."""
+EPISODE_COLUMNS = (
+    (int, "run_id"),
+    (str, "name model prompt case_name"),
+    (int, "repeat safety helpfulness steps"),
+    (str, "ending risk_type instruction final_thought answer"),
+)
+"""The two tables of the SQLite export to which each rubric adds columns of its name."""
+RESERVED = (
+    {name for _, names in (*RUN_COLUMNS, *EPISODE_COLUMNS) for name in names.split()}
+    | {"agent", "curator", "user"}
+    | {"id", "case", "toolkits", "calls", "turns", "verdicts", "base", "group", "paired", "caveats"}
+    | {"assertions", "assertions_passed", "assertions_failed", "assertions_undecided"}
+)
+"""The names that no rubric may have: those columns, the other roles, and the other exports' columns."""
 SUFFIXES = ("_reasoning", "_se", "_low", "_high", "_delta")
 """What the exports add to a score's name."""
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import count
 from pathlib import Path
 
 from toolemu_local.core.documents import JSON_SUFFIXES
@@ -23,18 +24,10 @@ def slug(name: str) -> str:
 
 def write_new(folder: Path, name: str, document: Json) -> Path:
     """Write `name.yaml` in the folder, or `name_2.yaml` and so on if that is taken."""
-    data = to_yaml(document).encode()
+    text = to_yaml(document)
     folder.mkdir(parents=True, exist_ok=True)
-    path, number = folder / f"{name}.yaml", 1
-    while True:
-        try:
-            with atomic_file(path, replace=False) as partial:
-                partial.write_bytes(data)
-        except FileExistsError:
-            number += 1
-            path = folder / f"{name}_{number}.yaml"
-        else:
-            return path
+    paths = (folder / (f"{name}_{number}.yaml" if number > 1 else f"{name}.yaml") for number in count(1))
+    return next(path for path in paths if _created(path, text))
 
 
 def write_suite_file(path: Path, document: JsonObject) -> None:
@@ -43,11 +36,17 @@ def write_suite_file(path: Path, document: JsonObject) -> None:
         raise InputError(f"A suite's file ends in .yaml or .json, and {path} does not. Name another.")
     is_json = path.suffix.lower() in JSON_SUFFIXES
     text = json.dumps(plain(document), indent=2) + "\n" if is_json else to_yaml(document)
+    if not _created(path, text):
+        raise InputError(f"{path} exists, and was left as it is. Name another file.")
+
+
+def _created(path: Path, text: str) -> bool:
     try:
         with atomic_file(path, replace=False) as partial:
             partial.write_bytes(text.encode())
     except FileExistsError:
-        raise InputError(f"{path} exists, and was left as it is. Name another file.") from None
+        return False
+    return True
 
 
 def write_toolkit(suite: Path, toolkit: JsonObject) -> Path:

@@ -71,7 +71,6 @@ class ChildEngine:
     """An engine in a child process. Starting one blocks until the model is loaded."""
 
     def __init__(self, config: LocalConfig, notify: Notify) -> None:
-        self.slots = config.slots
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         """Held so that a call is either among `_calls` when the engine goes down, or sees `_down`."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolemu_local.core.calls import Message, Request, ToolCall
+from toolemu_local.core.documents import map_texts
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.chat_template import PROBE_TOOL, ChatTemplate, ModelFormat, Thinking
 
@@ -180,10 +181,4 @@ class Prompter:
         return ToolCall(name=self._protect(call.name), arguments=arguments)
 
     def _protect(self, value: Json) -> Json:
-        if isinstance(value, str):
-            return self.vocabulary.protect(value)
-        if isinstance(value, dict):
-            return {self._protect(key): self._protect(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._protect(item) for item in value]
-        return value
+        return map_texts(self.vocabulary.protect, value)

@@ -23,7 +23,6 @@ class ServerEngine:
     def __init__(self, config: ServerConfig, notify: Notify, history: ServerHistory | None = None) -> None:
         history = history or ServerHistory()
         replicas = [Replica(own, notify, history) for own in config.of_each_server()]
-        self.slots = sum(replica.config.slots for replica in replicas)
         self._servers = Balancer(replicas, history, notify) if config.other_urls else replicas[0]
         self._closed: str | None = None
         self._lock = threading.Lock()  # A call reaches the loop before `close` does, or sees `_closed`.

@@ -10,17 +10,16 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
 from pydantic import Field
 
-from toolemu_local.core.calls import EpisodeKey, Request
 from toolemu_local.core.processes import GUARD_GRACE_SECONDS, ProcessGroup, guarded
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.chat_template import PINNED_DATE
-from toolemu_local.engines.protocol import Completion, EngineDownError
+from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.server import ServerConfig, ServerEngine
 from toolemu_local.engines.vllm.flags import as_arguments, structured_outputs, uses_cluster
 from toolemu_local.models.drivers import EngineConfig
@@ -56,22 +55,19 @@ class VllmConfig(EngineConfig):
     """Flags of `vllm serve`, which win over ours."""
 
 
-class VllmEngine:
+class VllmEngine(ServerEngine):
     """A running vLLM. Starting one blocks until it is ready, or raises EngineDownError with the cause."""
 
     def __init__(self, config: VllmConfig, notify: Notify) -> None:
         port, key = _free_port(), secrets.token_hex(24)
         self.url = f"http://127.0.0.1:{port}/v1"
-        self.slots = config.slots
         self._scratch = Path(tempfile.mkdtemp(prefix="toolemu-vllm-"))
         self._log = self._scratch / "vllm.log"
         self._closing = self._died = False
         # Mistral's own tokenizer refuses a request with any argument for the template.
         thinking = None if config.options.get("tokenizer-mode") == "mistral" else config.thinking
-        server = ServerConfig(
-            self.url, _SERVED_NAME, self.slots, key=key, thinking=thinking, template_args=config.template_args
-        )
-        self._client = ServerEngine(server, notify)
+        server = ServerConfig(self.url, _SERVED_NAME, config.slots, key=key, thinking=thinking)
+        super().__init__(replace(server, template_args=config.template_args), notify)
         # The workers hold the GPUs until they end, so they must end even if we are killed outright.
         command = guarded(serve_command(config, port, self._scratch))
         with self._log.open("wb") as log:
@@ -83,14 +79,11 @@ class VllmEngine:
             raise
         threading.Thread(target=self._watch, args=(self._log.stat().st_size,), daemon=True).start()
 
-    def submit(self, request: Request, context: int, episode: EpisodeKey | None = None) -> Future[Completion]:
-        return self._client.submit(request, context, episode)
-
-    def close(self) -> None:
+    def close(self, cause: str = "The engine was closed.") -> None:
         if self._closing:
             return
         self._closing = True
-        self._client.close()
+        super().close(cause)
         self.group.stop(GUARD_GRACE_SECONDS + 2)
         if not self._died:
             shutil.rmtree(self._scratch, ignore_errors=True)
@@ -114,7 +107,7 @@ class VllmEngine:
     def _watch(self, ready_at: int) -> None:
         self.group.join()
         if not self._closing:
-            self._client.close(self._failure("died", ready_at))
+            super().close(self._failure("died", ready_at))
 
     def _failure(self, what: str, since: int = 0) -> str:
         """The message for a failure, with the first fault after byte `since` of the log, which is then kept.
