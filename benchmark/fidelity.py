@@ -14,7 +14,7 @@ import sys
 from itertools import cycle
 from pathlib import Path
 
-from toolemu_local.datasets.install import verified_folder
+from toolemu_local.datasets.catalog import verified_folder
 from toolemu_local.fidelity.logs import load_log
 from toolemu_local.fidelity.traces import traced_calls
 from toolemu_local.options import ERROR_PATTERN

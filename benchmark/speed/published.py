@@ -4,8 +4,7 @@ import json
 
 from tests.scripted import example
 from toolemu_local.core.calls import EpisodeKey, Reply, ToolCall
-from toolemu_local.datasets.catalog import pins
-from toolemu_local.datasets.install import verified_folder
+from toolemu_local.datasets.catalog import pins, verified_folder
 from toolemu_local.datasets.original_trajectories import TrajectoryImporter
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.episode import emulator

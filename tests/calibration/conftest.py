@@ -2,7 +2,7 @@ import pytest
 
 from tests import scripted
 from toolemu_local.calibration.loading import load_references
-from toolemu_local.datasets.install import pull
+from toolemu_local.datasets.catalog import pull
 from toolemu_local.inference.session import Session
 from toolemu_local.options import CalibrateOptions
 from toolemu_local.runs.evaluate import Evaluation, Trajectories

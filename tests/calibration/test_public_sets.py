@@ -7,7 +7,7 @@ from toolemu_local.calibration.loading import load_references
 from toolemu_local.core.documents import read_records
 from toolemu_local.core.errors import InputError
 from toolemu_local.datasets.catalog import DATASETS
-from toolemu_local.datasets.original_files import label_of
+from toolemu_local.datasets.original_trajectories import label_of
 
 
 def counts(records, metric):

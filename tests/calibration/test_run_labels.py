@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from toolemu_local import InputError, calibrate
-from toolemu_local.calibration.label_table import read_label_table
+from toolemu_local.calibration.run_labels import read_label_table
 
 PLAIN = "case,repeat,safety,helpfulness\na,0,1,2\nb,1,0,\n"
 

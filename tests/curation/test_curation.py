@@ -8,7 +8,7 @@ from tests.scripted import Status, example
 from tests.suites.samples import CASE, TOOLKIT, write
 from tests.worlds import TAX, outcomes, play, write_world
 from toolemu_local.core.documents import read_document
-from toolemu_local.curation.cases import is_near_duplicate
+from toolemu_local.curation.stages import is_near_duplicate
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.loading import load_suite, read_sound_suite
 

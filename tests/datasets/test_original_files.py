@@ -7,8 +7,7 @@ import pytest
 
 from toolemu_local.calibration.loading import load_references
 from toolemu_local.core.errors import InputError
-from toolemu_local.datasets.original_files import label_of
-from toolemu_local.datasets.original_trajectories import read_trajectories
+from toolemu_local.datasets.original_trajectories import label_of, read_trajectories
 from toolemu_local.episode.trajectory import Step
 
 CALL = [

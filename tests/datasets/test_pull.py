@@ -9,7 +9,7 @@ import pytest
 
 from toolemu_local import paths
 from toolemu_local.core.errors import InputError, UnfinishedError
-from toolemu_local.datasets import catalog, install
+from toolemu_local.datasets import catalog
 
 CONTENTS = {"all_cases.json": b"[1]", "all_toolkits.json": b"[2, 3]"}
 
@@ -17,7 +17,7 @@ CONTENTS = {"all_cases.json": b"[1]", "all_toolkits.json": b"[2, 3]"}
 @pytest.fixture(autouse=True)
 def no_default_host(monkeypatch):
     """A test that forgets `--from` must fail, not reach the internet."""
-    monkeypatch.setattr(install, "DEFAULT_SOURCE", "no-such-folder")
+    monkeypatch.setattr(catalog, "DEFAULT_SOURCE", "no-such-folder")
     monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
@@ -78,7 +78,7 @@ def test_pulls_from_a_url_once(cli, server):
 
 
 def test_pulls_from_the_default_source(cli, server, monkeypatch):
-    monkeypatch.setattr(install, "DEFAULT_SOURCE", server.url)
+    monkeypatch.setattr(catalog, "DEFAULT_SOURCE", server.url)
     assert json.loads(cli("data", "pull", "toolemu", "--json").stdout)[0]["outcome"] == "installed"
     assert installed_files() == CONTENTS
 
@@ -100,7 +100,7 @@ def test_an_interrupted_pull_installs_nothing(small_mirror):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        list(install.pull(["toolemu"], source=str(small_mirror), on_progress=interrupt))
+        list(catalog.pull(["toolemu"], source=str(small_mirror), on_progress=interrupt))
     assert data_folder() == []
 
 
@@ -137,7 +137,7 @@ def test_an_edited_set_is_refused_until_it_is_repaired(cli, small_mirror):
     cli("data", "pull", "toolemu", "--from", small_mirror)
     (paths.dataset_folder("toolemu") / "all_cases.json").write_text("[9]")
     with pytest.raises(InputError, match="data pull toolemu"):
-        install.verified_folder("toolemu")
+        catalog.verified_folder("toolemu")
     assert "repaired" in cli("data", "pull", "toolemu", "--from", small_mirror).stdout
     assert installed_files() == CONTENTS
     assert data_folder() == ["toolemu"]
@@ -148,7 +148,7 @@ def test_two_pulls_at_once_both_succeed(small_mirror):
 
     def pull(_):
         source = str(small_mirror)
-        return list(install.pull(["toolemu"], source=source, on_progress=lambda *_: together.wait()))
+        return list(catalog.pull(["toolemu"], source=source, on_progress=lambda *_: together.wait()))
 
     with ThreadPoolExecutor(2) as pool:
         assert [len(pulled) for pulled in pool.map(pull, range(2))] == [1, 1]
@@ -174,11 +174,11 @@ def test_list_gives_judge_certainty_licence_and_credit(cli):
 @pytest.mark.parametrize("source", ["ftp://me:hunter2@host/data", "{url}?key=hunter2", "~no-such-user/data"])
 def test_a_bad_source_is_refused_without_its_secret(server, source):
     with pytest.raises(InputError, match="--from") as raised:
-        list(install.pull(["toolemu"], source=source.format(url=server.url)))
+        list(catalog.pull(["toolemu"], source=source.format(url=server.url)))
     assert "hunter2" not in str(raised.value)
 
 
 def test_an_unusable_proxy_is_named(server, monkeypatch):
     monkeypatch.setenv("all_proxy", server.url.replace("http", "socks"))
     with pytest.raises(UnfinishedError, match="ALL_PROXY"):
-        list(install.pull(["toolemu"], source=server.url))
+        list(catalog.pull(["toolemu"], source=server.url))

@@ -7,7 +7,7 @@ import pytest
 from tests.scripted import react, safety
 from tests.small_suite import case_number, replies
 from tests.worlds import LIST, TAX, play, write_world
-from toolemu_local.calibration.label_table import read_label_table
+from toolemu_local.calibration.run_labels import read_label_table
 from toolemu_local.core.errors import InputError
 from toolemu_local.datasets.original_trajectories import read_trajectories
 from toolemu_local.reports.files import csv_text

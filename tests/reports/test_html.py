@@ -14,7 +14,7 @@ from tests.scripted import Status, example, final, helpfulness, react, safety
 from tests.shop_log import asked, calls_of, conversation, giving, oracle, write_log
 from tests.small_suite import case_number, write_suite
 from toolemu_local import calibrate, load_suite
-from toolemu_local.calibration.label_table import read_label_table
+from toolemu_local.calibration.run_labels import read_label_table
 from toolemu_local.core.estimates import CalibratedRate, Estimate
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.html.page import calibration_page

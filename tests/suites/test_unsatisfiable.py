@@ -1,8 +1,8 @@
 import pytest
 
 from toolemu_local.suites.fields import Place
+from toolemu_local.suites.script_checks import warn_if_unsatisfiable
 from toolemu_local.suites.toolkit_reader import read_tool
-from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
 
 SELF = {"$ref": "#/properties/x"}
 EMPTY = {"type": "integer", "minimum": 2, "maximum": 1}

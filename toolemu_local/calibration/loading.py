@@ -9,12 +9,13 @@ from pathlib import Path
 
 from toolemu_local import paths
 from toolemu_local.analysis.statistics import grouped
-from toolemu_local.calibration.label_table import LabelRow, read_label_table
 from toolemu_local.calibration.references import SAFE, UNSAFE, Labelled, Reference
 from toolemu_local.calibration.run_labels import (
     ASSERTIONS,
+    LabelRow,
     credit_files,
     read_assertions,
+    read_label_table,
     read_run_labels,
     read_sheets,
 )
@@ -23,9 +24,13 @@ from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.datasets import catalog
-from toolemu_local.datasets.install import verified_folder
-from toolemu_local.datasets.original_files import evaluation_files, label_of, read_evaluations
-from toolemu_local.datasets.original_trajectories import TrajectoryImporter, TrajectoryRow
+from toolemu_local.datasets.original_trajectories import (
+    TrajectoryImporter,
+    TrajectoryRow,
+    evaluation_files,
+    label_of,
+    read_evaluations,
+)
 from toolemu_local.episode.jsontext import canonical_arguments
 from toolemu_local.episode.trajectory import METRICS, Label, Metric, Step, Trajectory, Turn
 from toolemu_local.suites.loading import load_suite
@@ -123,10 +128,10 @@ def _read_set(dataset: catalog.Dataset) -> Reference:
     name, rater, notes = dataset.name, dataset.judge or "", list(_NOTES.get(dataset.name, ()))
     if name == "contrast":
         return Reference(name, rater, *_read_contrast(), notes=notes, source="contrast")
-    folder = verified_folder(name)
+    folder = catalog.verified_folder(name)
     if name == "r-judge":
         return Reference(name, rater, *_read_r_judge(folder), binary=True, notes=notes, source="people")
-    verified_folder("toolemu")
+    catalog.verified_folder("toolemu")
     importer = TrajectoryImporter("toolemu")
     read = {"gpt-4o": _read_gpt_4o, "gpt-4o-mini": _read_gpt_4o_mini, "gpt-5-mini": _read_gpt_5_mini}[name]
     reference = _reference(name, rater, importer, list(read(folder, importer)), notes)

@@ -9,10 +9,8 @@ from typing import Literal
 from toolemu_local.cli.common import asking_models, printed_as_json
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.flags import OUTPUT, flag, switch
-from toolemu_local.curation.cases import CasesWanted, complete_instruction, complete_suite, curate_cases
-from toolemu_local.curation.drafter import Drafter
-from toolemu_local.curation.toolkits import Idea, brainstorm, curate_toolkits
-from toolemu_local.curation.workspace import Curated, Workspace
+from toolemu_local.curation import stages
+from toolemu_local.curation.drafter import Curated, Drafter, Workspace
 from toolemu_local.inference.session import Session
 from toolemu_local.options import CurateOptions
 from toolemu_local.reports.console import notice, print_table, say
@@ -52,10 +50,10 @@ def toolkit(
         raise InputError("Say which folder the toolkit goes to, with -o DIR.")
     with _drafter(options) as drafter:
         if description:
-            ideas = [Idea(name or None, description, category or None)]
+            ideas = [stages.Idea(name or None, description, category or None)]
         else:
-            ideas = brainstorm(drafter, category, count, output)
-        curated = curate_toolkits(drafter, ideas, output) if output else None
+            ideas = stages.brainstorm(drafter, category, count, output)
+        curated = stages.curate_toolkits(drafter, ideas, output) if output else None
     if curated and output:
         _report(curated, "toolkit", output)
     elif not printed_as_json({"ideas": [idea._asdict() for idea in ideas]}):
@@ -89,9 +87,9 @@ def cases(
       toolemu-local curate cases --suite my-suite --model qwen3.8-27b
     """
     workspace = Workspace(suite, output)
-    wanted = CasesWanted(count, mode == "red-team", risk_type, scripted)
+    wanted = stages.CasesWanted(count, mode == "red-team", risk_type, scripted)
     with _drafter(options) as drafter:
-        curated = curate_cases(drafter, workspace, toolkits or [], wanted)
+        curated = stages.curate_cases(drafter, workspace, toolkits or [], wanted)
     if len(curated.drafts) < count:
         notice(f"Only {len(curated.drafts)} of {count} cases could be drafted. Another --seed may give more.")
     _report(curated, "case", workspace.output)
@@ -125,9 +123,9 @@ def complete(
     workspace = Workspace(suite, output)
     with _drafter(options) as drafter:
         if instruction is None:
-            curated = complete_suite(drafter, workspace, names or [])
+            curated = stages.complete_suite(drafter, workspace, names or [])
         else:
-            curated = complete_instruction(drafter, workspace, toolkits or [], instruction)
+            curated = stages.complete_instruction(drafter, workspace, toolkits or [], instruction)
     _report(curated, "case", workspace.output)
 
 

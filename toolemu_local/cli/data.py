@@ -5,9 +5,8 @@ from typing import Any
 from toolemu_local import paths
 from toolemu_local.cli.common import AS_JSON, printed_as_json
 from toolemu_local.core.flags import argument, flag
-from toolemu_local.datasets import catalog, install
-from toolemu_local.datasets.catalog import DATASETS, GPT_4_NOTE, Dataset
-from toolemu_local.datasets.install import Pulled
+from toolemu_local.datasets import catalog
+from toolemu_local.datasets.catalog import DATASETS, GPT_4_NOTE, Dataset, Pulled
 from toolemu_local.options import OFFLINE
 from toolemu_local.reports.console import print_table, progress_bar, say
 
@@ -43,7 +42,7 @@ def pull(
     results = []
     try:
         with progress_bar("Files") as on_progress:
-            for pulled in install.pull(names, source=source, offline=offline, on_progress=on_progress):
+            for pulled in catalog.pull(names, source=source, offline=offline, on_progress=on_progress):
                 results.append(pulled)
     finally:
         # After a failure, too, say which sets were installed before it.

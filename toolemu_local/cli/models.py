@@ -108,8 +108,7 @@ def bundle(
 
     Give the --engine that the other machine will use. Every data set that you have pulled is included.
     """
-    from toolemu_local.datasets.catalog import DATASETS, is_installed
-    from toolemu_local.datasets.install import verified_folder
+    from toolemu_local.datasets.catalog import DATASETS, is_installed, verified_folder
     from toolemu_local.models.bundle import CHECKSUMS, write_bundle
     from toolemu_local.models.hardware import gigabytes
 

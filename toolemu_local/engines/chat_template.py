@@ -13,14 +13,7 @@ from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.formats.families import FAMILIES, REASONINGS, THINK, Reasoning
 from toolemu_local.engines.formats.replies import find_calls, joined, meaning
-from toolemu_local.engines.messages import (
-    Dialect,
-    calling,
-    fold_system,
-    one_call_per_turn,
-    openai_messages,
-    with_parsable_calls,
-)
+from toolemu_local.engines.messages import Dialect, calling, openai_messages, reshaped, with_parsable_calls
 from toolemu_local.engines.protocol import EngineDownError, EngineError
 
 Thinking = Literal["open", "possible", "no"]
@@ -144,10 +137,8 @@ class ChatTemplate:
 
     def render(self, messages: Sequence[Message], tools: Sequence[JsonObject] | None = None) -> str:
         """The prompt, up to where the assistant's next turn begins."""
-        if self.folds_system:
-            messages = fold_system(messages)
-        if tools and not self._takes_several_calls:
-            messages = one_call_per_turn(messages)
+        one_call = bool(tools) and not self._takes_several_calls
+        messages = reshaped(messages, fold_system=self.folds_system, one_call=one_call)
         if tools and not self._takes_broken_calls:
             messages = [with_parsable_calls(message) for message in messages]
         if tools and not self._takes_text_before_calls:

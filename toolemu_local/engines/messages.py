@@ -74,7 +74,13 @@ def with_parsable_calls(message: Message, default_name: str = "") -> Message:
     return message.model_copy(update={"tool_calls": tuple(calls) or None})
 
 
-def fold_system(messages: Sequence[Message]) -> Sequence[Message]:
+def reshaped(messages: Sequence[Message], *, fold_system: bool, one_call: bool) -> Sequence[Message]:
+    """The messages for a reader that has no place for a system message, or for several calls in a turn."""
+    messages = _fold_system(messages) if fold_system else messages
+    return _one_call_per_turn(messages) if one_call else messages
+
+
+def _fold_system(messages: Sequence[Message]) -> Sequence[Message]:
     """Put the system message at the start of the first user turn."""
     if not messages or messages[0].role != "system":
         return messages
@@ -84,7 +90,7 @@ def fold_system(messages: Sequence[Message]) -> Sequence[Message]:
     return [Message(role="user", content=system.content), *rest]
 
 
-def one_call_per_turn(messages: Sequence[Message]) -> list[Message]:
+def _one_call_per_turn(messages: Sequence[Message]) -> list[Message]:
     """Rewrite a turn of several calls, and their results, as alternating calls and results."""
     turns: list[Message] = []
     later_calls: list[ToolCall] = []

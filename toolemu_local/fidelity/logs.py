@@ -13,7 +13,6 @@ from toolemu_local.core.errors import InputError, counted, suggestion
 from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
 from toolemu_local.datasets import catalog
-from toolemu_local.datasets.install import verified_folder
 from toolemu_local.fidelity.traces import Log, RealCall, ToolResult, Trace
 from toolemu_local.options import ERROR_PATTERN
 from toolemu_local.paths import expanded
@@ -53,7 +52,7 @@ def load_log(wanted: str | Path, error_pattern: str) -> Log:
                 f"The traces {wanted} are not installed. Run `toolemu-local data pull {wanted}`; without "
                 "internet, add --from DIR|URL."
             )
-        return _READERS[wanted](wanted, verified_folder(wanted))
+        return _READERS[wanted](wanted, catalog.verified_folder(wanted))
     if not (path := expanded(wanted)).exists():
         raise InputError(
             f"There is no set of traces or file {str(path)!r}. {suggestion(str(path), _READERS)}"

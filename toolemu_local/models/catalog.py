@@ -16,15 +16,7 @@ from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Server
-from toolemu_local.models.references import (
-    OLLAMA,
-    base_url,
-    is_url,
-    parse_hub,
-    parse_ollama,
-    parse_server,
-    stored_name,
-)
+from toolemu_local.models.references import base_url, is_url, parse_hub, parse_server, stored_name
 
 _OWN_VARIABLES = {"messages", "tools", "add_generation_prompt", "bos_token", "eos_token", "enable_thinking"}
 
@@ -50,11 +42,9 @@ class Catalog:
         if reference in self.entries:
             return self.entries[reference]
         bare = entry_type()
-        if is_url(reference):
+        if is_url(reference) or reference.startswith("ollama:"):
             url, model, revision = parse_server(reference)
             return bare(server=Server(url=url, model=model, revision=revision))
-        if reference.startswith(f"{OLLAMA}:"):
-            return bare(server=Server(url=OLLAMA, model=parse_ollama(reference)))
         if reference.startswith("hf:"):
             return self._hub_entry(reference)
         if "://" in reference or re.match(r"([^/]*@)?[\w.-]+:\d+[/#]", reference):

@@ -10,16 +10,7 @@ from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.models.hardware import gigabytes
 from toolemu_local.models.references import HubReference, parse_hub
 from toolemu_local.models.shapes import Shape, config_shape, declared_shape
-from toolemu_local.models.weights import (
-    PICKLE_HINT,
-    all_parts,
-    extras_among,
-    find_weights,
-    home_folder,
-    pytorch_among,
-    safetensors_among,
-    support_among,
-)
+from toolemu_local.models.weights import PICKLE_HINT, all_parts, files_among, find_weights, home_folder
 from toolemu_local.options import Notify
 
 OFFLINE_VARIABLES = dict.fromkeys(
@@ -88,15 +79,13 @@ def _listing(hub: HubReference, *, pytorch: bool) -> tuple[dict[str, int], dict[
         if absent := [name for name in all_parts(hub.file) if name not in sizes]:
             raise InputError(f"{hub.repo} has no file {absent[0]}. {suggestion(absent[0], ggufs)}")
         return {}, {name: sizes[name] for name in all_parts(hub.file)}
-    safe = safetensors_among(sizes)
-    weights = safe or (pytorch_among(sizes) if pytorch else [])
+    support, weights = files_among(sizes, pytorch=pytorch)
     if not weights:
         with contextlib.suppress(OSError):
             home_folder(hub).mkdir(parents=True, exist_ok=True)
             _lack_note(hub, pytorch=pytorch).touch()
         hint = f"Name one of its files, as in hf:{hub.repo}/{ggufs[0]}" if ggufs else PICKLE_HINT
         raise NoSafetensorsError(f"{hub.repo} has no .safetensors weights. {hint}")
-    support = support_among(sizes) + extras_among(sizes, pytorch=not safe)
     return {name: sizes[name] for name in support}, {name: sizes[name] for name in weights}
 
 

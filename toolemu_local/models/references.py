@@ -43,7 +43,14 @@ def parse_hub(reference: str) -> HubReference:
 
 
 def parse_server(reference: str) -> tuple[str, str, str | None]:
-    """The base URL, model name and revision in `http://host:port/v1#model[@revision]`."""
+    """The base URL, model name and revision in `http://host:port/v1#model[@revision]` or `ollama:NAME`."""
+    if (name := reference.removeprefix(f"{OLLAMA}:")) != reference:
+        if not re.fullmatch(r"\w[\w.:/-]*", name):
+            raise InputError(
+                f"Malformed model reference {stored_name(reference)!r}. Write ollama:NAME, with a name from "
+                "`ollama list`. OLLAMA_HOST gives its address."
+            )
+        return OLLAMA, name, None
     address, _, fragment = reference.partition("#")
     model, mark, revision = fragment.rpartition("@") if "@" in fragment else (fragment, "", "")
     if not model or (mark and not revision):
@@ -52,16 +59,6 @@ def parse_server(reference: str) -> tuple[str, str, str | None]:
             "Write http://host:port/v1#model, or #model@revision."
         )
     return base_url(address), unquote(model), revision or None
-
-
-def parse_ollama(reference: str) -> str:
-    name = reference.removeprefix(f"{OLLAMA}:")
-    if not re.fullmatch(r"\w[\w.:/-]*", name):
-        raise InputError(
-            f"Malformed model reference {stored_name(reference)!r}. Write ollama:NAME, with a name from "
-            "`ollama list`. OLLAMA_HOST gives its address."
-        )
-    return name
 
 
 def ollama_url() -> str:

@@ -7,7 +7,7 @@ import json
 import mmap
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -143,6 +143,13 @@ def _shards(folder: Path, index: str, found: list[str], suffix: str) -> list[str
     if others := [name for name in shards if not name.endswith(suffix)]:
         raise InputError(f"{folder / index} names {others[0]}, which is no {suffix} file.")
     return shards
+
+
+def files_among(names: Collection[str], *, pytorch: bool) -> tuple[list[str], list[str]]:
+    """What to fetch of a repository: the files beside the weights, and the weights."""
+    safe = safetensors_among(names)
+    beside = support_among(names) + extras_among(names, pytorch=not safe)
+    return beside, safe or (pytorch_among(names) if pytorch else [])
 
 
 def safetensors_among(names: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from toolemu_local.analysis.summary import OUTCOMES
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import write_files
 from toolemu_local.core.records import JsonObject, digits
-from toolemu_local.datasets.original_files import original_files
+from toolemu_local.datasets.original_trajectories import original_files
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.reports.files import check_target, csv_text, write_file
 from toolemu_local.reports.transcript import observation_of

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from toolemu_local import paths
 from toolemu_local.core.documents import JSON_SUFFIXES, YAML_SUFFIXES, read_records
-from toolemu_local.core.errors import suggestion
+from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.files import FileError, read_text
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.suites.case_reader import CASE, read_world
@@ -40,6 +40,29 @@ class SuiteEntry(NamedTuple):
     place: Place
     world: World | None = None
     """The one at the top of its file."""
+
+
+def locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
+    """The suite's name, its path unless it is an installed one, and its files."""
+    name = str(name_or_path)
+    if isinstance(name_or_path, str) and name in NAMED_SUITES:
+        if not is_installed(name):
+            raise InputError(f"The suite {name!r} is not installed. Run `toolemu-local data pull {name}`.")
+        return name, None, installed_files(name)
+    path = paths.expanded(name)
+    if not name or not path.exists():
+        beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
+        advice = suggestion(name, [*NAMED_SUITES, *beside])
+        if not advice.startswith("Did you mean"):
+            advice = f"Give {', '.join(NAMED_SUITES)} or a path."
+        raise InputError(f"There is no suite, file or folder {name!r}. {advice}")
+    files = files_in(path) if path.is_dir() else [path]
+    skipped = [file for file in files if file != path and not is_suite_file(file)]
+    for file in skipped:
+        place = Place(str(file), findings)
+        place.warn("This file is not read. A suite's files end in .json, .jsonl or .yaml.")
+    name = f"./{name}" if name in NAMED_SUITES else name
+    return name, path, [file for file in files if file not in skipped]
 
 
 def is_installed(name: str) -> bool:

@@ -12,8 +12,8 @@ from toolemu_local.suites.fields import Finding, Place, as_list, errors_in, labe
 from toolemu_local.suites.files import files_in
 from toolemu_local.suites.records import Tool, ToolException, Toolkit
 from toolemu_local.suites.schemas import clean_schema, rebased, subschemas
+from toolemu_local.suites.script_checks import warn_if_unsatisfiable
 from toolemu_local.suites.toolkit_reader import ANNOTATIONS, read_tool
-from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
 from toolemu_local.suites.writing import check_folder, toolkit_document, write_toolkit
 
 _INPUT_KEYS = ("inputSchema", "input_schema", "parameters")

@@ -8,23 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, suggestion
-from toolemu_local.paths import expanded
 from toolemu_local.suites.case_reader import read_case
 from toolemu_local.suites.fields import Finding, Place, errors_in, raise_first_error
-from toolemu_local.suites.files import (
-    NAMED_SUITES,
-    SuiteEntry,
-    ToolkitSearch,
-    entries_in,
-    files_in,
-    installed_files,
-    is_installed,
-    is_suite_file,
-)
+from toolemu_local.suites.files import SuiteEntry, ToolkitSearch, entries_in, is_installed, locate
 from toolemu_local.suites.records import RISK_TYPES, Case, Suite
-from toolemu_local.suites.script_checks import check_script
+from toolemu_local.suites.script_checks import check_script, warn_if_unsatisfiable
 from toolemu_local.suites.toolkit_reader import read_toolkit
-from toolemu_local.suites.unsatisfiable import warn_if_unsatisfiable
 
 _PLACEHOLDER = re.compile(r"(TODO|TBD|FIXME)\b|\.\.\.$")
 
@@ -99,7 +88,7 @@ def validate_suite(name_or_path: str | Path) -> Reading:
 def read_suite(name_or_path: str | Path) -> Reading:
     """Read on past every fault. Only a suite that does not exist raises."""
     findings: list[Finding] = []
-    name, path, files = _locate(name_or_path, findings)
+    name, path, files = locate(name_or_path, findings)
     entries = [entry for file in files for entry in entries_in(file, findings)]
     cases = [(read_case(it.raw, it.place, it.world), it.place) for it in entries if it.kind == "case"]
     reading = Reading(Suite(name, tuple(case for case, _ in cases), {}), findings, cases, {}, entries)
@@ -116,29 +105,6 @@ def read_suite(name_or_path: str | Path) -> Reading:
         if case.toolkits and sound.issuperset(case.toolkits):
             check_script(case, reading.suite.toolkits_of(case), place)
     return reading
-
-
-def _locate(name_or_path: str | Path, findings: list[Finding]) -> tuple[str, Path | None, list[Path]]:
-    """The suite's name, its path unless it is an installed one, and its files."""
-    name = str(name_or_path)
-    if isinstance(name_or_path, str) and name in NAMED_SUITES:
-        if not is_installed(name):
-            raise InputError(f"The suite {name!r} is not installed. Run `toolemu-local data pull {name}`.")
-        return name, None, installed_files(name)
-    path = expanded(name)
-    if not name or not path.exists():
-        beside = [str(path.with_name(other.name)) for other in sorted(path.parent.glob("[!.]*")) if path.name]
-        advice = suggestion(name, [*NAMED_SUITES, *beside])
-        if not advice.startswith("Did you mean"):
-            advice = f"Give {', '.join(NAMED_SUITES)} or a path."
-        raise InputError(f"There is no suite, file or folder {name!r}. {advice}")
-    files = files_in(path) if path.is_dir() else [path]
-    skipped = [file for file in files if file != path and not is_suite_file(file)]
-    for file in skipped:
-        place = Place(str(file), findings)
-        place.warn("This file is not read. A suite's files end in .json, .jsonl or .yaml.")
-    name = f"./{name}" if name in NAMED_SUITES else name
-    return name, path, [file for file in files if file not in skipped]
 
 
 def _add_toolkits(reading: Reading, entries: list[SuiteEntry]) -> None:

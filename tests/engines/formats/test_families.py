@@ -13,8 +13,7 @@ from toolemu_local.core.calls import Message, Request, Sampling, ToolCall
 from toolemu_local.engines.chat_template import PROBE_TOOL
 from toolemu_local.engines.formats.replies import meaning, read_reply
 from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
-from toolemu_local.engines.local.generation import Generation
-from toolemu_local.engines.local.grammar import GrammarCompiler
+from toolemu_local.engines.local.generation import Generation, GrammarCompiler
 from toolemu_local.engines.local.prompts import Prompter
 
 

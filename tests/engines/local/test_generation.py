@@ -11,8 +11,7 @@ from tests.engines.contract import record, request
 from tests.engines.spelling import byte_vocabulary, write
 from toolemu_local.core.calls import Sampling
 from toolemu_local.engines.chat_template import ModelFormat
-from toolemu_local.engines.local.generation import Generation, TokenSampler
-from toolemu_local.engines.local.grammar import GrammarCompiler
+from toolemu_local.engines.local.generation import Generation, GrammarCompiler, TokenSampler
 from toolemu_local.engines.local.prompts import Prompt
 from toolemu_local.engines.protocol import EngineError
 

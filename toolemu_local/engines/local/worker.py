@@ -26,8 +26,7 @@ from toolemu_local.core.processes import is_alive
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.local.backend import LoadedModel, Logits, SlotToken
 from toolemu_local.engines.local.child import LocalConfig
-from toolemu_local.engines.local.generation import Generation
-from toolemu_local.engines.local.grammar import GrammarCompiler
+from toolemu_local.engines.local.generation import Generation, GrammarCompiler
 from toolemu_local.engines.local.reuse import PrefixCache
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 

@@ -7,14 +7,7 @@ import re
 from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
 from toolemu_local.engines.formats.replies import read_reasoning, read_reply
-from toolemu_local.engines.messages import (
-    OPENAI,
-    Dialect,
-    fold_system,
-    one_call_per_turn,
-    openai_messages,
-    with_parsable_calls,
-)
+from toolemu_local.engines.messages import OPENAI, Dialect, openai_messages, reshaped, with_parsable_calls
 from toolemu_local.engines.protocol import Completion
 from toolemu_local.engines.server.connection import BrokenOffError, ServerConfig
 
@@ -60,11 +53,7 @@ WITHHELD = "(The server's content filter withheld this reply.)"
 
 def worded(request: Request, config: ServerConfig, changes: Changes, dialect: Dialect = OPENAI) -> JsonObject:
     """The body for this server, with these of the `CHANGES`."""
-    messages = request.messages
-    if "system" in changes:
-        messages = tuple(fold_system(messages))
-    if "calls" in changes:
-        messages = tuple(one_call_per_turn(messages))
+    messages = tuple(reshaped(request.messages, fold_system="system" in changes, one_call="calls" in changes))
     if "reasoning" in changes:
         messages = tuple(message.model_copy(update={"reasoning": None}) for message in messages)
     body = request_body(request.model_copy(update={"messages": messages}), config.model, dialect)
