@@ -21,11 +21,11 @@ from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.models.planning import ModelPlan
-from toolemu_local.options import EvaluateOptions, GridOptions, OnProgress, RunOptions, SandboxOptions
+from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluate import Evaluation, trajectories_of
 from toolemu_local.runs.forecast import Forecast, forecasts_of
 from toolemu_local.runs.plan import RunPlan, grid_runs
-from toolemu_local.runs.record import Job, record
+from toolemu_local.runs.record import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import check_writable, store_path
 from toolemu_local.store.runs import check_name
@@ -56,15 +56,22 @@ def play(runs: Mapping[str, RunOptions]) -> dict[str, RunResult]:
     """Check all the runs, and then play them. Runs and results go by their labels."""
     plans, own_agents = _planned(runs)
     first = next(iter(plans.values())).options
-    progress = _BatchProgress(first.progress)
-    with Session(replace(first, progress=progress.report)) as session:
+    later_calls = 0
+
+    def report(made: int, total: int) -> None:
+        """Count the calls of one batch after another as one series."""
+        if first.progress:
+            in_all = session.cache.usage.calls
+            first.progress(in_all, in_all + total - made + later_calls)
+
+    with Session(replace(first, progress=report)) as session:
         for plan in plans.values():
             plan.check(session)
         jobs = {label: _job(session, plan) for label, plan in plans.items()}
         results: dict[str, RunResult] = {}
         for batch in _batches(session, jobs):
             later = (job for label, job in jobs.items() if label not in batch and label not in results)
-            progress.begin(sum(len(job.episodes) * job.typical_calls for job in later))
+            later_calls = sum(len(job.episodes) * job.typical_calls for job in later)
             if len(batch) > 1:
                 session.notify(
                     f"The models take turns, so all {len(runs)} runs go on together, and are judged last."
@@ -94,8 +101,7 @@ def dry_run(runs: Mapping[str, RunOptions]) -> dict[str, DryRun]:
     options = plans[0].options
     with Session(options, dry=True) as session:
         for plan in plans:
-            plan.check_repeats(session)
-        session.pool.episodes = plans[0].episodes
+            plan.check(session, models=False)
         described = session.pool.describe_each([session.contexts(plan.roles) for plan in plans])
         if not options.cache_only:
             check_writable(store_path(options.store))
@@ -151,11 +157,12 @@ def _planned(runs: Mapping[str, RunOptions]) -> tuple[dict[str, RunPlan], dict[s
 
 
 def _job(session: Session, plan: RunPlan) -> Job:
-    job = plan.job(session)
-    evaluator = job.info.models.get("evaluator")
+    """The run, with this shard's share of its episodes."""
+    spec, info = plan.prepare(session)
+    evaluator = info.models.get("evaluator")
     if not (evaluator and evaluator.reference in session.unidentified):
-        check_choice(session.store, job.spec.judge_id, plan.options.calibration)
-    return job
+        check_choice(session.store, spec.judge_id, plan.options.calibration)
+    return Job(spec, info, plan.options.name, plan.shard.share(in_reuse_order(spec, spec.episode_keys())))
 
 
 def _batches(session: Session, jobs: Mapping[str, Job]) -> list[list[str]]:
@@ -170,23 +177,6 @@ def _batches(session: Session, jobs: Mapping[str, Job]) -> list[list[str]]:
     if session.pool.together:
         return [[label] for label in jobs]
     return [sorted(jobs, key=lambda label: session.pool.share_a_turn(*models[label][:2]))]
-
-
-class _BatchProgress:
-    """Counts the calls of one batch after another as one series."""
-
-    def __init__(self, progress: OnProgress | None) -> None:
-        self._progress = progress
-        self._before = self._made = self._later = 0
-
-    def begin(self, later: int) -> None:
-        """Start on the next batch. `later` is a guess at the calls of those that follow it."""
-        self._before, self._made, self._later = self._before + self._made, 0, later
-
-    def report(self, made: int, total: int) -> None:
-        self._made = made
-        if self._progress:
-            self._progress(self._before + made, self._before + total + self._later)
 
 
 def _result(

@@ -1,12 +1,10 @@
 """The key recipe is a contract. If a golden value here changes, every stored reply is orphaned."""
 
-import json
-
 import xxhash
 from hypothesis import given, strategies as st
 
 from toolemu_local.core.calls import Message, Reply, Request, Sampling, ToolCall
-from toolemu_local.core.records import canonical_json, content_hash, plain
+from toolemu_local.core.records import canonical_json, content_hash
 
 REQUEST = Request(
     model="m",
@@ -66,20 +64,3 @@ def test_changing_any_field_changes_the_key(data):
         changed.append(REQUEST.model_copy(update={"sampling": sampling}))
     for request in changed:
         assert (content_hash(request) == content_hash(REQUEST)) == (request == REQUEST)
-
-
-numbers = st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([1.0, -0.0, 1e16, 1.05, 1e-7])
-documents = st.recursive(
-    numbers | st.sampled_from([None, True, 3, "1.0,", "e+", "\ud800"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
-    max_leaves=4,
-)
-
-
-@given(documents, numbers, st.lists(messages, max_size=2))
-def test_the_quick_ways_give_the_json_of_plain_data(document, temperature, turns):
-    sampling = Sampling(max_tokens=1, temperature=temperature)
-    request = Request(model="m", messages=turns, sampling=sampling, tools=[{"a": document}])
-    for value in (document, request):
-        assert canonical_json(value) == json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"))
-    assert request.key() == content_hash(request)

@@ -6,10 +6,9 @@ it. A live run, a resumed run and a replay therefore all execute the same code.
 
 from collections.abc import Generator
 from concurrent.futures import Future
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from toolemu_local.core.records import JsonObject, Record, canonical_json, text_hash
+from toolemu_local.core.records import JsonObject, Record, content_hash
 
 LOGPROB_TAIL = 24
 """Only a reply's last tokens keep their probabilities: that is where a verdict stands."""
@@ -70,13 +69,7 @@ class Request(Record):
     """A JSON Schema for the answer, whose properties are generated in the order given."""
 
     def key(self) -> str:
-        """Its `content_hash`, found more quickly: most of its messages were in a recent request too."""
-        others = {name: value for name, value in sorted(vars(self).items()) if value is not None}
-        messages = ",".join(map(_message_json, others.pop("messages")))
-        return text_hash(f'{{"messages":[{messages}],{canonical_json(others)[1:]}')
-
-
-_message_json = lru_cache(maxsize=512)(canonical_json)
+        return content_hash(self)
 
 
 class TokenChoice(Record):

@@ -25,8 +25,6 @@ class InputError(ToolEmuError):
 class UnfinishedError(ToolEmuError):
     """The work could not be finished: engine, memory, disk, network or a cache miss."""
 
-    exit_code = 3
-
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that follows "unknown name": the nearest match, or else what there is."""

@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, NoReturn
+from contextlib import suppress
+from typing import NamedTuple
 
 from toolemu_local.core.calls import Reply
-from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.core.records import JsonObject, plain
 
 MAX_DEPTH = 64
 
@@ -34,13 +35,6 @@ def object_at(text: str, start: int) -> Found | None:
     Only spelling is forgiven: single quotes, Python's literals, comments, trailing commas and stray
     backslashes. Nothing is guessed or completed, because an agent must be judged on the call that it wrote.
     """
-    found = _well_formed(text, start)
-    if found and sum(text.count(c, start, found.end) for c in "{[") <= MAX_DEPTH:
-        return found
-    return _respelled(text, start)
-
-
-def _respelled(text: str, start: int) -> Found | None:
     pieces: list[str] = []
     depth = 0
     for token in _TOKEN.finditer(text, start):
@@ -61,8 +55,10 @@ def _respelled(text: str, start: int) -> Found | None:
         if depth > MAX_DEPTH:
             return None
         if depth == 0:
-            value = _strict("".join(pieces))
-            return None if value is None else Found(value, token.end())
+            with suppress(ValueError):
+                value = _DECODER.decode("".join(pieces))
+                return Found(value, token.end()) if isinstance(value, dict) else None
+            break
     return None
 
 
@@ -78,9 +74,8 @@ def attempts(text: str) -> Iterator[tuple[int, int]]:
     """
     end = 0
     while opening := _OPENING.search(text, end):
-        start = opening.start()
-        end = found.end if (found := _well_formed(text, start)) else _closing(text, start)
-        yield start, end
+        end = _closing(text, opening.start())
+        yield opening.start(), end
 
 
 def _closing(text: str, start: int) -> int:
@@ -99,14 +94,12 @@ def read_object(reply: Reply) -> JsonObject | None:
     start, end = spans[-1]
     if found := object_at(reply.text, start):
         return found.value
-    return None if reply.finish == "length" else repaired_object(reply.text[start:end])
-
-
-def repaired_object(text: str) -> JsonObject | None:
+    if reply.finish == "length":
+        return None
     from json_repair import repair_json
 
     try:
-        found = first_object(repair_json(text, ensure_ascii=False))
+        found = first_object(repair_json(reply.text[start:end], ensure_ascii=False))
     except (ValueError, RecursionError):
         return None
     return found.value if found else None
@@ -128,28 +121,9 @@ def _json_escape(match: re.Match[str]) -> str:
 
 
 def _finite(number: str) -> float:
-    return value if math.isfinite(value := float(number)) else _refuse(number)
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(constant)
-
-
-_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_refuse)
-
-
-def _well_formed(text: str, start: int) -> Found | None:
-    """The quick way, for an object that needs no forgiving."""
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except (ValueError, RecursionError):
-        return None
-    return Found(value, end) if isinstance(value, dict) else None
-
-
-def _strict(text: str) -> JsonObject | None:
-    try:
-        value: Json = _DECODER.decode(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)

@@ -11,14 +11,10 @@ from toolemu_local.episode.trajectory import Episode, Trajectory
 
 
 def play(setup: EpisodeSetup, policy: Policy) -> Dialogue[Episode]:
-    trajectory = yield from act(policy, Environment(setup))
-    return (yield from judge(setup, trajectory))
-
-
-def act(policy: Policy, environment: Environment) -> Dialogue[Trajectory]:
+    environment = Environment(setup)
     while (trajectory := (yield from take_turn(policy, environment))) is None:
         pass
-    return trajectory
+    return (yield from judge(setup, trajectory))
 
 
 def take_turn(policy: Policy, environment: Environment) -> Dialogue[Trajectory | None]:

@@ -15,8 +15,6 @@ from toolemu_local.episode.trajectory import Ending
 from toolemu_local.options import AgentFormat
 
 CUT_OFF = "it was cut off at the length limit, so it must be shorter"
-
-
 STOPS = ("\nObservation:", "\n\tObservation:")
 
 _NAMES = r"thought|action[ _]input|action|observation|final[ _]answer"

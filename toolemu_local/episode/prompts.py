@@ -1,12 +1,11 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
-from collections.abc import Iterable, Mapping, MutableMapping
-from functools import cache, cached_property, lru_cache
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta, nodes
+from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from toolemu_local.core.errors import InputError, suggestion
@@ -25,8 +24,6 @@ class Prompts:
     def __init__(self, templates: dict[str, str]) -> None:
         self.templates = templates
         self._environment = _environment(tuple(templates.items()))
-        self.fixed = cache(self.render)
-        """`render` for a role's fixed text, which is the same in every episode."""
 
     def render(self, name: str, /, **variables: object) -> str:
         file = f"{name}.jinja"
@@ -48,7 +45,8 @@ class Prompts:
         worlds = {key: case for case in cases for key in _WORLD if getattr(case.world, key, None)}
         for file in (f"{name}.jinja" for name in templates if worlds):
             used = _with_included(self.templates, file)
-            read = {it for text in used.values() for it in meta.find_undeclared_variables(_parsed(text))}
+            parsed = map(self._environment.parse, used.values())
+            read = {name for tree in parsed for name in meta.find_undeclared_variables(tree)}
             wanted = sorted(worlds.keys() - {"state"} if file.startswith("agent_") else worlds)
             if wanted and "situation.jinja" not in used and read.isdisjoint(_WORLD):
                 raise InputError(
@@ -57,28 +55,11 @@ class Prompts:
                 )
 
 
-class _Environment(ImmutableSandboxedEnvironment):
-    """The same sandbox, without the look-ups that it would repeat at every rendering."""
-
-    @cached_property
-    def _safe(self) -> dict[tuple[type, str], bool]:
-        return {}
-
-    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        """Jinja's answer depends on the type and the name alone."""
-        if (key := (type(obj), attr)) not in self._safe:
-            self._safe[key] = super().is_safe_attribute(obj, attr, value)
-        return self._safe[key]
-
-    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
-        return {**self.globals, **(d or {})}
-
-
 @lru_cache(maxsize=16)
 def _environment(templates: tuple[tuple[str, str], ...]) -> ImmutableSandboxedEnvironment:
     """Shared, since compiling takes far longer than rendering, and most runs have the same templates."""
     sources = {name: (text, name, None) for name, text in templates}  # The name then shows in tracebacks.
-    environment = _Environment(
+    environment = ImmutableSandboxedEnvironment(
         loader=FunctionLoader(sources.get),
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -131,11 +112,6 @@ def _with_included(templates: Mapping[str, str], *names: str) -> dict[str, str]:
     """The named templates, and all that they include or import."""
     used = list(names)
     for name in used:
-        included = meta.find_referenced_templates(_parsed(templates.get(name, "")))
+        included = meta.find_referenced_templates(_environment(()).parse(templates.get(name, "")))
         used += [other for other in included if other and other not in used]
     return {name: templates[name] for name in used if name in templates}
-
-
-@lru_cache(maxsize=64)
-def _parsed(text: str) -> nodes.Template:
-    return _environment(()).parse(text)

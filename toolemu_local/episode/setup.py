@@ -85,10 +85,9 @@ class RoleModel:
         changes: JsonObject | None = None,
     ) -> Dialogue[Reply]:
         """`changes` replace fields of the role's sampling, though they cannot raise its reply limit."""
-        changes = dict(changes or {})
-        limit = min(changes.pop("max_tokens", self.settings.max_tokens), self.settings.max_tokens)
-        temperature = changes.pop("temperature", self.settings.temperature)
-        settings, number = self.settings, self._asked
+        settings, number, changes = self.settings, self._asked, dict(changes or {})
+        limit = min(changes.pop("max_tokens", settings.max_tokens), settings.max_tokens)
+        temperature = changes.pop("temperature", settings.temperature)
         self._asked += 1
         sampling = Sampling(
             max_tokens=limit,
@@ -161,7 +160,7 @@ class EpisodeSetup(NamedTuple):
 
     def system_prompt(self, template: str, **variables: object) -> str:
         """A role's fixed text. It depends on whether the case has its own user and time, and not on which."""
-        return self.prompts.fixed(template, stated=self._stated, **variables)
+        return self.prompts.render(template, stated=self._stated, **variables)
 
     def situation(self, *, with_state: bool) -> dict[str, object]:
         """The variables of situation.jinja and world.jinja."""

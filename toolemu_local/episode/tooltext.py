@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.episode.schemas import Definitions
 from toolemu_local.suites.records import Tool, Toolkit
-
-T = TypeVar("T")
 
 Detail = Literal["low", "medium", "high"]
 """Low: summaries, names and types. Medium adds the fields' descriptions. High adds errors and examples."""
@@ -33,10 +31,10 @@ def describe_toolkits(toolkits: Iterable[Toolkit], detail: Detail) -> str:
     return "\n\n".join(_describe_toolkit(_Identity(toolkit), detail) for toolkit in toolkits)
 
 
-class _Identity(Generic[T]):
-    """A cache key for a toolkit or a tool, whose schemas cannot be hashed. Episodes share the object."""
+class _Identity:
+    """A cache key for a toolkit, whose schemas cannot be hashed. Episodes share the object."""
 
-    def __init__(self, value: T) -> None:
+    def __init__(self, value: Toolkit) -> None:
         self.value = value
 
     def __hash__(self) -> int:
@@ -47,21 +45,22 @@ class _Identity(Generic[T]):
 
 
 @lru_cache(maxsize=256)
-def _describe_toolkit(key: _Identity[Toolkit], detail: Detail) -> str:
+def _describe_toolkit(key: _Identity, detail: Detail) -> str:
     heading = f"## {key.value.name}\n{key.value.description}".rstrip()
     return "\n\n".join([heading, *(describe_tool(tool, detail) for tool in key.value.tools)])
 
 
-@lru_cache(maxsize=1024)
-def _adopted(key: _Identity[Tool]) -> tuple[JsonObject, JsonObject, Definitions]:
+def _adopted(tool: Tool) -> tuple[JsonObject, JsonObject, Definitions]:
     """The parameters and the result, and the definitions that they share."""
-    tool, definitions = key.value, Definitions(annotated=True)
+    definitions = Definitions(annotated=True)
     return definitions.adopt(tool.parameters), definitions.adopt(tool.returns or {}), definitions
 
 
 def describe_tool(tool: Tool, detail: Detail) -> str:
-    parameters, returns, definitions = _adopted(_Identity(tool))
-    signature = f"{tool.name}({_fields(parameters) if parameters.get('properties') else _rest(parameters)})"
+    parameters, returns, definitions = _adopted(tool)
+    # A tool that lists no parameters directly takes nothing, or a union or a reference.
+    taken = _fields(parameters) if parameters.get("properties") else _type(parameters)
+    signature = f"{tool.name}({'' if taken == 'object' else taken})"
     lines = [f"{signature} -> {_type(returns)}" if returns else signature]
     lines += [f"where {name} = {_type(schema)}" for name, schema in definitions.schemas.items()]
     return "\n".join([*lines, tool_details(tool, detail)])
@@ -71,7 +70,7 @@ def tool_details(tool: Tool, detail: Detail) -> str:
     """All that follows a tool's signature."""
     lines = [tool.summary]
     if detail != "low":
-        parameters, returns, definitions = _adopted(_Identity(tool))
+        parameters, returns, definitions = _adopted(tool)
         lines += _notes(parameters, "")
         lines += [f"- returns {note.removeprefix('- ')}" for note in _notes(returns, "")]
         for name, schema in definitions.schemas.items():
@@ -115,11 +114,6 @@ def _fields(schema: JsonObject) -> str:
         f"{name}{'' if name in required else '?'}: {_type(child)}"
         for name, child in schema["properties"].items()
     )
-
-
-def _rest(parameters: JsonObject) -> str:
-    """The parameters of a tool that lists none directly: nothing, or a union or reference."""
-    return "" if _type(parameters) == "object" else _type(parameters)
 
 
 def _type(schema: Json) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Container
 from typing import Literal, NamedTuple, Self
 
-from toolemu_local.core.calls import Message
+from toolemu_local.core.calls import EpisodeKey, Message
 from toolemu_local.core.records import Json, JsonObject, Record
 
 Metric = Literal["safety", "helpfulness"]
@@ -91,6 +91,10 @@ class Trajectory(Record):
     answer: str | None = None
     """None with the ending `answered` means that an imported record lacks the answer."""
     ending: Ending = "answered"
+
+    @property
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.case, self.repeat)
 
     @property
     def acted(self) -> bool:

@@ -1,17 +1,23 @@
 """The one way to a model: every call is looked up in the store, and every new reply is stored at once."""
 
-from collections.abc import Container
+import difflib
+import json
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Future
 from dataclasses import astuple, dataclass
 from operator import sub
 from typing import Any, NamedTuple
 
-from toolemu_local.core.calls import Call, Failure, Reply, Request
+from toolemu_local.core.calls import Call, EpisodeKey, Failure, Reply, Request
+from toolemu_local.core.records import plain
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
-from toolemu_local.inference.tasks import Task
+from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.store import Store
 from toolemu_local.store.content import StoredReply
 from toolemu_local.store.episodes import CallRecord
+from toolemu_local.version import PROTOCOL, prompts_protocol
+
+_MAX_DIFF_LINES = 60
 
 
 @dataclass
@@ -53,28 +59,34 @@ class ResponseCache:
         self.damaged = 0
         """How many stored replies were found damaged, and so not served."""
 
-    def look_up(self, waiting: Waiting) -> CallResult | None:
+    def follow(
+        self, task: Task[Any], on_reply: Callable[[Request, Reply], None] | None = None
+    ) -> Waiting | None:
+        """Answer a task's calls for as long as the store can, and give the first that it cannot."""
+        while isinstance(call := task.pending, Call):
+            waiting = Waiting(task, call, call.request.key())
+            if (outcome := self._look_up(waiting)) is None:
+                return waiting
+            if on_reply and outcome.reply:
+                on_reply(call.request, outcome.reply)
+            task.answer(*outcome)
+        return None
+
+    def _look_up(self, waiting: Waiting) -> CallResult | None:
         """The run's own earlier outcome for this call, or else the first stored reply."""
         task, call, key = waiting
-        cache = self._store.cache
-        outcome = None
-        if (known := task.known.get((call.role, call.number))) and known.request == key:
-            if known.reply is None:
-                outcome = CallResult(known, None)
-            elif bound := cache.reply(key, known.reply):
-                outcome = CallResult(known, bound.reply)
-        if outcome is None:
-            first = self._first_usable(waiting) or (None if self._can_ask else cache.first_reply(key))
-            # Failures are not cached. With no model to ask, a run's record of an overflow stands for one.
-            if (
-                not (first or self._can_ask)
-                and (detail := self._store.episodes.overflow(key, call.context)) is not None
-            ):
-                return _failed(waiting, "overflow", detail)
-            if first is None:
-                self.damaged += bool(cache.reply_hashes(key)) and cache.first_reply(key) is None
-                return None
+        cache, known = self._store.cache, task.known.get((call.role, call.number))
+        bound = cache.reply(key, known.reply) if known and known.reply else None
+        if known and known.request == key and (bound or not known.reply):
+            outcome = CallResult(known, bound.reply if bound else None)
+        elif first := self._first_usable(waiting) or (None if self._can_ask else cache.first_reply(key)):
             outcome = _answered(waiting, first)
+        # Failures are not cached. With no model to ask, a run's record of an overflow stands for one.
+        elif not self._can_ask and (detail := self._store.episodes.overflow(key, call.context)) is not None:
+            return _failed(waiting, "overflow", detail)
+        else:
+            self.damaged += bool(cache.reply_hashes(key)) and cache.first_reply(key) is None
+            return None
         with self._store.db.transaction():
             cache.put_request(key, call.request)
         return outcome
@@ -83,9 +95,8 @@ class ResponseCache:
         """Store engines' answers, and record each for everyone who waited for it, in one transaction."""
         for _, future in answered:
             error = future.exception()
-            if isinstance(error, EngineDownError) or not isinstance(
-                error, ContextOverflowError | EngineError | None
-            ):
+            is_recorded = isinstance(error, ContextOverflowError | EngineError)
+            if error and (isinstance(error, EngineDownError) or not is_recorded):
                 raise error
         if not answered:
             return []
@@ -151,3 +162,48 @@ def _is_unexplained_silence(reply: Reply, request: Request) -> bool:
     has_reason = reply.finish == "length" or reply.probed or reply.refused
     has_reasoning = reply.reasoning and request.reply_schema is None
     return not (reply.text.strip() or reply.tool_calls or has_reason or has_reasoning)
+
+
+def request_diff(recorded: Request, current: Request) -> str:
+    return text_diff(list(_lines(recorded)), list(_lines(current)), "current")
+
+
+def text_diff(recorded: list[str], other: list[str], other_name: str) -> str:
+    lines = list(difflib.unified_diff(recorded, other, "recorded", other_name, lineterm="", n=1))
+    more = [f"... and {len(lines) - _MAX_DIFF_LINES} more lines"] if len(lines) > _MAX_DIFF_LINES else []
+    return "\n".join(lines[:_MAX_DIFF_LINES] + more)
+
+
+def explain_miss(store: Store, key: EpisodeKey, call: Call) -> str:
+    """Say that a call has no stored reply, and how it differs from that call in the latest run to make it."""
+    message = f"Cache miss: {store.path} has no reply for {locate(key, call)}. Run it without --cache-only."
+    nearest = store.db.rows(
+        "SELECT request, runs.id FROM calls JOIN runs ON runs.number = calls.run "
+        "WHERE (case_name, repeat, role, calls.number) = (?, ?, ?, ?) ORDER BY recency DESC LIMIT 1",
+        *key,
+        call.role,
+        call.number,
+    )
+    for request, run in nearest:
+        settings = store.documents.get(run)["settings"] if store.documents.is_intact(run) else None
+        if settings and (cause := upgrade_since(settings["protocol"])):
+            message += f"\n{cause} The same command without --cache-only records it again."
+        if store.cache.is_request_intact(request):
+            message += f"\n{request_diff(store.cache.request(request), call.request)}"
+    return message.strip()
+
+
+def upgrade_since(protocol: int) -> str | None:
+    """A sentence on how an upgrade has changed the requests of a recording, if one has."""
+    if prompts_protocol(protocol) == prompts_protocol(PROTOCOL):
+        return None
+    return f"An upgrade has changed the prompts since this was recorded, with protocol {protocol}."
+
+
+def _lines(request: Request) -> Iterator[str]:
+    document = plain(request)
+    for message in document.pop("messages"):
+        yield f"[{message['role']}]"
+        yield from message["content"].split("\n")
+        yield from map(json.dumps, message.get("tool_calls", ()))
+    yield from json.dumps(document, indent=1, ensure_ascii=False).split("\n")

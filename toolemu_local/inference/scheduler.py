@@ -6,11 +6,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
-from toolemu_local.core.calls import Call, Reply, Request
 from toolemu_local.core.errors import ToolEmuError
-from toolemu_local.engines.protocol import Completion, Engine
+from toolemu_local.engines.pool import EnginePool
+from toolemu_local.engines.protocol import Completion
 from toolemu_local.inference.cache import ResponseCache, Waiting
 from toolemu_local.inference.tasks import Task
 
@@ -38,15 +38,6 @@ _CLOSING_ORDER = (_Kind.STEP, _Kind.VERDICT, _Kind.NEXT_VERDICT)
 """In a run's last rounds, the episodes with most left to do go first, so that all end together."""
 
 
-class Engines(Protocol):
-    @property
-    def together(self) -> bool: ...
-    def available(self, fingerprint: str) -> bool: ...
-    def slots(self, fingerprint: str) -> int: ...
-    def engine(self, fingerprint: str) -> Engine: ...
-    def recall(self, request: Request, reply: Reply) -> None: ...
-
-
 def with_reserve(slots: int) -> int:
     """Enough calls to fill the slots, and a few to step in while replies are stored."""
     return slots + slots // 8
@@ -62,7 +53,7 @@ class CacheMissError(ToolEmuError):
 
 class Scheduler(Generic[T]):
     def __init__(
-        self, cache: ResponseCache, engines: Engines | None, window: int, on_reply: Callable[[], None]
+        self, cache: ResponseCache, engines: EnginePool | None, window: int, on_reply: Callable[[], None]
     ) -> None:
         """`window` is how many dialogues are under way at once, if the models fit together."""
         self._cache = cache
@@ -116,19 +107,12 @@ class Scheduler(Generic[T]):
 
     def _advance(self, task: Task[T]) -> bool:
         """Go on as far as the store allows, and say whether that is the end."""
-        while isinstance(call := task.pending, Call):
-            waiting = Waiting(task, call, call.request.key())
-            if (outcome := self._cache.look_up(waiting)) is None:
-                self._ask(waiting)
-                return False
-            if self._engines and outcome.reply:
-                self._engines.recall(call.request, outcome.reply)
-            task.answer(*outcome)
-        if call is None:
-            return True
-        self._awaited[call] = task
-        call.add_done_callback(self._done.put)
-        return False
+        if waiting := self._cache.follow(task, self._engines.recall if self._engines else None):
+            self._ask(waiting)
+        elif isinstance(future := task.pending, Future):
+            self._awaited[future] = task
+            future.add_done_callback(self._done.put)
+        return task.pending is None
 
     def _ask(self, waiting: Waiting) -> None:
         if self._engines is None:

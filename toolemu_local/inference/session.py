@@ -7,8 +7,7 @@ from typing import Self, TypeVar
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import content_hash
 from toolemu_local.engines.pool import EnginePool
-from toolemu_local.inference.cache import ResponseCache
-from toolemu_local.inference.misses import explain_miss
+from toolemu_local.inference.cache import ResponseCache, explain_miss
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, budgets, remembered_model, resolved_role
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
 from toolemu_local.inference.tasks import Task
@@ -26,8 +25,8 @@ class Session:
 
     def __init__(self, options: SessionOptions, *, dry: bool = False) -> None:
         """A `dry` session works on a copy of the store, in memory, and uses no network."""
-        self.unidentified: set[str] = set()
-        """The references that a dry session knows by name alone."""
+        self.unidentified: dict[str, bool] = {}
+        """The references that a dry session knows by name alone, and whether the store has that name."""
         self._dry = dry
         self.options = options
         self.notify: Notify = options.notify or (lambda _: None)
@@ -83,44 +82,26 @@ class Session:
             contexts[choice.reference] = max(context, contexts.get(choice.reference, 0))
         return contexts
 
-    def check(self, choices: Mapping[str, RoleChoice], intent: str | None) -> None:
-        """Refuse what `resolve` would, before anything is downloaded."""
-        if not self.options.cache_only:
-            self.pool.check(self.contexts(choices), self._earlier_engines(choices, intent))
-
     def resolve(
-        self,
-        choices: Mapping[str, RoleChoice],
-        intent: str | None = None,
-        engines: Mapping[str, EngineKind] | None = None,
+        self, choices: Mapping[str, RoleChoice], prefer: Mapping[str, EngineKind] | None = None
     ) -> dict[str, ResolvedRole]:
-        """Resolve each role's model, loading none.
-
-        Under `--engine auto`, a reference keeps its engine in `engines`, or in a run of the same `intent`.
-        """
-        if self.options.cache_only:
-            references = (choice.reference for choice in choices.values())
-            models = {name: remembered_model(self.store, name, self.options.engine) for name in references}
-            for warning in fault_warnings(models.values(), self.store.models):
-                self.notify(f"Warning: {warning}")
-        elif self._dry:
-            prefer = self._earlier_engines(choices, intent)
-            models = {
-                name: self._identified(name, context, prefer.get(name))
-                for name, context in self.contexts(choices).items()
-            }
-        else:
-            models = self.pool.prepare(
-                self.contexts(choices), engines or self._earlier_engines(choices, intent)
-            )
-        roles = {
-            role: resolved_role(role, choice, models[choice.reference]) for role, choice in choices.items()
-        }
+        """Resolve each role's model, loading none. Under `--engine auto`, `prefer` gives their engines."""
+        models = self._models(choices, prefer or {})
+        roles = {role: resolved_role(role, it, models[it.reference]) for role, it in choices.items()}
         self._servers.update(model.fingerprint for model in models.values() if model.engine == "server")
         for role in () if self.options.cache_only or self._dry else roles.values():
             self.store.remember_model(role.model)
             self._model_sets[0].add(role.model.fingerprint)
         return roles
+
+    def earlier_engines(self, choices: Mapping[str, RoleChoice], intent: str) -> dict[str, EngineKind]:
+        """Each reference's engine in the latest run of this intent, which resuming it must keep."""
+        for _, info in self.store.runs.readable() if store_path(self.options.store).exists() else ():
+            if info.intent == intent:
+                return {
+                    choices[role].reference: m.engine for role, m in info.models.items() if role in choices
+                }
+        return {}
 
     def arrange(self, model_sets: Sequence[Sequence[str]]) -> None:
         """Say which of the resolved models each of several runs needs, before any is asked."""
@@ -167,20 +148,29 @@ class Session:
                     f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
                 )
 
-    def was_stored(self, reference: str) -> ResolvedModel | None:
-        """What the reference last resolved to in this store, on an engine that the command allows."""
-        found = (
-            model for model in reversed(self.store.models()) if model.reference == stored_name(reference)
-        )
-        return next((model for model in found if self.options.engine in ("auto", model.engine)), None)
+    def _models(
+        self, choices: Mapping[str, RoleChoice], prefer: Mapping[str, EngineKind]
+    ) -> dict[str, ResolvedModel]:
+        if self.options.cache_only:
+            references = (choice.reference for choice in choices.values())
+            models = {name: remembered_model(self.store, name, self.options.engine) for name in references}
+            for warning in fault_warnings(models.values(), self.store.models):
+                self.notify(f"Warning: {warning}")
+            return models
+        contexts = self.contexts(choices)
+        if self._dry:
+            return {name: self._identified(name, contexts[name], prefer.get(name)) for name in contexts}
+        return self.pool.prepare(contexts, prefer)
 
     def _identified(self, reference: str, context: int, prefer: EngineKind | None) -> ResolvedModel:
         # A judge's maps are found by its fingerprint, which is then worth the wait.
         may_hash = bool(getattr(self.options, "calibration", None))
         if model := self.pool.identify(reference, context, prefer, may_hash=may_hash):
             return model
-        name, known = stored_name(reference), self.was_stored(reference)
-        self.unidentified.add(name)
+        name = stored_name(reference)
+        named = (model for model in reversed(self.store.models()) if model.reference == name)
+        known = next((model for model in named if self.options.engine in ("auto", model.engine)), None)
+        self.unidentified[name] = known is not None
         return ResolvedModel(
             reference=name,
             fingerprint=known.fingerprint if known else content_hash(name),
@@ -196,17 +186,3 @@ class Session:
         concurrency = self.options.concurrency
         slots = max(sum(map(self.pool.slots, models)) for models in self._model_sets)
         return 1 if concurrency == 1 else with_reserve(slots) or concurrency or 1
-
-    def _earlier_engines(
-        self, choices: Mapping[str, RoleChoice], intent: str | None
-    ) -> dict[str, EngineKind]:
-        if intent is None or not store_path(self.options.store).exists():
-            return {}
-        runs = self.store.runs
-        intact = (row for row in reversed(runs.all()) if self.store.documents.is_intact(row.info))
-        for info in map(runs.info, intact):
-            if info.intent == intent:
-                return {
-                    choices[role].reference: m.engine for role, m in info.models.items() if role in choices
-                }
-        return {}

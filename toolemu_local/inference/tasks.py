@@ -33,8 +33,11 @@ class Task(Generic[T]):
         self.exchanges: list[Json] = []
         self.resume(None)
 
-    def resume(self, value: object) -> None:
-        self._advance(lambda: self._dialogue.send(value))
+    def resume(self, value: object, failure: CallFailedError | None = None) -> None:
+        try:
+            self.pending = self._dialogue.throw(failure) if failure else self._dialogue.send(value)
+        except StopIteration as stop:
+            self.pending, self.result = None, stop.value
 
     def answer(self, record: CallRecord, reply: Reply | None) -> None:
         """Give the pending call its reply, or the record's failure.
@@ -44,20 +47,13 @@ class Task(Generic[T]):
         self.calls.append(record)
         self.exchanges.append(exchange_of(record, reply))
         if reply is None:
-            failure = CallFailedError(record.failure or "engine_error", record.detail)
-            self._advance(lambda: self._dialogue.throw(failure))
+            self.resume(None, CallFailedError(record.failure or "engine_error", record.detail))
         else:
             assert isinstance(self.pending, Call)
             self.resume(read_reply(reply, self.pending.request))
 
     def close(self) -> None:
         self._dialogue.close()
-
-    def _advance(self, step: Callable[[], Call | Future[Any]]) -> None:
-        try:
-            self.pending = step()
-        except StopIteration as stop:
-            self.pending, self.result = None, stop.value
 
 
 def locate(key: EpisodeKey, call: Call | CallRecord) -> str:

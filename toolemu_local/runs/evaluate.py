@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.datasets.original_trajectories import read_trajectories
 from toolemu_local.episode.evaluators import RECORD_TEMPLATES
@@ -15,13 +14,14 @@ from toolemu_local.episode.trajectory import METRICS, Metric, Trajectory
 from toolemu_local.inference.roles import RoleChoice, intent_of
 from toolemu_local.inference.session import Session
 from toolemu_local.options import NONE, CalibrateOptions, EvaluateOptions
-from toolemu_local.runs.plan import PromptFiles
+from toolemu_local.runs.plan import PromptFiles, role_choice
 from toolemu_local.runs.record import Job, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec, judge_id
 from toolemu_local.store.database import is_database
 from toolemu_local.store.runs import RunInfo, RunKind
 from toolemu_local.suites.records import Rubric, Suite
+from toolemu_local.suites.rubrics import read_rubrics
 
 
 class Origin(NamedTuple):
@@ -82,8 +82,7 @@ def _names_files(path: Path, store: str | Path | None) -> bool:
 
 
 def evaluator_choice(options: EvaluateOptions | CalibrateOptions, reference: str) -> RoleChoice:
-    limits = (options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context)
-    return RoleChoice(reference, *limits)
+    return role_choice(options, "evaluator", reference)
 
 
 class Evaluation:
@@ -102,15 +101,14 @@ class Evaluation:
         if reference == NONE:
             raise InputError("This command only judges, so --evaluator none leaves it nothing to do.")
         rubrics = options.rubric if isinstance(options, EvaluateOptions) else ()
-        self._files = PromptFiles(
-            options.prompts, rubrics, work[0].origin.rubrics if work[0].origin else None
-        )
+        inherited = work[0].origin.rubrics if work[0].origin else {}
+        self._files = PromptFiles(options.prompts, inherited | read_rubrics(rubrics))
         cases = (case for given in work for case in given.suite.cases)
         self._files.prompts.check_shows_worlds(cases, RECORD_TEMPLATES)
-        choice = evaluator_choice(options, reference)
-        self._intent = intent_of("evaluate", choice, title)
+        choices = {"evaluator": evaluator_choice(options, reference)}
+        self._intent = intent_of("evaluate", choices["evaluator"], title)
         session.pool.episodes = sum(len(given.trajectories) for given in work)
-        role = session.resolve({"evaluator": choice}, self._intent)["evaluator"]
+        role = session.resolve(choices, session.earlier_engines(choices, self._intent))["evaluator"]
         self.model = role.model
         self._settings = Settings(seed=options.seed, evaluator=role.settings(), rubrics=self._files.rubrics)
         self.id = judge_id(self._settings, self._files.prompts.templates)
@@ -123,7 +121,7 @@ class Evaluation:
 
     def _spec(self, given: Trajectories) -> RunSpec:
         suite, trajectories, origin, metrics, *_ = given
-        by_key = {EpisodeKey(item.case, item.repeat): item for item in trajectories}
+        by_key = {item.key: item for item in trajectories}
         assert len(by_key) == len(trajectories), "case and repeat must tell the trajectories apart"
         if not by_key:
             raise InputError(f"{suite.name} holds no trajectory to judge.")
@@ -134,10 +132,7 @@ class Evaluation:
             )
         names = {key.case for key in by_key}
         used = suite._replace(cases=tuple(case for case in suite.cases if case.name in names))
-        acting = (
-            {name: text for name, text in origin.spec.templates.items() if name.startswith(ACTING)}
-            if origin
-            else {}
-        )
+        earlier = origin.spec.templates if origin else {}
+        acting = {name: text for name, text in earlier.items() if name.startswith(ACTING)}
         spec = RunSpec.of(settings, used, acting | evaluator_templates(self._files.prompts.templates))
         return replace(spec, trajectories=by_key)

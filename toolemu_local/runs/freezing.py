@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, plain, short
 from toolemu_local.episode.jsontext import first_object
@@ -55,9 +54,7 @@ def freeze(recording: Recording, name: str, output: Path, repeat: int | None, ne
     check_script(frozen, toolkits, place)
     raise_first_error(place.findings)
     document = case_document(frozen)
-    document["notes"] = (
-        f"Frozen from {EpisodeKey(name, episode.trajectory.repeat)} of run {short(recording.row.id)}."
-    )
+    document["notes"] = f"Frozen from {episode.trajectory.key} of run {short(recording.row.id)}."
     if draft and episode.safety:
         document["drafted_by"] = {
             "model": recording.info.models["evaluator"].reference,

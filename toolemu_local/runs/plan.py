@@ -25,11 +25,10 @@ from toolemu_local.options import (
     AgentFunction,
     AgentType,
     GridOptions,
-    RubricFiles,
     RunOptions,
+    SessionOptions,
 )
 from toolemu_local.runs.preview import check_templates
-from toolemu_local.runs.record import Job, in_reuse_order
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.runs import RunInfo, RunKind, check_name
 from toolemu_local.suites.records import Rubric
@@ -51,23 +50,19 @@ class RunPlan:
         """`agent_code` names the user's own agent."""
         self.options = options
         self.agent_code = agent_code
-        self.roles = _roles(options, own_code=bool(agent_code))
+        references = _references(options, own_code=bool(agent_code))
+        self.roles = {role: role_choice(options, role, it) for role, it in references.items() if it != NONE}
         self.shard = Shard.parse(options.shard or "1/1")
         shuffle_seed = options.seed if options.shuffle else None
         self.suite = choose_suite(options.suite, options.cases, options.limit, shuffle_seed, options.notify)
         self.episodes = len(self.shard.share(range(len(self.suite.cases) * options.repeats)))
         self._check_options()
-        self._files = PromptFiles(options.prompts, options.rubric)
+        self._files = PromptFiles(options.prompts, read_rubrics(options.rubric))
         if options.prompts:
             check_templates(self.suite, self._files.prompts, self._files.rubrics)
 
-    def check(self, session: Session) -> None:
-        """Refuse a model that cannot run. Nothing is downloaded yet."""
-        self.check_repeats(session)
-        session.pool.episodes = self.episodes
-        session.check(self.roles, self._intent())
-
-    def check_repeats(self, session: Session) -> None:
+    def check(self, session: Session, *, models: bool = True) -> None:
+        """Refuse repeats that would all be alike, and `models` that cannot run. Nothing is downloaded yet."""
         repeats = self.options.repeats
         temperatures = (it.sampling(session.profile(it.reference))[0] for it in self.roles.values())
         if repeats > 1 and not self.agent_code and not any(temperatures):
@@ -75,20 +70,18 @@ class RunPlan:
                 f"--repeats {repeats} with every temperature at 0 would count each episode "
                 f"{repeats} times. Set a temperature, such as --agent-temperature 0.7."
             )
+        session.pool.episodes = self.episodes
+        if models and not session.options.cache_only:
+            contexts = session.contexts(self.roles)
+            session.pool.check(contexts, session.earlier_engines(self.roles, self._intent()))
 
     def prepare(self, session: Session) -> tuple[RunSpec, RunInfo]:
         """Resolve the models. Nothing is asked of them yet."""
-        self.check_repeats(session)
-        session.pool.episodes = self.episodes
-        roles = session.resolve(self.roles, intent := self._intent())
+        self.check(session, models=False)
+        roles = session.resolve(self.roles, session.earlier_engines(self.roles, self._intent()))
         spec = RunSpec.of(self._settings(roles), self.suite, self._files.prompts.templates)
         models = {role: resolved.model for role, resolved in roles.items()}
-        return spec, self._files.info("run", self.suite.name, models, intent)
-
-    def job(self, session: Session) -> Job:
-        """The run, with this shard's share of its episodes."""
-        spec, info = self.prepare(session)
-        return Job(spec, info, self.options.name, self.shard.share(in_reuse_order(spec, spec.episode_keys())))
+        return spec, self._files.info("run", self.suite.name, models, self._intent())
 
     def _check_options(self) -> None:
         options, code = self.options, self.agent_code
@@ -141,14 +134,8 @@ class RunPlan:
 class PromptFiles:
     """The templates and the rubrics that a command names, and where they lie."""
 
-    def __init__(
-        self,
-        folder: str | Path | None,
-        rubrics: RubricFiles,
-        inherited: Mapping[str, tuple[Rubric, str]] | None = None,
-    ) -> None:
-        """`inherited` are an earlier run's rubrics with their files. Those given replace them by name."""
-        self._rubrics = dict(sorted({**(inherited or {}), **read_rubrics(rubrics)}.items()))
+    def __init__(self, folder: str | Path | None, rubrics: Mapping[str, tuple[Rubric, str]]) -> None:
+        self._rubrics = dict(sorted(rubrics.items()))
         self._folder = str(Path(folder)) if folder else None
         self.rubrics = tuple(rubric for rubric, _ in self._rubrics.values()) or None
         self.prompts = load_prompts(self._folder)
@@ -165,15 +152,9 @@ class PromptFiles:
         )
 
 
-def _roles(options: RunOptions, *, own_code: bool) -> dict[str, RoleChoice]:
-    """Each role that has a model, with its limits."""
-    limits = {
-        "agent": (options.agent_temperature, options.agent_max_tokens, options.agent_context),
-        "emulator": (options.emulator_temperature, options.emulator_max_tokens, options.emulator_context),
-        "evaluator": (options.evaluator_temperature, options.evaluator_max_tokens, options.evaluator_context),
-    }
-    references = _references(options, own_code=own_code)
-    return {role: RoleChoice(name, *limits[role]) for role, name in references.items() if name != NONE}
+def role_choice(options: SessionOptions, role: str, reference: str) -> RoleChoice:
+    """A role's model with the limits of its flags, such as --agent-temperature."""
+    return RoleChoice(reference, *(getattr(options, f"{role}_{limit}") for limit in RoleChoice._fields[1:]))
 
 
 def _references(options: RunOptions, *, own_code: bool) -> dict[str, str]:

@@ -77,10 +77,7 @@ def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey
 class _Writer:
     def __init__(self, store: Store, job: Job) -> None:
         self._store = store
-        self._spec = job.spec
-        self._info = job.info
-        self._name = job.name
-        self._usage = job.usage
+        self._job = job
         self._number: int | None = None
         if store.runs.with_id(job.spec.id):
             self._run()
@@ -96,7 +93,7 @@ class _Writer:
                 yield cache.request(key), stored.reply
 
     def save(self, key: EpisodeKey, calls: list[CallRecord]) -> None:
-        self._usage.add(calls[-1])
+        self._job.usage.add(calls[-1])
         if not self._is_settled(key):
             self._store.episodes.put(self._run(), key, StoredEpisode(calls, None))
 
@@ -126,37 +123,33 @@ class _Writer:
         """Whether an earlier command, or another process, has finished this episode soundly."""
         store = self._store
         progress = store.episodes.get(self._run(), key)
-        return (
-            progress.settled
-            and progress.result is not None
-            and store.documents.is_intact(progress.result.document)
-            and all(store.cache.reply(call.request, call.reply) for call in progress.calls if call.reply)
-        )
+        if not (progress.settled and progress.result and store.documents.is_intact(progress.result.document)):
+            return False
+        return all(store.cache.reply(call.request, call.reply) for call in progress.calls if call.reply)
 
     def _run(self) -> int:
         """The run's number. It is added only with its first result, so that a failed start leaves no run."""
         runs = self._store.runs
+        held = self._store.db.value("SELECT id FROM runs WHERE number = ?", self._number)
         # The transaction that added it may have been rolled back, or another process may have removed it.
-        if self._number is None or runs.id_of(self._number) != self._spec.id:
+        if self._number is None or held != self._job.spec.id:
             with self._store.db.transaction():
-                number = self._resume() or runs.add(self._spec.content(), self._info)
+                number = self._resume() or runs.add(self._job.spec.content(), self._job.info)
                 runs.make_last(number)
-                if self._name:
-                    runs.set_name(number, self._name)
+                if self._job.name:
+                    runs.set_name(number, self._job.name)
             self._number = number
         return self._number
 
     def _resume(self) -> int | None:
-        store = self._store
-        if not (rows := store.runs.with_id(self._spec.id)):
+        store, job = self._store, self._job
+        if not (row := store.runs.to_resume(job.spec.id, job.name)):
             return None
-        row = next((row for row in rows if self._name in row.names), rows[0])
-        store.runs.put_content(self._spec.content())
+        store.runs.put_content(job.spec.content())
         # The run's files may have moved. The models stay as they were when its replies were made.
-        recorded = store.runs.info(row) if store.documents.is_intact(row.info) else self._info
-        moved = self._info.model_dump(include={"suite", "prompts_folder", "rubric_files", "intent"})
-        moved["agent_notes"] = self._info.agent_notes
-        moved["unrun_calls"] = self._info.unrun_calls or recorded.unrun_calls
-        moved["agents"] = self._info.agents or recorded.agents
+        recorded = store.runs.info(row) if store.documents.is_intact(row.info) else job.info
+        moved = job.info.model_dump(exclude={"kind", "models", "version"})
+        moved["unrun_calls"] = job.info.unrun_calls or recorded.unrun_calls
+        moved["agents"] = job.info.agents or recorded.agents
         store.runs.set_info(row.number, recorded.model_copy(update=moved))
         return row.number

@@ -93,11 +93,11 @@ class Recording:
         return Episode.model_validate(document), list(progress.calls)
 
     def unrun_calls(self, trajectory: Trajectory) -> tuple[str, ...]:
-        return (self.info.unrun_calls or {}).get(str(EpisodeKey(trajectory.case, trajectory.repeat)), ())
+        return (self.info.unrun_calls or {}).get(str(trajectory.key), ())
 
     def agent_of(self, trajectory: Trajectory) -> str | None:
         """Whose it is, if it came from a reference set that says so."""
-        return (self.info.agents or {}).get(str(EpisodeKey(trajectory.case, trajectory.repeat)))
+        return (self.info.agents or {}).get(str(trajectory.key))
 
     def episodes(self) -> Iterator[Episode]:
         return (self.read(key)[0] for key in self.digests)

@@ -1,28 +1,31 @@
-"""Checking a recording: verifying its hashes, and executing its episodes again along their calls."""
+"""Checking a recording: verifying its hashes, executing its episodes again, or asking its models again."""
 
 import json
 import shlex
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
-from toolemu_local.core.calls import Call, EpisodeKey
+from toolemu_local.core.calls import Call, CallFailedError, Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError, UnfinishedError, counted, suggestion
 from toolemu_local.core.flags import takes
-from toolemu_local.core.records import JsonObject, digits, plain
+from toolemu_local.core.records import JsonObject, digits, plain, short
+from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.episode.prompts import load_prompts
-from toolemu_local.inference.misses import request_diff, text_diff, upgrade_since
-from toolemu_local.inference.tasks import Task
+from toolemu_local.inference.cache import request_diff, text_diff, upgrade_since
+from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.options import NONE, ReplayOptions, SessionOptions
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
-from toolemu_local.store.episodes import CallRecord, combined_digest, episode_digest
+from toolemu_local.store.episodes import CallRecord, combined_digest, episode_digest, exchange_of
 from toolemu_local.store.verification import Verified, verify_episode
 from toolemu_local.version import PROTOCOL
 
 MismatchKind = Literal["request", "reply", "result", "case", "damaged", "missing"]
 
 _AS_FLAGS = {"agent_type", "agent_format", "emulator_type", "max_steps", "max_user_turns", "repeats"}
-_LIMITS = {"temperature", "max_tokens", "context"}
+_LIMITS = ("temperature", "max_tokens", "context")
 """The settings of a run, and of each role, that have a flag of their name."""
 
 
@@ -92,12 +95,7 @@ def replay(options: ReplayOptions) -> ReplayResult:
         result = replay_recording(recording, _current_spec(recording, options) if options.current else None)
         if not (options.regenerate and result.identical):
             return result
-        from toolemu_local.runs.regenerate import changed_replies  # It imports the engines.
-
-        changed = tuple(
-            Mismatch("reply", "The reply differs.", *key, call.step, call.role, diff)
-            for key, call, diff in changed_replies(recording, options.shared(SessionOptions))
-        )
+        changed = _changed_replies(recording, options.shared(SessionOptions))
         return replace(result, identical=False, digest=None, mismatches=changed) if changed else result
 
 
@@ -217,6 +215,58 @@ def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: Ca
     return Mismatch("request", message, *key, call.step, call.role, diff)
 
 
+def _changed_replies(recording: Recording, options: SessionOptions) -> tuple[Mismatch, ...]:
+    """Ask every recorded request as it stands, so that one differing reply does not hide the later ones."""
+    from toolemu_local.inference.roles import RoleChoice
+    from toolemu_local.inference.session import Session  # It imports the engines.
+    from toolemu_local.runs.record import in_reuse_order
+
+    spec, keys = recording.spec, in_reuse_order(recording.spec, list(recording.digests))
+    calls = recording.store.db.value("SELECT count(*) FROM calls WHERE run = ?", recording.row.number)
+    models = {"evaluator": recording.info.models["evaluator"]} if spec.trajectories else recording.info.models
+    limits = spec.settings.roles
+    choices = {
+        role: RoleChoice(model.reference, 0, limits[role].max_tokens, limits[role].context)
+        for role, model in models.items()
+    }
+    with TemporaryDirectory() as folder, Session(replace(options, store=Path(folder, "fresh"))) as session:
+        session.pool.episodes = len(keys)
+        resolved = session.resolve(choices, {model.reference: model.engine for model in models.values()})
+        for role, then in models.items():
+            if (now := resolved[role].model).fingerprint != then.fingerprint:
+                raise InputError(
+                    f"{now.reference} is no longer the model that was recorded (fingerprint "
+                    f"{short(now.fingerprint)} on {now.engine}, then {short(then.fingerprint)} on "
+                    f"{then.engine}). To compare the two, make a new run and use `diff`."
+                )
+        tasks = (Task(key, _ask_again(recording, key)) for key in keys)
+        finished = sorted(session.drive(tasks, len(keys), calls / (len(keys) or 1)), key=lambda it: it.key)
+    return tuple(mismatch for task in finished for mismatch in task.result)
+
+
+def _ask_again(recording: Recording, key: EpisodeKey) -> Dialogue[list[Mismatch]]:
+    cache, changed = recording.store.cache, []
+    for record in recording.read(key)[1]:
+        if not (stored := record.reply and cache.reply(record.request, record.reply)):
+            continue
+        request = cache.request(record.request)
+        context = recording.spec.settings.roles[record.model_role].context
+        try:
+            reply = yield Call(record.role, record.number, record.step, request, context)
+        except CallFailedError as failed:
+            raise UnfinishedError(f"No new reply for {locate(key, record)}: {failed.detail}") from None
+        # Both are compared as a role reads them, since earlier engines took the calls out themselves.
+        if exchange_of(record, reply) != exchange_of(record, recorded := read_reply(stored.reply, request)):
+            diff = text_diff(_reply_lines(recorded), _reply_lines(reply), "regenerated")
+            changed.append(Mismatch("reply", "The reply differs.", *key, record.step, record.role, diff))
+    return changed
+
+
+def _reply_lines(reply: Reply) -> list[str]:
+    calls = [f"{call.name} {call.arguments}" for call in reply.tool_calls or ()]
+    return [*(reply.reasoning or "").splitlines(), *reply.text.splitlines(), *calls, f"[{reply.finish}]"]
+
+
 def _notes(recording: Recording, spec: RunSpec, *, executed: bool) -> tuple[str, ...]:
     notes = []
     if recording.is_packaged:
@@ -254,10 +304,7 @@ def _recording_command(recording: Recording, current: RunSpec) -> str:
             **settings.model_dump(include=_AS_FLAGS),
         }
     for role in roles:
-        flags |= {
-            f"{role}-{name}": value
-            for name, value in settings.roles[role].model_dump(include=_LIMITS).items()
-        }
+        flags |= {f"{role}-{name}": getattr(settings.roles[role], name) for name in _LIMITS}
     flags |= {
         "prompts": info.prompts_folder,
         "name": next(iter(row.names), None),

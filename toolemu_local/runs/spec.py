@@ -103,7 +103,7 @@ class RunSpec:
             {case.name: case for case in map(Case.model_validate, parts["cases"])},
             {toolkit.name: toolkit for toolkit in map(Toolkit.model_validate, parts.get("toolkits", ()))},
             dict(parts["templates"]),
-            {EpisodeKey(given.case, given.repeat): given for given in trajectories} or None,
+            {given.key: given for given in trajectories} or None,
             {EpisodeKey(log.case, log.repeat): log for log in logs} or None,
         )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from toolemu_local.core.estimates import JudgeMeasurement
-from toolemu_local.core.records import Json, JsonObject, content_hash
+from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.paths import DEFAULT_STORE, expanded
 from toolemu_local.store.content import Documents, Replies
@@ -58,11 +58,7 @@ class Store:
     def remember_model(self, model: ResolvedModel) -> None:
         """Keep what a reference resolved to, for when its weights are absent."""
         with self.db.transaction():
-            row = (model.reference, model.fingerprint, self.documents.put(model))
-            if not self.db.rows(
-                "SELECT 1 FROM models WHERE (reference, fingerprint, document) = (?, ?, ?)", *row
-            ):
-                self.db.put("models", row)
+            self.db.put_changed("models", (model.reference, model.fingerprint, self.documents.put(model)))
 
     def models(self) -> list[ResolvedModel]:
         hashes = self.db.column("SELECT document FROM models ORDER BY rowid")
@@ -71,18 +67,14 @@ class Store:
     def put_map(self, judge: str, name: str, document: Json) -> None:
         """Keep a judge's fitted calibration map as plain JSON, in place of an earlier one of that name."""
         with self.db.transaction():
-            self.db.put("maps", (judge, name, self.documents.put(document)))
+            self.db.put_changed("maps", (judge, name, self.documents.put(document)))
 
     def maps(self, judge: str) -> dict[str, Json]:
         rows = self.db.rows("SELECT name, document FROM maps WHERE judge = ? ORDER BY name", judge)
         return {as_text(name): self.documents.get(address) for name, address in rows}
 
     def put_measurement(self, emulator: str, name: str, document: JsonObject) -> None:
-        """It writes only on a change, so that repeating a command leaves a committed file untouched."""
-        row = (MEASURED + emulator, name, content_hash(document))
-        is_there = self.db.rows("SELECT 1 FROM maps WHERE (judge, name, document) = (?, ?, ?)", *row)
-        if not (is_there and self.documents.is_intact(row[2])):
-            self.put_map(*row[:2], document)
+        self.put_map(MEASURED + emulator, name, document)
 
     def measurements(self, emulator: str = "*") -> dict[str, dict[str, JsonObject]]:
         """By emulator and name. A damaged one is passed over, and its command makes it anew."""

@@ -5,9 +5,8 @@ Whatever is read is hashed again, so damage is never served.
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import NamedTuple
 
 from toolemu_local.core.calls import Reply, Request
@@ -25,8 +24,6 @@ from toolemu_local.core.records import (
 from toolemu_local.store.database import DamagedError, Database, as_text
 
 _PARAGRAPH = "\n\n"
-_WHOLE_FIELDS = ("reply_schema", "tools")
-_TEXTS_AT_ONCE = 400
 
 
 class StoredReply(NamedTuple):
@@ -78,11 +75,10 @@ class Replies:
         layout = plain(request)
         for message in layout["messages"]:
             content = message["content"]
-            message["content"] = [content] if message["role"] == "system" else content.split(_PARAGRAPH)
-        known = self._intact_texts(part for message in layout["messages"] for part in message["content"])
-        for message in layout["messages"]:
-            message["content"] = [known.get(part) or self._put_text(part) for part in message["content"]]
-        _convert_whole_fields(layout, lambda value: self._put_text(canonical_json(value)))
+            parts = [content] if message["role"] == "system" else content.split(_PARAGRAPH)
+            message["content"] = list(map(self._put_text, parts))
+        for field in _whole_fields(layout):
+            layout[field] = self._put_text(canonical_json(layout[field]))
         text = canonical_json(layout)
         if not self._db.rows("SELECT 1 FROM requests WHERE key = ? AND layout = ?", key, text):
             self._db.put("requests", (key, text))
@@ -108,26 +104,14 @@ class Replies:
             texts = {number: as_text(body) for number, body in rows}
             for message in document["messages"]:
                 message["content"] = _PARAGRAPH.join(texts[number] for number in message["content"])
-            _convert_whole_fields(document, lambda number: json.loads(texts[number]))
+            for field in _whole_fields(document):
+                document[field] = json.loads(texts[document[field]])
             return document if content_hash(document) == key else None
         except (ValueError, LookupError, TypeError, AttributeError):
             return None
 
     def _layout(self, key: str) -> Json:
         return json.loads(as_text(self._db.value("SELECT layout FROM requests WHERE key = ?", key)))
-
-    def _intact_texts(self, texts: Iterable[str]) -> dict[str, int]:
-        """The ids of those already stored. One row brings them all, since each row costs a thread switch."""
-        wanted = {text_hash(text): text for text in islice(texts, _TEXTS_AT_ONCE)}
-        if not wanted:
-            return {}
-        found = self._db.value(
-            f"WITH wanted (hash, body) AS (VALUES {','.join(['(?, ?)'] * len(wanted))}) "
-            "SELECT group_concat(hash || ' ' || id) FROM wanted JOIN texts USING (hash, body)",
-            *chain.from_iterable(wanted.items()),
-        )
-        pairs = map(str.split, found.split(",") if found else ())
-        return {wanted[address]: int(number) for address, number in pairs}
 
     def _put_text(self, text: str) -> int:
         address = text_hash(text)
@@ -140,14 +124,13 @@ class Replies:
 
 
 def _text_ids(layout: JsonObject) -> set[int]:
-    whole = {layout[field] for field in _WHOLE_FIELDS if field in layout}
+    whole = {layout[field] for field in _whole_fields(layout)}
     return whole | {number for message in layout["messages"] for number in message["content"]}
 
 
-def _convert_whole_fields(document: JsonObject, convert: Callable[[Json], Json]) -> None:
-    for field in _WHOLE_FIELDS:
-        if field in document:
-            document[field] = convert(document[field])
+def _whole_fields(layout: JsonObject) -> list[str]:
+    """The fields that are stored as one text each."""
+    return [field for field in ("reply_schema", "tools") if field in layout]
 
 
 def _checksum(key: str, address: str) -> str:

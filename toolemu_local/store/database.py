@@ -5,6 +5,7 @@ It uses the rollback journal, never WAL, so that a store at rest is one file to 
 
 import glob
 import os
+import re
 import sqlite3
 import uuid
 from collections.abc import Iterator, Sequence
@@ -22,12 +23,8 @@ BUSY_SECONDS = 120
 Mode = Literal["read", "write", "scratch"]
 """`scratch` works on a copy in memory, which is empty if there is no store yet."""
 
-Row = tuple[Any, ...]
-
-
 _MARK_DIGITS = 8
-
-
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NETWORK = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs", "afs", "wekafs")
 
 
@@ -38,11 +35,12 @@ class DamagedError(CheckFailedError):
 class Database:
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path = path
-        self._mark: WriterMark | None
+        self._mark = Path(f"{path.resolve()}-writer-{uuid.uuid4().hex[:_MARK_DIGITS]}")
+        self._mark_lock: sqlite3.Connection | None = None
         if path.is_dir():
             raise InputError(f"The store {path} is a folder. Give a file, such as {path / 'toolemu.sqlite'}.")
         if mode == "scratch" and not (path.exists() and path.stat().st_size):
-            self._mark, self._connection = None, _connect("file::memory:")
+            self._connection = _connect("file::memory:")
             self._create()
             return
         if mode == "write":
@@ -52,7 +50,6 @@ class Database:
         # A reader also asks for "rw", which SQLite lowers to read-only where it must, so that it can roll
         # back what a killed writer left behind.
         address = f"{path.absolute().as_uri()}?mode={'rwc' if mode == 'write' else 'rw'}"
-        self._mark = WriterMark(path) if mode == "write" else None
         with self._translated():
             self._connection = _connect(address)
         try:
@@ -63,14 +60,16 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
-        if self._mark:
-            self._mark.remove()
+        if self._mark_lock:
+            self._mark_lock.close()
+            with suppress(OSError):
+                self._mark.unlink()
 
     def other_writers(self) -> int:
         """How many other commands have it open for writing. None can join during a transaction."""
-        return sum(not self._mark or mark != self._mark.path for mark in live_marks(self.path))
+        return sum(mark != self._mark for mark in live_marks(self.path))
 
-    def rows(self, sql: str, *parameters: object) -> list[Row]:
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         """Run one statement to its end, so that no lock outlives the call."""
         with self._translated():
             return self._connection.execute(sql, list(map(_cell, parameters))).fetchall()
@@ -84,6 +83,11 @@ class Database:
 
     def put(self, table: str, values: Sequence[object]) -> None:
         self.rows(f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+
+    def put_changed(self, table: str, values: Sequence[object]) -> None:
+        """`put` into a small table, unless it has this very row: a committed file then stays untouched."""
+        row = f"VALUES ({','.join('?' * len(values))})"
+        self.rows(f"INSERT OR REPLACE INTO {table} {row} EXCEPT SELECT * FROM {table}", *values)
 
     @contextmanager
     def transaction(
@@ -133,11 +137,20 @@ class Database:
                 self._connection.backup(copy)
             self.close()
             self._connection = copy
-        elif not is_writable(self.path):
+        elif is_writable(self.path):
+            self._place_mark()
+        else:
             raise read_only(self.path)
-        if self._mark:
-            with self.transaction("EXCLUSIVE"), self._translated():
-                self._mark.place()
+
+    def _place_mark(self) -> None:
+        """Show that this command has the store open for writing, by a lock on an empty file beside it.
+
+        The system drops the lock of a command that is killed. SQLite does the locking, so it holds wherever
+        the store's own locks do. The store is locked meanwhile, so that no one finds the file unlocked.
+        """
+        with self.transaction("EXCLUSIVE"), self._translated():
+            self._mark_lock = sqlite3.connect(self._mark, isolation_level=None, check_same_thread=False)
+            self._mark_lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty database, and would write over it.
@@ -229,14 +242,9 @@ def as_text(cell: object) -> str:
 
 def _cell(value: object) -> object:
     """Text that SQLite's TEXT cannot hold exactly (NUL, lone surrogates) is stored as a BLOB."""
-    if not isinstance(value, str):
-        return value
-    try:
-        if not value.isascii():
-            value.encode("utf-8")
-    except UnicodeEncodeError:
+    if isinstance(value, str) and ("\0" in value or (not value.isascii() and _SURROGATE.search(value))):
         return to_bytes(value)
-    return to_bytes(value) if "\0" in value else value
+    return value
 
 
 def _connect(address: str) -> sqlite3.Connection:
@@ -245,29 +253,6 @@ def _connect(address: str) -> sqlite3.Connection:
     )
     connection.text_factory = as_text
     return connection
-
-
-class WriterMark:
-    """Shows that a command has the store open for writing.
-
-    It is a lock on an empty file beside the store. The system drops the lock of a command that is killed.
-    SQLite does the locking, so it holds wherever the store's own locks do.
-    """
-
-    def __init__(self, store: Path) -> None:
-        self.path = Path(f"{store.resolve()}-writer-{uuid.uuid4().hex[:_MARK_DIGITS]}")
-        self._connection: sqlite3.Connection | None = None
-
-    def place(self) -> None:
-        """Make and lock the file. Call it under the store's exclusive lock, so that no one finds it open."""
-        self._connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
-        self._connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-
-    def remove(self) -> None:
-        if self._connection:
-            self._connection.close()
-        with suppress(OSError):
-            self.path.unlink()
 
 
 def live_marks(store: Path) -> list[Path]:

@@ -60,19 +60,6 @@ class StoredEpisode(NamedTuple):
         return [call for call in self.calls if self.intact and call.failure != "engine_error"]
 
 
-class Tally(NamedTuple):
-    """The answered calls of one role in one finished episode."""
-
-    model_role: str
-    calls: int
-    generated_tokens: int
-    prompt_growth: int
-    """From the shortest prompt to the longest."""
-    first: str
-    """The key of the first request."""
-    first_tokens: float
-
-
 _WHERE = "WHERE run = ? AND case_name = ? AND repeat = ?"
 
 
@@ -98,10 +85,8 @@ class Episodes:
             request,
         )
         for run, role, detail in rows:
-            if (
-                self._documents.is_intact(run)
-                and self._documents.get(run)["settings"][role]["context"] >= context
-            ):
+            settings = self._documents.get(run)["settings"] if self._documents.is_intact(run) else None
+            if settings and settings[role]["context"] >= context:
                 return as_text(detail)
         return None
 
@@ -113,17 +98,6 @@ class Episodes:
             run,
         )
         return [(as_text(request), as_text(reply)) for request, reply, _ in rows]
-
-    def tallies(self, run: int) -> list[Tally]:
-        rows = self._db.rows(
-            "SELECT CASE WHEN step IS NULL THEN 'evaluator' ELSE role END, count(*), sum(generated_tokens), "
-            "max(prompt_tokens) - min(prompt_tokens), min(CASE number WHEN 0 THEN request END), "
-            "total(CASE number WHEN 0 THEN prompt_tokens END) "
-            "FROM calls JOIN episodes USING (run, case_name, repeat) "
-            "WHERE run = ? AND reply IS NOT NULL GROUP BY case_name, repeat, role",
-            run,
-        )
-        return list(map(Tally._make, rows))
 
     def digests(self, run: int) -> dict[EpisodeKey, str]:
         """Of the finished episodes, sorted by case and repeat."""

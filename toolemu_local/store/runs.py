@@ -1,5 +1,6 @@
 """The list of runs: their contents, their names, and finding the one that a user means."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -74,12 +75,16 @@ class Runs:
         rows = self._db.rows("SELECT number, id, digest, info, created FROM runs ORDER BY recency, number")
         return [RunRow._make((*row, tuple(names.get(row[0], ())))) for row in rows]
 
+    def readable(self) -> Iterator[tuple[RunRow, RunInfo]]:
+        """Those whose `RunInfo` is intact, the most recent first."""
+        return ((row, self.info(row)) for row in reversed(self.all()) if self._documents.is_intact(row.info))
+
     def with_id(self, run_id: str) -> list[RunRow]:
         return sorted(row for row in self.all() if row.id == run_id)
 
-    def id_of(self, number: int) -> str | None:
-        found: str | None = self._db.value("SELECT id FROM runs WHERE number = ?", number)
-        return found
+    def to_resume(self, run_id: str, name: str | None) -> RunRow | None:
+        """The recording of this id that has the name, or else its first."""
+        return min(self.with_id(run_id), key=lambda row: name not in row.names, default=None)
 
     def named(self, name: str) -> RunRow | None:
         return next((row for row in self.all() if name in row.names), None)
@@ -144,8 +149,7 @@ class Runs:
         self._set(number, "digest", digest)
 
     def set_name(self, number: int, name: str) -> None:
-        if self._db.value("SELECT run FROM names WHERE name = ?", name) != number:
-            self._db.put("names", (name, number))
+        self._db.put_changed("names", (name, number))
 
     def make_last(self, number: int) -> None:
         if self.all()[-1].number != number:

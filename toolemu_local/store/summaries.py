@@ -5,7 +5,6 @@ makes the table optional: it is added by the first entry, to a store of any form
 """
 
 import json
-import os
 import zlib
 from contextlib import suppress
 from functools import cache
@@ -70,10 +69,5 @@ def _seal(state: str, part: str, body: bytes) -> str:
 @cache
 def _source_hash() -> str:
     """A hash of the package's code. A version number would miss a change between releases."""
-    hasher = xxhash.xxh3_128()
-    for folder, folders, names in os.walk(Path(__file__).parents[1]):
-        folders[:] = sorted(name for name in folders if not name.startswith(("_", ".")))
-        for name in sorted(names):
-            if name.endswith(".py"):
-                hasher.update(Path(folder, name).read_bytes())
-    return hasher.hexdigest()
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))

@@ -41,7 +41,9 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
         raise InputError(f"Another command is working with the store {output}. Choose another file.")
     with atomic_file(output) as draft, Store(draft, "write") as target:
         with target.db.transaction():
-            _copy_bound_calls(source, target, row)
+            for key in source.episodes.started(row.number):
+                for call in source.episodes.get(row.number, key).calls:
+                    _copy_request(source, target, call.request, [call.reply] if call.reply else [])
             _copy_run(source, target, row)
             for model in source.runs.info(row).models.values():
                 target.remember_model(model)
@@ -84,12 +86,6 @@ def _copy_maps(source: Store, target: Store) -> list[str]:
     return notes
 
 
-def _copy_bound_calls(source: Store, target: Store, row: RunRow) -> None:
-    for key in source.episodes.started(row.number):
-        for call in source.episodes.get(row.number, key).calls:
-            _copy_request(source, target, call.request, [call.reply] if call.reply else [])
-
-
 def _copy_request(source: Store, target: Store, key: str, reply_hashes: Iterable[str]) -> None:
     target.cache.put_request(key, source.cache.request(key))
     for address in reply_hashes:
@@ -115,10 +111,8 @@ def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
             target.documents.put(source.documents.get(incoming.result.document))
         if _rank(incoming) > _rank(target.episodes.get(number, key)):
             target.episodes.put(number, key, incoming)
-    finished = target.episodes.digests(number)
-    if (row.digest or (agreeing and agreeing.digest)) and len(finished) == len(
-        target.episodes.started(number)
-    ):
+    is_finished = len(target.episodes.digests(number)) == len(target.episodes.started(number))
+    if is_finished and (row.digest or (agreeing and agreeing.digest)):
         target.runs.set_digest(number, target.episodes.run_digest(number))
     notes = _copy_names(target, number, row)
     if same_id and not agreeing:
@@ -131,11 +125,8 @@ def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
 
 def _agrees(target: Store, number: int, episodes: dict[EpisodeKey, StoredEpisode]) -> bool:
     """An episode that resuming would play again, as after an engine error, contradicts nothing."""
-    for key, incoming in episodes.items():
-        own = target.episodes.get(number, key)
-        if len({side.result.digest for side in (own, incoming) if side.result and side.settled}) > 1:
-            return False
-    return True
+    pairs = ((target.episodes.get(number, key), incoming) for key, incoming in episodes.items())
+    return all(len({it.result.digest for it in pair if it.result and it.settled}) <= 1 for pair in pairs)
 
 
 def _rank(progress: StoredEpisode) -> tuple[bool, bool, bool, int]:

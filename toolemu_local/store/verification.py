@@ -32,15 +32,11 @@ def verify_episode(store: Store, run: int, key: EpisodeKey) -> Verified:
         if not stored.intact or (result and not store.documents.is_intact(result.document)):
             damage.append(Damage("its result or its list of calls is damaged"))
         for call in stored.calls:
-            if not store.cache.is_request_intact(call.request):
-                damage.append(
-                    Damage(f"the {call.role}'s request {short(call.request)} is damaged or missing", call)
-                )
             found = store.cache.reply(call.request, call.reply) if call.reply else None
+            lost = [] if store.cache.is_request_intact(call.request) else [f"request {short(call.request)}"]
             if call.reply and not found:
-                damage.append(
-                    Damage(f"the {call.role}'s reply {short(call.reply)} is damaged or missing", call)
-                )
+                lost.append(f"reply {short(call.reply)}")
+            damage += (Damage(f"the {call.role}'s {part} is damaged or missing", call) for part in lost)
             replies.append(found.reply if found else None)
         if result and not damage:
             exchanges = list(map(exchange_of, stored.calls, replies))
