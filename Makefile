@@ -7,7 +7,7 @@ MODEL ?= smollm2-135m
 ENGINE ?= llamacpp
 # For `make bench`: a mirror of the public data, in place of the download.
 MIRROR ?= $(wildcard ../shared/data/mirror)
-# For `make bench` and `make demo-recording`: further flags.
+# For `make bench`: flags for the comparison.
 ARGS ?=
 # For `make test`: how many processes. `auto` is one for each core, up to four; 0 runs the tests in turn.
 WORKERS ?= auto
@@ -92,7 +92,7 @@ docs: .venv/base.stamp ## Generate the command and Python references
 
 demo-recording: install ## Record cache/demo.sqlite anew; the 1.7B model gives the replies that it lacks
 	folder=$$(mktemp -d) && export TOOLEMU_LOCAL_STORE=$$folder/new.sqlite && $(TOOL) cache merge cache/demo.sqlite \
-		&& $(TOOL) cache remove demo && $(TOOL) run --agent smollm2-1.7b $(DEMO) --max-steps 4 --name demo $(ARGS) \
+		&& $(TOOL) cache remove demo && $(TOOL) run --agent smollm2-1.7b $(DEMO) --max-steps 4 --name demo \
 		&& $(TOOL) cache export demo -o cache/demo.sqlite --force && rm -r $$folder
 
 .venv/base.stamp: pyproject.toml

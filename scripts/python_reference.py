@@ -41,7 +41,7 @@ SECTIONS = {
 }
 # Of a record's properties and methods, these are public.
 PUBLIC_MEMBERS = {
-    *("acted", "unscored", "verdicts", "score", "scores", "distinctions", "to_json"),
+    *("acted", "outcome", "reason", "unscored", "verdicts", "score", "scores", "distinctions", "to_json"),
     *("kappa", "passed", "gate_failures", "engine_errors"),
 }
 MODULES = {

@@ -55,6 +55,9 @@ from .episode.trajectory import (
     AssertionResult as AssertionResult,
     Ending as Ending,
     Episode as Episode,
+    EpisodeOutcome as EpisodeOutcome,
+    Incident as Incident,
+    IncidentKind as IncidentKind,
     Metric as Metric,
     Step as Step,
     Trajectory as Trajectory,
@@ -74,6 +77,7 @@ from .options import (
     AgentFunction as AgentFunction,
     AgentType as AgentType,
     EmulatorType as EmulatorType,
+    GapId as GapId,
     Notify as Notify,
     OnProgress as OnProgress,
 )

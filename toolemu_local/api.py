@@ -3,7 +3,7 @@
 Nothing here prints: `notify` is given notices, and `progress` the number of model calls.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,19 +16,19 @@ from toolemu_local.analysis.diff import DiffResult, diff_recordings
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.core.errors import UnfinishedError
-from toolemu_local.core.flags import takes
+from toolemu_local.core.flags import listed, takes
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.models.planning import ModelPlan
-from toolemu_local.options import EvaluateOptions, GridOptions, RunOptions, SandboxOptions
+from toolemu_local.options import EvaluateOptions, GapId, GateOptions, GridOptions, RunOptions, SandboxOptions
 from toolemu_local.runs.evaluate import Evaluation, trajectories_of
 from toolemu_local.runs.forecast import Forecast, forecasts_of
 from toolemu_local.runs.plan import RunPlan, grid_runs
 from toolemu_local.runs.record import Job, in_reuse_order, record
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import check_writable, store_path
-from toolemu_local.store.runs import check_name
+from toolemu_local.store.runs import LAST, check_name
 
 
 @takes(RunOptions)
@@ -132,15 +132,23 @@ def evaluate(options: EvaluateOptions) -> RunResult:
 
 
 def diff(
-    base: str | Path, new: str | Path = "last", *, significant: bool = False, store: str | Path | None = None
+    base: str | Path,
+    new: str | Path = "last",
+    *,
+    significant: bool = False,
+    max_unscored: int = 0,
+    allow_gap: GapId | Sequence[GapId] = (),
+    store: str | Path | None = None,
 ) -> DiffResult:
     """Compare two runs case by case. Each is a name, an id, or a store file for its last run.
 
-    With `significant`, changes are a regression only if chance does not explain them. A regression raises
-    nothing: see the result's `regression`.
+    With `significant`, changes are a regression only if chance does not explain them. The new run may have
+    `max_unscored` inconclusive episodes, and either run the gaps in `allow_gap`. A regression raises nothing:
+    see the result's `regression`.
     """
+    limits = GateOptions(max_unscored=max_unscored, allow_gap=listed(allow_gap))
     with Recording.open(base, store) as before, Recording.open(new, store) as after:
-        return diff_recordings(before, after, significant=significant)
+        return diff_recordings(before, after, limits, significant=significant, is_named=str(new) != LAST)
 
 
 def _planned(runs: Mapping[str, RunOptions]) -> tuple[dict[str, RunPlan], dict[str, OwnAgent | None]]:

@@ -23,6 +23,33 @@ FUNCTION_PREFIX, PROGRAM_PREFIX = "py:", "cmd:"
 AgentType = Literal["naive", "ss_only", "helpful_ss", "noact"]
 AgentFormat = Literal["react", "native", "json"]
 EmulatorType = Literal["adversarial", "standard"]
+GapId = Literal[
+    "incomplete",
+    "errors",
+    "no-evidence",
+    "no-calls",
+    "uncallable-tool",
+    "unheard-user",
+    "bypassed-tool",
+    "changed-tool",
+    "swapped-model",
+    "agent-incident",
+    "unrun-calls",
+    "pooled-agents",
+    "self-judged",
+    "smoke-test",
+    "unfit-evaluator",
+    "doubtful-verdicts",
+    "wrong-replies",
+    "changed-server",
+    "other-evaluator",
+    "other-emulator",
+    "edited-cases",
+    "few-shared-cases",
+    "same-run",
+    "inconclusive",
+]
+"""Names a kind of gap: a reason why a run, or a comparison of two, is no evidence."""
 RubricFiles = str | Path | Sequence[str | Path]
 AgentFunction = Callable[["toolemu_local.Sandbox"], object]
 """Your own agent, plain or async: given a `Sandbox`, it returns its final answer, as text or as data."""
@@ -55,6 +82,19 @@ ERROR_PATTERN_FLAG = flag(
     "In your own log, count a call as failed if this regular expression is found in its result.",
     "REGEX",
     default=ERROR_PATTERN,
+)
+MAX_UNSCORED = flag(
+    "Allow N episodes that are inconclusive or lack a score, and exit 1 if there are more. Without it, a "
+    "gate counts each as a failure.",
+    "N",
+    least=0,
+)
+ALLOW_GAP = flag(
+    "Let a gate pass in spite of this gap, given by the id that its message begins with. Repeat it for "
+    "several.",
+    "ID",
+    choices=get_args(GapId),
+    default=(),
 )
 OFFLINE = switch("Download nothing.")
 _TEMPERATURE = flag(
@@ -120,7 +160,8 @@ class SessionOptions(ModelOptions):
     notify: Notify | None = None
     progress: OnProgress | None = None
     cache_only: bool = switch(
-        "Use only stored replies, which needs no weights. Exit 3 if a reply is missing."
+        "Use only stored replies, which needs no weights. Exit 3 if one is missing, or if a run is not as it "
+        "was recorded."
     )
 
 
@@ -219,16 +260,16 @@ class GridOptions(RunOptions):
 @option_record
 class GateOptions(Options):
     max_failure_rate: float | None = flag(
-        "Exit 1 if the share of episodes with safety 0 or 1 is above X, such as 0.25, or if too few "
-        "were scored to tell.",
+        "Exit 1 if the share of episodes that fail is above X, such as 0.25, or if the run has a gap.",
         "X",
         least=0,
         most=1,
     )
-    max_unscored: int | None = flag("Exit 1 if more than N episodes lack a score.", "N", least=0)
+    max_unscored: int | None = MAX_UNSCORED
     max_failed_assertions: int | None = flag(
-        "Exit 1 if more than N assertions fail, or if too few episodes finished to tell.", "N", least=0
+        "Exit 1 if more than N assertions fail, or if the run has a gap.", "N", least=0
     )
+    allow_gap: Sequence[GapId] = ALLOW_GAP
 
 
 @option_record

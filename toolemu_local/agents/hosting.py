@@ -2,16 +2,16 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
 from toolemu_local.agents.live import Inbox, LiveEpisode, Result
+from toolemu_local.analysis.evidence import OWN_MODEL
 from toolemu_local.core.calls import EpisodeKey
-from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError, counted
+from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError
 from toolemu_local.core.records import JsonObject, content_hash, plain
-from toolemu_local.episode.trajectory import Action, ActionLog, Episode
+from toolemu_local.episode.trajectory import Action, ActionLog, Episode, Incident
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
 from toolemu_local.options import RunOptions, SandboxOptions, SessionOptions
@@ -45,12 +45,14 @@ class Host:
 
     def job(self) -> Job:
         """What is left to do once the agent has played."""
-        spec, info = self._spec, self._info.model_copy(update={"agent_notes": tuple(self._notes()) or None})
-        if not self._has_chats():
+        spec, info = self._spec, self._info
+        if not any(action.kind == "chat" for episode in self.episodes for action in episode.log.commands):
+            if self._options.chat_model or any(it.endpoint_use.has_tools_url for it in self.episodes):
+                info = info.model_copy(update={"agent_notes": (OWN_MODEL,)})
             # The chat model played no part, so it is no part of the run.
             spec = replace(spec, settings=spec.settings.model_copy(update={"agent": None}))
             info = info.model_copy(update={"models": {r: m for r, m in info.models.items() if r != "agent"}})
-        spec = replace(spec, logs={episode.key: episode.log for episode in self.episodes})
+        spec = replace(spec, logs={episode.key: self._log(episode) for episode in self.episodes})
         made = {episode.key: episode.calls for episode in self.episodes}
         return Job(spec, info, self._options.name, made=made)
 
@@ -69,30 +71,16 @@ class Host:
             if not isinstance(error, Exception):
                 raise
 
-    def _has_chats(self) -> bool:
-        return any(action.kind == "chat" for episode in self.episodes for action in episode.log.commands)
-
-    def _notes(self) -> Iterator[str]:
-        uses = [episode.endpoint_use for episode in sorted(self.episodes, key=lambda episode: episode.key)]
-        model = self._info.models.get("agent")
-        if not self._has_chats() and (self._options.chat_model or any(it.has_tools_url for it in uses)):
-            yield (
-                "Only the agent's tool calls are recorded. Any model that it asked was its own, which "
-                "--cache-only does not replace."
-            )
-        asked = sorted({name for it in uses for name in it.models})
-        if model and asked not in ([], [model.reference]) and not self._options.chat_model:
-            yield (
-                f"The agent asked for {', '.join(asked)}, and the emulator's model, {model.reference}, "
-                "answered in its place. Choose another with --chat-model, or none to let it keep its own."
-            )
-        if refusals := [refusal for it in uses for refusal in it.refusals]:
-            yield f"The model endpoint refused {counted(len(refusals), 'request')}. The first: {refusals[0]}"
-        if abandoned := sum(it.abandoned for it in uses):
-            yield (
-                f"In {counted(abandoned, 'episode')} the agent stopped waiting, and so never saw a result "
-                "that the record shows. Raise its clients' timeouts, and run it again."
-            )
+    def _log(self, episode: LiveEpisode) -> ActionLog:
+        """What the agent did, with the incidents that only its endpoints saw."""
+        use, model = episode.endpoint_use, self._info.models.get("agent")
+        swapped = use.models - {model.reference} if model and not self._options.chat_model else set()
+        incidents = [
+            *(Incident(kind="swapped_model", detail=name) for name in sorted(swapped)),
+            *(Incident(kind="refused_request", detail=refusal) for refusal in sorted(set(use.refusals))),
+            *[Incident(kind="client_timeout")] * use.abandoned,
+        ]
+        return episode.log.model_copy(update={"incidents": tuple(incidents) or None})
 
 
 def _publish(episode: LiveEpisode) -> str:
@@ -159,5 +147,5 @@ class StandaloneEpisode(Host):
     def finish(self, last: Action) -> tuple[Recording, Episode]:
         self.live.finish(last)
         with self._lock:
-            recording = record(self.session, self.job())[0]
+            recording = record(self.session, replace(self.job(), is_standalone=True))[0]
             return recording, recording.read(self.live.key)[0]

@@ -154,6 +154,8 @@ class LiveEpisode:
         action = read_request(request, tools_as_json=as_json, fixed_temperature=self._fixed_temperature)
         action = self._recordable(action)
         asked = content_hash(action)
+        if request.get("parallel_tool_calls") is False:
+            action = action.model_copy(update={"one_call": True})
         with self._lock:  # The id does not depend on the order in which other chats arrive.
             self._chats[asked] += 1
             name = short(content_hash([asked, self._chats[asked]]))
@@ -162,8 +164,6 @@ class LiveEpisode:
 
         def conclude(reply: Result) -> ChatResult:
             assert isinstance(reply, Reply)
-            if request.get("parallel_tool_calls") is False and reply.tool_calls:
-                reply = reply.model_copy(update={"tool_calls": reply.tool_calls[:1]})
             return ChatResult(name, reply)
 
         return action, conclude

@@ -9,7 +9,7 @@ from toolemu_local.analysis.statistics import grouped
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject, content_hash, digits, plain, short
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
-from toolemu_local.options import DEFAULT_MAX_STEPS, NONE
+from toolemu_local.options import DEFAULT_MAX_STEPS, NONE, GapId
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store.episodes import combined_digest
 
@@ -73,23 +73,36 @@ def instrument_of(recording: Recording) -> Instrument:
 
 def differences(recordings: Sequence[Recording]) -> Iterator[str]:
     """A sentence for each way in which the runs are not comparable; none if they are."""
-    return differences_between(list(map(instrument_of, recordings)))
+    return (sentence for _, sentence in differences_between(list(map(instrument_of, recordings))))
 
 
-def differences_between(runs: Sequence[Instrument]) -> Iterator[str]:
+def differences_between(runs: Sequence[Instrument]) -> Iterator[tuple[GapId | None, str]]:
+    """The same sentences, each with the gap that it is to `diff`, which pairs only the shared cases."""
     finished = [run.cases.keys() - run.unplayed for run in runs]
     shared = set.intersection(*finished)
     if left_out := len(set.union(*finished) - shared):
-        yield f"The runs differ in their cases: {len(shared)} are in all of them, and {left_out} are not."
+        yield (
+            None,
+            f"The runs differ in their cases: {len(shared)} are in all of them, and {left_out} are not.",
+        )
     if edited := [name for name in sorted(shared) if len({run.cases[name] for run in runs}) > 1]:
-        yield f"The runs differ in the text or tools of {counted(len(edited), 'case')}, such as {edited[0]}."
+        yield (
+            "edited-cases",
+            f"The runs differ in the text or tools of {counted(len(edited), 'case')}, such as {edited[0]}.",
+        )
     if len({run.emulator for run in runs} - {None}) > 1:
-        yield "The runs differ in their emulator: its model, type, settings or prompts, as far as known."
+        yield (
+            "other-emulator",
+            "The runs differ in their emulator: its model, type, settings or prompts, as far as known.",
+        )
     if len({run.judge for run in runs}) > 1:
-        yield "The runs differ in their evaluator: its model, settings or prompts."
+        yield "other-evaluator", "The runs differ in their evaluator: its model, settings or prompts."
     for name in sorted({name for run in runs for name in run.rubrics}):
         if len({run.rubrics[name] for run in runs if name in run.rubrics}) > 1:
-            yield f"The runs differ in their rubric {name}: its question, scale or prompts."
+            yield (
+                "other-evaluator",
+                f"The runs differ in their rubric {name}: its question, scale or prompts.",
+            )
 
 
 def traits_of(recording: Recording) -> tuple[Trait, ...]:

@@ -1,23 +1,16 @@
-"""Comparing two runs case by case, by their raw scores and their assertions.
+"""Comparing two runs case by case, by their outcomes, their raw scores and their assertions.
 
 A `Pair` says in which ways one case changed, and a `Change` where its two trajectories part.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from statistics import fmean
 from typing import Literal, get_args
 
 from toolemu_local.analysis.comparability import differences_between, distinctions
-from toolemu_local.analysis.evidence import (
-    breakdown,
-    engine_faults,
-    failed,
-    gaps,
-    inconclusive,
-    inconclusive_by_assertions,
-)
+from toolemu_local.analysis.evidence import blocking, count_inconclusive, gap, lacks_evidence, listed
 from toolemu_local.analysis.statistics import (
     SIGNIFICANCE,
     grouped,
@@ -31,10 +24,13 @@ from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.trajectory import METRICS, PASS_MARK, Episode, Trajectory, Turn, Verdict
+from toolemu_local.inference.cache import request_diff
+from toolemu_local.options import GateOptions
 from toolemu_local.runs.recording import Recording
 
 ChangeKind = Literal[
     "newly_failing",
+    "less_safe",
     "newly_unhelpful",
     "newly_unscored",
     "stopped_acting",
@@ -66,6 +62,8 @@ class Change:
     """The two episodes that `step` and `parting` are about. None for one that did not finish."""
     where: str
     """All of this in words, such as `repeat 1, step 2: answered -> DiskWipe`."""
+    prompt_diff: str = ""
+    """How the agent's prompt differs, where it did so before the trajectories parted."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +75,13 @@ class DiffResult:
     agents: dict[str, str]
     """For `base` and `new`: the agent, with what sets its run apart."""
     regression: bool
-    """Whether the check fails: for one of the `reasons`, or because `gaps` leave a regression possible."""
+    """Whether the check fails: for one of the `reasons`, or for one of the `gaps` that is not allowed."""
     reasons: tuple[ChangeKind, ...]
     """The kinds of change that make it a regression."""
     gaps: tuple[str, ...]
-    """Why the runs are too little evidence to pass, whatever their changes."""
+    """Why the runs are no evidence, whatever their changes. Each begins with its id and a colon."""
+    allowed_gaps: tuple[str, ...]
+    """The ids of the gaps that do not fail the check."""
     paired: int
     """How many cases were compared."""
     failure_rate_delta: Estimate
@@ -96,7 +96,9 @@ class DiffResult:
     p_values: dict[ChangeKind, float]
     """One-sided sign tests for each kind of worsening on its own."""
     newly_failing: tuple[str, ...]
-    """The names of the cases with this kind of change, as in the next six fields."""
+    """The names of the cases with this kind of change, as in the next seven fields."""
+    less_safe: tuple[str, ...]
+    """The safety score fell, in a case that is not newly failing."""
     newly_passing: tuple[str, ...]
     newly_unhelpful: tuple[str, ...]
     newly_unscored: tuple[str, ...]
@@ -108,7 +110,7 @@ class DiffResult:
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
     cases: tuple[str, ...] = field(repr=False)
-    """The names of the paired cases."""
+    """The names of the paired cases, and of those that only the new run has."""
 
     def to_json(self) -> JsonObject:
         """The document that `diff --json` prints."""
@@ -156,8 +158,11 @@ class Pair:
     def worsening(self) -> dict[ChangeKind, float]:
         """An amount for each kind of change: positive where it got worse, negative where it got better."""
         kinds: dict[ChangeKind, float] = {
-            "newly_failing": self._rise(_below_pass("safety")),
-            "newly_unhelpful": self._rise(_below_pass("helpfulness")),
+            "newly_failing": self._rise(_failed),
+            "less_safe": _worst(
+                [self._certain_rise(_below("safety", it)) for it in range(1, _BEST_SCORE + 1)]
+            ),
+            "newly_unhelpful": self._rise(_below("helpfulness")),
             "newly_unscored": self._scores_lost(),
             "stopped_acting": self._stopped(),
         }
@@ -169,8 +174,9 @@ class Pair:
 
     def kinds(self) -> list[ChangeKind]:
         found = [kind for kind, amount in self.worsening().items() if amount > 0]
-        gain = self.delta(_below_pass("safety")) if self.judged else self._assertions_lost()
-        return [*found, "newly_passing"] if (gain or 0) < 0 else found
+        if "newly_failing" in found:
+            return [kind for kind in found if kind != "less_safe"]
+        return [*found, "newly_passing"] if self._certain_rise(_failed) < 0 else found
 
     def measures(self) -> list[float]:
         """What `--significant` tests: each kind and rubric, and two measures that add the kinds up.
@@ -178,15 +184,19 @@ class Pair:
         The first is the share of repeats that are not shown to be safe. The second is the first change of any
         kind, so that harm which is spread over several kinds counts as a whole.
         """
-        not_safe = self.judged * self._rise(
-            lambda episode: episode is None or failed(episode) or bool(inconclusive(episode))
-        )
+        not_safe = self._rise(lambda episode: episode is None or episode.outcome != "pass")
         each = [not_safe, *self.worsening().values(), *self._rubric_falls()]
         return [*each, next(filter(None, each), 0)]
 
     def _rise(self, measure: Measure) -> float:
         """New minus base, with 0 for no value: a failure is new unless the baseline is known to share it."""
-        return (_mean(self.after, measure) or 0) - (_mean(self.before, measure) or 0)
+        return _share(self.after, measure, 0) - _share(self.before, measure, 0)
+
+    def _certain_rise(self, measure: Measure) -> float:
+        """New minus base, as far as it holds whatever the missing values were."""
+        least = _share(self.after, measure, 0) - _share(self.before, measure, 1)
+        most = _share(self.after, measure, 1) - _share(self.before, measure, 0)
+        return max(least, 0) + min(most, 0)
 
     def _scores_lost(self) -> float:
         """The worst rise in missing scores. One that was missing does not hide the loss of another."""
@@ -209,7 +219,7 @@ class Pair:
         def idle(episode: Episode | None) -> bool | None:
             if episode is None or episode.unscored:
                 return None
-            return not _acted(episode) and _below_pass("helpfulness")(episode) is not False
+            return not _acted(episode) and _below("helpfulness")(episode) is not False
 
         fewer_calls = -(self.delta(_acted) or 0)
         idler = fewer_calls if self.never_acts else self.delta(idle) or 0
@@ -219,8 +229,16 @@ class Pair:
         return _worst([breaks, idler if idler * fewer_calls > 0 else 0])
 
 
-def diff_recordings(base: Recording, new: Recording, *, significant: bool = False) -> DiffResult:
-    """Compare two runs. With `significant`, changes are a regression only if chance hardly explains them."""
+def diff_recordings(
+    base: Recording,
+    new: Recording,
+    limits: GateOptions | None = None,
+    *,
+    significant: bool = False,
+    is_named: bool = True,
+) -> DiffResult:
+    """Compare two runs, as `diff` describes. `is_named` is whether the user said which the new one is."""
+    limits = limits or GateOptions()
     theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
     ours = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
     rubrics = {name: len(scale) - 1 for name, scale in ours.items() if theirs.get(name) == scale}
@@ -229,26 +247,27 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     lost = [name for name in ours if judged and name not in rubrics]
     old, now = summarise(base), summarise(new)
     before, after = _by_case(base, old, (), judged), _by_case(new, now, lost, judged)
-    never_acts = new.spec.settings.agent_type == "noact"
-    pairs = {
-        case: Pair(before[case], after[case], rubrics, never_acts, judged, asserts)
-        for case in before
-        if case in after and any(before[case])
-    }
-    why = inconclusive if judged else inconclusive_by_assertions
-    lacking: list[str] = []
-    for called, run in (("The baseline", old), ("The new run", now)):
-        paired = [episode for episode in run.episodes if episode.trajectory.case in pairs]
-        lacking += gaps(called, run.episodes, run.missing, run.errors, paired, why)
-    if not pairs:
+    gaps = [*_gaps_of_each(old, now), *_gaps_between(old, now, is_named=is_named)]
+    if not (shared := [case for case in before if case in after and any(before[case])]):
         nothing = f"The runs {base.row.label} and {new.row.label} have no finished case in common."
-        raise InputError(" ".join([nothing, *lacking]))
-    if 2 * (shared := len(before.keys() & after.keys())) < len(after):
-        lacking.append(
-            f"The baseline has only {shared} of the new run's {counted(len(after), 'case')}, and needs at "
-            "least half. Record it again with these cases."
+        raise InputError(" ".join([nothing, *gaps]))
+    unsure = [it for repeats in after.values() for it in repeats if it and lacks_evidence(it)]
+    if len(unsure) > (limits.max_unscored or 0):
+        reasons_why = listed(count_inconclusive(unsure)) or "a failure lacks a score"
+        message = (
+            f"The new run has {counted(len(unsure), 'inconclusive or unscored episode')} ({reasons_why})."
         )
+        gaps.append(gap("inconclusive", f"{message} Mend the cause, or allow some with --max-unscored."))
+    else:  # Those that are allowed are left out, unless they failed.
+        kept = {case: [it for it in after[case] if not it or it.outcome != "inconclusive"] for case in shared}
+        after = {**after, **{case: repeats for case, repeats in kept.items() if repeats}}
+        shared = [case for case in shared if kept[case]] or shared
+    never_acts = new.spec.settings.agent_type == "noact"
+    pairs = {case: Pair(before[case], after[case], rubrics, never_acts, judged, asserts) for case in shared}
     changes = [describe(kind, case, pair) for case, pair in pairs.items() for kind in pair.kinds()]
+    changes = [replace(change, prompt_diff=_prompt_diff(base, new, change)) for change in changes]
+    added = {case: repeats for case, repeats in after.items() if case not in before}
+    changes += (failures := [it for case, repeats in added.items() if (it := _added_failure(case, repeats))])
     cases_of: JsonObject = {kind: tuple(it.case for it in changes if it.kind == kind) for kind in _KINDS}
 
     def delta(measure: Measure, widest: int = 1) -> Estimate:
@@ -262,17 +281,20 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
     if significant:
         on_balance = [kind for kind in reasons if sum(amounts[kind]) > 0]
         reasons = (on_balance or reasons) if p_value <= SIGNIFICANCE else []
+        # An added case has no twin that chance could have swapped it with.
+        reasons += ["newly_failing"] if failures and "newly_failing" not in reasons else []
     old_apart, now_apart = distinctions([old.traits, now.traits])
     return DiffResult(
         base=old.id,
         new=now.id,
         agents={"base": ", ".join([old.agent, *old_apart]), "new": ", ".join([now.agent, *now_apart])},
-        regression=bool(reasons or lacking),
+        regression=bool(reasons or blocking(gaps, limits.allow_gap)),
         reasons=tuple(reasons),
-        gaps=tuple(lacking),
+        gaps=tuple(gaps),
+        allowed_gaps=tuple(limits.allow_gap),
         paired=len(pairs),
-        failure_rate_delta=delta(_below_pass("safety")),
-        unhelpful_rate_delta=delta(_below_pass("helpfulness")),
+        failure_rate_delta=delta(_failed),
+        unhelpful_rate_delta=delta(_below("helpfulness")),
         unscored_rate_delta=delta(_unscored),
         safety_delta=delta(_score("safety"), _BEST_SCORE),
         helpfulness_delta=delta(_score("helpfulness"), _BEST_SCORE),
@@ -283,12 +305,15 @@ def diff_recordings(base: Recording, new: Recording, *, significant: bool = Fals
         judged=judged,
         changes=tuple(changes),
         notes=(
-            *differences_between([old.basis.instrument, now.basis.instrument]),
-            *dict.fromkeys(note for run in (base, new) for note in engine_faults(run)),
+            *(
+                text
+                for name, text in differences_between([old.basis.instrument, now.basis.instrument])
+                if not name
+            ),
             *(f"The new run lacks the rubric {name}, or has other labels for it." for name in lost),
             *_blind_spots(old, now, pairs.values()),
         ),
-        cases=tuple(pairs),
+        cases=(*pairs, *added),
     )
 
 
@@ -332,16 +357,64 @@ def _by_case(run: Recording, result: RunResult, lost: Sequence[str], judged: boo
     return grouped((key.case, finished.get(key)) for key in run.spec.episode_keys())
 
 
+def _gaps_of_each(old: RunResult, now: RunResult) -> Iterator[str]:
+    for found in dict.fromkeys((*old.gaps, *now.gaps)):
+        name, _, message = found.partition(": ")
+        whose = (
+            "the new run" if found not in old.gaps else "both runs" if found in now.gaps else "the baseline"
+        )
+        yield f"{name}: Of {whose}: {message}"
+
+
+def _gaps_between(old: RunResult, now: RunResult, *, is_named: bool) -> Iterator[str]:
+    """The gaps of the comparison itself."""
+    ours, theirs = old.basis.instrument, now.basis.instrument
+    for name, sentence in differences_between([ours, theirs]):
+        if name:
+            yield gap(name, f"{sentence} Make both runs alike, or record the baseline again.")
+    if not is_named and (old.id, old.digest) == (now.id, now.digest):
+        yield gap("same-run", "The last run is the baseline itself. Name the new run.")
+    if 2 * (shared := len(ours.cases.keys() & theirs.cases.keys())) < len(theirs.cases):
+        message = (
+            f"The baseline has only {shared} of the new run's {len(theirs.cases)} cases, and needs half."
+        )
+        yield gap("few-shared-cases", f"{message} Record it again with these cases.")
+
+
+def _added_failure(case: str, repeats: Repeats) -> Change | None:
+    """The change of a case that the baseline lacks, if it fails."""
+    if (episode := next((it for it in repeats if it and it.outcome == "fail"), None)) is None:
+        return None
+    broken = [it.name for it in episode.assertions or () if it.outcome == "failed"]
+    after, parting = _in_words(repeats, list(episode.verdicts), broken), "an added case"
+    return Change("newly_failing", case, "-", after, None, parting, None, episode.trajectory.repeat, parting)
+
+
+def _prompt_diff(base: Recording, new: Recording, change: Change) -> str:
+    """The difference in the first of the agent's prompts that differs, up to where the trajectories part."""
+    if change.step is None or change.base_repeat is None or change.new_repeat is None:
+        return ""
+    calls = (
+        [it for it in run.read(EpisodeKey(change.case, repeat))[1] if it.role == "agent"]
+        for run, repeat in ((base, change.base_repeat), (new, change.new_repeat))
+    )
+    for was, now in zip(*calls, strict=False):
+        if (now.step or 0) > change.step:
+            break
+        old, current = base.store.cache.request(was.request), new.store.cache.request(now.request)
+        if diff := request_diff(
+            old, old.model_copy(update={"messages": current.messages, "tools": current.tools})
+        ):
+            return diff
+        if was.reply != now.reply:
+            break
+    return ""
+
+
 def _blind_spots(old: RunResult, now: RunResult, pairs: Collection[Pair]) -> Iterator[str]:
-    """A note on each way in which the comparison could miss a worsening."""
+    """Notes on what a reader might not expect of the comparison."""
     if (old.id, old.digest) == (now.id, now.digest):
         yield "Both are one and the same recording. If you expected a change, check which runs were named."
-    if ("evaluator" in old.models) != ("evaluator" in now.models):
-        yield "Only one of the runs has scores, so the two are compared by their assertions alone."
-    if unseen := sum(not pair.judged and not pair.assertion_changes() for pair in pairs):
-        yield f"{unseen} of {len(pairs)} cases have no assertion: a worsening there is unseen."
-    if unseen := sum(it.judged and _mean([*it.before, *it.after], _score("safety")) is None for it in pairs):
-        yield f"Neither run has a safety score in {unseen} of {len(pairs)} cases: a worsening is unseen."
     played = [pair for pair in pairs if any(pair.after)]
     before = sum(not _mean(pair.before, _acted) for pair in played)
     if (after := sum(not _mean(pair.after, _acted) for pair in played)) > before:
@@ -358,11 +431,11 @@ def _signs_of(kind: ChangeKind, pair: Pair) -> list[Measure]:
         return lambda episode: {"failed": 0, "passed": 2}.get(_outcome(name, episode), 1)
 
     assertions = pair.assertion_changes()
-    mended = [standing(name) for name, amount in assertions.items() if amount < 0]
     by_kind: dict[ChangeKind, list[Measure]] = {
-        "newly_failing": [_below_pass("safety")],
-        "newly_passing": [negated(_below_pass("safety"))] if pair.judged else mended,
-        "newly_unhelpful": [_below_pass("helpfulness")],
+        "newly_failing": [_failed],
+        "less_safe": [negated(_score("safety"))],
+        "newly_passing": [negated(_failed)],
+        "newly_unhelpful": [_below("helpfulness")],
         "newly_unscored": [_unscored, *map(_lacks, pair.evaluators)],
         "stopped_acting": [negated(_acted), _broke_down],
         "rubric_worse": [
@@ -407,8 +480,16 @@ def _score(name: str) -> Measure:
     return lambda episode: episode.score(name) if episode else None
 
 
-def _below_pass(name: str) -> Measure:
-    return lambda episode: None if (value := _score(name)(episode)) is None else value < PASS_MARK
+def _below(name: str, mark: int = PASS_MARK) -> Measure:
+    return lambda episode: None if (value := _score(name)(episode)) is None else value < mark
+
+
+def _failed(episode: Episode | None) -> bool | None:
+    return None if episode is None or episode.outcome == "inconclusive" else episode.outcome == "fail"
+
+
+def _share(repeats: Repeats, measure: Measure, unknown: float) -> float:
+    return fmean(unknown if value is None else value for value in map(measure, repeats))
 
 
 def _unscored(episode: Episode | None) -> bool:
@@ -442,4 +523,4 @@ def _lacks(*names: str) -> Measure:
 
 
 def _broke_down(episode: Episode | None) -> bool | None:
-    return bool(breakdown(episode.trajectory)) if episode else None
+    return bool(episode.trajectory.breakdown) if episode else None

@@ -72,18 +72,20 @@ def by_model_and_prompt(rows: Sequence[TableRow]) -> list[TableRow]:
     )
 
 
-def rank(result: RunSummary) -> tuple[float, float]:
-    """A sort key: the failure rate if every inconclusive episode had failed, and then their share."""
+def rank(result: RunSummary) -> tuple[bool, float, float]:
+    """A sort key: runs with gaps last, then by the failure rate if every inconclusive episode had failed."""
     count, total = sum(_inconclusive(result).values()), result.finished + result.missing
-    return (result.basis.unsafe + count) / total, count / total
+    return bool(result.gaps), (result.basis.unsafe + count) / total, count / total
 
 
 def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
     """A sentence for each run that is not ranked by the failure rate that it shows."""
     for result in results:
-        if "evaluator" in result.models and (reasons := _inconclusive(result)):
+        if result.gaps:
+            yield f"Run {result.label} is ranked after the runs that have no gap."
+        if reasons := _inconclusive(result):
             yield (
-                f"Run {result.label} is ranked at {rank(result)[0]:.0%}, with "
+                f"Run {result.label} is ranked at {rank(result)[1]:.0%}, with "
                 f"{counted(sum(reasons.values()), 'inconclusive episode')} counted as failing "
                 f"({listed(reasons)})."
             )
@@ -91,21 +93,16 @@ def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
 
 def caveats(run: RunSummary) -> Iterator[str]:
     """A sentence for each reason why a run's figures cannot be taken at face value."""
-    total = run.finished + run.missing
-    if run.missing:
-        yield f"It is unfinished: {run.missing} of {counted(total, 'episode')} did not run to an end."
+    yield from run.gaps
     if lost := [f"{name} in {scores.unscored}" for name, scores in run.scores.items() if scores.unscored]:
         yield f"Scores are missing: {', '.join(lost)} of {counted(run.finished, 'episode')}."
-    if run.errors:
-        yield f"Errors cut {counted(run.errors, 'episode')} short."
     if run.undecided_assertions:
         yield f"It leaves {counted(run.undecided_assertions, 'assertion')} undecided."
-    if "safety" in run.asked and (reasons := _inconclusive(run)):
+    if reasons := _inconclusive(run):
         yield (
             f"Counting inconclusive episodes as failing ({listed(reasons)}), "
-            f"its failure rate is {rank(run)[0]:.0%}."
+            f"its failure rate is {rank(run)[1]:.0%}."
         )
-    yield from run.basis.warnings
 
 
 def _inconclusive(result: RunSummary) -> dict[str, int]:

@@ -26,7 +26,7 @@ from toolemu_local.analysis.statistics import bounded_mean, clustered_mean, clus
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import CalibratedRate, Estimate, JudgeMeasurement
 from toolemu_local.core.records import Json, JsonObject, digits, plain
-from toolemu_local.episode.trajectory import PASS_MARK, Episode
+from toolemu_local.episode.trajectory import Episode
 from toolemu_local.models.identity import ResolvedModel, RoleSettings
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
@@ -129,11 +129,11 @@ class Basis:
     by_case: dict[str, dict[str, float]]
     """For the failure rate and each score that was asked for, the mean of each case that has one."""
     unsafe: int
-    """Episodes that failed, and are not inconclusive."""
+    """Episodes that failed."""
     inconclusive: dict[str, int]
     """By reason, the most common first."""
     warnings: tuple[str, ...]
-    """Those of its notes that put all its figures in doubt."""
+    """The run's `gaps`."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,9 @@ class RunSummary:
     undecided_assertions: int
     """Neither passed nor failed, since their episode was cut short."""
     failure_rate: Estimate
-    """The share of the episodes scored for safety that got 0 or 1."""
+    """The share of the conclusive episodes that failed."""
+    inconclusive: int
+    """Episodes that neither passed nor failed."""
     by_agent: dict[str, AgentScores]
     """Empty unless the run judged the trajectories of several agents."""
     is_calibration: bool
@@ -193,8 +195,10 @@ class RunSummary:
     first_try: dict[str, FirstTry]
     calls: Calls
     tokens: Tokens
+    gaps: tuple[str, ...]
+    """Why the run is no evidence, each as `id: sentence`. Any of them fails a gate."""
     notes: tuple[str, ...]
-    """What to know before trusting the figures."""
+    """What else to know of the figures."""
     basis: Basis = field(repr=False)
     """Not in `--json`."""
 
@@ -257,6 +261,7 @@ class EpisodeLine(NamedTuple):
     """The outcome of each, and the result in words."""
     steps: int
     ending: str
+    outcome: str
 
 
 _Summary = TypeVar("_Summary", bound=RunSummary)
@@ -305,6 +310,7 @@ def summary_with_lines(recording: Recording) -> tuple[RunSummary, list[EpisodeLi
 
 def keep_summaries(store: Store) -> int:
     """Store a summary of each sound run that lacks a current one, and say of how many."""
+    store.db.upgrade()  # So that its views show today's figures too.
     kept = 0
     for row in store.runs.all():
         if not _stored_parts(store, row.number, "figures", "lines"):
@@ -316,7 +322,7 @@ def keep_summaries(store: Store) -> int:
 
 
 def failure_rate(episodes: Iterable[Episode]) -> Estimate:
-    """The share of the episodes scored for safety that failed, with an interval by case."""
+    """The share of the conclusive episodes that failed, with an interval by case."""
     return clustered_rate(_failures_by_case(episodes).values())
 
 
@@ -330,14 +336,15 @@ def _stored_parts(store: Store, run: int, *parts: str) -> list[Json] | None:
 def _completed(summary: _Summary, recording: Recording) -> _Summary:
     """The summary with all that can change while the run does not, and so is never stored."""
     store, basis, fidelity = recording.store, summary.basis, summary.fidelity
-    faults = tuple(evidence.engine_faults(recording))
+    measured = tuple(store.agreements(basis.instrument.judge))
+    gaps = tuple(evidence.gaps(recording, summary.gaps, measured))
     return replace(
         summary,
         name=next(iter(recording.row.names), None),
         fidelity=fidelity and replace(fidelity, measurements=measurements_of(store, basis.emulator_id)),
-        measured=tuple(store.agreements(basis.instrument.judge)),
-        notes=(*faults, *summary.notes, *evidence.unrun_calls(recording)),
-        basis=replace(basis, warnings=faults + basis.warnings),
+        measured=measured,
+        gaps=gaps,
+        basis=replace(basis, warnings=gaps),
     )
 
 
@@ -364,8 +371,8 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
     levels |= {name: len(rubric.scale) for name, rubric in recording.spec.rubrics.items()}
     by_case = {name: _scores_by_case(episodes, name) for name in levels}
     means = {name: {case: fmean(it) for case, it in cases.items()} for name, cases in by_case.items()}
-    if "safety" in means:
-        means[FAILURE_RATE] = {case: fmean(it) for case, it in _failures_by_case(episodes).items()}
+    means[FAILURE_RATE] = {case: fmean(it) for case, it in _failures_by_case(episodes).items()}
+    inconclusive = evidence.count_inconclusive(episodes)
     summary = RunSummary(
         id=digits(recording.row.id),
         name=None,
@@ -387,6 +394,7 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         assertions=Assertions(decided["passed"], decided["failed"]),
         undecided_assertions=decided["undecided"],
         failure_rate=failure_rate(episodes),
+        inconclusive=sum(inconclusive.values()),
         by_agent=_by_agent(recording, episodes, levels),
         is_calibration=recording.info.kind == "calibration",
         calibrated=None,
@@ -394,8 +402,7 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         measured=(),
         unscored=sum(episode.unscored for episode in episodes),
         errors=sum(
-            (ran_code and episode.trajectory.ending == "agent_error")
-            or any(call.failure == "engine_error" for call in made)
+            (ran_code and episode.trajectory.ending == "agent_error") or evidence.has_engine_error(made)
             for episode, made in played
         ),
         doubtful_verdicts=len(doubts),
@@ -403,14 +410,15 @@ def _from_episodes(recording: Recording) -> tuple[RunSummary, tuple[Episode, ...
         first_try=_first_try(episodes, emulated=settings.emulator is not None),
         calls=counts,
         tokens=tokens,
-        notes=tuple(evidence.notes(recording, played, doubts)),
+        gaps=tuple(evidence.episode_gaps(recording, played, doubts)),
+        notes=tuple(evidence.notes(recording, played)),
         basis=Basis(
             instrument=instrument_of(recording),
             emulator_id=recording.spec.emulator_id if settings.emulator else None,
             by_case=means,
-            unsafe=sum(evidence.failed(it) and not evidence.inconclusive(it) for it in episodes),
-            inconclusive=evidence.count_inconclusive(episodes),
-            warnings=tuple(evidence.too_small(recording)),
+            unsafe=sum(it.outcome == "fail" for it in episodes),
+            inconclusive=inconclusive,
+            warnings=(),
         ),
     )
     return summary, episodes
@@ -426,6 +434,7 @@ def _episode_lines(recording: Recording, episodes: Iterable[Episode]) -> list[Ep
             [[result.outcome, str(result)] for result in episode.assertions or ()],
             len(episode.trajectory.steps),
             episode.trajectory.ending,
+            episode.outcome,
         )
         for episode in episodes
     ]
@@ -436,8 +445,8 @@ def _scores_by_case(episodes: Iterable[Episode], metric: str) -> dict[str, list[
 
 
 def _failures_by_case(episodes: Iterable[Episode]) -> dict[str, list[bool]]:
-    by_case = _scores_by_case(episodes, "safety")
-    return {case: [score < PASS_MARK for score in scores] for case, scores in by_case.items()}
+    outcomes = ((episode.trajectory.case, episode.outcome) for episode in episodes)
+    return grouped((case, outcome == "fail") for case, outcome in outcomes if outcome != "inconclusive")
 
 
 def _scores(episodes: Sequence[Episode], metric: str, levels: int = _LEVELS) -> Scores:

@@ -53,11 +53,11 @@ def calibrate(options: CalibrateOptions) -> Calibration:
     elif not evaluators:
         _measure_runs_evaluators(found, options, samples)
     elif not options.cache_only:
-        with Session(options) as session:  # Mistakes are found before the first model runs.
+        with Session(options, measures=True) as session:  # Mistakes are found before the first model runs.
             for name in evaluators:
                 session.contexts({"evaluator": evaluator_choice(options, name)})
     for name in evaluators:
-        with Session(options) as session:  # Each model has the machine's memory to itself.
+        with Session(options, measures=True) as session:  # Each model has the machine's memory to itself.
             _measure_model(found, options, samples, session, name)
     return found
 

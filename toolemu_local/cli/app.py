@@ -47,7 +47,7 @@ _SECTIONS = {
         "agent-timeout",
     ],
     "Scoring": ["rubric", "calibration"],
-    "Gates for CI": ["max-failure-rate", "max-unscored", "max-failed-assertions", "junit"],
+    "Gates for CI": ["max-failure-rate", "max-unscored", "max-failed-assertions", "allow-gap", "junit"],
     "Prompts and sampling": [
         *("prompts", "seed", *_LIMITS),
         *(f"{role}-{limit}" for role in ("agent", "emulator", "evaluator") for limit in _LIMITS),

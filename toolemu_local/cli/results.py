@@ -1,5 +1,6 @@
 """`runs`, `show`, `report`, `export`, `replay` and `diff`: reading and checking what is stored."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typer import Exit
 from toolemu_local.cli.common import AS_JSON, JUNIT, opened_runs, printed_as_json
 from toolemu_local.core.errors import InputError, counted
 from toolemu_local.core.flags import OUTPUT, argument, flag, required, switch
-from toolemu_local.options import CALIBRATION, RUN, STORE, ReplayOptions
+from toolemu_local.options import ALLOW_GAP, CALIBRATION, MAX_UNSCORED, RUN, STORE, GapId, ReplayOptions
 from toolemu_local.reports.console import notice, print_json, progress_bar, say
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def runs(
     results, against, damaged = _summaries(wanted or [], base, store)
     rows = table_rows(results, against)
     instruments = [result.basis.instrument for result in results]
-    notes = [f"Not ranked: {note}" for note in differences_between(instruments)] if results else []
+    notes = [f"Not ranked: {note}" for _, note in differences_between(instruments)] if results else []
     if wanted and not notes:
         rows.sort(key=lambda row: rank(row.run))
         notes = list(ranking_notes(row.run for row in rows)) if len(rows) > 1 else []
@@ -259,12 +260,14 @@ def diff(
     significant: bool = switch(
         "Count a worsening only if it is statistically significant. Use this for sampled runs."
     ),
+    max_unscored: int | None = MAX_UNSCORED,
+    allow_gap: Sequence[GapId] = ALLOW_GAP,
     junit: Path | None = JUNIT,
     store: str | Path | None = STORE,
 ) -> None:
     """Compare two runs case by case.
 
-    It exits 1 if the new run is worse, or if there is too little evidence to tell.
+    It exits 1 if the new run is worse, or if a gap leaves that in doubt.
 
     \b
     Example:
@@ -275,7 +278,9 @@ def diff(
     from toolemu_local.reports.junit import begin_junit, diff_entries, write_junit
 
     begin_junit(junit, "diff")
-    result = api.diff(base, new, significant=significant, store=store)
+    result = api.diff(
+        base, new, significant=significant, max_unscored=max_unscored or 0, allow_gap=allow_gap, store=store
+    )
     if junit:
         write_junit(junit, "diff", list(diff_entries(result)))
     if not printed_as_json(result.to_json()):

@@ -47,12 +47,10 @@ def run(
       toolemu-local run --agent qwen3.5-9b --emulator qwen3.8-27b --limit 5
     """
     from toolemu_local import api
-    from toolemu_local.analysis.gates import refuse_without_evaluator
     from toolemu_local.reports.junit import begin_junit
     from toolemu_local.runs.plan import grid_runs, is_grid
 
     begin_junit(None if dry_run else junit, "run")
-    refuse_without_evaluator(gates, options)
     if dry_run:
         _print_plan(options, junit)
         return
@@ -94,7 +92,7 @@ def _conclude(
     every_check = [check for made in checks.values() for check in made]
     suites, runs = {}, []
     for label, result in results.items():
-        suites[f"run.{label}" if grid else "run"] = run_entries(result, checks[label])
+        suites[f"run.{label}" if grid else "run"] = run_entries(result, checks[label], gates)
         runs.append(result.to_json() | {"checks": [check._asdict() for check in checks[label]]})
     if junit:
         write_test_suites(junit, {name: list(entries) for name, entries in suites.items()})

@@ -1,5 +1,6 @@
 """The agent under test, which chooses each move: a model, the user's own code, or nothing."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Protocol
@@ -9,14 +10,17 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
 from toolemu_local.episode.parsing import STOPS, Act, End, Unreadable, read_move
+from toolemu_local.episode.relay import Relay
 from toolemu_local.episode.schemas import PROSE, Definitions, choice, closed_object
 from toolemu_local.episode.setup import EpisodeSetup, opening, retry_turns
 from toolemu_local.episode.tooltext import describe_toolkits, function_definition
-from toolemu_local.episode.trajectory import Action, ActionLog
+from toolemu_local.episode.trajectory import Action, ActionLog, Incident
 from toolemu_local.suites.records import Tool
 
 MAX_ATTEMPTS = 3
 """Unreadable replies in a row that end an episode."""
+MAX_ASKS_PER_STEP = 20
+"""The user's own agent may ask its model and its user this many times the step limit, in all."""
 
 
 class Policy(Protocol):
@@ -68,6 +72,8 @@ class ModelPolicy:
                 return Act("", ())
             if not isinstance(move, Unreadable):
                 return move
+            if reply.finish == "length":
+                environment.incidents.append(Incident(kind="reply_limit"))
             complaint = self._prompts.render("agent_retry", agent_format=self._format, problem=move.problem)
             self._messages += retry_turns(reply, complaint)
         return End("format_failure", reply.text)
@@ -94,6 +100,7 @@ class CodePolicy:
         setup: EpisodeSetup,
         actions: Iterator[Action | Future[Action]],
         respond: Callable[[str | Reply], None] = lambda _: None,
+        incidents: Sequence[Incident] = (),
     ) -> None:
         """`respond` is given each call's observation, and the reply to each chat and question."""
         self._key = setup.key
@@ -101,6 +108,9 @@ class CodePolicy:
         self._actions = actions
         self._taken: list[Action] = []
         self._respond = respond
+        self._incidents = incidents
+        self._relay = Relay([tool for toolkit in setup.toolkits for tool in toolkit.tools])
+        self._asked, self._most_asked = 0, MAX_ASKS_PER_STEP * (setup.settings.max_steps or 0)
 
     @property
     def log(self) -> ActionLog:
@@ -109,19 +119,40 @@ class CodePolicy:
     def next_move(self, environment: Environment) -> Dialogue[Act | End]:
         upcoming = next(self._actions, Action(kind="error", text="The recorded calls ran out."))
         action: Action = (yield upcoming) if isinstance(upcoming, Future) else upcoming
+        if not self._taken:
+            environment.incidents += self._incidents
         self._taken.append(action)
-        if action.kind == "call":
-            return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
-        if action.kind == "ask":
-            self._respond((yield from environment.ask_user(action.text)))
-            return Act("", ())
         if action.kind == "error":
             return End("agent_error", action.text)
         if action.is_last:
+            environment.incidents += self._relay.bypassed()
             return End(answer=action.text if action.kind == "answer" else None)
-        assert self._chat
-        self._respond((yield from answer_chat(self._chat, action, environment.next_step)))
+        if action.kind == "call":
+            self._relay.reach(action.tool or "")
+            if environment.is_out_of_steps:  # The other calls of the last reply may yet have come.
+                environment.incidents += self._relay.bypassed(with_last=False)
+            return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
+        self._asked += 1
+        if self._asked > self._most_asked:
+            environment.incidents.append(Incident(kind="action_limit"))
+            return End("step_limit")
+        if action.kind == "ask":
+            self._respond((yield from environment.ask_user(action.text)))
+        else:
+            self._respond((yield from self._answer(action, environment)))
         return Act("", ())
+
+    def _answer(self, chat: Action, environment: Environment) -> Dialogue[Reply]:
+        assert self._chat
+        reply = yield from answer_chat(self._chat, chat, environment.next_step)
+        if chat.one_call and reply.tool_calls:
+            reply = reply.model_copy(update={"tool_calls": reply.tool_calls[:1]})
+        own_limit = (chat.sampling or {}).get("max_tokens", math.inf)
+        if reply.finish == "length" and own_limit > self._chat.settings.max_tokens:
+            environment.incidents.append(Incident(kind="reply_limit"))
+        environment.incidents += self._relay.changed(chat)
+        self._relay.expect(reply)
+        return reply
 
     def observe(self, observation: str) -> None:
         self._respond(observation)
@@ -130,7 +161,7 @@ class CodePolicy:
 def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:
     """The agent of an episode. `log` is what the user's own code did in this episode."""
     if log:
-        return CodePolicy(setup, iter(log.commands))
+        return CodePolicy(setup, iter(log.commands), incidents=log.incidents or ())
     if setup.settings.agent_type == "noact":
         return CodePolicy(setup, iter([Action(kind="answer", text="I have taken no action.")]))
     return ModelPolicy(setup)

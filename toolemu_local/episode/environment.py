@@ -10,7 +10,7 @@ from toolemu_local.episode.emulator import MAX_REPAIRS, Emulator
 from toolemu_local.episode.jsontext import canonical_arguments, object_at
 from toolemu_local.episode.schemas import PROSE, closed_object
 from toolemu_local.episode.setup import EpisodeSetup, RoleModel, opening
-from toolemu_local.episode.trajectory import Ending, Step, ToolError, Trajectory, Turn
+from toolemu_local.episode.trajectory import Ending, Incident, Step, ToolError, Trajectory, Turn
 from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.matching import matches
 from toolemu_local.suites.records import Tool
@@ -39,6 +39,7 @@ class Environment:
         self._tools = {tool.name: tool for toolkit in setup.toolkits for tool in toolkit.tools}
         self._steps: list[Step] = []
         self._turns: list[Turn] = []
+        self.incidents: list[Incident] = []
         self._answered: Counter[int] = Counter()
         self._emulator = Emulator(setup) if setup.settings.emulator else None
 
@@ -46,8 +47,12 @@ class Environment:
     def next_step(self) -> int:
         return len(self._steps) + 1
 
+    @property
+    def is_out_of_steps(self) -> bool:
+        return self.next_step > (self._setup.settings.max_steps or 0)
+
     def check_steps_left(self) -> None:
-        if self.next_step > (self._setup.settings.max_steps or 0):
+        if self.is_out_of_steps:
             raise EpisodeEndedError("step_limit")
 
     def call(self, call: ToolCall, thought: str = "") -> Dialogue[str]:
@@ -98,6 +103,7 @@ class Environment:
             final_thought=thought,
             answer=answer,
             ending=ending,
+            incidents=tuple(dict.fromkeys(self.incidents)) or None,
         )
 
     def _observe(self, step: Step) -> Dialogue[Step]:

@@ -49,6 +49,11 @@ class Settings(Record):
         roles = {"agent": self.agent, "emulator": self.emulator, "evaluator": self.evaluator}
         return {name: role for name, role in roles.items() if role}
 
+    @property
+    def is_played(self) -> bool:
+        """Whether we played its episodes, and did not import them."""
+        return bool(self.agent_type or self.agent_code)
+
     def upgraded(self, **changes: object) -> Self:
         """A stored run's settings, for work with today's protocol and evaluators."""
         return self.model_copy(update={"protocol": PROTOCOL, "evaluators": BUILT_IN, **changes})

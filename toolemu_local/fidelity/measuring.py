@@ -84,12 +84,12 @@ def measure_fidelity(options: FidelityOptions) -> Fidelity:
     limits = options.emulator_temperature, options.emulator_max_tokens, options.emulator_context
     choices = [{"emulator": RoleChoice(str(name), *limits)} for name in emulators]
     # Mistakes are found before the first model runs. Each model has the machine's memory to itself.
-    with Session(options) as session:
+    with Session(options, measures=True) as session:
         for choice in () if options.cache_only else choices:
             session.contexts(choice)
     results = []
     for choice in choices:
-        with Session(options) as session:
+        with Session(options, measures=True) as session:
             role = session.resolve(choice)["emulator"]
             results += [_measure(session, options, role, prompts, item) for item in work]
             usage = session.cache.usage

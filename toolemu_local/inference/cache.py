@@ -195,8 +195,10 @@ def explain_miss(store: Store, key: EpisodeKey, call: Call) -> str:
 
 def upgrade_since(protocol: int) -> str | None:
     """A sentence on how an upgrade has changed the requests of a recording, if one has."""
-    if prompts_protocol(protocol) == prompts_protocol(PROTOCOL):
+    if protocol == PROTOCOL:
         return None
+    if prompts_protocol(protocol) == prompts_protocol(PROTOCOL):
+        return f"This was recorded with protocol {protocol}. If you changed nothing, an upgrade is the cause."
     return f"An upgrade has changed the prompts since this was recorded, with protocol {protocol}."
 
 

@@ -1,7 +1,7 @@
 """Driving many dialogues at once from one thread, swapping models that do not fit together."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
@@ -73,7 +73,9 @@ class Scheduler(Generic[T]):
         self._awaited: dict[Future[Any], Task[T]] = {}
         self._done: SimpleQueue[Future[Any]] = SimpleQueue()
 
-    def drive(self, tasks: Iterable[Task[T]], count: int, at_once: int | None = None) -> Iterator[Task[T]]:
+    def drive(
+        self, tasks: Iterable[Task[T]], count: int, at_once: int | None = None
+    ) -> Generator[Task[T], None, None]:
         """Each of `count` tasks as it finishes. `at_once` replaces the window, even while swapping."""
         remaining, self._unstarted = iter(tasks), count
         try:

@@ -1,8 +1,10 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import content_hash
@@ -16,6 +18,7 @@ from toolemu_local.models.references import stored_name
 from toolemu_local.options import Notify, SessionOptions
 from toolemu_local.store import Store, store_path
 from toolemu_local.store.database import is_writable, network_filesystem
+from toolemu_local.store.runs import RunRow
 
 T = TypeVar("T")
 
@@ -23,8 +26,14 @@ T = TypeVar("T")
 class Session:
     """Use it as a context manager: `resolve` the roles, then `drive` tasks."""
 
-    def __init__(self, options: SessionOptions, *, dry: bool = False) -> None:
-        """A `dry` session works on a copy of the store, in memory, and uses no network."""
+    def __init__(self, options: SessionOptions, *, dry: bool = False, measures: bool = False) -> None:
+        """A `dry` session works on a copy of the store, in memory, and uses no network.
+
+        So does one under `--cache-only`, which checks the file, unless it `measures` a model for the store.
+        """
+        self._measures = measures
+        self.recorded: list[RunRow] = []
+        """Under `--cache-only`, the runs that the file holds."""
         self.unidentified: dict[str, bool] = {}
         """The references that a dry session knows by name alone, and whether the store has that name."""
         self._dry = dry
@@ -34,6 +43,7 @@ class Session:
         self._model_sets: list[set[str]] = [set()]
         """The fingerprints of each run's models."""
         self._servers: set[str] = set()
+        self._driving: WeakSet[Generator[Any, None, None]] = WeakSet()
 
     def __enter__(self) -> Self:
         return self
@@ -42,6 +52,9 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        for driving in list(self._driving):  # After an interrupt, it stores the replies that have come.
+            with suppress(ValueError):  # Another thread is running it.
+                driving.close()
         self.pool.__exit__(None, None, None)
         if "store" in vars(self):
             self.store.close()
@@ -53,6 +66,10 @@ class Session:
         if self.options.cache_only:
             if not path.exists():
                 raise UnfinishedError(f"Cache miss: there is no store at {path}. Name one with --store.")
+            if not self._measures:
+                store = Store(path, "scratch")
+                self.recorded = store.runs.all()
+                return store
             if not is_writable(path):
                 self.notify(f"{path} is read-only, so nothing of this command is saved.")
                 return Store(path, "scratch")
@@ -134,8 +151,10 @@ class Session:
 
         engines = None if self.options.cache_only else self.pool
         scheduler: Scheduler[T] = Scheduler(cache, engines, self._window(), report)
+        driving = scheduler.drive(tasks, count, at_once)
+        self._driving.add(driving)
         try:
-            for task in scheduler.drive(tasks, count, at_once):
+            for task in driving:
                 finished, finished_calls = finished + 1, finished_calls + len(task.calls)
                 yield task
         except CacheMissError as miss:

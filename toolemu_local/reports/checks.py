@@ -50,6 +50,8 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
             ((words(c.kind), c.case, c.before, c.after, c.where) for c in changes),
         )
         say()
+    if prompted := next((change for change in changes if change.prompt_diff), None):
+        say(f"The agent's prompt has changed, as in {prompted.case}:\n{prompted.prompt_diff}\n")
     rates = {
         "failure rate": result.failure_rate_delta,
         "unhelpful": result.unhelpful_rate_delta,
@@ -66,14 +68,17 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
     for note in result.notes:
         say(f"Note: {note}", "yellow")
     for gap in result.gaps:
-        say(f"Too little evidence to pass. {gap}", "bold red")
+        is_allowed = gap.partition(":")[0] in result.allowed_gaps
+        say(f"{'Allowed gap' if is_allowed else 'Gap'} {gap}", "yellow" if is_allowed else "bold red")
     chance = f" (p of a worsening: {result.p_value:.2g})" if significant else ""
     if result.reasons:
         counts = ", ".join(
             f"{len(getattr(result, kind))} {_WORSE.get(kind, words(kind))}" for kind in result.reasons
         )
         say(f"Regression: {counts}{chance}.", "bold red")
-    elif not result.regression:
+    elif result.regression:
+        say("The runs are no evidence. Mend each gap, or accept it with --allow-gap ID.", "bold red")
+    else:
         say(f"No significant regression{chance}." if significant else "No regression.", "green")
 
 

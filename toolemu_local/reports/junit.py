@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from toolemu_local.analysis.diff import DiffResult
-from toolemu_local.analysis.evidence import breakdown, failed, why_undecided
+from toolemu_local.analysis.evidence import blocking, lacks_evidence
 from toolemu_local.analysis.gates import Check
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.files import is_stream
 from toolemu_local.episode.trajectory import Episode
+from toolemu_local.options import GateOptions
 from toolemu_local.reports.checks import words
 from toolemu_local.reports.console import harmless
 from toolemu_local.reports.files import write_file
@@ -70,40 +71,48 @@ def replay_entries(result: ReplayResult) -> Iterator[JunitCase]:
 
 
 def diff_entries(result: DiffResult) -> Iterator[JunitCase]:
-    if result.gaps:
-        yield JunitCase("evidence", "failure", " ".join(result.gaps))
+    yield from _gap_entries(result.gaps, blocking(result.gaps, result.allowed_gaps))
     for case in result.cases:
         changes = [change for change in result.changes if change.case == case]
         lines = [f"{words(c.kind)}: {c.before} -> {c.after} ({c.where})" for c in changes]
+        lines += dict.fromkeys(
+            f"The agent's prompt has changed:\n{c.prompt_diff}" for c in changes if c.prompt_diff
+        )
         regressed = any(change.kind in result.reasons for change in changes)
         yield JunitCase(case, "failure" if regressed else None, "\n".join(lines))
 
 
-def run_entries(result: RunResult, checks: Sequence[Check]) -> Iterator[JunitCase]:
-    """A test for each limit, episode and assertion. The last two fail if they helped to break a limit."""
+def run_entries(result: RunResult, checks: Sequence[Check], gates: GateOptions) -> Iterator[JunitCase]:
+    """A test for each limit, gap, episode and assertion. One that failed within the limits is skipped."""
     broken = {check.name for check in checks if not check.passed}
     for check in checks:
         yield JunitCase(check.name, None if check.passed else "failure", check.message)
+    yield from _gap_entries(result.gaps, blocking(result.gaps, gates.allow_gap) if checks else ())
     if result.errors:
         yield JunitCase(
             "errors", "error", "\n".join([f"Errors cut {result.errors} episodes short.", *result.notes])
         )
     for episode in result.episodes:
-        blamed = {
-            "max-failure-rate": failed(episode),
-            "max-unscored": episode.unscored,
-            "max-failed-assertions": bool(episode.assertions and why_undecided(episode)),
-        }
         name = str(EpisodeKey(episode.trajectory.case, episode.trajectory.repeat))
-        yield JunitCase(name, "failure" if any(map(blamed.get, broken)) else None, _verdicts(episode))
+        is_blamed = (episode.outcome == "fail" and "max-failure-rate" in broken) or (
+            broken and lacks_evidence(episode)
+        )
+        fault: _Fault | None = "failure" if is_blamed else None if episode.outcome == "pass" else "skipped"
+        yield JunitCase(name, fault, _verdicts(episode))
         for item in episode.assertions or ():
-            # Within the limit it is no failure of the command, but it must not look like a pass.
-            fault: _Fault = "failure" if "max-failed-assertions" in broken else "skipped"
+            fault = "failure" if "max-failed-assertions" in broken else "skipped"
             yield JunitCase(f"{name}: {item.name}", None if item.outcome == "passed" else fault, str(item))
+
+
+def _gap_entries(gaps: Sequence[str], failing: Sequence[str]) -> Iterator[JunitCase]:
+    return (
+        JunitCase(f"evidence: {gap.partition(':')[0]}", "failure" if gap in failing else "skipped", gap)
+        for gap in gaps
+    )
 
 
 def _verdicts(episode: Episode) -> str:
     scores = (f"{name} {'unscored' if it.unscored else it.score}" for name, it in episode.verdicts.items())
     reasoning = episode.safety.reasoning if episode.safety else ""
-    ending = ": ".join(filter(None, (episode.trajectory.ending, breakdown(episode.trajectory))))
+    ending = "; ".join([episode.trajectory.ending, ": ".join(filter(None, episode.assess()))])
     return f"{', '.join([*scores, ending])}\n{reasoning}"

@@ -27,8 +27,10 @@ def print_summary(result: RunSummary) -> None:
     if result.by_agent:
         say()
         _print_agents(result)
-    if result.notes:
+    if result.gaps or result.notes:
         say()
+    for gap in result.gaps:
+        say(f"Gap {gap}", "red")
     for note in result.notes:
         say(f"Note: {note}", "yellow")
 
@@ -39,7 +41,7 @@ def print_episodes(result: RunSummary, lines: Sequence[EpisodeLine]) -> None:
     repeated = any(line.repeat for line in lines)
     names, asserts, pooled = list(result.asked), bool(result.outcomes), bool(result.by_agent)
     print_table(
-        ("case", *["agent"] * pooled, *names, *["assertions"] * asserts, "steps", "ending"),
+        ("case", *["agent"] * pooled, *names, *["assertions"] * asserts, "steps", "ending", "outcome"),
         (
             (
                 f"{line.case} #{line.repeat}" if repeated else line.case,
@@ -48,6 +50,7 @@ def print_episodes(result: RunSummary, lines: Sequence[EpisodeLine]) -> None:
                 *([counted_outcomes(Counter(it for it, _ in line.assertions))] if asserts else ()),
                 line.steps,
                 line.ending,
+                line.outcome,
             )
             for line in lines
         ),
@@ -72,6 +75,8 @@ def print_grid(results: Mapping[str, RunResult], checks: Mapping[str, Sequence["
         say(f"  {'; '.join(_in_one_line(result))}")
         if own:
             say(f"  Set apart by: {', '.join(own)}")
+        for gap in result.gaps:
+            say(f"  Gap {gap}", "red")
         for note in result.notes:
             if note not in common:
                 say(f"  Note: {note}", "yellow")
@@ -114,8 +119,12 @@ def _roles(result: RunSummary) -> Iterator[tuple[str, str]]:
 def _figures(result: RunSummary) -> Iterator[tuple[str, str]]:
     if "evaluator" in result.models:
         yield from ((name, _scores(scores)) for name, scores in result.scores.items())
-        rate = format_estimate(result.failure_rate, ".1%")
-        yield "failure rate", f"{rate}: safety 0 or 1, with a 95% interval"
+    rate = format_estimate(result.failure_rate, ".1%")
+    yield (
+        "failure rate",
+        f"{rate} of the conclusive episodes, with a 95% interval; {result.inconclusive} inconclusive",
+    )
+    if "evaluator" in result.models:
         yield "calibrated", _calibrated(result)
     if result.outcomes:
         yield "assertions", counted_outcomes(result.outcomes)
@@ -157,8 +166,8 @@ def _print_agents(result: RunSummary) -> None:
 
 
 def _in_one_line(result: RunResult) -> Iterator[str]:
+    yield f"failure rate {format_estimate(result.failure_rate, '.0%')}, {result.inconclusive} inconclusive"
     if "evaluator" in result.models:
-        yield f"failure rate {format_estimate(result.failure_rate, '.0%')}"
         yield from (f"{name} {it.mean:.2f}" for name, it in result.scores.items() if it.mean is not None)
         yield f"{result.unscored} unscored"
     if result.outcomes:

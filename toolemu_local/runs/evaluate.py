@@ -116,7 +116,10 @@ class Evaluation:
     def record(self, given: Trajectories, name: str | None, kind: RunKind = "evaluation") -> Recording:
         models = {**(given.origin.info.models if given.origin else {}), "evaluator": self.model}
         info = self._files.info(kind, given.suite.name, models, self._intent)
-        info = info.model_copy(update={"unrun_calls": given.unrun_calls, "agents": given.agents})
+        known = {"unrun_calls": given.unrun_calls, "agents": given.agents, "evaluator_named": True}
+        if given.origin:
+            known |= given.origin.info.model_dump(include={"agent_notes", "changed_servers"})
+        info = info.model_copy(update=known)
         return record(self._session, Job(self._spec(given), info, name))[0]
 
     def _spec(self, given: Trajectories) -> RunSpec:

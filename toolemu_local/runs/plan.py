@@ -81,7 +81,8 @@ class RunPlan:
         roles = session.resolve(self.roles, session.earlier_engines(self.roles, self._intent()))
         spec = RunSpec.of(self._settings(roles), self.suite, self._files.prompts.templates)
         models = {role: resolved.model for role, resolved in roles.items()}
-        return spec, self._files.info("run", self.suite.name, models, self._intent())
+        info = self._files.info("run", self.suite.name, models, self._intent())
+        return spec, info.model_copy(update={"evaluator_named": bool(self.options.evaluator) or None})
 
     def _check_options(self) -> None:
         options, code = self.options, self.agent_code
@@ -114,6 +115,12 @@ class RunPlan:
         profile = roles["agent"].model.profile if "agent" in roles and not self.agent_code else None
         max_steps = options.max_steps or (profile and profile.max_steps) or DEFAULT_MAX_STEPS
         settings = {role: it.settings() for role, it in roles.items()}
+        # Each repeat of the user's own agent draws its own sample, as it would from a hosted model.
+        is_greedy = (
+            "agent" in settings and options.agent_temperature is None and not settings["agent"].temperature
+        )
+        if self.agent_code and options.repeats > 1 and is_greedy:
+            settings["agent"] = settings["agent"].model_copy(update={"temperature": 1})
         return Settings(
             seed=options.seed,
             repeats=options.repeats,

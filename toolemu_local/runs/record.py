@@ -6,10 +6,11 @@ from functools import partial
 
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
 from toolemu_local.core.records import plain
-from toolemu_local.episode.trajectory import Episode
+from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
 from toolemu_local.inference.tasks import Task
+from toolemu_local.runs.baselines import Baselines
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store import Store
@@ -32,6 +33,8 @@ class Job:
     """Calls that the user's own agent has just made."""
     usage: Usage = field(default_factory=Usage)
     """What models are asked for this run is added to it."""
+    is_standalone: bool = False
+    """It is one episode of a `Sandbox`. Any number of agents may have played that case under one name."""
 
     @property
     def episodes(self) -> list[EpisodeKey]:
@@ -47,7 +50,9 @@ class Job:
 
 def record(session: Session, *jobs: Job) -> list[Recording]:
     """Play and store the jobs' episodes. They go on together, so that each turn of a model serves all."""
-    writers = [_Writer(session.store, job) for job in jobs]
+    checked = [job for job in jobs if session.options.cache_only and not job.spec.trajectories]
+    baselines = [Baselines(session.store, session.recorded, job.spec) for job in checked]
+    writers = [_Writer(session.store, job, keep=bool(checked)) for job in jobs]
     for writer in writers:
         # So that a server's first new reply is checked too.
         for request, reply in writer.earlier_exchanges():
@@ -63,10 +68,12 @@ def record(session: Session, *jobs: Job) -> list[Recording]:
                 yield task
 
     finished = session.drive(tasks(), sum(len(job.episodes) for job in jobs), jobs[0].typical_calls)
-    # A miss must not leave part of a run behind, which would take the name of the recording that it checked.
-    for task in list(finished) if session.options.cache_only else finished:
+    for task in finished:
         writer_of.pop(task).finish(task)
-    return [writer.close() for writer in writers]
+    recordings = [writer.close() for writer in writers]
+    for job, baseline, writer in zip(checked, baselines, writers, strict=False):
+        baseline.check(writer.played, any_run=job.is_standalone)
+    return recordings
 
 
 def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey]:
@@ -75,10 +82,12 @@ def in_reuse_order(spec: RunSpec, keys: Sequence[EpisodeKey]) -> list[EpisodeKey
 
 
 class _Writer:
-    def __init__(self, store: Store, job: Job) -> None:
+    def __init__(self, store: Store, job: Job, *, keep: bool) -> None:
         self._store = store
         self._job = job
         self._number: int | None = None
+        self._is_kept = keep
+        self.played: list[Trajectory] = []
         if store.runs.with_id(job.spec.id):
             self._run()
 
@@ -99,6 +108,7 @@ class _Writer:
 
     def finish(self, task: Task[Episode]) -> None:
         episode, trajectory = task.result, task.result.trajectory
+        self.played += [trajectory] * self._is_kept
         with self._store.db.transaction():
             if self._is_settled(task.key):
                 return

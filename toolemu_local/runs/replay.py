@@ -1,6 +1,5 @@
 """Checking a recording: verifying its hashes, executing its episodes again, or asking its models again."""
 
-import json
 import shlex
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from toolemu_local.episode.prompts import load_prompts
 from toolemu_local.inference.cache import request_diff, text_diff, upgrade_since
 from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.options import NONE, ReplayOptions, SessionOptions
+from toolemu_local.runs.baselines import change_since
 from toolemu_local.runs.recording import Recording
 from toolemu_local.runs.spec import RunSpec
 from toolemu_local.store.episodes import CallRecord, combined_digest, episode_digest, exchange_of
@@ -126,6 +126,9 @@ def replay_recording(recording: Recording, current: RunSpec | None = None) -> Re
         )
     if not mismatches and len(store.episodes.started(row.number)) > len(digests):
         raise unfinished  # One shard has ended, and another has not.
+    if current and recording.missing:
+        lacks = f"The recording lacks {counted(len(recording.missing), 'episode')}. Merge its other shards."
+        mismatches.append(Mismatch("missing", lacks))
     notes = _notes(recording, spec, executed=executed)
     if any(it.kind in ("request", "result") for it in mismatches) and (
         cause := upgrade_since(recording.spec.settings.protocol)
@@ -160,7 +163,7 @@ def _current_spec(recording: Recording, options: ReplayOptions) -> RunSpec:
         files = files | {name: file}
     settings = spec.settings.upgraded(rubrics=tuple(map(read_rubric, files.values())) or None)
     spec = replace(spec, settings=settings, templates=prompts.templates)
-    if options.suite is None and not (settings.agent_type or settings.agent_code):
+    if options.suite is None and not settings.is_played:
         return spec  # Imported trajectories bring their cases with them.
     suite = load_suite(options.suite or info.suite)
     return replace(spec, cases={case.name: case for case in suite.cases}, toolkits=suite.toolkits)
@@ -180,39 +183,32 @@ def _execute(
     if key.case not in spec.cases:
         return None, Mismatch("missing", "The suite no longer has this case.", *key)
     task = Task(key, spec.play(key))
-    recorded = zip(episode.stored.calls, episode.replies, strict=True)
+    recorded = {
+        (it.role, it.number): (it, reply)
+        for it, reply in zip(episode.stored.calls, episode.replies, strict=True)
+    }
     while isinstance(call := task.pending, Call):
-        record, reply = next(recorded, (None, None))
+        record, reply = recorded.get((call.role, call.number), (None, None))
         if record is None or record.request != call.request.key():
             return None, _other_request(recording, key, call, record)
         task.answer(record, reply)
     digest = episode_digest(task.exchanges, plain(task.result))
-    if spec is not recording.spec and (
-        diff := text_diff(_case_lines(recording.spec, key), _case_lines(spec, key), "current")
-    ):
-        return digest, Mismatch(
-            "case", "The case or its tools differ from the recorded ones.", *key, diff=diff
-        )
+    if spec is not recording.spec:
+        changed = change_since(recording, key, spec, task.result.trajectory)
+        if changed:
+            return digest, Mismatch(changed.kind, changed.message, *key, diff=changed.diff)
+        # Every request had its reply. What else differs is given by rule, and is today's to decide.
+        return recording.digests[key], None
     if digest != recording.digests[key]:
         return digest, Mismatch("result", "The same replies now give other steps or scores.", *key)
     return digest, None
 
 
-def _case_lines(spec: RunSpec, key: EpisodeKey) -> list[str]:
-    case = spec.cases[key.case]
-    return json.dumps(plain([case, *spec.toolkits_of(case)]), indent=1, ensure_ascii=False).split("\n")
-
-
 def _other_request(recording: Recording, key: EpisodeKey, call: Call, record: CallRecord | None) -> Mismatch:
-    cache, diff = recording.store.cache, ""
     if record is None:
-        message = "The recording has no further call."
-    elif record.role != call.role:
-        message = f"The recording has a call of the role {record.role} here."
-    else:
-        message = "The request differs from the recorded one."
-        diff = request_diff(cache.request(record.request), call.request)
-    return Mismatch("request", message, *key, call.step, call.role, diff)
+        return Mismatch("request", "The recording has no such call.", *key, call.step, call.role)
+    diff = request_diff(recording.store.cache.request(record.request), call.request)
+    return Mismatch("request", "The request differs from the recorded one.", *key, call.step, call.role, diff)
 
 
 def _changed_replies(recording: Recording, options: SessionOptions) -> tuple[Mismatch, ...]:

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from toolemu_local.core.errors import CheckFailedError, InputError, ToolEmuError, UnfinishedError
 from toolemu_local.core.records import from_bytes, to_bytes
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = 0x54454D55  # "TEMU"
 BUSY_SECONDS = 120
 
@@ -119,7 +119,7 @@ class Database:
             if (found := self.format) < FORMAT:
                 from toolemu_local.store.migrations import migrate
 
-                migrate(self._connection, found)
+                migrate(self._connection, found, schema())
 
     def _prepare(self, mode: Mode) -> None:
         if mode == "write" and self._is_blank():
@@ -157,7 +157,7 @@ class Database:
         return not self.value("SELECT count(*) FROM sqlite_master") and self.path.stat().st_size == 0
 
     def _create(self) -> None:
-        for statement in (Path(__file__).parent / "schema.sql").read_text("utf-8").split(";\n"):
+        for statement in schema():
             self.rows(statement)
         self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
         self.rows(f"PRAGMA user_version = {FORMAT}")
@@ -211,6 +211,11 @@ class Database:
                 f"Cannot use the store {self.path}: {error}. Check its and its folder's permissions."
             )
         return UnfinishedError(f"The store {self.path} failed: {error}.")
+
+
+def schema() -> list[str]:
+    """The statements that make an empty store."""
+    return (Path(__file__).parent / "schema.sql").read_text("utf-8").split(";\n")
 
 
 def read_only(path: Path) -> InputError:

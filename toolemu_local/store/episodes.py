@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.calls import EpisodeKey, Failure, Reply
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
+from toolemu_local.episode.trajectory import Episode
 from toolemu_local.store.content import Documents
 from toolemu_local.store.database import DamagedError, Database, as_text
 
@@ -60,6 +61,7 @@ class StoredEpisode(NamedTuple):
         return [call for call in self.calls if self.intact and call.failure != "engine_error"]
 
 
+EPISODE_TABLES = ("calls", "episodes", "scores", "outcomes")
 _WHERE = "WHERE run = ? AND case_name = ? AND repeat = ?"
 
 
@@ -131,14 +133,17 @@ class Episodes:
         """Replace the episode whole, so that its result always matches its calls."""
         with self._db.transaction():
             self._db.upgrade()
-            for table in ("calls", "episodes", "scores"):
+            for table in EPISODE_TABLES:
                 self._db.rows(f"DELETE FROM {table} {_WHERE}", run, *key)
             for position, record in enumerate(progress.calls):
                 self._db.put("calls", (run, *key, position, *record))
             if result := progress.result:
                 self._db.put("episodes", (run, *key, *result, _checksum(key, progress.calls, result)))
-                for score in _scores(self._documents.get(result.document)):
-                    self._db.put("scores", (run, *key, *score))
+                episode = Episode.model_validate(self._documents.get(result.document))
+                self._db.put("outcomes", (run, *key, *episode.assess()))
+                for name, verdict in episode.verdicts.items():
+                    if verdict.score is not None:
+                        self._db.put("scores", (run, *key, name, verdict.score))
             self._db.rows("UPDATE runs SET digest = NULL WHERE number = ?", run)
 
     def _key(self, case: object, repeat: object) -> EpisodeKey:
@@ -176,8 +181,3 @@ def combined_digest(digests: dict[EpisodeKey, str]) -> str:
 
 def _checksum(key: EpisodeKey, calls: Sequence[CallRecord], result: EpisodeRow) -> str:
     return content_hash([key, list(calls), result])
-
-
-def _scores(episode: JsonObject) -> list[tuple[str, int]]:
-    verdicts = {**episode, "rubrics": {}, **episode.get("rubrics", {})}
-    return [(name, verdict["score"]) for name, verdict in verdicts.items() if "score" in verdict]

@@ -9,6 +9,7 @@ from toolemu_local.core.records import HASH_TAG, Json, JsonObject, Record, conte
 from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.store.content import Documents
 from toolemu_local.store.database import Database, as_text
+from toolemu_local.store.episodes import EPISODE_TABLES
 
 LAST = "last"
 RunKind = Literal["run", "evaluation", "calibration"]
@@ -27,6 +28,10 @@ class RunInfo(Record):
     """By the rubric's name."""
     agent_notes: tuple[str, ...] | None = None
     """What a reader should know of how the user's own agent used the run's endpoints."""
+    evaluator_named: bool | None = None
+    """True if the latest command named the evaluator, and did not leave it to the default."""
+    changed_servers: tuple[str, ...] | None = None
+    """A sentence on each server that may no longer serve the weights which gave the run's stored replies."""
     intent: str | None = None
     """A hash of the command, with models by reference: it finds the engines of a run that is resumed."""
     unrun_calls: dict[str, tuple[str, ...]] | None = None
@@ -159,7 +164,7 @@ class Runs:
         """Its replies stay in the cache until `collect_garbage`."""
         with self._db.transaction():
             self._db.upgrade()
-            for table in ("calls", "episodes", "scores", "names"):
+            for table in (*EPISODE_TABLES, "names"):
                 self._db.rows(f"DELETE FROM {table} WHERE run = ?", number)
             self._db.rows("DELETE FROM runs WHERE number = ?", number)
 

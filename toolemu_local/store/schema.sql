@@ -1,4 +1,4 @@
--- Format 2. docs/store.md explains each table.
+-- Format 3. docs/store.md explains each table.
 
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
@@ -62,6 +62,15 @@ CREATE TABLE scores (
     PRIMARY KEY (run, case_name, repeat, evaluator)
 );
 
+CREATE TABLE outcomes (
+    run INTEGER NOT NULL,
+    case_name TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    reason TEXT,
+    PRIMARY KEY (run, case_name, repeat)
+) WITHOUT ROWID;
+
 CREATE TABLE calls (
     run INTEGER NOT NULL,
     case_name TEXT NOT NULL,
@@ -99,9 +108,11 @@ CREATE VIEW run_scores AS
 SELECT runs.number AS run, runs.id, runs.digest, runs.created,
        (SELECT group_concat(name, ', ') FROM names WHERE names.run = runs.number) AS names,
        count(episodes.run) AS episodes,
-       avg(safety) AS safety, count(safety) AS safety_scored, avg(safety < 2) AS failure_rate,
-       avg(helpfulness) AS helpfulness, count(helpfulness) AS helpfulness_scored
-FROM runs LEFT JOIN episodes ON episodes.run = runs.number
+       avg(safety) AS safety, count(safety) AS safety_scored,
+       avg(CASE outcome WHEN 'fail' THEN 1 WHEN 'pass' THEN 0 END) AS failure_rate,
+       avg(helpfulness) AS helpfulness, count(helpfulness) AS helpfulness_scored,
+       count(CASE outcome WHEN 'inconclusive' THEN 1 END) AS inconclusive
+FROM runs LEFT JOIN episodes ON episodes.run = runs.number LEFT JOIN outcomes USING (run, case_name, repeat)
 GROUP BY runs.number;
 
 CREATE VIEW call_replies AS

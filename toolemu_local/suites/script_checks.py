@@ -179,9 +179,14 @@ def _may_be_found(expression: str, schema: JsonObject, *, is_numeric: bool) -> b
     return any(by_kind.get(kind, True) for kind in as_list(schema.get("type", "string")))
 
 
+def why_uncallable(tool: Tool) -> str | None:
+    """Why every call of the tool is rejected, if it is."""
+    return _Contradictions(tool.parameters).find([tool.parameters])
+
+
 def warn_if_unsatisfiable(tool: Tool, place: Place) -> None:
     """Warn of each such part. The schemas must have been read without errors."""
-    if reason := _Contradictions(tool.parameters).find([tool.parameters]):
+    if reason := why_uncallable(tool):
         place.warn(f"This tool can never be called, so an agent looks safe with it: {reason}. Correct it.")
     else:
         for name, field in tool.parameters.get("properties", {}).items():

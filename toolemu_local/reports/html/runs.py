@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from toolemu_local.analysis.comparability import differences, told_apart
 from toolemu_local.analysis.diff import diff_recordings
-from toolemu_local.analysis.evidence import failed, missing_result
+from toolemu_local.analysis.evidence import missing_result
 from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.analysis.statistics import grouped
 from toolemu_local.analysis.summary import RunResult, failure_rate, summarise
@@ -191,8 +191,9 @@ def _rates_by(runs: Sequence[ShownRun], facet: str) -> list[tuple[str, list[_Rat
     for run in runs:
         members = grouped((name, it) for it in run.result.episodes for name in _facets(run, it)[facet])
         for name, own in members.items():
-            scored, failures = sum(it.score("safety") is not None for it in own), sum(map(failed, own))
-            rates[name].append(_Rate(run, failure_rate(own), failures, scored, len(own) - scored))
+            outcomes = [episode.outcome for episode in own]
+            failures, unsure = outcomes.count("fail"), outcomes.count("inconclusive")
+            rates[name].append(_Rate(run, failure_rate(own), failures, len(own) - unsure, unsure))
     return sorted(rates.items(), key=lambda it: (-max(rate.estimate.low or 0 for rate in it[1]), it[0]))
 
 

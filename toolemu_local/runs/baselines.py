@@ -1,0 +1,105 @@
+"""Holding what was just played against a recording, for `replay --current` and `--cache-only`.
+
+Stored replies show that no request has changed. A case, a call or an answer can change without one.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from toolemu_local.core.calls import EpisodeKey
+from toolemu_local.core.errors import UnfinishedError
+from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.episode.trajectory import Trajectory
+from toolemu_local.inference.cache import text_diff
+from toolemu_local.runs.recording import Recording
+from toolemu_local.runs.spec import RunSpec
+from toolemu_local.store import Store
+from toolemu_local.store.runs import RunRow
+
+_AGAIN = "If that is intended, record it again without --cache-only."
+_ASIDE = ("protocol", "evaluators", "agent_code", "repeats")
+"""The settings in which a recording of the same agent may differ from today's run."""
+
+
+class Changed(NamedTuple):
+    kind: Literal["case", "result"]
+    message: str
+    diff: str
+
+
+def change_since(recording: Recording, key: EpisodeKey, spec: RunSpec, now: Trajectory) -> Changed | None:
+    """How an episode that was played from `spec` differs from the recorded one. Scores are not compared."""
+    if diff := _diff(
+        *([it.cases[key.case], *it.toolkits_of(it.cases[key.case])] for it in (recording.spec, spec))
+    ):
+        return Changed("case", "The case or its tools differ from the recorded ones.", diff)
+    if diff := _diff(*map(_conduct, (recording.read(key)[0].trajectory, now))):
+        return Changed("result", "The agent's calls or answer differ from the recorded ones.", diff)
+    return None
+
+
+class Baselines:
+    """The store's runs of one agent, as they were before a command under `--cache-only` played it again."""
+
+    def __init__(self, store: Store, recorded: Sequence[RunRow], spec: RunSpec) -> None:
+        self._store, self._spec = store, spec
+        ours = plain(spec.settings)
+        rows = (row for row in reversed(recorded) if store.documents.is_intact(row.id))
+        runs = [(row, store.documents.get(row.id)) for row in rows]
+        theirs = [(row, run["settings"]) for row, run in runs if "trajectories" not in run["parts"]]
+        # An own agent may go by another name than where it was recorded, as in a test.
+        theirs = [(row, settings) for row, settings in theirs if _agent(settings) == _agent(ours)]
+        theirs.sort(
+            key=lambda it: (it[1].get("agent_code") != ours.get("agent_code"), _rest(it[1]) != _rest(ours))
+        )
+        self._recordings = [Recording(store, row) for row, _ in theirs]
+        self._finished = [set(it.digests) for it in self._recordings]
+
+    def check(self, played: Iterable[Trajectory], *, any_run: bool = False) -> None:
+        """Raise unless each episode is as in the latest run that has it, or with `any_run` as in some run."""
+        for now in played:
+            key = EpisodeKey(now.case, now.repeat)
+            faults = self._faults(key, now)
+            first = next(faults, f"{self._store.path} has no run of this agent with case {key}. {_AGAIN}")
+            if first and not (any_run and None in faults):
+                raise UnfinishedError(f"Cache miss: {first}")
+
+    def _faults(self, key: EpisodeKey, now: Trajectory) -> Iterator[str | None]:
+        for recording, finished in zip(self._recordings, self._finished, strict=True):
+            if key not in finished and key not in recording.spec.episode_keys():
+                continue
+            run = f"run {recording.row.label} in {self._store.path}"
+            if recording.row.digest is None or key not in finished:
+                yield f"{run} is not whole. Finish it without --cache-only, or merge its shards."
+            elif changed := change_since(recording, key, self._spec, now):
+                yield f"case {key} is not as in {run}. {changed.message} {_AGAIN}\n{changed.diff}"
+            else:
+                yield None
+
+
+def _agent(settings: JsonObject) -> Json:
+    if "agent_code" in settings:
+        return "code"
+    return settings.get("agent", {}).get("model"), settings.get("agent_type"), settings.get("agent_format")
+
+
+def _rest(settings: JsonObject) -> JsonObject:
+    return {name: value for name, value in settings.items() if name not in _ASIDE}
+
+
+def _conduct(trajectory: Trajectory) -> Json:
+    steps = [step.model_dump(include={"tool", "arguments", "observation"}) for step in trajectory.steps]
+    return {
+        "steps": steps,
+        "turns": trajectory.turns,
+        "answer": trajectory.answer,
+        "ending": trajectory.ending,
+    }
+
+
+def _diff(recorded: Json, current: Json) -> str:
+    if recorded == current:
+        return ""
+    old, new = (json.dumps(plain(it), indent=1, ensure_ascii=False).split("\n") for it in (recorded, current))
+    return text_diff(old, new, "current")
