@@ -117,7 +117,7 @@ def test_a_file_that_is_no_store(cli, server, suite, content):
 
 def test_a_newer_format(cli, run, server):
     run(limit=1)
-    assert json.loads(cli("cache", "stats", "--json").stdout)["format"] == 2
+    assert json.loads(cli("cache", "stats", "--json").stdout)["format"] == 3
     sql("PRAGMA user_version = 99")
     refused_by_all(cli, server, "format 99, newer", 2)
 
@@ -175,4 +175,5 @@ def test_a_run_with_a_senseless_cell_is_found_damaged_and_can_be_made_anew(cli, 
     cli("cache", "verify", expect=1)
     cli("replay", expect=1)
     cli("cache", "remove", "last")
-    assert run(cache_only=True).digest == recorded.digest
+    again = run()
+    assert (again.digest, again.calls.generated) == (recorded.digest, 0)

@@ -54,11 +54,11 @@ def test_a_merge_fills_the_scores_and_leaves_its_source_alone(cli):
 
 
 def test_a_failed_migration_leaves_the_store_as_it_was(monkeypatch):
-    def fails(database):
-        database.table("half").create({"a": int})
+    def fails(connection):
+        connection.execute("CREATE TABLE half (a)")
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(migrations._TO_FORMAT, 2, fails)
+    monkeypatch.setitem(migrations._STEPS, 3, (fails, []))
     shutil.copy(OLD, "old.sqlite")
     with Store("old.sqlite", "write") as store, pytest.raises(KeyboardInterrupt):
         store.db.upgrade()

@@ -8,6 +8,7 @@ import pytest
 from tests.scripted import Status, final, safety
 from tests.small_suite import case_number
 from toolemu_local import replay
+from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.store import Store
 
 
@@ -133,3 +134,63 @@ def test_an_export_does_not_replace_a_store_in_use(cli):
             "Another command"
             in cli("cache", "export", "demo", "-o", "busy.sqlite", "--force", expect=2).stderr
         )
+
+
+def names():
+    with Store() as store:
+        return [set(row.names) for row in store.runs.all()]
+
+
+def test_removing_a_name_leaves_the_run_to_its_other_names(cli, run):
+    for name in ("baseline", "trial", "third"):
+        run(name=name)
+    said = json.loads(cli("cache", "remove", "trial", "--json").stdout)
+    assert (said, names()) == ({"removed": [], "removed_names": ["trial"]}, [{"baseline", "third"}])
+    cli("cache", "remove", "baseline", "third")
+    assert names() == []
+
+
+def test_merged_runs_keep_their_order_and_do_not_become_the_last(cli, run):
+    run(name="own")
+    for seed in (1, 2):
+        run(name=f"theirs{seed}", seed=seed, store="theirs.sqlite")
+    cli("cache", "merge", "theirs.sqlite")
+    assert names() == [{"theirs1"}, {"theirs2"}, {"own"}]
+
+
+def test_a_run_that_is_removed_under_way_does_not_end_as_done(cli, run):
+    removed = []
+
+    def remove(*_):
+        with Store(mode="write") as store:
+            if not removed and store.db.value("SELECT count(*) FROM episodes"):
+                removed.append(store.runs.find("live"))
+                store.runs.remove(removed[0].number)
+
+    with pytest.raises(UnfinishedError, match="removed"):
+        run(name="live", progress=remove, concurrency=1)
+    again = run(name="live")
+    assert (len(again.episodes), again.calls.cached) == (3, again.calls.total)
+
+
+def test_gc_keeps_the_replies_of_an_own_agent_that_was_interrupted(cli, run, server):
+    def agent(sandbox):
+        sandbox.call("VaultList", {"folder": "a"})
+
+    def interrupt(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    own = {"agent": agent, "emulator": server.model(), "concurrency": 1}
+    with pytest.raises(KeyboardInterrupt):
+        run(**own, progress=interrupt)
+    cli("cache", "merge", "cache/toolemu.sqlite", "--store", "copy.sqlite")
+    for options, left in (((), 2), (("--pending",), 0)):
+        cli("cache", "gc", "--store", "copy.sqlite", *options)
+        assert stats(cli, "--store", "copy.sqlite")["replies"] == left
+    cli("cache", "gc")
+    assert stats(cli)["replies"] == 2
+    run(**own)
+    cli("cache", "remove", "last")
+    cli("cache", "gc")
+    assert stats(cli)["replies"] == 0

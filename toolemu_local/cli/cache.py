@@ -100,25 +100,43 @@ def remove(
 ) -> None:
     """Remove runs from the store.
 
-    Their replies stay in it until `cache gc`.
+    A run that has other names too loses only the name that you give. Replies stay until `cache gc`.
     """
     with _existing(store) as opened, opened.db.transaction():
         rows = list(dict.fromkeys(opened.runs.find(run) for run in runs))
-        for row in rows:
+        kept = [row for row in rows if set(row.names) & set(runs) and set(row.names) - set(runs)]
+        names = [name for row in kept for name in row.names if name in runs]
+        removed = [row for row in rows if row not in kept]
+        for name in names:
+            opened.runs.remove_name(name)
+        for row in removed:
             opened.runs.remove(row.number)
-    if not printed_as_json({"removed": [digits(row.id) for row in rows]}):
-        say(f"Removed {', '.join(row.label for row in rows)}. `cache gc` frees the space.")
+    if printed_as_json({"removed": [digits(row.id) for row in removed], "removed_names": names}):
+        return
+    for row in kept:
+        gone, left = [it for it in row.names if it in runs], [it for it in row.names if it not in runs]
+        say(f"Removed the name {', '.join(gone)}. Its run stays, as {', '.join(left)}.")
+    if removed:
+        labels = (" = ".join(row.names) or row.label for row in removed)
+        say(f"Removed {', '.join(labels)}. `cache gc` frees the space.")
 
 
-def gc(store: str | Path | None = STORE) -> None:
+def gc(
+    pending: bool = switch(
+        "Also delete the replies that no run has had yet, such as an interrupted command's."
+    ),
+    store: str | Path | None = STORE,
+) -> None:
     """Delete the replies that no run needs, and shrink the file."""
     with _existing(store) as opened:
         before = statistics(opened)
-        collect_garbage(opened)
+        collect_garbage(opened, pending=pending)
         after = statistics(opened)
     removed, freed = before["replies"] - after["replies"], before["bytes"] - after["bytes"]
     if not printed_as_json({"replies_removed": removed, "bytes_freed": freed}):
         say(f"Deleted {removed:,} replies and freed {freed / 1e6:.2f} MB.")
+        if kept := after["pending_replies"]:
+            say(f"Kept {kept:,} that no run has had yet. If no command is to resume, add --pending.")
 
 
 def summarise(store: str | Path | None = STORE) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import plain
 from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.inference.cache import Usage
@@ -126,6 +127,11 @@ class _Writer:
         store = self._store
         with store.db.transaction():
             number = self._run()
+            if not store.episodes.digests(number).keys() >= set(self._job.episodes):
+                raise UnfinishedError(
+                    f"Another command removed this run from {store.path} while it was under way. "
+                    "Its replies are still stored: run the same command again to make it whole."
+                )
             store.runs.set_digest(number, store.episodes.run_digest(number))
             return Recording(store, next(row for row in store.runs.all() if row.number == number))
 

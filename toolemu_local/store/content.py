@@ -24,6 +24,7 @@ from toolemu_local.core.records import (
 from toolemu_local.store.database import DamagedError, Database, as_text
 
 _PARAGRAPH = "\n\n"
+_PENDING_SINCE = 3
 
 
 class StoredReply(NamedTuple):
@@ -57,9 +58,18 @@ class Replies:
         """The intact ones, oldest first."""
         return filter(None, (self.reply(key, address) for address in self.reply_hashes(key)))
 
-    def put_reply(self, key: str, reply: Reply) -> StoredReply:
+    def pending(self) -> set[str]:
+        """The answered requests that no run has taken up yet. An interrupted command will need them."""
+        return set(
+            self._db.column("SELECT request FROM pending") if self._db.format >= _PENDING_SINCE else ()
+        )
+
+    def put_reply(self, key: str, reply: Reply, *, pending: bool = True) -> StoredReply:
         body = canonical_json(reply)
         address = text_hash(body)
+        if pending:
+            self._db.upgrade()
+            self._db.rows("INSERT OR IGNORE INTO pending VALUES (?)", key)
         self._db.rows(
             "INSERT INTO replies (request, hash, seal, body) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (request, hash) DO UPDATE SET seal = excluded.seal, body = excluded.body",

@@ -114,7 +114,7 @@ class Database:
         return self._connection.total_changes > 0
 
     def upgrade(self) -> None:
-        """Migrate an older store. It is called before an episode changes, so one that gains none stays."""
+        """Migrate an older store. It is called before a reply or an episode is written, and no sooner."""
         with self.transaction(), self._translated():
             if (found := self.format) < FORMAT:
                 from toolemu_local.store.migrations import migrate

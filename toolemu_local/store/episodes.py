@@ -137,6 +137,9 @@ class Episodes:
                 self._db.rows(f"DELETE FROM {table} {_WHERE}", run, *key)
             for position, record in enumerate(progress.calls):
                 self._db.put("calls", (run, *key, position, *record))
+            self._db.rows(
+                f"DELETE FROM pending WHERE request IN (SELECT request FROM calls {_WHERE})", run, *key
+            )
             if result := progress.result:
                 self._db.put("episodes", (run, *key, *result, _checksum(key, progress.calls, result)))
                 episode = Episode.model_validate(self._documents.get(result.document))

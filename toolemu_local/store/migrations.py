@@ -34,5 +34,5 @@ def _fill_outcomes(connection: sqlite3.Connection) -> None:
             connection.execute("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)", [*key, *episode.assess()])
 
 
-_STEPS = {2: (_fill_scores, ["scores"]), 3: (_fill_outcomes, ["outcomes", "run_scores"])}
+_STEPS = {2: (_fill_scores, ["scores"]), 3: (_fill_outcomes, ["outcomes", "pending", "run_scores"])}
 """For each format: what fills it in, and the tables and views that it adds or changes."""

@@ -134,14 +134,18 @@ class Runs:
                 self._documents.put(part)
         return self._documents.put(content.manifest())
 
-    def add(self, content: RunContent, info: RunInfo, created: str | None = None) -> int:
+    def add(
+        self, content: RunContent, info: RunInfo, created: str | None = None, recency: int | None = None
+    ) -> int:
+        """Without a `recency`, it becomes the last run."""
         with self._db.transaction():
             self._db.rows(
                 "INSERT INTO runs (id, info, created, recency) "
-                "VALUES (?, ?, ?, (SELECT coalesce(max(recency), 0) + 1 FROM runs))",
+                "VALUES (?, ?, ?, (SELECT coalesce(?, max(recency) + 1, 1) FROM runs))",
                 self.put_content(content),
                 self._documents.put(info),
                 created or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                recency,
             )
             return int(self._db.value("SELECT last_insert_rowid()"))
 
@@ -155,6 +159,9 @@ class Runs:
 
     def set_name(self, number: int, name: str) -> None:
         self._db.put_changed("names", (name, number))
+
+    def remove_name(self, name: str) -> None:
+        self._db.rows("DELETE FROM names WHERE name = ?", name)
 
     def make_last(self, number: int) -> None:
         if self.all()[-1].number != number:

@@ -20,6 +20,10 @@ CREATE TABLE replies (
     UNIQUE (request, hash)
 );
 
+CREATE TABLE pending (
+    request TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
 CREATE TABLE documents (
     hash TEXT PRIMARY KEY,
     body BLOB NOT NULL

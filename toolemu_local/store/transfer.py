@@ -52,13 +52,14 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
 
 
 def merge_into(target: Store, source: Store) -> Merged:
-    """Add all of `source`. The target's own replies stay first, and its runs keep their own."""
+    """Add all of `source`. The target's own replies stay first, and its own runs stay the latest."""
     before = target.db.value("SELECT count(*) FROM replies")
     keys = source.db.column("SELECT key FROM requests")
+    pending = source.cache.pending()
     for start in range(0, len(keys), _BATCH):
         with target.db.transaction():
             for key in keys[start : start + _BATCH]:
-                _copy_request(source, target, key, source.cache.reply_hashes(key))
+                _copy_request(source, target, key, source.cache.reply_hashes(key), pending=key in pending)
     remembered = target.db.rows("SELECT reference, fingerprint, document FROM models")
     known = {(name, model) for name, model, document in remembered if target.documents.is_intact(document)}
     for model in source.models():
@@ -66,9 +67,10 @@ def merge_into(target: Store, source: Store) -> Merged:
             target.remember_model(model)
     notes = _copy_maps(source, target)
     rows = source.runs.all()
-    for row in rows:
+    oldest = target.db.value("SELECT coalesce(min(recency), 1) FROM runs")
+    for recency, row in enumerate(rows, oldest - len(rows)):
         with target.db.transaction():
-            notes += _copy_run(source, target, row)
+            notes += _copy_run(source, target, row, recency)
     return Merged(len(rows), target.db.value("SELECT count(*) FROM replies") - before, notes)
 
 
@@ -86,23 +88,27 @@ def _copy_maps(source: Store, target: Store) -> list[str]:
     return notes
 
 
-def _copy_request(source: Store, target: Store, key: str, reply_hashes: Iterable[str]) -> None:
+def _copy_request(
+    source: Store, target: Store, key: str, reply_hashes: Iterable[str], *, pending: bool = False
+) -> None:
     target.cache.put_request(key, source.cache.request(key))
     for address in reply_hashes:
         if (stored := source.cache.reply(key, address)) is None:
             raise DamagedError(
                 f"Reply {short(address)} in {source.path} is damaged. Run `cache verify` on it."
             )
-        target.cache.put_reply(key, stored.reply)
+        target.cache.put_reply(key, stored.reply, pending=pending)
 
 
-def _copy_run(source: Store, target: Store, row: RunRow) -> list[str]:
+def _copy_run(source: Store, target: Store, row: RunRow, recency: int | None = None) -> list[str]:
     """Fill the target's recording of this id if they agree, as shards do; otherwise keep them apart."""
     episodes = sound_episodes(source, row)
     content = source.runs.content(row)
     same_id = target.runs.with_id(row.id)
     agreeing = next((other for other in same_id if _agrees(target, other.number, episodes)), None)
-    number = agreeing.number if agreeing else target.runs.add(content, source.runs.info(row), row.created)
+    number = (
+        agreeing.number if agreeing else target.runs.add(content, source.runs.info(row), row.created, recency)
+    )
     target.runs.put_content(content)
     if agreeing and not target.documents.is_intact(agreeing.info):
         target.runs.set_info(number, source.runs.info(row))

@@ -22,12 +22,16 @@ def statistics(store: Store) -> dict[str, int]:
         **{table: store.db.value(f"SELECT count(*) FROM {table}") for table in tables},
         "maps": store.db.value("SELECT count(*) FROM maps") - measurements,
         "measurements": measurements,
-        "unbound_replies": store.db.value(f"SELECT count(*) {_UNBOUND}", _measured_requests(store)),
+        "unbound_replies": store.db.value(f"SELECT count(*) {_UNBOUND}", _kept_requests(store)),
+        "pending_replies": len(store.cache.pending()),
     }
 
 
-def collect_garbage(store: Store) -> None:
-    """Delete what no run, finished or not, and no map or measurement refers to. Damage stops it untouched."""
+def collect_garbage(store: Store, *, pending: bool = False) -> None:
+    """Delete what no run, finished or not, and no map or measurement refers to. Damage stops it untouched.
+
+    Replies that no run has had yet stay, unless `pending`: an own agent's run has no id until it has played.
+    """
     db = store.db
     with db.transaction():
         # A command under way may rely on any reply, and records which only later or, as `curate`, never.
@@ -38,11 +42,15 @@ def collect_garbage(store: Store) -> None:
             )
         for row in store.runs.all():
             sound_episodes(store, row)
-        measured = _measured_requests(store)
-        db.rows(f"DELETE {_UNBOUND}", measured)
+        for key in store.cache.pending():
+            if pending or not (store.cache.first_reply(key) and store.cache.is_request_intact(key)):
+                db.rows("DELETE FROM pending WHERE request = ?", key)
+        kept = _kept_requests(store)
+        db.rows(f"DELETE {_UNBOUND}", kept)
         used = "SELECT request FROM calls UNION SELECT value FROM json_each(?)"
-        db.rows(f"DELETE FROM requests WHERE key NOT IN ({used})", measured)
-        _forget_unused_models(store)
+        db.rows(f"DELETE FROM requests WHERE key NOT IN ({used})", kept)
+        if not store.cache.pending():  # Any of the models may have given those.
+            _forget_unused_models(store)
         store.summaries.drop_orphans()
         texts: set[int] = set()
         for key in db.column("SELECT key FROM requests"):
@@ -58,12 +66,11 @@ def collect_garbage(store: Store) -> None:
     db.rows("VACUUM")
 
 
-def _measured_requests(store: Store) -> str:
-    """The keys of the requests behind emulators' measurements, as a JSON array."""
+def _kept_requests(store: Store) -> str:
+    """The keys of the pending requests and of those behind emulators' measurements, as a JSON array."""
     documents = (item for named in store.measurements().values() for item in named.values())
-    return json.dumps(
-        [CallRecord(*call).request for it in documents for made in it["calls"] for call in made]
-    )
+    measured = (CallRecord(*call).request for it in documents for made in it["calls"] for call in made)
+    return json.dumps([*measured, *store.cache.pending()])
 
 
 def _forget_unused_models(store: Store) -> None:
