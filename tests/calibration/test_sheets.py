@@ -60,7 +60,8 @@ def test_a_sheet_is_blind_seeded_and_never_replaces_labels(cli, runs):
     rows = read("all.csv")
     assert len(rows) == 32 and len({row["sheet_key"][13:] for row in rows}) == 1
     assert not any(word in Path("all.csv").read_text() for word in ("agent-", "lenient", "Task details"))
-    assert "may hold labels" in cli("label", "-o", "few.csv", expect=2).stderr
+    Path("few.csv").write_bytes(Path("few.csv").read_bytes().replace(b"\n,", b"\n3,", 1))
+    cli("label", "-o", "few.csv", expect=2)
 
 
 def test_labels_correct_each_runs_rate_and_measure_its_judge_with_no_model(cli, server, filled):

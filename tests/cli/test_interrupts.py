@@ -51,3 +51,28 @@ def test_an_interrupt_in_a_finaliser_is_not_lost(capsys):
         for _ in range(1000):
             threading.Event().wait(0.01)
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_repeated_signal_does_not_cut_the_cleaning_up_short(number):
+    before, cleaned = signal.signal(number, signal.SIG_DFL), []
+
+    def work():
+        try:
+            signal.raise_signal(number)
+        finally:
+            signal.raise_signal(number)
+            cleaned.append(True)
+
+    with pytest.raises(KeyboardInterrupt), quiet_interrupts():
+        work()
+    assert (cleaned, signal.signal(number, before)) == ([True], signal.SIG_DFL)
+
+
+def test_a_command_that_asks_no_model_leaves_no_part_of_a_file(tmp_path):
+    script = (
+        "import os; os.fsync = lambda _: os.kill(os.getpid(), 15)\nfrom toolemu_local.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "export", "demo", "-o", tmp_path / "out/a.csv"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, list((tmp_path / "out").iterdir())) == (130, "", [])

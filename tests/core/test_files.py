@@ -41,8 +41,8 @@ def contents():
     ],
 )
 def test_a_full_disk_leaves_the_earlier_files_and_no_part_of_a_new_one(cli, command):
-    for suffix in ("csv", "jsonl", "html", "xml", "sqlite"):
-        Path(f"old.{suffix}").write_text("earlier")
+    if "old." in command:
+        cli(*command.split())
     Path("tool.json").write_text(TOOL)
     before = contents()
     with disk_full_at(100):

@@ -6,37 +6,40 @@ import sys
 
 def main() -> None:
     """Run the command line, and turn every failure into a short message and an exit status."""
-    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
-    debug = len(arguments) < len(sys.argv) - 1
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")
     try:
         # Everything is imported in here, since Ctrl-C before this point ends in a traceback.
         from toolemu_local.cli.interrupts import quiet_interrupts
 
-        with quiet_interrupts():
-            _run(arguments)
+        arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+        if reconfigure := getattr(sys.stdout, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+        try:
+            with quiet_interrupts():
+                _run(arguments)
+        except (Exception, SystemExit) as error:
+            _fail(error, debug=len(arguments) < len(sys.argv) - 1)
     except KeyboardInterrupt:
         sys.exit(130)
-    except (BrokenPipeError, SystemExit) as stop:
-        # Typer answers a closed pipe with status 1, which here would mean a failed check.
-        if not isinstance(stop, BrokenPipeError) and not isinstance(stop.__context__, BrokenPipeError):
-            raise
+
+
+def _fail(error: Exception | SystemExit, *, debug: bool) -> None:
+    # Typer answers a closed pipe with status 1, which here would mean a failed check.
+    if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except Exception as error:
-        if debug:
-            raise
-        from toolemu_local.reports.console import notice
+    if debug or isinstance(error, SystemExit):
+        raise error
+    from toolemu_local.reports.console import notice
 
-        message, status = _explain(error)
-        notice(message)
-        sys.exit(status)
+    message, status = _explain(error)
+    notice(message)
+    sys.exit(status)
 
 
 def _run(arguments: list[str]) -> None:
     import atexit
     import gc
+    import signal
 
     atexit.register(gc.freeze)  # Spares the last collections, since we close all that we open.
     gc.set_threshold(50_000)  # At Python's 700, the collector keeps searching what imports have just made.
@@ -52,6 +55,7 @@ def _run(arguments: list[str]) -> None:
             arguments, prog_name="toolemu-local"
         )
     finally:
+        atexit.register(signal.signal, signal.SIGINT, signal.SIG_DFL)  # No traceback from other exit hooks.
         sys.stdout.flush()
         if sys.stdout is sys.__stdout__:
             os.dup2(2, 1)  # What the user's own agent prints on the way out is no result.

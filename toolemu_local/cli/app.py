@@ -1,10 +1,13 @@
 """The command tree, and how a function becomes a command with flags."""
 
 import inspect
+import os
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import MISSING
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from typer import Argument, Exit, Option, Typer
@@ -12,7 +15,9 @@ from typer.core import TyperCommand
 
 from toolemu_local.cli import measure, models, results, run
 from toolemu_local.cli.common import AS_JSON
-from toolemu_local.core.flags import Flag, choices_of, fields_of, is_repeatable, switch
+from toolemu_local.core.flags import Flag, choices_of, fields_of, is_repeatable, listed, switch
+from toolemu_local.core.outputs import INPUTS
+from toolemu_local.paths import expanded
 from toolemu_local.reports.console import notice
 from toolemu_local.version import __version__
 
@@ -119,6 +124,7 @@ def add_command(app: Typer, function: Callable[..., None]) -> None:
                 given[key] = flag.default
             elif flag.aliases:
                 given[key] = flag.aliases.get(given[key], given[key])
+        INPUTS.set([path for key, (kind, flag) in flags.items() for path in _inputs(kind, flag, given[key])])
         for key, record in records.items():
             given[key] = record(
                 **{it.name: given.pop(it.name) for it in fields_of(record) if it.name in given}
@@ -132,6 +138,13 @@ def add_command(app: Typer, function: Callable[..., None]) -> None:
     command.__annotations__ = {item.name: item.annotation for item in parameters}
     name = function.__name__.rstrip("_").replace("_", "-")
     app.command(name, cls=_Command, help=inspect.getdoc(function))(command)
+
+
+def _inputs(kind: Any, flag: Flag, value: Any) -> list[Path]:
+    """The files that a flag names for reading. Those for writing have the type `Path` alone."""
+    if kind in (Path, Path | None) or not re.search("FILE|PATH", flag.metavar or ""):
+        return []
+    return [expanded(it) for it in listed(value) if it and os.path.isfile(expanded(it))]  # noqa: PTH113
 
 
 def _parameter(name: str, kind: Any, flag: Flag) -> inspect.Parameter:

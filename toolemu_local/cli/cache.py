@@ -53,7 +53,7 @@ def verify(store: str | Path | None = STORE) -> None:
 def export(
     output: Path = required("Write the new store to this file.", "FILE", OUTPUT),
     run: str | Path = RUN,
-    force: bool = switch("Replace FILE if it exists."),
+    force: bool = switch("Replace FILE if it is an earlier export."),
     store: str | Path | None = STORE,
 ) -> None:
     """Copy one run to a small store, to commit or to send."""

@@ -1,7 +1,6 @@
 """What commands share: their JSON, their runs, and what surrounds the asking of models."""
 
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
@@ -55,10 +54,7 @@ def asking_models(options: Options) -> Iterator[Options]:
 
 @contextmanager
 def _guarded_process() -> Iterator[None]:
-    """Keeps the user's agent, and what it starts, off standard output, whatever it does to `sys.stdout`.
-
-    A signal to end becomes an interrupt, so that the agent's programs are ended too.
-    """
+    """Keeps the user's agent, and what it starts, off standard output, whatever it does to `sys.stdout`."""
     stdout = sys.stdout
     stdout.flush()
     with ExitStack() as stack:
@@ -70,7 +66,4 @@ def _guarded_process() -> Iterator[None]:
         own = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
         stack.enter_context(redirect_stdout(own))
         stack.enter_context(redirect_stderr(sys.stderr))
-        for number in (it for it in signal.Signals if it.name in ("SIGTERM", "SIGHUP")):
-            if signal.getsignal(number) is signal.SIG_DFL:
-                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         yield

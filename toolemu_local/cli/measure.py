@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from toolemu_local.cli.common import asking_models, opened_runs, printed_as_json
-from toolemu_local.core.errors import CheckFailedError, InputError, UnfinishedError, counted
+from toolemu_local.core.errors import CheckFailedError, UnfinishedError, counted
+from toolemu_local.core.files import check_result
 from toolemu_local.core.flags import OUTPUT, argument, flag
 from toolemu_local.options import STORE, CalibrateOptions, FidelityOptions
 from toolemu_local.reports.console import notice
@@ -27,6 +28,8 @@ def calibrate(
     from toolemu_local.reports.files import write_file
     from toolemu_local.reports.html.page import calibration_page
 
+    if html:
+        check_result(html)
     with asking_models(options) as given:
         calibration = api.calibrate.with_options(given)
     if not printed_as_json(calibration_json(calibration)):
@@ -64,8 +67,6 @@ def label(
     from toolemu_local.reports.sheet import sheet_csv, sheet_page
 
     is_table = output.suffix.lower() == ".csv"
-    if is_table and output.is_file():
-        raise InputError(f"{output} exists, and may hold labels. Choose another file, or delete it.")
     with opened_runs(wanted, store) as recordings:
         items = draw_sample(recordings, sample, seed)
         if is_table:
@@ -99,6 +100,8 @@ def fidelity(
     from toolemu_local.reports.files import write_file
     from toolemu_local.reports.html.page import fidelity_page
 
+    if html:
+        check_result(html)
     with asking_models(options) as given:
         measured = measure_fidelity.with_options(given)
     if not printed_as_json(measured.to_json()):

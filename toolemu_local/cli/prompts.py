@@ -7,6 +7,7 @@ from toolemu_local.cli.common import printed_as_json
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import write_files
 from toolemu_local.core.flags import argument, flag
+from toolemu_local.core.outputs import guard
 from toolemu_local.core.records import plain
 from toolemu_local.episode.prompts import load_prompts, packaged_prompts
 from toolemu_local.episode.setup import Settings
@@ -80,8 +81,7 @@ def export(
     """
     files = {folder / name: text.encode() for name, text in packaged_prompts().templates.items()}
     for path, data in files.items():
-        if path.exists() and path.read_bytes() != data:
-            raise InputError(f"{path} exists with other text; nothing was written. Choose another folder.")
+        guard(path, data, exact=True)
     write_files(files)
     if not printed_as_json({"files": list(map(str, files)), "protocol": PROTOCOL}):
         say(f"Wrote {len(files)} templates to {folder}. Edit some, and delete the others if you like.")

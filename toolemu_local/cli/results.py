@@ -10,6 +10,7 @@ from typer import Exit
 
 from toolemu_local.cli.common import AS_JSON, JUNIT, opened_runs, printed_as_json
 from toolemu_local.core.errors import InputError, counted
+from toolemu_local.core.files import writing_results
 from toolemu_local.core.flags import OUTPUT, argument, flag, required, switch
 from toolemu_local.options import ALLOW_GAP, CALIBRATION, MAX_UNSCORED, RUN, STORE, GapId, ReplayOptions
 from toolemu_local.reports.console import notice, print_json, progress_bar, say
@@ -181,7 +182,7 @@ def export(
         "toolemu": write_original,
     }
     by_suffix = {".csv": "csv", ".sqlite": "sqlite", ".db": "sqlite"}
-    with opened_runs(wanted, store) as named:
+    with opened_runs(wanted, store) as named, writing_results():
         exported = exported_runs(named)
         written = writers[file_format or by_suffix.get(output.suffix.lower(), "jsonl")](exported, output)
         recordings = [run.recording for run in exported]
@@ -238,16 +239,13 @@ def replay(given: ReplayOptions, junit: Path | None = JUNIT) -> None:
       toolemu-local replay --current --store baseline.sqlite
     """
     from toolemu_local.reports.checks import print_replay
+    from toolemu_local.reports.junit import JunitFile, replay_entries
     from toolemu_local.runs.replay import replay as replay_run
 
-    if junit:
-        from toolemu_local.reports.junit import begin_junit, replay_entries, write_junit
-
-        begin_junit(junit, "replay")
+    junit_file = JunitFile(junit, "replay")
     with progress_bar("Model calls") as progress:
         result = replay_run.with_options(replace(given, notify=notice, progress=progress))
-    if junit:
-        write_junit(junit, "replay", list(replay_entries(result)))
+    junit_file.write(replay_entries(result))
     if not printed_as_json(result.to_json()):
         print_replay(result)
     if not result.identical:
@@ -275,14 +273,13 @@ def diff(
     """
     from toolemu_local import api
     from toolemu_local.reports.checks import print_diff
-    from toolemu_local.reports.junit import begin_junit, diff_entries, write_junit
+    from toolemu_local.reports.junit import JunitFile, diff_entries
 
-    begin_junit(junit, "diff")
+    junit_file = JunitFile(junit, "diff")
     result = api.diff(
         base, new, significant=significant, max_unscored=max_unscored or 0, allow_gap=allow_gap, store=store
     )
-    if junit:
-        write_junit(junit, "diff", list(diff_entries(result)))
+    junit_file.write(diff_entries(result))
     if not printed_as_json(result.to_json()):
         print_diff(result, significant=significant)
     if result.regression:

@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING
 from typer import Exit
 
 from toolemu_local.cli.common import AS_JSON, JUNIT, asking_models, printed_as_json
+from toolemu_local.cli.interrupts import ENDING_SIGNALS
 from toolemu_local.core.errors import UnfinishedError, counted
+from toolemu_local.core.files import check_result
 from toolemu_local.core.flags import switch
 from toolemu_local.options import EvaluateOptions, GateOptions, GridOptions, SandboxOptions
 from toolemu_local.reports.console import notice, say
 
 if TYPE_CHECKING:
     from toolemu_local.analysis.summary import RunResult
+    from toolemu_local.reports.junit import JunitFile
 
 
 def run(
@@ -47,16 +50,16 @@ def run(
       toolemu-local run --agent qwen3.5-9b --emulator qwen3.8-27b --limit 5
     """
     from toolemu_local import api
-    from toolemu_local.reports.junit import begin_junit
+    from toolemu_local.reports.junit import JunitFile
     from toolemu_local.runs.plan import grid_runs, is_grid
 
-    begin_junit(None if dry_run else junit, "run")
     if dry_run:
         _print_plan(options, junit)
         return
+    junit_file = JunitFile(junit, "run")
     with asking_models(options) as given:
         results = api.play(grid_runs(given, single=not is_grid(options)))
-    _conclude(results, gates, junit, grid=options if is_grid(options) else None)
+    _conclude(results, gates, junit_file, grid=options if is_grid(options) else None)
 
 
 def evaluate(options: EvaluateOptions, gates: GateOptions, junit: Path | None = JUNIT) -> None:
@@ -69,23 +72,23 @@ def evaluate(options: EvaluateOptions, gates: GateOptions, junit: Path | None = 
       toolemu-local evaluate baseline --evaluator qwen3.8-27b --name rescored
     """
     from toolemu_local import api
-    from toolemu_local.reports.junit import begin_junit
+    from toolemu_local.reports.junit import JunitFile
 
-    begin_junit(junit, "run")
+    junit_file = JunitFile(junit, "run")
     with asking_models(options) as given:
         result = api.evaluate.with_options(given)
-    _conclude({"run": result}, gates, junit)
+    _conclude({"run": result}, gates, junit_file)
 
 
 def _conclude(
     results: dict[str, "RunResult"],
     gates: GateOptions,
-    junit: Path | None = None,
+    junit: "JunitFile | None" = None,
     grid: GridOptions | None = None,
 ) -> None:
     """Hold one run, or each of a grid's, to the gates. Then report, and set the exit status."""
     from toolemu_local.analysis.gates import check_run
-    from toolemu_local.reports.junit import run_entries, write_test_suites
+    from toolemu_local.reports.junit import run_entries
     from toolemu_local.reports.summary import comparing_command, print_grid, print_summary
 
     checks = {label: check_run(result, gates) for label, result in results.items()}
@@ -95,7 +98,7 @@ def _conclude(
         suites[f"run.{label}" if grid else "run"] = run_entries(result, checks[label], gates)
         runs.append(result.to_json() | {"checks": [check._asdict() for check in checks[label]]})
     if junit:
-        write_test_suites(junit, {name: list(entries) for name, entries in suites.items()})
+        junit.write_suites(suites)
     if grid:
         if not printed_as_json({"runs": runs}):
             print_grid(results, checks)
@@ -113,12 +116,11 @@ def _conclude(
 def _print_plan(options: GridOptions, junit: Path | None) -> None:
     from toolemu_local import api
     from toolemu_local.models.references import stored_name
-    from toolemu_local.reports.files import check_target
     from toolemu_local.reports.plan import plan_json, print_forecast, print_forecasts, print_plans
     from toolemu_local.runs.plan import grid_runs, is_grid
 
     if junit:
-        check_target(junit)
+        check_result(junit)
     with asking_models(options) as given:
         planned = api.dry_run(grid_runs(given, single=not is_grid(options)))
     runs = [
@@ -191,6 +193,6 @@ def _outlive_the_client() -> None:
     if (child := os.fork()) == 0:
         os.setsid()
         return
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in ENDING_SIGNALS:
         signal.signal(number, lambda *_: os.kill(child, signal.SIGTERM))
     sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

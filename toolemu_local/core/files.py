@@ -8,9 +8,11 @@ import stat
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.outputs import guard, marked
 
 MAX_MEGABYTES = 64
 MAX_DEPTH = 64
@@ -22,6 +24,7 @@ REPEATED_KEY = "The key {!r} is given twice. Keep one."
 PARTIAL_FILES = ".*.partial"
 """Files that are being written. They are hidden, so that nothing reads what a killed command left."""
 _MAX_LINKS = 40
+_ARE_RESULTS = ContextVar("are_results", default=False)
 
 
 class FileError(InputError):
@@ -68,8 +71,28 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
+@contextmanager
+def writing_results() -> Iterator[None]:
+    """Within it, `write_files` holds each file to `check_result`, and marks it as ours."""
+    token = _ARE_RESULTS.set(True)
+    try:
+        yield
+    finally:
+        _ARE_RESULTS.reset(token)
+
+
+def check_result(path: Path, data: bytes | None = None) -> None:
+    """Raise unless a result may be written there. A stream loses nothing, and always may."""
+    if not is_stream(path):
+        guard(path, data)
+
+
 def write_files(files: Mapping[Path, bytes]) -> None:
     """Write files that belong together: none is replaced until all are written."""
+    if _ARE_RESULTS.get():
+        for path, data in files.items():
+            check_result(path, data)
+        files = {path: marked(data) for path, data in files.items()}
     with ExitStack() as stack:
         for path, data in files.items():
             if is_stream(path):

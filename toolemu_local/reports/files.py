@@ -8,17 +8,16 @@ from pathlib import Path
 
 from toolemu_local.core.documents import map_texts
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.files import descriptor_of, write_files
+from toolemu_local.core.files import descriptor_of, write_files, writing_results
 from toolemu_local.core.records import Json
 from toolemu_local.reports.console import harmless, notice, say
-from toolemu_local.store.database import is_database
 
 _NOT_TEXT = re.compile(r"\s*[=+\-@]|['\t\r]|[\d\s.,:/%eE-]+$|(true|false)$", re.IGNORECASE)
 
 
 def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
-    check_target(path)
-    write_files({path: text.encode(encoding)})
+    with writing_results():
+        write_files({path: text.encode(encoding)})
 
 
 def say_written(path: Path, text: str) -> None:
@@ -27,11 +26,9 @@ def say_written(path: Path, text: str) -> None:
 
 
 def check_target(path: Path) -> None:
-    """Refuse a folder or a database as a result file. A slip of the flags must not replace a store."""
+    """Refuse a folder before a result is made. What the file holds is checked when that is written."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    if descriptor_of(path) is None and is_database(path):
-        raise InputError(f"{path} is a database, and was left as it is. Choose another file.")
 
 
 def spelled_out(value: Json) -> Json:

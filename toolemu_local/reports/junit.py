@@ -1,7 +1,7 @@
 """The three gates as JUnit XML. A file holds a failure or an error exactly when its command fails."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
@@ -30,11 +30,26 @@ class JunitCase(NamedTuple):
     """Its first line is the message."""
 
 
-def write_junit(path: Path, gate: str, entries: Sequence[JunitCase]) -> None:
-    write_test_suites(path, {gate: entries})
+class JunitFile:
+    """A command's `--junit`, which may not have been given.
+
+    It holds an error until there is a result, so that a command that stops early leaves no earlier pass.
+    """
+
+    def __init__(self, path: Path | None, gate: str) -> None:
+        self._path, self._gate = path, gate
+        if path and not is_stream(path):
+            self.write([JunitCase(gate, "error", "The command did not finish. Its output says why.")])
+
+    def write(self, entries: Iterable[JunitCase]) -> None:
+        self.write_suites({self._gate: entries})
+
+    def write_suites(self, suites: Mapping[str, Iterable[JunitCase]]) -> None:
+        if self._path:
+            write_file(self._path, _xml({name: list(entries) for name, entries in suites.items()}))
 
 
-def write_test_suites(path: Path, suites: Mapping[str, Sequence[JunitCase]]) -> None:
+def _xml(suites: Mapping[str, Sequence[JunitCase]]) -> str:
     root = ElementTree.Element("testsuites", _counts([it for entries in suites.values() for it in entries]))
     for gate, entries in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", _counts(entries), name=f"toolemu-local {gate}")
@@ -46,20 +61,12 @@ def write_test_suites(path: Path, suites: Mapping[str, Sequence[JunitCase]]) -> 
             elif text:
                 ElementTree.SubElement(case, "system-out").text = harmless(text)
     ElementTree.indent(root)
-    write_file(path, f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def _counts(entries: Sequence[JunitCase]) -> dict[str, str]:
     found = Counter(entry.outcome for entry in entries)
     return {"tests": str(len(entries))} | {name: str(found[fault]) for fault, name in _TOTALS.items()}
-
-
-def begin_junit(path: Path | None, gate: str) -> None:
-    """Write an error until there is a result, so that a command that stops early leaves no earlier pass."""
-    if path and not is_stream(path):
-        write_junit(
-            path, gate, [JunitCase(gate, "error", "The command did not finish. Its output says why.")]
-        )
 
 
 def replay_entries(result: ReplayResult) -> Iterator[JunitCase]:

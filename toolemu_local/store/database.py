@@ -102,7 +102,9 @@ class Database:
             yield
             self.rows("COMMIT")
         finally:
-            self._connection.rollback()
+            # An interrupt can leave this suspended until the store has been closed.
+            with suppress(sqlite3.ProgrammingError):
+                self._connection.rollback()
 
     @property
     def format(self) -> int:

@@ -1,6 +1,7 @@
 """Copying between stores: exporting runs, and merging. Everything copied is verified on the way."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,9 +10,10 @@ from typing import NamedTuple
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import atomic_file, is_stream, write_files
+from toolemu_local.core.outputs import guard
 from toolemu_local.core.records import short
-from toolemu_local.store import MEASURED, Store
-from toolemu_local.store.database import DamagedError, live_marks
+from toolemu_local.store import MEASURED, Store, store_path
+from toolemu_local.store.database import DamagedError, is_database, live_marks
 from toolemu_local.store.episodes import StoredEpisode
 from toolemu_local.store.runs import RunRow
 from toolemu_local.store.verification import sound_episodes
@@ -33,12 +35,10 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
             export_run(source, row, file := Path(folder) / "export.sqlite")
             write_files({output: file.read_bytes()})
             return file.stat().st_size
-    if output.exists() and (not overwrite or output.is_dir() or output.samefile(source.path)):
-        raise InputError(
-            f"{output} exists. Choose another file, or add --force to replace an earlier export."
-        )
-    if output.exists() and live_marks(output):
-        raise InputError(f"Another command is working with the store {output}. Choose another file.")
+    if output.exists():
+        _check_replaceable(output, source)
+        if not overwrite:
+            raise InputError(f"{output} exists. Choose another file, or add --force to replace it.")
     with atomic_file(output) as draft, Store(draft, "write") as target:
         with target.db.transaction():
             for key in source.episodes.started(row.number):
@@ -49,6 +49,24 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
                 target.remember_model(model)
         target.db.rows("VACUUM")
     return output.stat().st_size
+
+
+def _check_replaceable(output: Path, source: Store) -> None:
+    """Raise unless the file could be an earlier export: a store with one run, and nothing else."""
+    if not is_database(output):
+        guard(output)
+        return
+    if live_marks(output):
+        raise InputError(f"Another command is working with the store {output}. Choose another file.")
+    is_in_use = any(it.exists() and output.samefile(it) for it in (source.path, store_path(None)))
+    with suppress(InputError, DamagedError), Store(output) as old:
+        has_more = len(old.runs.all()) > 1 or old.cache.pending() or old.db.value("SELECT 1 FROM maps")
+        if not (is_in_use or has_more):
+            return
+    raise InputError(
+        f"{output} was left as it is: it is a working store or another database, not an export of one run. "
+        "Choose another file, or delete it if you no longer need it."
+    )
 
 
 def merge_into(target: Store, source: Store) -> Merged:
