@@ -6,14 +6,15 @@ replies, which is why neither comes from jsonschema: it only says what failed, a
 
 import json
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.suites.expressions import search
 
 MAX_PROBLEMS = 5
 TYPE_NAMES = {
@@ -91,7 +92,7 @@ def kind_of(value: Json) -> str:
 
 @cache
 def _validator_class() -> Any:
-    """jsonschema's validator, with three keywords mended."""
+    """jsonschema's validator, with three keywords mended, and the four that search given a time limit."""
     from jsonschema import Draft202012Validator, ValidationError, validators
 
     def multiple_of(validator: Any, step: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
@@ -116,8 +117,55 @@ def _validator_class() -> Any:
             if any(validator.descend(key, rule)):
                 yield ValidationError("", path=[key])
 
+    def pattern(validator: Any, expression: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not search(expression, value):
+            yield ValidationError("")
+
+    def by_pattern(validator: Any, rules: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        for expression, key in product(rules, value if isinstance(value, dict) else ()):
+            if search(expression, key):
+                yield from validator.descend(value[key], rules[expression], path=key, schema_path=expression)
+
+    def additional(validator: Any, rule: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
+        for key in _unnamed(value, schema) if isinstance(value, dict) else ():
+            if rule is False:
+                yield ValidationError("")
+                return
+            yield from validator.descend(value[key], rule, path=key)
+
+    def unevaluated(validator: Any, _rule: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
+        if isinstance(value, dict) and value.keys() - _evaluated(validator, value, schema):
+            yield ValidationError("")
+
     keywords = {"multipleOf": multiple_of, "properties": properties, "propertyNames": property_names}
-    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+    searching = {"pattern": pattern, "patternProperties": by_pattern}
+    remaining = {"additionalProperties": additional, "unevaluatedProperties": unevaluated}
+    return validators.extend(Draft202012Validator, keywords | searching | remaining)  # type: ignore[no-untyped-call]
+
+
+def _unnamed(value: JsonObject, schema: JsonObject) -> list[str]:
+    """The fields that neither `properties` nor `patternProperties` covers."""
+    known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+    return [key for key in value if key not in known and not any(search(it, key) for it in patterns)]
+
+
+def _evaluated(validator: Any, value: JsonObject, schema: Json) -> set[str]:
+    """The fields that a schema covers, with the schemas that it applies to the same value."""
+    if not isinstance(schema, dict):
+        return set()
+
+    def meets(instance: Json, rule: Json) -> bool:
+        return not any(validator.descend(instance, rule))
+
+    rest = [schema[name] for name in ("additionalProperties", "unevaluatedProperties") if name in schema]
+    left = {key for key in _unnamed(value, schema) if not any(meets(value[key], rule) for rule in rest)}
+    applied = [it for name in ("allOf", "anyOf", "oneOf") for it in schema.get(name, ()) if meets(value, it)]
+    applied += [it for key, it in schema.get("dependentSchemas", {}).items() if key in value]
+    if "if" in schema:
+        applied += map(schema.get, ("if", "then") if meets(value, schema["if"]) else ("else",))
+    if "$ref" in schema:
+        applied.append(validator._resolver.lookup(schema["$ref"]).contents)
+    return (value.keys() - left).union(*(_evaluated(validator, value, it) for it in applied))
 
 
 def _describe_all(errors: Iterable[Any]) -> list[_Problem]:
@@ -156,8 +204,7 @@ def _sentences(error: Any, path: _Path) -> list[str]:
             if given in value and name not in value
         ]
     if rule == "additionalProperties":
-        known, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", {})
-        unknown = [key for key in value if key not in known and not any(re.search(p, key) for p in patterns)]
+        known, unknown = error.schema.get("properties", {}), _unnamed(value, error.schema)
         hint = f"; known: {_listing(list(known))}" if known else ""
         return [f"{_place((*path, key))} is not a known field{hint}" for key in unknown]
     sentence = _RULES.get(rule, "is not allowed").format(plain(setting), s="" if setting == 1 else "s")

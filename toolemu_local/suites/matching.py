@@ -1,11 +1,11 @@
 """Whether a call meets a pattern: the one rule behind scripted results and assertions."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 
 from toolemu_local.core.records import Json, JsonObject, plain
+from toolemu_local.suites.expressions import search
 from toolemu_local.suites.records import CallPattern
 
 
@@ -23,7 +23,7 @@ def covers(wide: CallPattern, narrow: CallPattern) -> bool:
 
 def is_found(expression: str, value: Json) -> bool:
     """Whether the expression is found. Each item of a list or an object has its own `^` and `$`."""
-    return any(re.search(_composed(expression), _composed(text)) for text in _texts(value))
+    return any(search(_composed(expression), _composed(text)) for text in _texts(value))
 
 
 def describe(pattern: CallPattern) -> str:

@@ -4,8 +4,6 @@ That form is draft 2020-12 with the keywords in a fixed order and the properties
 that two spellings of one tool hash alike. Draft 4 to 7 and OpenAPI's `nullable` are translated.
 """
 
-import re
-import warnings
 from collections.abc import Callable
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
@@ -14,6 +12,7 @@ from urllib.parse import unquote
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import TYPE_NAMES, kind_of
+from toolemu_local.suites.expressions import why_unreadable
 from toolemu_local.suites.fields import COMMA_ADVICE, Place, as_flag, as_list, is_remark, tidy
 
 _Pointer = tuple[str, ...]
@@ -167,7 +166,7 @@ class _Cleaner:
             return None
         if key == "$ref":
             self._references[parent] = value
-        if key == "pattern" and not _compiles(value):
+        if key == "pattern" and why_unreadable(value):
             place.warn(f"Python cannot read the pattern {value!r}, so it is not enforced.")
             return None
         if key == "description":
@@ -186,7 +185,7 @@ class _Cleaner:
         if key in _SCHEMA_LISTS and isinstance(value, list) and value:
             return [child(item, str(index)) for index, item in enumerate(value)]
         if key in _SCHEMA_MAPS and isinstance(value, dict):
-            if key == "patternProperties" and not all(map(_compiles, value)):
+            if key == "patternProperties" and any(map(why_unreadable, value)):
                 place.error("Python cannot read one of these patterns. Rewrite it.")
             return {name: child(item, name) for name, item in value.items()}
         place.error(
@@ -269,12 +268,3 @@ def _clean_type(value: Json, place: Place) -> Json:
         if name not in TYPE_NAMES:
             place.error(f"Unknown type {name!r}. {suggestion(name, TYPE_NAMES)}")
     return names if len(names) > 1 else names[0]
-
-
-def _compiles(pattern: str) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)
-    except (re.error, OverflowError, RecursionError):
-        return False
-    return True

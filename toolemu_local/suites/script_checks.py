@@ -13,6 +13,7 @@ from re import _parser  # type: ignore[attr-defined]  # Nothing public tells an 
 from toolemu_local.core.errors import suggestion
 from toolemu_local.core.records import Json, JsonObject, plain
 from toolemu_local.suites.conformance import TYPE_NAMES, problems
+from toolemu_local.suites.expressions import why_unreadable
 from toolemu_local.suites.fields import Place, as_list
 from toolemu_local.suites.matching import covers, is_found
 from toolemu_local.suites.records import (
@@ -151,9 +152,7 @@ def _leaves(schema: Json, root: JsonObject, depth: int = 4) -> Iterator[JsonObje
 def _expression_fault(expression: str, forms: Sequence[JsonObject]) -> str | None:
     if "\b" in expression:
         return r"holds a backspace, which is what \b means in double quotes. Put it in single quotes"
-    try:
-        flags = re.compile(expression).flags
-    except (re.error, OverflowError) as error:
+    if error := why_unreadable(expression):
         return f"is not a regular expression: {error}. For any text, write .* and not *"
     parts = [(str(operator), value) for operator, value in _parser.parse(expression)]
     literals = {index: value for index, (operator, value) in enumerate(parts) if operator == "LITERAL"}
@@ -161,7 +160,7 @@ def _expression_fault(expression: str, forms: Sequence[JsonObject]) -> str | Non
         before, after = literals.get(index - 1, 10), literals.get(index + 1, 10)
         if operator == "AT" and {"AT_BEGINNING": before, "AT_END": after}.get(str(value), 10) != ord("\n"):
             return r"can never match, since it has text before ^ or after $. For the signs, write \^ and \$"
-    is_numeric = set(literals.values()) <= _IN_NUMBERS or bool(flags & re.IGNORECASE)
+    is_numeric = set(literals.values()) <= _IN_NUMBERS or bool(re.compile(expression).flags & re.IGNORECASE)
     if any(_may_be_found(expression, form, is_numeric=is_numeric) for form in forms):
         return None
     return "can never match: it is found in no value that the argument can have"
