@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Self
+from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
 
 from toolemu_local.core.calls import Reply, Request
 from toolemu_local.core.records import digits
@@ -25,6 +26,9 @@ from toolemu_local.models.references import stored_name
 from toolemu_local.models.shapes import max_context
 from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions, Notify
+
+if TYPE_CHECKING:
+    from toolemu_local.engines.server import ServerConfig
 
 SERVER_SLOTS = 8
 
@@ -49,6 +53,8 @@ class EnginePool:
         self._options = options
         self._notify = notify
         self._servers: dict[str, _Served] = {}
+        self._named: dict[str, Server] = {}
+        """Every server that the command names, by reference."""
         self._choices: dict[str, Choice] = {}
         self._runs: list[dict[str, Allocation]] = []
         """For each run, its local models. Two that share no run are never loaded together."""
@@ -67,8 +73,13 @@ class EnginePool:
         entry = self.catalog.entry(reference)
         return entry.profile(max_context(entry))
 
+    def expect(self, references: Iterable[str]) -> None:
+        """Note models that the command uses, here or in another pool, before any server gets a key."""
+        self._named |= {name: server for name in references if (server := self.catalog.entry(name).server)}
+
     def check(self, contexts: Mapping[str, int], prefer: Mapping[str, EngineKind]) -> dict[str, Choice]:
         """Refuse what `prepare` would, before anything is downloaded."""
+        self.expect(contexts)
         local = self._local(contexts)
         for name, context in local.items():
             self._planner.checked(self._planner.choose(name, context, prefer.get(name)))
@@ -168,16 +179,32 @@ class EnginePool:
     def recall(self, request: Request, reply: Reply) -> None:
         """Take note of a stored reply that a run uses, which the server's new replies must agree with."""
         if served := self._servers.get(request.model):
-            if reply.served and (names := served.history.names) and reply.served not in names:
-                self._notify(
-                    f"Warning: this run mixes the replies of {names[0]!r} and {reply.served!r}, both "
-                    f"served as {served.server.model!r}. Unless they are one model, give it a new @revision."
-                )
             served.history.add(request, reply)
+
+    def doubt(self, model: ResolvedModel, name: str) -> str | None:
+        """Why the model's server may no longer serve `name`, if it is this pool's and has no revision."""
+        served = self._servers.get(model.fingerprint)
+        if not served or served.server.revision:
+            return None
+        from toolemu_local.engines.server import served_now
+
+        return served.history.doubt(model, name, lambda: served_now(self._config(served)))
+
+    def _config(self, served: _Served) -> "ServerConfig":
+        """The settings of a server's client, whose HTTP library is imported only now."""
+        from toolemu_local.engines.server import ServerConfig
+
+        return ServerConfig.of(
+            served.server,
+            slots=self._server_slots(served.server),
+            context=served.context,
+            withholds_key=not _owns_key(served.server, self._named.values()),
+            **served.entry.model_dump(include={"thinking", "template_args"}),
+        )
 
     def _start(self, fingerprint: str) -> Engine:
         if served := self._servers.get(fingerprint):
-            return connect(served, self.slots(fingerprint), self._notify)
+            return connect(self._config(served), self._notify, served.history)
         choice, allocation = self._choices[fingerprint], self._allocation(fingerprint)
         others = sorted(
             self._loaded(),
@@ -213,9 +240,9 @@ class EnginePool:
     def _add_server(self, reference: str, entry: ModelEntry, server: Server, context: int) -> ResolvedModel:
         weights = None  # A server that is given by its URL is known by that.
         if server.is_ollama:
-            from toolemu_local.engines.server import ServerConfig, ollama_weights
+            from toolemu_local.engines.server import ollama_weights
 
-            weights = ollama_weights(ServerConfig.of(server))
+            weights = ollama_weights(self._config(_Served(entry, server)))
         resolved = resolve_server(reference, entry, weights)
         if context == self.profile(reference).context:  # The default shrinks to what the model allows.
             context = resolved.profile.context
@@ -289,13 +316,25 @@ def _with_default_thinking(choice: Choice) -> Choice:
     return choice._replace(entry=entry.model_copy(update={"thinking": thinking}))
 
 
-def connect(served: _Served, slots: int, notify: Notify) -> Engine:
-    """A client for the server. Its HTTP library is imported only now."""
-    from toolemu_local.engines.server import ServerConfig, ServerEngine
+def _owns_key(server: Server, named: Iterable[Server]) -> bool:
+    """Whether the key in the server's variable is known to be meant for it.
 
-    template = served.entry.model_dump(include={"thinking", "template_args"})
-    config = ServerConfig.of(served.server, slots=slots, context=served.context, **template)
-    return ServerEngine(config, notify, served.history)
+    It is where an entry names that variable for these hosts, or where one entry has all that could be meant.
+    """
+
+    def hosts(*servers: Server) -> set[tuple[str, str]]:
+        return {urlsplit(stored_name(url).lower())[:2] for one in servers for url in one.addresses}
+
+    rivals = [one for one in (server, *named) if one.key_variable == server.key_variable]
+    if owners := [one for one in rivals if "key_variable" in one.model_fields_set]:
+        return hosts(server) <= hosts(*owners)
+    return any(hosts(one) == hosts(*rivals) for one in rivals)
+
+
+def connect(config: "ServerConfig", notify: Notify, history: ServerHistory) -> Engine:
+    from toolemu_local.engines.server import ServerEngine
+
+    return ServerEngine(config, notify, history)
 
 
 def launch(choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:

@@ -1,6 +1,6 @@
 """A store and its engines, open for the length of one command."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -9,6 +9,7 @@ from weakref import WeakSet
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import content_hash
 from toolemu_local.engines.pool import EnginePool
+from toolemu_local.engines.server_history import mixture
 from toolemu_local.inference.cache import ResponseCache, explain_miss
 from toolemu_local.inference.roles import ResolvedRole, RoleChoice, budgets, remembered_model, resolved_role
 from toolemu_local.inference.scheduler import CacheMissError, Scheduler, with_reserve
@@ -166,6 +167,22 @@ class Session:
                 self.notify(
                     f"Warning: {damaged} stored replies were damaged, and not used. Run `cache verify`."
                 )
+
+    def changed_servers(
+        self, models: Iterable[ResolvedModel], served: Mapping[str, Collection[str]]
+    ) -> list[str]:
+        """A sentence on each of a run's servers that may not have the weights which gave the run's replies.
+
+        `served` has the names in those replies, by fingerprint. Only a live session asks a server.
+        """
+        sentences = []
+        for model in {model.fingerprint: model for model in models if not model.verified}.values():
+            names = served.get(model.fingerprint, ())
+            if len(names) > 1:
+                sentences.append(mixture(model, names))
+            elif names and (doubt := self.pool.doubt(model, *names)):
+                sentences.append(doubt)
+        return sentences
 
     def _models(
         self, choices: Mapping[str, RoleChoice], prefer: Mapping[str, EngineKind]

@@ -1,5 +1,6 @@
 """Playing a run's episodes and writing them down as they go, so that it can stop anywhere and resume."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from toolemu_local.core.calls import EpisodeKey, Reply, Request
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import plain
+from toolemu_local.engines.server_history import known_changes
 from toolemu_local.episode.trajectory import Episode, Trajectory
 from toolemu_local.inference.cache import Usage
 from toolemu_local.inference.session import Session
@@ -71,7 +73,10 @@ def record(session: Session, *jobs: Job) -> list[Recording]:
     finished = session.drive(tasks(), sum(len(job.episodes) for job in jobs), jobs[0].typical_calls)
     for task in finished:
         writer_of.pop(task).finish(task)
-    recordings = [writer.close() for writer in writers]
+    recordings = [
+        writer.close(session.changed_servers(job.info.models.values(), writer.served))
+        for job, writer in zip(jobs, writers, strict=True)
+    ]
     for job, baseline, writer in zip(checked, baselines, writers, strict=False):
         baseline.check(writer.played, any_run=job.is_standalone)
     return recordings
@@ -89,6 +94,9 @@ class _Writer:
         self._number: int | None = None
         self._is_kept = keep
         self.played: list[Trajectory] = []
+        self.served: dict[str, set[str]] = defaultdict(set)
+        """By fingerprint, what servers called their models in the replies of the finished episodes."""
+        self._role_models: dict[str, str] = {}
         if store.runs.with_id(job.spec.id):
             self._run()
 
@@ -110,6 +118,8 @@ class _Writer:
     def finish(self, task: Task[Episode]) -> None:
         episode, trajectory = task.result, task.result.trajectory
         self.played += [trajectory] * self._is_kept
+        if any(model.engine == "server" for model in self._job.info.models.values()):
+            self._note_served(task.calls)
         with self._store.db.transaction():
             if self._is_settled(task.key):
                 return
@@ -123,7 +133,7 @@ class _Writer:
             )
             self._store.episodes.put(self._run(), task.key, StoredEpisode(task.calls, result))
 
-    def close(self) -> Recording:
+    def close(self, changed_servers: Sequence[str]) -> Recording:
         store = self._store
         with store.db.transaction():
             number = self._run()
@@ -132,8 +142,26 @@ class _Writer:
                     f"Another command removed this run from {store.path} while it was under way. "
                     "Its replies are still stored: run the same command again to make it whole."
                 )
+            self._set_changed_servers(number, changed_servers)
             store.runs.set_digest(number, store.episodes.run_digest(number))
             return Recording(store, next(row for row in store.runs.all() if row.number == number))
+
+    def _note_served(self, calls: Sequence[CallRecord]) -> None:
+        cache = self._store.cache
+        for call in calls:
+            if call.reply and (stored := cache.reply(call.request, call.reply)) and stored.reply.served:
+                if call.role not in self._role_models:
+                    self._role_models[call.role] = cache.request(call.request).model
+                self.served[self._role_models[call.role]].add(stored.reply.served)
+
+    def _set_changed_servers(self, number: int, found: Sequence[str]) -> None:
+        """Store those of the run's origin, those that earlier commands proved, and those just found."""
+        runs = self._store.runs
+        info = runs.info(next(row for row in runs.all() if row.number == number))
+        earlier = [*(self._job.info.changed_servers or ()), *known_changes(info.changed_servers or ())]
+        sentences = tuple(dict.fromkeys([*earlier, *found])) or None
+        if sentences != info.changed_servers:
+            runs.set_info(number, info.model_copy(update={"changed_servers": sentences}))
 
     def _is_settled(self, key: EpisodeKey) -> bool:
         """Whether an earlier command, or another process, has finished this episode soundly."""
@@ -164,7 +192,7 @@ class _Writer:
         store.runs.put_content(job.spec.content())
         # The run's files may have moved. The models stay as they were when its replies were made.
         recorded = store.runs.info(row) if store.documents.is_intact(row.info) else job.info
-        moved = job.info.model_dump(exclude={"kind", "models", "version"})
+        moved = job.info.model_dump(exclude={"kind", "models", "version", "changed_servers"})
         moved["unrun_calls"] = job.info.unrun_calls or recorded.unrun_calls
         moved["agents"] = job.info.agents or recorded.agents
         store.runs.set_info(row.number, recorded.model_copy(update=moved))

@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from toolemu_local.core.calls import EpisodeKey, Reply, Request
+from toolemu_local.core.calls import EpisodeKey, Reply, Request, Sampling
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server.connection import Connection, ServerConfig, UnreachableError
 from toolemu_local.engines.server.ollama import show
@@ -14,7 +16,14 @@ from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.models.identity import ServedWeights
 from toolemu_local.options import Notify
 
-__all__ = ["ServerConfig", "ServerEngine", "ollama_weights"]
+__all__ = ["ServerConfig", "ServerEngine", "ollama_weights", "served_now"]
+
+T = TypeVar("T")
+
+LAG_SECONDS = 60
+"""How long the other servers of a list may take over the first probe, once one has answered it."""
+NAME_SECONDS = 60
+"""How long a server may take to say what it serves."""
 
 
 class ServerEngine:
@@ -22,7 +31,7 @@ class ServerEngine:
 
     def __init__(self, config: ServerConfig, notify: Notify, history: ServerHistory | None = None) -> None:
         history = history or ServerHistory()
-        replicas = [Replica(own, notify, history) for own in config.of_each_server()]
+        self._replicas = replicas = [Replica(own, notify, history) for own in config.of_each_server()]
         self._servers = Balancer(replicas, history, notify) if config.other_urls else replicas[0]
         self._closed: str | None = None
         self._lock = threading.Lock()  # A call reaches the loop before `close` does, or sees `_closed`.
@@ -55,6 +64,8 @@ class ServerEngine:
             for call in calls:
                 call.cancel()
             await asyncio.wait(calls, timeout=0.1)
+        for replica in self._replicas:
+            await replica.close()
 
     async def _call(self, request: Request, context: int, episode: EpisodeKey | None) -> Completion:
         try:
@@ -117,7 +128,8 @@ class Balancer:
     async def _compare(self, request: Request, context: int) -> None:
         """Check that all serve one model. This comes first, since a wrong reply would stay in the store."""
         listed = list(self._replicas)
-        probes = await asyncio.gather(*(self._identify(one, request, context) for one in listed))
+        answered = asyncio.Event()
+        probes = await asyncio.gather(*(self._identify(one, request, context, answered) for one in listed))
         replies = {one: reply for one, reply in zip(listed, probes, strict=True) if reply}
         if self._down:
             return
@@ -148,17 +160,60 @@ class Balancer:
         if expected.served and not self._history.names:
             self._history.names.append(expected.served)
 
-    async def _identify(self, replica: Replica, request: Request, context: int) -> Reply | None:
+    async def _identify(
+        self, replica: Replica, request: Request, context: int, answered: asyncio.Event
+    ) -> Reply | None:
+        """A server's reply to the probe, unless it fails, or lags so far that it holds up the rest."""
+
+        async def lag() -> None:
+            await answered.wait()
+            await asyncio.sleep(LAG_SECONDS)
+
+        tasks = probe, _ = asyncio.create_task(replica.identify(request, context)), asyncio.create_task(lag())
         try:
-            return await replica.identify(request, context)
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if not probe.done():
+                raise UnreachableError(
+                    f"{replica.name} has not answered a probe {LAG_SECONDS:g} s after another server did."
+                )
+            reply = probe.result()
         except (EngineError, ContextOverflowError) as error:
             if isinstance(error, EngineDownError) and not isinstance(error, UnreachableError):
                 raise
             self._leave_out(replica, error)
             return None
+        finally:
+            for task in tasks:
+                task.cancel()
+        answered.set()
+        return reply
 
 
 def ollama_weights(config: ServerConfig) -> ServedWeights:
     """Ask Ollama what its model is made of."""
+    connection = Connection(config)
+    return _wait_for(show(connection), connection).weights
+
+
+def served_now(config: ServerConfig) -> str:
+    """What the server calls its model in a reply of one token. Raises `EngineError` if it does not say."""
+    replica = Replica(replace(config, attempts=2), lambda _: None, ServerHistory())
+    request = Request(model=config.model, messages=(), sampling=Sampling(max_tokens=1))
+    try:
+        reply = _wait_for(asyncio.wait_for(replica.identify(request, config.context), NAME_SECONDS), replica)
+    except TimeoutError:
+        raise EngineError(f"{replica.name} gave no reply within {NAME_SECONDS:g} s.") from None
+    if not reply.served:
+        raise EngineError(f"{replica.name} no longer names its model.")
+    return reply.served
+
+
+def _wait_for(work: Coroutine[Any, Any, T], server: Connection | Replica) -> T:
+    async def then_close() -> T:
+        try:
+            return await work
+        finally:
+            await server.close()
+
     with ThreadPoolExecutor(1) as thread:  # The caller's thread may be running an event loop of its own.
-        return thread.submit(asyncio.run, show(Connection(config))).result().weights
+        return thread.submit(asyncio.run, then_close()).result()

@@ -9,11 +9,12 @@ import re
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
 import httpx
 
+from toolemu_local.core.calls import Sampling
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.engines.protocol import EngineDownError, EngineError
@@ -25,6 +26,10 @@ T = TypeVar("T")
 ATTEMPTS = 5
 CONNECT_SECONDS = 10
 LOOK_UP_SECONDS = 20
+REPLY_SECONDS, TOKEN_SECONDS = 1800, 2
+"""The default time for a reply, and what each token that it may have adds. A large model on a CPU is slow."""
+REPLY_BYTES, TOKEN_BYTES = 16_000_000, 256
+"""The size at which a response is dropped, and what each token or alternative that it may have adds."""
 _MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 """What reading a document raises when it is not of the expected form."""
 
@@ -68,7 +73,7 @@ _MODELS_WORDS = re.compile(r"raw='(.*)', err=|at pos \d+: (.*)", re.DOTALL)
 
 
 class UnreachableError(EngineDownError):
-    """Nothing answers at a server's address."""
+    """Nothing answers at a server's address, or it takes requests and answers none."""
 
 
 class BrokenOffError(Exception):
@@ -81,8 +86,12 @@ class ServerConfig:
     """The base URL, usually ending in /v1."""
     model: str
     slots: int = 8
-    timeout: float = 1800
+    timeout: float | None = None
+    """Seconds for one reply, if not the default."""
+    attempts: int = ATTEMPTS
     key_variable: str = "TOOLEMU_LOCAL_API_KEY"
+    withholds_key: bool = False
+    """The variable may hold another server's key."""
     key: str | None = field(default=None, repr=False)
     """Takes the place of `key_variable`, for a server that we started."""
     thinking: bool | None = None
@@ -106,7 +115,7 @@ class ServerConfig:
     @classmethod
     def of(cls, server: Server, **more: Any) -> Self:
         first, *others = server.addresses
-        given = server.model_dump(exclude={"url"})
+        given = server.model_dump(exclude={"url"}, exclude_unset=True)
         return cls(first, ollama=server.is_ollama, other_urls=tuple(others), **given, **more)
 
     def of_each_server(self) -> list[Self]:
@@ -152,8 +161,14 @@ class ErrorResponse:
         return with_tools and bool(_PARSERS_OWN.match(self._opening))
 
 
+class _Response(NamedTuple):
+    status: int
+    retry_after: str
+    content: bytearray
+
+
 class Connection:
-    """Requests to one server. Each has a connection of its own, which costs nothing beside a model's reply.
+    """Requests to one server, over connections that stay open until `close`. No redirect is followed.
 
     A path follows the base URL, or with a leading slash stands in place of its /v1.
     """
@@ -163,7 +178,12 @@ class Connection:
         url = stored_name(config.url)
         self.name = f"Ollama at {url.removesuffix('/v1')}" if config.ollama else f"The server at {url}"
         self.config = config
-        self._key = config.key or os.environ.get(config.key_variable, "").strip()
+        self._idle: list[httpx.AsyncClient] = []
+        """Each has one connection: a client that has many is slow, as each request searches them all."""
+        self._responses = 0
+        self._key = config.key or (
+            "" if config.withholds_key else os.environ.get(config.key_variable, "").strip()
+        )
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{config.key_variable} holds characters that no key has. Set it again.")
         self._delay = os.environ.get("TOOLEMU_LOCAL_RETRY_DELAY") or "1"
@@ -174,28 +194,33 @@ class Connection:
         self,
         path: str,
         body: JsonObject,
+        sampling: Sampling,
         read: Callable[[Json], T],
         waits_out: Callable[[ErrorResponse], bool],
     ) -> T | ErrorResponse:
         """What `read` makes of the response, after waiting out lost connections and the chosen errors."""
-        for attempt in range(1, ATTEMPTS + 1):
+        seconds = self.config.timeout or REPLY_SECONDS + TOKEN_SECONDS * sampling.max_tokens
+        size = REPLY_BYTES + TOKEN_BYTES * sampling.max_tokens * (1 + sampling.logprobs)
+        attempts, responses = self.config.attempts, self._responses
+        for attempt in range(1, attempts + 1):
             asked = ""
             try:
-                response = await self._send(path, body, self.config.timeout)
+                response = await self._send(path, body, seconds, size)
             except TimeoutError:
-                if attempt > 1:
-                    raise EngineError(
-                        f"{self.name} gave no reply within {self.config.timeout:g} s. "
-                        "Lower --concurrency, or raise server.timeout in models.yaml."
+                if attempt > 1 or attempt == attempts:
+                    has_stalled = self._responses == responses  # No other call was answered either.
+                    raise (UnreachableError if has_stalled else EngineError)(
+                        f"{self.name} gave no reply within {seconds:g} s. Restart it if it has stalled. "
+                        "If it is slow, lower --concurrency, or raise server.timeout in models.yaml."
                     ) from None
             except httpx.RequestError as error:
-                if attempt == ATTEMPTS:
+                if attempt == attempts:
                     raise self._lost(error) from None
             else:
                 outcome = self._read(response, read)
-                if not isinstance(outcome, ErrorResponse) or attempt == ATTEMPTS or not waits_out(outcome):
+                if not isinstance(outcome, ErrorResponse) or attempt == attempts or not waits_out(outcome):
                     return outcome
-                asked = response.headers.get("retry-after", "")
+                asked = response.retry_after
             await self.pause(attempt, min(int(asked), 60) if asked.isdecimal() else 0)
         raise AssertionError("the last attempt returns or raises")
 
@@ -204,7 +229,7 @@ class Connection:
     ) -> T | ErrorResponse:
         """One short attempt to learn something of the server: a GET, unless there is a body."""
         try:
-            return self._read(await self._send(path, body, LOOK_UP_SECONDS), read)
+            return self._read(await self._send(path, body, LOOK_UP_SECONDS, REPLY_BYTES), read)
         except (TimeoutError, httpx.RequestError) as error:
             raise self._lost(error) from None
 
@@ -228,6 +253,13 @@ class Connection:
         """The error for a response that other attempts and wordings have not cured."""
         if response.status in (401, 403):
             variable = self.config.key_variable
+            if self.config.withholds_key:
+                return EngineDownError(
+                    f"{self.name} wants a key ({response.status}). This command uses several servers, so "
+                    f"{variable} goes only to one whose entry names it. Give each that needs a key an "
+                    "entry in models.yaml, with the variable that holds its own: "
+                    "`NAME: {server: {url: URL, model: MODEL, key_variable: VARIABLE}}`."
+                )
             if not variable.isupper() and variable not in os.environ:  # A key, by mistake?
                 variable = "the environment variable that server.key_variable names"
             return EngineDownError(
@@ -240,39 +272,62 @@ class Connection:
     async def pause(self, attempt: int, at_least: float = 0) -> None:
         await asyncio.sleep(max(float(self._delay) * 2 ** (attempt - 1), at_least))
 
-    async def _send(self, path: str, body: JsonObject | None, seconds: float) -> httpx.Response:
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def _send(self, path: str, body: JsonObject | None, seconds: float, size: int) -> _Response:
         base = self._parts.path.rstrip("/")
         path = base.removesuffix("/v1") + path if path.startswith("/") else f"{base}/{path}"
         url = urlunsplit(self._parts._replace(path=path))
-        headers = {"Content-Type": "application/json"}
+        sent = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        client, content = self._idle.pop() if self._idle else self._client(), bytearray()
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                client.stream("POST" if sent else "GET", url, content=sent) as response,
+            ):
+                async for chunk in response.aiter_bytes():
+                    content += chunk
+                    if len(content) > size:
+                        content.clear()  # The error's traceback would keep it.
+                        raise EngineError(
+                            f"{self.name} sent more than {size // 10**6} MB for one request, far beyond its "
+                            "limit on tokens. Check the URL, see the server's log, and restart it."
+                        )
+        finally:
+            self._idle.append(client)
+        self._responses += 1
+        return _Response(response.status_code, response.headers.get("retry-after", ""), content)
+
+    def _client(self) -> httpx.AsyncClient:
+        headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         try:
-            client = httpx.AsyncClient(
+            return httpx.AsyncClient(
                 headers=headers,
                 verify=_tls(self._parts.scheme),
                 trust_env=not _is_loopback(self._parts.hostname or ""),
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+                # Shorter than servers keep an idle connection (5 s), so that none is closed under a request.
+                limits=httpx.Limits(keepalive_expiry=2),
             )
         except (ImportError, ValueError, httpx.InvalidURL):
             raise EngineDownError(
                 "The proxy in ALL_PROXY, HTTP_PROXY or HTTPS_PROXY cannot be used. Unset it, or for "
                 "socks5:// run: pip install socksio"
             ) from None
-        async with asyncio.timeout(seconds), client:
-            if body is None:
-                return await client.get(url)
-            return await client.post(url, content=json.dumps(body, separators=(",", ":")).encode())
 
-    def _read(self, response: httpx.Response, read: Callable[[Json], T]) -> T | ErrorResponse:
+    def _read(self, response: _Response, read: Callable[[Json], T]) -> T | ErrorResponse:
         try:
-            if response.is_success:
+            if httpx.codes.is_success(response.status):
                 return read(json.loads(response.content))
         except BrokenOffError as error:
-            return ErrorResponse(response.status_code, self._redacted(str(error)))
+            return ErrorResponse(response.status, self._redacted(str(error)))
         except _MISSHAPEN:
             pass
-        return ErrorResponse(response.status_code, self._redacted(response.text))
+        return ErrorResponse(response.status, self._redacted(response.content.decode(errors="replace")))
 
     def _lost(self, error: Exception) -> EngineError:
         cause = self._redacted(str(error)) or type(error).__name__

@@ -79,6 +79,7 @@ class Replica:
                 self._check_name(completion.reply)
                 self._check_schema(request, completion.reply)
                 self._history.add(request, completion.reply)
+                self._history.current = completion.reply.served or self._history.current
                 return completion
         except EngineDownError as error:
             self._down = error
@@ -91,6 +92,9 @@ class Replica:
         request = request.model_copy(update={"messages": GREETING, "tools": None})
         await self._sender.prepare(request, context)
         return await self._sender.probe(request, context)
+
+    async def close(self) -> None:
+        await self._connection.close()
 
     async def _ask_until_uncut(self, request: Request, context: int) -> Completion:
         """A reply to the whole prompt. One that may answer a cut prompt is asked for again, after a probe."""
@@ -466,7 +470,7 @@ class Sender:
             window.check_reply(request, completion.reply, context, counts_exactly=exact)
             return completion
 
-        return await self._connection.post(path, body, read, waits_out)
+        return await self._connection.post(path, body, request.sampling, read, waits_out)
 
 
 def _check_context(tokens: int, request: Request, context: int, bound: str = "") -> None:
