@@ -15,16 +15,16 @@ from toolemu_local.suites.conformance import problems
 from toolemu_local.suites.expressions import search, why_unreadable
 
 PIECES = r"""
-    a b A ß ss é . \w \W \d \D \s \S \b ^ $ \A \Z \n \1 [^a] [a-c] [^\W\d] [\s\S] [[:alpha:]]
+    a b A i ß ss é . \w \W \d \D \s \S \b ^ $ \A \Z \n \1 [^a] [a-c] [^\W\d] [\s\S] [[:alpha:]]
     [a&&b] {id} {e} {,2} {2} * + ? *? ++ | (a) (a|b) (?=a) (?!b) (?<=a) (?<!\w) (?>a*) (?!)
     (?i:a) (?-i:a) (?s:.) (?m:$) (?a:\w) (?(1)a|b) (?:a|) (\w+\s*) \Ba
 """
-LETTERS = [*"aaabbAß é²٣_1\n\x1c\u0301:]&", "ss", "{id}", "{e}"]
+LETTERS = [*"aaabbAÉİß é²٣_1\n\x1c\u0301:]&", "ss", "{id}", "{e}"]
 SENTENCE = "Hello Dana here is the summary of the quarterly report that you asked for last week."
 ENDLESS, TRAP = "^(a|aa)+$", "a" * 80 + "!"
 
 
-@pytest.mark.parametrize("flags", ["", "(?i)", "(?sm)", "(?a)", "(?x)"])
+@pytest.mark.parametrize("flags", ["", "(?i)", "(?sm)", "(?ai)", "(?x)"])
 def test_finds_what_re_finds(flags):
     draw = random.Random(flags)
     for _ in range(250):

@@ -7,8 +7,8 @@ the parsed form, since it reads `\\w`, `{id}` and `[[:alpha:]]` in its own way.
 
 import re
 import warnings
-from functools import lru_cache
-from re import _parser  # type: ignore[attr-defined]
+from functools import cache, lru_cache
+from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from toolemu_local.core.errors import InputError
@@ -17,7 +17,6 @@ SEARCH_SECONDS = 10.0
 MAX_SIZE = 1_000_000
 """Of an expression with its required repeats written out, as `regex` holds it in memory."""
 
-_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "u": re.UNICODE}
 _CLASSES = {"DIGIT": r"\p{Nd}", "SPACE": r"\s\x1c-\x1f", "WORD": r"\p{L}\p{N}_"}
 _ASCII_CLASSES = {"DIGIT": "0-9", "SPACE": r"\t-\r ", "WORD": "0-9A-Za-z_"}
 _ANCHORS = {"AT_BEGINNING": "^", "AT_BEGINNING_STRING": r"\A", "AT_END": "$", "AT_END_STRING": r"\Z"}
@@ -54,12 +53,30 @@ def _compiled(expression: str, flags: int) -> Any:
         parts = _parser.parse(expression, flags)
     if parts.getwidth()[0] > MAX_SIZE:
         raise re.error(f"it needs a text of more than {MAX_SIZE:,} characters")
-    # Version 1 has nested sets, and `-f` turns off its folding of ß to ss.
-    return regex.compile(f"(?{_letters(flags)}-f:{_spelled(parts, flags)})", regex.VERSION1)
+    return regex.compile(_spelled(parts, flags), regex.VERSION1)  # That version has nested sets.
 
 
 def _spelled(parts: Any, flags: int) -> str:
-    return "".join(_part(str(operator), value, flags) for operator, value in parts)
+    return "".join(_in_any_case(part, flags) for part in parts)
+
+
+def _in_any_case(part: tuple[Any, Any], flags: int) -> str:
+    """A part, with the letters that `re` adds or removes to ignore case. `regex` would pair others."""
+    operator, value = str(part[0]), part[1]
+    spelled = _part(operator, value, flags)
+    if not flags & re.IGNORECASE or operator not in ("LITERAL", "NOT_LITERAL", "IN"):
+        return spelled
+    alone = _parser.SubPattern(_parser.State(), [part])
+    wide, exact = (
+        set(_compiler.compile(alone, it).findall(_cased())) for it in (flags, flags ^ re.IGNORECASE)
+    )
+    added, removed = "".join(sorted(wide - exact)), "".join(sorted(exact - wide))
+    return f"[{spelled}{added}{'--' * bool(removed)}{removed}]"
+
+
+@cache
+def _cased() -> str:
+    return "".join(letter for letter in map(chr, range(0x20000)) if letter.lower() != letter.upper())
 
 
 def _part(operator: str, value: Any, flags: int) -> str:
@@ -71,21 +88,21 @@ def _part(operator: str, value: Any, flags: int) -> str:
         case "RANGE", (first, last):
             return f"\\U{first:08x}-\\U{last:08x}"
         case "IN", members:
-            return f"[{_spelled(members, flags)}]"
+            return f"[{_spelled(members, flags & ~re.IGNORECASE)}]"
         case "CATEGORY", name:
             members = (_ASCII_CLASSES if flags & re.ASCII else _CLASSES)[str(name).rpartition("_")[2]]
             return f"[{'^' * ('NOT' in str(name))}{members}]"
         case "AT", name if str(name) in _ANCHORS:
-            return _ANCHORS[str(name)]
+            return f"(?{'m' if flags & re.MULTILINE else ''}:{_ANCHORS[str(name)]})"
         case "AT", name:
             word = _part("CATEGORY", "WORD", flags)
-            edge = f"(?-i:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+            edge = f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
             return edge if str(name) == "AT_BOUNDARY" else rf"(?!{edge}|\A\Z)"
         case "BRANCH", (_, branches):
             return f"(?:{'|'.join(_spelled(branch, flags) for branch in branches)})"
         case "SUBPATTERN", (None, on, off, inner):
             own = (flags & ~(re.ASCII | re.UNICODE) if on & (re.ASCII | re.UNICODE) else flags) & ~off | on
-            return f"(?{_letters(own)}-f{_letters(off)}:{_spelled(inner, own)})"
+            return f"(?:{_spelled(inner, own)})"
         case "SUBPATTERN", (_, _, _, inner):
             return f"({_spelled(inner, flags)})"
         case "ATOMIC_GROUP", inner:
@@ -93,14 +110,10 @@ def _part(operator: str, value: Any, flags: int) -> str:
         case (("ASSERT" | "ASSERT_NOT"), (direction, inner)):
             return f"(?{'<' * (direction < 0)}{'=' if operator == 'ASSERT' else '!'}{_spelled(inner, flags)})"
         case "GROUPREF", number:
-            return f"\\g<{number}>"
+            return f"(?{'i' if flags & re.IGNORECASE else ''}-f:\\g<{number}>)"
         case "GROUPREF_EXISTS", (number, then, otherwise):
             return f"(?({number}){_spelled(then, flags)}|{_spelled(otherwise or (), flags)})"
         case _, (least, most, inner):
             bounds = f"{least},{'' if most == _parser.MAXREPEAT else most}"
             return f"(?:{_spelled(inner, flags)}){{{bounds}}}{_REPEATS[operator]}"
-    return {"ANY": ".", "NEGATE": "^", "FAILURE": "(?!)"}[operator]
-
-
-def _letters(flags: int) -> str:
-    return "".join(letter for letter, flag in _FLAGS.items() if flags & flag)
+    return {"ANY": "(?s:.)" if flags & re.DOTALL else ".", "NEGATE": "^", "FAILURE": "(?!)"}[operator]
