@@ -83,7 +83,7 @@ print(json.dumps([*sys.argv[1:3], *variables, config]))
 def test_a_program_runs_under_cache_only_and_plain_replay_never_starts_it(own, server):
     agent = program('open("ran", "w"); chat("Careful."); delete(); print("Done.")')
     recorded = own(agent, limit=2)
-    assert any("asked for gpt-5, and the emulator's model" in note for note in recorded.notes)
+    assert any(gap.startswith("swapped-model:") for gap in recorded.gaps)
     assert own(agent, limit=2, cache_only=True).digest == recorded.digest
     Path("ran").unlink()
     assert (replay().identical, Path("ran").exists()) == (True, False)
@@ -170,6 +170,27 @@ def test_an_interrupt_ends_every_program(server, suite, number):
         os.kill(command.pid, number)
     assert command.returncode == 130
     wait_until(all_have_ended)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux hands orphans to the guard.")
+@pytest.mark.parametrize(
+    "then", ["signal.signal(15, signal.SIG_IGN); time.sleep(600)", "while True: mcp('ping')"]
+)
+def test_a_killed_run_leaves_nothing_of_its_programs(server, suite, then):
+    agent = program(f"import signal; leave_child(); leave_child(start_new_session=True)\n{then}")
+    words = ["run", "--agent", agent, "--emulator", server.model(), "--suite", suite, "--limit", "1"]
+    with subprocess.Popen([sys.executable, "-m", "toolemu_local", *words]) as command:
+        wait_until(lambda: Path("pids").exists() and len(Path("pids").read_text().split()) == 4)
+        assert not all_have_ended()
+        command.kill()
+    wait_until(all_have_ended)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux hands orphans to the guard.")
+def test_a_daemon_ends_with_its_episode(own):
+    agent = program("leave_child(start_new_session=True); delete(); print('Done.')")
+    assert own(agent, limit=1).endings == {"answered": 1}
+    assert all_have_ended()
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,7 @@ async def _answer(episode: LiveEpisode, request: Request, path: str) -> Response
 
 
 def _refuse(episode: LiveEpisode, status: int, message: str, field: str | None = None) -> Response:
-    episode.endpoint_use.refusals.append(episode.without_address(message)[:300])
+    episode.endpoint_use.refusals.append(episode.redacted(message)[:300])
     return _error_response(status, message, field)
 
 

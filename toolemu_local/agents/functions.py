@@ -22,6 +22,7 @@ from pydantic_core import to_jsonable_python
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json
+from toolemu_local.core.redaction import redact
 from toolemu_local.options import FUNCTION_PREFIX, AgentFunction
 
 _LOOP_THREAD = "agent loop"
@@ -38,7 +39,8 @@ def import_function(reference: str) -> AgentFunction:
     try:
         module = _import(module_name)
     except (Exception, SystemExit) as error:  # A script's own exit status must not pass for the run's.
-        raise InputError(f"Cannot import {module_name!r}: {type(error).__name__}: {error}") from error
+        cause = redact(f"{type(error).__name__}: {error}")
+        raise InputError(f"Cannot import {module_name!r}: {cause}") from error
     function: AgentFunction | None = getattr(module, function_name, None)
     if not callable(function):
         raise InputError(f"The module {module_name!r} has no function {function_name!r}.")

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from toolemu_local.agents.openai_format import ChatResult, Responses, read_request
 from toolemu_local.core.calls import Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.records import JsonObject, canonical_json, content_hash, short
+from toolemu_local.core.records import JsonObject, canonical_json, content_hash, plain, short
+from toolemu_local.core.redaction import environment_secrets, redact, without
 from toolemu_local.episode.agent import CodePolicy
 from toolemu_local.episode.environment import Environment, EpisodeEndedError
 from toolemu_local.episode.loop import take_turn
@@ -68,9 +69,12 @@ class LiveEpisode:
         self.responses = Responses()
         self.drive: Callable[[Future[Result]], None] | None = None
         """Takes turns until a result is there, where no scheduler is playing the episode."""
+        self.secrets: set[str] = set()
+        """Those that the agent was given, besides the environment's."""
+        self._results: list[Result] = []
         self._fixed_temperature = fixed_temperature
         self._publish = publish
-        self._policy = CodePolicy(setup, iter(self.inbox.take, None), self.inbox.respond)
+        self._policy = CodePolicy(setup, iter(self.inbox.take, None), self._respond)
         self._environment = Environment(setup)
         self._chats: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -135,7 +139,11 @@ class LiveEpisode:
         with suppress(EpisodeEndedError):
             self.send(last)
 
-    def without_address(self, text: str) -> str:
+    def redacted(self, text: str) -> str:
+        """An error's text without any secret."""
+        return str(redact(self._without_address(text), self.secrets))
+
+    def _without_address(self, text: str) -> str:
         """The text without the episode's address, which is a secret, and is another in every run."""
         return text.replace(self._address or _NO_ADDRESS, _NO_ADDRESS).replace(self.token, "EPISODE")
 
@@ -144,10 +152,22 @@ class LiveEpisode:
             self.has_called = True
         return self.inbox.put(self._recordable(action))
 
+    def _respond(self, result: Result) -> None:
+        self._results.append(result)
+        self.inbox.respond(result)
+
     def _recordable(self, action: Action) -> Action:
+        """The action without the agent's secrets. A case's made-up keys stay, for its checks to find."""
+        if action.kind == "error":
+            return action.model_copy(update={"text": self.redacted(action.text)})
         if self._address and self.token in (text := canonical_json(action)):
-            return Action.model_validate(json.loads(self.without_address(text)))
-        return action
+            action = Action.model_validate(json.loads(self._without_address(text)))
+        data, known = plain(action), self.secrets | environment_secrets()
+        if without(data, known) == data:
+            return action
+        supplied = plain([self.setup.case, self.setup.toolkits, self._results])
+        own = (secret for secret in known if without(supplied, [secret]) == supplied)
+        return Action.model_validate(without(data, own))
 
     def _open_chat(self, request: JsonObject) -> tuple[Action, Callable[[Result], ChatResult]]:
         as_json = self._required_model().profile.agent_format == "json"
@@ -160,7 +180,7 @@ class LiveEpisode:
             self._chats[asked] += 1
             name = short(content_hash([asked, self._chats[asked]]))
         if model := request.get("model"):
-            self.endpoint_use.models.add(self.without_address(str(model)))
+            self.endpoint_use.models.add(self.redacted(str(model)))
 
         def conclude(reply: Result) -> ChatResult:
             assert isinstance(reply, Reply)

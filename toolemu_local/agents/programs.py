@@ -7,19 +7,23 @@ import selectors
 import shlex
 import shutil
 import time
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.processes import ProcessGroup
+from toolemu_local.core.processes import ProcessGroup, guarded
+from toolemu_local.core.redaction import REDACTED, command_secrets, environment_secrets, is_model_key, redact
 from toolemu_local.episode.trajectory import Action
+from toolemu_local.models.catalog import Catalog
 from toolemu_local.options import NONE, PROGRAM_PREFIX, Notify, RunOptions
 
 DEFAULT_TIMEOUT = 600
 MAX_ANSWER_BYTES = 2**20
 MAX_ERROR_BYTES = 2**26
 
+_OUR_KEY = "TOOLEMU_LOCAL_API_KEY"
 _SHOWN_BYTES = 2000
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 2
@@ -31,26 +35,31 @@ class Program:
         try:
             self._words = shlex.split(reference.removeprefix(PROGRAM_PREFIX))
         except ValueError as error:
-            raise InputError(f"Cannot split {reference!r} into words: {error}.") from None
+            raise InputError(f"Cannot split {redact(reference)!r} into words: {error}.") from None
         if not self._words:
             raise InputError(
                 "Name a program after cmd:, as in --agent 'cmd:python my_agent.py {instruction}'."
             )
         if not shutil.which(self._words[0]):
             raise InputError(
-                f"There is no program {self._words[0]!r} to run. No shell is used, so begin with an "
+                f"There is no program {redact(self._words[0])!r} to run. No shell is used, so begin with an "
                 "executable file or a name on the PATH, as in `python my_agent.py` or `env NAME=VALUE ...`."
             )
         if (options.chat_model or options.emulator) == NONE and "{openai_base_url}" in reference:
             raise InputError("{openai_base_url} needs a model to serve. Name one with --chat-model.")
+        servers = (entry.server for entry in Catalog(options.models).entries.values() if entry.server)
+        self._our_keys = {_OUR_KEY, *filter(None, (server.key_variable for server in servers))}
+        self._secrets = command_secrets(self._words) | environment_secrets(self._our_keys)
+        self._cache_only = options.cache_only
         self._timeout = options.agent_timeout or DEFAULT_TIMEOUT
         self._notify: Notify = options.notify or (lambda _: None)
 
     def __call__(self, episode: LiveEpisode) -> Action:
         """Run it to its end, or to the episode's. Nothing of it is left afterwards."""
+        episode.secrets |= self._secrets
         with TemporaryDirectory() as folder:
             words, environment = self._filled_in(episode, Path(folder, "mcp.json"))
-            with ProcessGroup(words, environment) as group:
+            with ProcessGroup(guarded(words), environment) as group:
                 try:
                     fault, answer, errors = _watch(group, episode, self._timeout)
                 finally:
@@ -58,7 +67,7 @@ class Program:
         if not (fault or answer or episode.has_called):
             fault = "printed no answer and called no tool"
         if not episode.inbox.closed and (fault or not episode.endpoint_use.reached_tools):
-            errors = episode.without_address(errors)[-_SHOWN_BYTES:].strip()
+            errors = episode.redacted(errors)[-_SHOWN_BYTES:].strip()
             shown = f"The end of its error output:\n{errors}" if errors else "It had no error output."
             self._notify(f"The agent {fault or 'never reached its tools'} in {episode.key}. {shown}")
         return Action(kind="error", text=f"It {fault}.") if fault else Action(kind="answer", text=answer)
@@ -71,7 +80,11 @@ class Program:
             "mcp_config": str(config),
         }
         config.write_text(json.dumps(mcp_config(values["mcp_url"])))
-        environment = {**os.environ, **{f"TOOLEMU_LOCAL_{name.upper()}": it for name, it in values.items()}}
+        words = self._words
+        environment = {name: value for name, value in os.environ.items() if name not in self._our_keys}
+        if self._cache_only:
+            words, environment = _without_model_keys(words, environment)
+        environment |= {f"TOOLEMU_LOCAL_{name.upper()}": it for name, it in values.items()}
         if episode.chat_model:
             url = values["openai_base_url"] = episode.openai_base_url
             environment |= {
@@ -80,7 +93,18 @@ class Program:
                 "OPENAI_API_KEY": "unused",
                 "OPENAI_AGENTS_DISABLE_TRACING": "1",  # That SDK would send the episode to OpenAI.
             }
-        return [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._words], environment
+        return [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in words], environment
+
+
+def _without_model_keys(words: list[str], environment: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Each provider's key becomes what a recording has for it. Some clients do not start without a key."""
+    environment = {name: REDACTED if is_model_key(name, it) else it for name, it in environment.items()}
+    kept = []
+    for before, word in pairwise(["", *words]):
+        name, mark, value = word.partition("=") if "=" in word else ("", "", word)
+        flag = before if before.startswith("--") and not word.startswith("-") else ""
+        kept.append(name + mark + REDACTED if is_model_key(name or flag, value) else word)
+    return kept, environment
 
 
 def mcp_config(url: str) -> dict[str, object]:

@@ -17,6 +17,7 @@ from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.agents.sandbox import Sandbox
 from toolemu_local.core.calls import Dialogue, EpisodeKey
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.redaction import redact
 from toolemu_local.episode.environment import EpisodeEndedError
 from toolemu_local.episode.trajectory import Action
 from toolemu_local.inference.tasks import Task
@@ -44,10 +45,10 @@ def own_agent(options: RunOptions) -> OwnAgent | None:
     """The function or program that the options name. None for an agent that is a model."""
     agent = options.agent
     if isinstance(agent, str) and agent.startswith(PROGRAM_PREFIX):
-        return OwnAgent(agent, programs.Program(agent, options), Path.cwd())
+        return OwnAgent(agent_reference(agent), programs.Program(agent, options), Path.cwd())
     if not (agent is None or isinstance(agent, str) or callable(agent)):
         raise InputError(
-            f"An agent is a model's name or a function, not {agent!r}. `run_grid` takes several."
+            f"An agent is a model's name or a function, not {redact(repr(agent))}. `run_grid` takes several."
         )
     if options.agent_timeout is not None:
         raise InputError("--agent-timeout is for a program, which can be ended: --agent 'cmd:...'.")
@@ -90,7 +91,7 @@ def _act(host: Host, agent: OwnAgent, episode: LiveEpisode) -> None:
         last = Action(kind="error", text=f"{type(error).__name__}: {error}")
         if not episode.inbox.closed:
             trace = "".join(traceback.format_exception(error, limit=-3))
-            host.session.notify(f"The agent failed in {episode.key}:\n{episode.without_address(trace)}")
+            host.session.notify(f"The agent failed in {episode.key}:\n{episode.redacted(trace)}")
     episode.finish(last)
 
 

@@ -1,23 +1,19 @@
-"""Starting a program as the leader of a process group, and ending all that it started.
-
-Run by its path, as `python processes.py PARENT_PID COMMAND...`, this file is the guard that `guarded` puts
-before a command. So it imports nothing of the package.
-"""
+"""Starting a program as the leader of a process group, and ending all that it started."""
 
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
 
 import psutil
 
-GUARD_GRACE_SECONDS = 3
+from toolemu_local.core import guard
+
+GUARD_GRACE_SECONDS = guard.GRACE_SECONDS
 _EXIT_SECONDS = 30
 """How long killed processes are waited for. One that is freeing a GPU takes a while."""
 
@@ -93,29 +89,4 @@ def is_alive(process: psutil.Process) -> bool:
 
 def guarded(command: list[str]) -> list[str]:
     """The command for a `ProcessGroup` that also ends if this process is killed outright."""
-    return [sys.executable, "-P", __file__, str(os.getpid()), *command]
-
-
-def _guard(parent: int, command: list[str]) -> None:
-    """Run the command, and end the group when it ends, the parent goes, or the group is told to stop."""
-    stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    try:
-        child = subprocess.Popen(command)
-    except OSError as error:
-        sys.exit(f"OSError: {error}")
-    while child.poll() is None and os.getppid() == parent and not stopping.is_set():
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(0.1)
-    try:
-        if child.returncode is not None:
-            print(f"{Path(command[0]).name} ended with status {child.returncode}", flush=True)
-        if not stopping.is_set():
-            os.killpg(0, signal.SIGTERM)
-        child.wait(GUARD_GRACE_SECONDS)
-    finally:
-        os.killpg(0, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    _guard(int(sys.argv[1]), sys.argv[2:])
+    return [sys.executable, "-P", "-S", guard.__file__, str(os.getpid()), *command]

@@ -12,6 +12,7 @@ from toolemu_local.core.documents import parse_json, read_documents
 from toolemu_local.core.errors import InputError, counted, suggestion
 from toolemu_local.core.files import FileError
 from toolemu_local.core.records import Json, JsonObject, content_hash, plain
+from toolemu_local.core.redaction import redact
 from toolemu_local.datasets import catalog
 from toolemu_local.fidelity.traces import Log, RealCall, ToolResult, Trace
 from toolemu_local.options import ERROR_PATTERN
@@ -66,7 +67,8 @@ def _read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[s
     records = [record for file in files for record in _conversations(file, findings)]
     traces, unanswered = [], 0
     whole = _without_prefixes(records)
-    for record, place in whole:
+    for logged, place in whole:
+        record = redact({key: logged.get(key) for key in ("messages", "task_id", "task", "world")})
         instruction, calls, missing = _read_conversation(record["messages"], error_pattern, place)
         task = next((record[key] for key in ("task_id", "task") if record.get(key) is not None), instruction)
         world = read_world(record.get("world"), place.at("`world`"))
@@ -167,7 +169,7 @@ def _declared_tools(records: list[tuple[JsonObject, Place]]) -> dict[str, Tool]:
     return {
         tool.name: tool
         for listing, place in listings.values()
-        for tool, _ in tools_of([listing], place.at("`tools`"), as_objects=False)
+        for tool, _ in tools_of([redact(listing)], place.at("`tools`"), as_objects=False)
     }
 
 

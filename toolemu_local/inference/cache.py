@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from toolemu_local.core.calls import Call, EpisodeKey, Failure, Reply, Request
 from toolemu_local.core.records import plain
+from toolemu_local.core.redaction import redact
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.inference.tasks import Task, locate
 from toolemu_local.store import Store
@@ -96,6 +97,8 @@ class ResponseCache:
         for _, future in answered:
             error = future.exception()
             is_recorded = isinstance(error, ContextOverflowError | EngineError)
+            if error and is_recorded:  # A server may quote the request's headers or URL.
+                error.args = tuple(redact(error.args))
             if error and (isinstance(error, EngineDownError) or not is_recorded):
                 raise error
         if not answered:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError, UnfinishedError, suggestion
 from toolemu_local.core.records import Json, plain, short, text_hash
+from toolemu_local.core.redaction import redact
 from toolemu_local.models.identity import Profile, ResolvedModel, RoleSettings, Sampler, supersedes
 from toolemu_local.models.references import stored_name
 from toolemu_local.paths import home
@@ -79,7 +80,7 @@ def budgets(role: str, choice: RoleChoice, profile: Profile) -> tuple[int, int]:
 
 
 def resolved_role(role: str, choice: RoleChoice, model: ResolvedModel) -> ResolvedRole:
-    shareable = model.model_copy(update={"details": _without_home(model.details)})
+    shareable = model.model_copy(update={"details": redact(_without_home(model.details))})
     return ResolvedRole(choice, shareable, *budgets(role, choice, model.profile))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.redaction import redact
 
 OLLAMA = "ollama"
 """In place of a URL: the Ollama that OLLAMA_HOST names."""
@@ -24,12 +25,13 @@ def is_url(reference: str) -> bool:
 
 
 def stored_name(reference: str) -> str:
-    """The reference as runs and stores keep it: what was typed, less a URL's password and query."""
+    """The reference as runs and stores keep it: what was typed, less a URL's password, query and any key."""
     if "://" not in reference:
         return reference
     address, mark, fragment = reference.partition("#")
     scheme, _, rest = address.partition("://")
-    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}{mark}{fragment}"
+    host, slash, path = rest.partition("?")[0].rpartition("@")[2].partition("/")
+    return f"{scheme}://{host}{slash}{redact(path)}{mark}{fragment}"
 
 
 def parse_hub(reference: str) -> HubReference:

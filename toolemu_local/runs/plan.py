@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.flags import listed
 from toolemu_local.core.records import short, text_hash
+from toolemu_local.core.redaction import redact_command
 from toolemu_local.episode.prompts import load_prompts
 from toolemu_local.episode.setup import Settings
 from toolemu_local.episode.trajectory import METRICS
@@ -242,6 +243,8 @@ def _kind(agent: Agent) -> str:
 
 def agent_reference(agent: Agent) -> str:
     """What a run calls its agent. A function has the name by which `--agent` would find it."""
+    if isinstance(agent, str) and agent.startswith(PROGRAM_PREFIX):
+        return PROGRAM_PREFIX + redact_command(agent.removeprefix(PROGRAM_PREFIX))
     if isinstance(agent, str):
         return agent
     named = agent if hasattr(agent, "__qualname__") else type(agent)
@@ -257,7 +260,7 @@ def _labels(agents: Sequence[Agent]) -> list[str]:
             longer(reference) if labels.count(label) > 1 and label != reference else label
             for label, reference in zip(labels, references, strict=True)
         ]
-    # Only functions of one name, and URLs that differ in a secret, are still alike.
+    # Only functions of one name, and URLs or commands that differ in a secret, are still alike.
     return [f"{label}-{n}" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
 
 
