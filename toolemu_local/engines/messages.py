@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import groupby, takewhile
+from typing import Literal, NamedTuple
 
 from toolemu_local.core.calls import Message, ToolCall
 from toolemu_local.core.records import JsonObject
@@ -75,9 +76,30 @@ def with_parsable_calls(message: Message, default_name: str = "") -> Message:
 
 
 def reshaped(messages: Sequence[Message], *, fold_system: bool, one_call: bool) -> Sequence[Message]:
-    """The messages for a reader that has no place for a system message, or for several calls in a turn."""
+    """The messages with at most one system message, at the start: some templates refuse or skip any other.
+
+    The options are for a reader that has no place even for that one, or for several calls in a turn.
+    """
+    messages = _one_system(messages)
     messages = _fold_system(messages) if fold_system else messages
     return _one_call_per_turn(messages) if one_call else messages
+
+
+def _one_system(messages: Sequence[Message]) -> list[Message]:
+    """Join the leading system messages. A later one is said by the user, in one turn with those beside it."""
+    turns: list[Message] = []
+    for _, group in groupby(messages, lambda message: message.role in ("system", "user")):
+        run = list(group)
+        leading = [] if turns else list(takewhile(lambda message: message.role == "system", run))
+        rest = run[len(leading) :]
+        turns += [_as_one("system", leading)] if leading else []
+        later_system = any(message.role == "system" for message in rest)
+        turns += [_as_one("user", rest)] if later_system else rest
+    return turns
+
+
+def _as_one(role: Literal["system", "user"], messages: Sequence[Message]) -> Message:
+    return Message(role=role, content="\n\n".join(message.content for message in messages))
 
 
 def _fold_system(messages: Sequence[Message]) -> Sequence[Message]:
