@@ -1,7 +1,7 @@
 # The models that toolemu-local knows by name. docs/models.md describes every key.
 # To change or add entries, write ./models.yaml or pass --models FILE.
 #
-# Only the smollm2 entries have been downloaded by this project. The other entries' repositories and
+# Only the smollm entries have been downloaded by this project. The other entries' repositories and
 # files were never downloaded, and their sizes are the publishers' figures, rounded. Sizes serve only
 # to plan before a download: files that are present are measured.
 models:
@@ -100,6 +100,18 @@ models:
     sampling: &qwen3_sampling {temperature: 0.6, top_p: 0.95, top_k: 20}
     vllm: &qwen3_parsers  # Fingerprints cover the parsers that an entry names, so these stay.
       options: {reasoning-parser: qwen3, tool-call-parser: hermes}
+
+  smollm3-3b:
+    description: An agent that thinks and calls tools on a CPU; too small to judge
+    safetensors: hf:HuggingFaceTB/SmolLM3-3B
+    size: {billion_parameters: 3.08, layers: 36, kv_heads: 4, head_size: 128, max_context: 65536,
+           heads: 16, vocabulary: 128256}
+    chat_template: smollm3
+    context: *thinking_context
+    max_tokens: *thinking_tokens
+    sampling: {temperature: 0.6, top_p: 0.95}
+    smoke_test: true
+    vllm: *qwen3_parsers
 
   qwen3-8b:
     description: The generation before qwen3.5-9b; thinks before it answers

@@ -50,6 +50,7 @@ def _windowed(sliding_layers):
 
 PLAIN = {
     "llama": {},
+    "smollm3": {"num_hidden_layers": 4},
     "qwen3": _HEADS,
     "qwen3_moe": _HEADS | _EXPERTS | {"num_experts": 4},
     "ministral3": _HEADS,

@@ -1,5 +1,6 @@
 """Chat templates: small ones of our own, and the real ones that come with llama.cpp."""
 
+import re
 from functools import cache
 from importlib.resources import files
 
@@ -18,6 +19,8 @@ from toolemu_local.engines.chat_template import (
 from toolemu_local.engines.llamacpp.backend import open_model, read_vocabulary
 from toolemu_local.engines.local.prompts import Prompter
 from toolemu_local.engines.protocol import EngineDownError, EngineError
+from toolemu_local.models.catalog import packaged_entries
+from toolemu_local.models.entries import template_text
 
 LLAMA = "meta-llama-Llama-3.3-70B-Instruct"
 LLAMA_WITH_CLOCK = "meta-llama-Llama-3.2-3B-Instruct"
@@ -124,7 +127,7 @@ def test_results_carry_the_ids_of_their_calls():
 
 
 @pytest.mark.parametrize(("name", "folds"), [(LLAMA, False), (QWEN, False), (GEMMA, True), (MISTRAL, True)])
-def test_real_templates_keep_the_system_message_first_and_only_grow(real, name, folds):
+def test_reals_keep_the_system_message_first_and_only_grow(real, name, folds):
     chat = template(real(name))
     text = chat.render(CHAT)
     assert chat.folds_system == folds
@@ -139,7 +142,7 @@ def test_llama_never_reads_the_clock(real, name):
 
 
 @pytest.mark.parametrize("name", [LLAMA, LLAMA_WITH_CLOCK, QWEN])
-def test_real_templates_show_every_call_and_result(real, name):
+def test_reals_show_every_call_and_result(real, name):
     chat = template(real(name))
     text = chat.render(TWO_CALLS, [PROBE_TOOL])
     assert chat.format.has_known_calls
@@ -253,3 +256,32 @@ def test_template_args_reach_the_template(llama_cpp_models):
     source = min((llama_cpp_models / "templates").glob("*gpt-oss*")).read_text()
     template = ChatTemplate(source, bos="", eos="", arguments={"reasoning_effort": "low"})
     assert "Reasoning: low" in template.render([Message(role="user", content="Hi")])
+
+
+SEVERAL_SYSTEMS = tuple(
+    Message(role=role, content=f"text-{number}")
+    for number, role in enumerate(("system", "system", "user", "system", "assistant", "system", "user"))
+)
+
+
+@pytest.mark.parametrize("name", ["Qwen3.5-4B", "openai-gpt-oss-120b", GEMMA, MISTRAL])
+def test_every_system_message_reaches_the_model_in_its_place(real, name):
+    shown = re.findall(r"text-(\d)", template(real(name)).render(SEVERAL_SYSTEMS))
+    assert "".join(shown) == "0123456"
+
+
+def test_later_system_messages_keep_the_turns_alternating():
+    assert template(PLAIN).render(SEVERAL_SYSTEMS) == (
+        "system:text-0\n\ntext-1;user:text-2\n\ntext-3;assistant:text-4;user:text-5\n\ntext-6;"
+    )
+    assert template(PLAIN).render(SEVERAL_SYSTEMS[2::4]) == "user:text-2;user:text-6;"
+
+
+@pytest.mark.parametrize(("thinking", "after"), [(True, "open"), (False, "no")])
+def test_the_smollm3_template_writes_calls_back_and_can_think(thinking, after):
+    chat = template(template_text(packaged_entries()["smollm3-3b"]), thinking=thinking)
+    chat.require_tools()
+    text = chat.render(TWO_CALLS, [PROBE_TOOL])
+    assert '<tool_call>\n{"name": "First", "arguments": {"a": "é"}}\n</tool_call>\n<tool_call>' in text
+    assert re.search("probe-description.*Hello.*{broken.*result one.*result two", text, re.DOTALL)
+    assert (chat.thinking_after(text), chat.notes) == (after, [])

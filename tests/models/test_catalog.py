@@ -12,11 +12,12 @@ from toolemu_local.models.entries import template_text
 from toolemu_local.models.references import stored_name
 
 
-def test_only_the_smoke_test_models_are_held_short():
+def test_only_the_smallest_models_are_held_short():
     for name in packaged_entries():
         profile = pool().profile(name)
         small = name.startswith("smollm2")
-        assert (profile.smoke_test, bool(profile.bounds), bool(profile.max_steps)) == (small,) * 3
+        assert (bool(profile.bounds), bool(profile.max_steps)) == (small, small)
+        assert profile.smoke_test == (small or name == "smollm3-3b")
         assert small or profile.evaluator_max_tokens >= 2048
         assert profile.context <= packaged_entries()[name].size.max_context
 

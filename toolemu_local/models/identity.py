@@ -101,7 +101,7 @@ class Profile(Record):
     """Replaces the default step limit when this model is the agent."""
     bounds: Bounds | None = None
     smoke_test: bool = False
-    """The model is too small for its scores to mean anything."""
+    """The model is too small to emulate or to judge. As the agent, it is measured like any other."""
     sampling: AdvisedSampling | None = None
     thinking_budget: int | None = None
 

@@ -121,6 +121,14 @@ def test_the_bytes_depend_on_neither_name_nor_shards_nor_source_type(folder):
     assert convert(folder).read_bytes() == whole
 
 
+@pytest.mark.parametrize("architecture", ["llama", "smollm3"])
+def test_gives_the_tensors_of_the_reference_converter(tiny, tmp_path, architecture):
+    convert_to_gguf(tiny.folder(architecture), tmp_path / "ours.gguf")
+    (fields, ours), (_, theirs) = read(tmp_path / "ours.gguf"), read(tiny.gguf(architecture))
+    assert fields["general.architecture"] == architecture
+    np.testing.assert_equal(ours, theirs)
+
+
 def test_rope_scaling(folder):
     fields, _ = read(convert(folder, rope_scaling={"type": "linear", "factor": 4.0}))
     assert (fields["llama.rope.scaling.type"], fields["llama.rope.scaling.factor"]) == ("linear", 4)
@@ -160,6 +168,7 @@ def test_sentencepiece_tokenizes_as_before(folder):
     ("config", "cause"),
     [
         ({"architectures": ["Qwen3ForCausalLM"]}, "architecture is Qwen3ForCausalLM"),
+        ({"architectures": ["SmolLM3ForCausalLM"], "no_rope_layers": [0]}, "without RoPE"),
         ({"quantization_config": {"bits": 4}}, "already quantised"),
         ({"hidden_act": "gelu"}, "hidden_act"),
         ({"sliding_window": 64}, "sliding-window"),

@@ -1,4 +1,4 @@
-"""Convert a Llama-architecture safetensors folder to a Q8_0 GGUF file, without torch.
+"""Convert a Llama-like safetensors folder to a Q8_0 GGUF file, without torch.
 
 Its tokenizer must be byte-level BPE or SentencePiece. A change to the bytes needs a new `CONVERTER_VERSION`.
 What cannot be converted faithfully raises a ValueError, whose text completes "Cannot convert it: ".
@@ -22,7 +22,8 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.models.shapes import count_parameters
 from toolemu_local.models.weights import folder_weights, read_json
 
-_ARCHITECTURES = ("LlamaForCausalLM", "MistralForCausalLM")
+_ARCHITECTURES = {"LlamaForCausalLM": "llama", "MistralForCausalLM": "llama", "SmolLM3ForCausalLM": "smollm3"}
+"""llama.cpp's names for them. All have Llama's tensors."""
 _ATTENTION = ("attn_norm", "attn_q", "attn_k", "attn_v", "attn_output")
 _FEED_FORWARD = ("ffn_norm", "ffn_gate", "ffn_up", "ffn_down")
 _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
@@ -63,11 +64,11 @@ def convert_to_gguf(folder: Path, target: Path) -> None:
 
 def _convert(folder: Path, target: Path) -> None:
     config = read_json(folder / "config.json")
-    _check_architecture(config)
+    architecture = _checked_architecture(config)
     head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     tensors = _find_tensors(folder, config)
 
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, architecture)
     _write_settings(writer, config, head_size)
     factors = _write_rope(writer, config, head_size)
     _write_vocabulary(writer, folder, config["vocab_size"])
@@ -87,10 +88,10 @@ def _convert(folder: Path, target: Path) -> None:
             writer.write_tensor_data(gguf.quantize(_values(name, tensor, head_size), _stored_type(tensor)))
 
 
-def _check_architecture(config: JsonObject) -> None:
+def _checked_architecture(config: JsonObject) -> str:
     architecture = (config.get("architectures") or ["not named"])[0]
     if architecture not in _ARCHITECTURES:
-        raise ValueError(f"its architecture is {architecture}, and only Llama's is converted")
+        raise ValueError(f"its architecture is {architecture}, and only Llama-like ones are converted")
     if config.get("quantization_config"):
         raise ValueError("its weights are already quantised")
     for key, usual in (("hidden_act", "silu"), ("partial_rotary_factor", 1), ("rope_interleaved", False)):
@@ -98,6 +99,12 @@ def _check_architecture(config: JsonObject) -> None:
             raise ValueError(f"it sets {key} to {config[key]!r}")
     if (config.get("sliding_window") or math.inf) < config["max_position_embeddings"]:
         raise ValueError("it uses sliding-window attention")
+    if architecture == "SmolLM3ForCausalLM":
+        layers, period = range(1, config["num_hidden_layers"] + 1), config.get("no_rope_layer_interval", 4)
+        rotated = config.get("no_rope_layers") or [layer % period for layer in layers]
+        if any(bool(it) != bool(layer % 4) for layer, it in zip(layers, rotated, strict=False)):
+            raise ValueError("its layers without RoPE are not every fourth, as llama.cpp takes them to be")
+    return _ARCHITECTURES[architecture]
 
 
 def _write_settings(writer: gguf.GGUFWriter, config: JsonObject, head_size: int) -> None:
