@@ -20,12 +20,13 @@ def machine(monkeypatch, tmp_path):
         *,
         apple=False,
         free_gpu=1,
+        bfloat16=True,
         llamacpp=True,
         llamacpp_gpu=True,
         vllm=True,
         transformers=True,
     ):
-        cards = tuple(Gpu("A100", size * GIB, int(free_gpu * size * GIB)) for size in gpus)
+        cards = tuple(Gpu("A100", size * GIB, int(free_gpu * size * GIB), bfloat16=bfloat16) for size in gpus)
         monkeypatch.setattr(
             planning, "detect_hardware", lambda _: Hardware(memory * GIB, memory * GIB, cards, apple)
         )

@@ -63,6 +63,18 @@ def test_gpus_are_those_that_cuda_would_see(monkeypatch, cli, visible, names):
     assert "42.9 GB" in cli("doctor").stdout
 
 
+def test_the_compute_capability_tells_of_bfloat16():
+    nvidia_smi(*(f"GPU-{it}, A, 15360, 100, {it}" for it in ("7.5", "8.0", "12.0", "[N/A]")))
+    assert [gpu.bfloat16 for gpu in detect_hardware().gpus] == [False, True, True, True]
+
+
+def test_a_driver_that_knows_no_compute_capability_still_lists_its_gpus():
+    Path("nvidia-smi").write_text(
+        "#!/bin/sh\ncase $1 in *compute_cap*) exit 2;; esac\necho 'GPU-a, A, 9, 9'\n"
+    )
+    assert [gpu.name for gpu in detect_hardware().gpus] == ["A"]
+
+
 def test_unified_memory_is_a_gpu_and_is_counted_once(cli):
     nvidia_smi("GPU-a1, NVIDIA GB10, [N/A], [N/A]")
     assert "shared with the CPU" in cli("doctor").stdout

@@ -15,7 +15,7 @@ from toolemu_local.models.weights import folder_weights, gguf_weights
 pytestmark = pytest.mark.usefixtures("machine")
 
 
-def allocated(path, **settings):
+def allocated(path, *, on_gpu=False, **settings):
     """The bytes of the cache and of the scratch, as llama.cpp logs them when our engine makes a context."""
     import llama_cpp
 
@@ -27,7 +27,7 @@ def allocated(path, **settings):
     llama_cpp.llama_log_set(listener, None)
     try:
         config = LlamaCppConfig(path=path, threads=1, gpu_layers=0, **settings)
-        llama_cpp.llama_free(backend.LlamaCppBackend(model, config, on_gpu=False)._context)
+        llama_cpp.llama_free(backend.LlamaCppBackend(model, config, on_gpu=on_gpu)._context)
     finally:
         llama_cpp.llama_model_free(model)
         backend.capture_log()
@@ -52,6 +52,33 @@ def test_the_plan_is_what_llamacpp_allocates(tiny, architecture, context, slots,
     real_cache, real_scratch = allocated(tiny.gguf(architecture), context=context, slots=slots, **settings)
     assert slots * cache == pytest.approx(real_cache, rel=0.03)
     assert slots * cache + scratch == pytest.approx(real_cache + real_scratch, rel=0.15)
+
+
+def test_with_a_gpus_settings_each_slot_adds_to_the_mask(tiny):
+    pytest.importorskip("llama_cpp")
+    path = tiny.gguf("llama")
+    one, nine = (sum(allocated(path, on_gpu=True, context=8192, slots=slots)) for slots in (1, 9))
+    per_slot, _ = buffer_sizes(Settings(), measured_shape(gguf_weights(path)), 8192, on_gpu=True)
+    assert 8 * per_slot == pytest.approx(nine - one, rel=0.05)
+
+
+def test_gemma_fits_32_gb_in_exact_mode(machine):
+    machine(32)
+    (plan,) = plans("gemma-4-31b")
+    assert (plan.device, plan.problem, Settings.of(packaged_entries()["gemma-4-31b"]).exact) == (
+        "CPU",
+        None,
+        True,
+    )
+    assert plan.least_bytes < 25 * GB
+
+
+@pytest.mark.parametrize(("memory", "most"), [(32, 22.91), (64, 51.54)])
+def test_a_mac_is_planned_within_what_metal_may_use(machine, memory, most):
+    machine(memory, apple=True)
+    (plan,) = plans("gemma-4-31b")
+    assert plan.problem is None
+    assert plan.memory_bytes <= most * GB
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

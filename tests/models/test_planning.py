@@ -10,6 +10,7 @@ import pytest
 
 from tests.models.samples import plans, pool, write_folder, write_gguf, write_models
 from toolemu_local.core.errors import InputError, UnfinishedError
+from toolemu_local.engines.vllm.server import serve_environment
 from toolemu_local.models import hub
 from toolemu_local.models.hardware import GB
 from toolemu_local.models.shapes import config_shape
@@ -179,8 +180,51 @@ def test_two_vllm_servers_leave_each_other_room(machine, monkeypatch):
         for model in models.prepare({str(folder): 4096 for folder in folders}).values():
             models.engine(model.fingerprint)
     options = [call.args[0].options for call in started.call_args_list]
-    assert 0.8 < sum(each["gpu-memory-utilization"] for each in options) <= 0.92
+    second_context = 0.5 * GB / (24 * 2**30)
+    assert 0.8 < sum(each["gpu-memory-utilization"] for each in options) <= 0.92 - second_context
     assert [each["tensor-parallel-size"] for each in options] == [2, 2]
+
+
+def test_vllm_servers_take_idle_gpus_before_they_take_turns(machine):
+    machine(512, [24] * 8)
+    assert [row[2:] for row in outline("qwen3.5-9b", "qwen3.8-27b")] == [("4 GPUs", 1)] * 2
+    machine(512, [24] * 7 + [8])
+    assert [plan.turn for plan in plans("qwen3.5-9b", "qwen3.8-27b")] == [1, 2]
+
+
+@pytest.mark.parametrize(("visible", "second"), [(None, "2,3"), ("7,GPU-b,5,GPU-a", "5,GPU-a")])
+def test_a_vllm_server_sees_its_own_gpus_in_every_run_of_a_grid(machine, monkeypatch, visible, second):
+    monkeypatch.setattr("toolemu_local.engines.vllm.server.VllmEngine", started := Mock())
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    machine(64, [24] * 4)
+    with pool() as models:
+        folders = [str(write_folder(name, name=name, num_key_value_heads=2)) for name in "abc"]
+        agent, other, emulator = (
+            it.fingerprint for it in models.prepare(dict.fromkeys(folders, 99)).values()
+        )
+        models.arrange([[agent, emulator], [other, emulator]])
+        for key in (agent, emulator, other, emulator):
+            models.engine(key)
+    seen = [
+        serve_environment(call.args[0], "key").get("CUDA_VISIBLE_DEVICES") for call in started.call_args_list
+    ]
+    assert seen == [visible, second, visible]
+
+
+def test_a_gpu_without_bfloat16_gets_what_vllm_can_run(machine):
+    machine(64, [32], bfloat16=False)
+    found = outline("qwen3-4b", write_folder("gemma", model_type="gemma2"), "gpt-oss-20b")
+    assert [row[:2] for row in found] == [("vllm", "float16"), ("vllm", "float32"), ("llamacpp", "MXFP4")]
+    assert "compute capability" in plans("gpt-oss-20b", engine="vllm")[0].problem
+
+
+def test_a_busy_gpu_takes_fewer_layers_unless_the_rest_would_not_fit(machine):
+    machine(64, [24], free_gpu=0.5)
+    assert plans("llama-70b")[0].gpu_memory_bytes < 12 * 2**30
+    machine(36, [24], free_gpu=0.5)
+    assert outline("llama-70b") == [("llamacpp", "Q4_K_M", "1 GPU (37 of 80 layers) and CPU", 1)]
 
 
 def test_references_to_one_model_share_an_engine_with_the_largest_context(launches):

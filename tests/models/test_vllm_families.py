@@ -144,3 +144,19 @@ def test_the_entries_of_release_1_keep_their_recipes(base, model_type, named):
         resolve("m", engine="vllm").details["recipe"]["options"]
         == {"thinking": True, "dtype": "float32"} | named
     )
+
+
+def test_a_context_that_only_yarn_allows_is_told_to_vllm(started):
+    yarn = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512}
+    folder("qwen3", QWEN3, max_position_embeddings=640, rope_scaling=yarn)
+    assert json.loads(started()["hf-overrides"]) == {"max_position_embeddings": 1024}
+    assert resolve("m", 512, engine="vllm").fingerprint == resolve("m", 1024, engine="vllm").fingerprint
+
+
+def test_batch_invariance_enters_the_fingerprint_when_it_is_on(monkeypatch):
+    folder("qwen3", QWEN3)
+    found = [resolve("m", engine="vllm").fingerprint]
+    for value in "01":
+        monkeypatch.setenv("VLLM_BATCH_INVARIANT", value)
+        found.append(resolve("m", engine="vllm").fingerprint)
+    assert found[0] == found[1] != found[2]

@@ -3,6 +3,7 @@
 import math
 import os
 import platform
+import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -26,6 +27,8 @@ class Gpu(NamedTuple):
     """Its memory is the main memory."""
     only_for: str | None = None
     """The engine that found it, where nothing tells whether the others were built for it."""
+    bfloat16: bool = True
+    """False for NVIDIA's below compute capability 8.0."""
 
 
 class Hardware(NamedTuple):
@@ -99,15 +102,18 @@ def _declared_gpus(text: str) -> tuple[Gpu, ...]:
 
 def _nvidia_gpus(memory: int, free: int) -> tuple[Gpu, ...]:
     """What nvidia-smi lists. A GPU with no memory of its own, as DGX Spark's, has `memory` and `free`."""
-    query = ["nvidia-smi", "--query-gpu=uuid,name,memory.total,memory.free", "--format=csv,noheader,nounits"]
+    query = "--query-gpu=uuid,name,memory.total,memory.free"
+    commands = (["nvidia-smi", it, "--format=csv,noheader,nounits"] for it in (f"{query},compute_cap", query))
+    listing = next(filter(None, map(command_output, commands)), "")  # An old driver lacks the last field.
     gpus: dict[str, Gpu | None] = {}
-    for line in command_output(query).splitlines():
+    for line in listing.splitlines():
         match [cell.strip() for cell in line.split(",")]:
-            case [uuid, name, total, unused] if total.isdecimal() and unused.isdecimal():
-                gpus[uuid] = Gpu(name, int(total) * 2**20, int(unused) * 2**20)
-            case [uuid, name, "[N/A]" | "N/A", _]:
+            case [uuid, name, total, unused, *capability] if total.isdecimal() and unused.isdecimal():
+                old = re.match(r"[0-7]\.", "".join(capability))
+                gpus[uuid] = Gpu(name, int(total) * 2**20, int(unused) * 2**20, bfloat16=not old)
+            case [uuid, name, "[N/A]" | "N/A", _, *_]:
                 gpus[uuid] = Gpu(name, memory, free, shared=True)
-            case [uuid, _, _, _]:
+            case [uuid, _, _, _, *_]:
                 gpus[uuid] = None
     return tuple(filter(None, _visible(gpus)))
 

@@ -1,18 +1,19 @@
 """The memory that a model needs, and how a run's models share what is free."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.models.hardware import GB, Hardware
+from toolemu_local.models.hardware import GB, Gpu, Hardware
 
 HOST_SHARE = 0.85
 GPU_SHARE = 0.92
 """What models may take of the main memory and of each GPU's. The rest is for the system and for error."""
-APPLE_SHARE = 0.75
-"""macOS lets the GPU have no more than about this of the memory that they share."""
+CUDA_CONTEXT = 0.5 * GB
+"""What a process takes of each GPU before it allocates anything."""
 MOST_SAVED_STATE = 16 * 2**30
 CHECKPOINTS = 4
 """How many are planned for each saved prompt of a sliding-window or hybrid model."""
@@ -23,19 +24,29 @@ _MARGIN_STEPS = 8
 class Memory:
     host: float = 0
     gpu: float = 0
-    share: float = 0
-    """The part of the first GPU, which every model on GPUs uses."""
+    shares: tuple[float, ...] = ()
+    """The part of each GPU, up to the last that is used."""
 
     @classmethod
-    def spread(cls, size: float, capacity: int) -> Self:
-        """So many bytes, spread evenly over GPUs that have `capacity` together, or else in main memory."""
-        return cls(gpu=size, share=size / capacity) if capacity else cls(host=size)
+    def spread(cls, size: float, gpus: Sequence[int]) -> Self:
+        """So many bytes, spread evenly over the first GPUs, whose sizes are given, or else in main memory."""
+        return cls(gpu=size, shares=(size / sum(gpus),) * len(gpus)) if gpus else cls(host=size)
 
     def __add__(self, other: Self) -> "Memory":
-        return Memory(self.host + other.host, self.gpu + other.gpu, self.share + other.share)
+        shares = map(sum, zip_longest(self.shares, other.shares, fillvalue=0))
+        return Memory(self.host + other.host, self.gpu + other.gpu, tuple(shares))
 
     def __mul__(self, count: float) -> "Memory":
-        return Memory(self.host * count, self.gpu * count, self.share * count)
+        return Memory(self.host * count, self.gpu * count, tuple(share * count for share in self.shares))
+
+    def from_gpu(self, first: int) -> "Memory":
+        """The same, on later GPUs."""
+        return replace(self, shares=(0,) * first + self.shares)
+
+    @property
+    def share(self) -> float:
+        """The part of the fullest GPU."""
+        return max(self.shares, default=0)
 
     @property
     def total(self) -> float:
@@ -53,12 +64,18 @@ class Budget(NamedTuple):
 
 def budget(hardware: Hardware, max_memory: float | None, *, free: bool = False) -> Budget:
     """What models may take. Engines are chosen by the machine's size, and slots by what is `free` now."""
-    host, share = (APPLE_SHARE if hardware.apple else HOST_SHARE) * hardware.memory, GPU_SHARE
+    for_metal = 2 / 3 if hardware.memory <= 32 * 2**30 else 3 / 4  # macOS allows its GPU about this much.
+    host, share = (for_metal if hardware.apple else HOST_SHARE) * hardware.memory, GPU_SHARE
     if free:
         host = min(host, 0.95 * hardware.free)
-        share = min([share, *(gpu.free / gpu.memory - 0.03 for gpu in hardware.gpus)])
+        share = min(map(free_share, hardware.gpus), default=share)
     total = host if any(gpu.shared for gpu in hardware.gpus) else math.inf
-    return Budget(host, max(0, share), min(total, max_memory * GB if max_memory else math.inf))
+    return Budget(host, share, min(total, max_memory * GB if max_memory else math.inf))
+
+
+def free_share(gpu: Gpu) -> float:
+    """The part of a GPU that models may take now."""
+    return max(0, min(GPU_SHARE, gpu.free / gpu.memory - 0.03))
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,8 @@ class MemoryNeed:
     """Worth having beside the slots, for an engine that will not start if the estimate is short."""
     refusal: str | None = None
     """Why freeing memory would not help, as words that follow the model's name."""
+    first_gpus: tuple[int, ...] = (0,)
+    """Where its GPUs could begin, for an engine that does not use them all."""
 
 
 class Allocation(NamedTuple):
@@ -111,7 +130,7 @@ def allocate_each(
     model_sets: Sequence[Mapping[str, MemoryNeed]], limit: Budget
 ) -> list[dict[str, Allocation]]:
     """Allocate for each run of a grid. A model gets the least that any gives it, so it can stay loaded."""
-    separate = [allocate(needs, limit) for needs in model_sets]
+    separate = [allocate(needs, limit) for needs in _placed(model_sets)]
 
     def least(key: str, turn: int) -> Allocation:
         slots, saved, memories, _ = zip(*(found[key] for found in separate if key in found), strict=True)
@@ -119,6 +138,22 @@ def allocate_each(
         return Allocation(min(slots), min(saved), Memory(*map(min, parts)), turn)
 
     return [{key: least(key, it.turn) for key, it in found.items()} for found in separate]
+
+
+def _placed(model_sets: Sequence[Mapping[str, MemoryNeed]]) -> Iterator[dict[str, MemoryNeed]]:
+    """Move each model to the GPUs of which its first run uses least. It keeps those in every other run."""
+    firsts: dict[str, int] = {}
+    for needs in model_sets:
+        for key in (key for key in needs if key not in firsts):
+            used = sum((it.least.from_gpu(firsts[k]) for k, it in needs.items() if k in firsts), Memory())
+            count = len(needs[key].least.shares)
+            firsts[key] = min((sum(used.shares[it : it + count]), it) for it in needs[key].first_gpus)[1]
+        yield {key: _from_gpu(need, firsts[key]) for key, need in needs.items()}
+
+
+def _from_gpu(need: MemoryNeed, first: int) -> MemoryNeed:
+    least, per_slot, margin = (part.from_gpu(first) for part in (need.least, need.per_slot, need.margin))
+    return replace(need, least=least, per_slot=per_slot, margin=margin)
 
 
 def _share(group: dict[str, MemoryNeed], limit: Budget, turn: int) -> dict[str, Allocation]:

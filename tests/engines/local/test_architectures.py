@@ -103,6 +103,24 @@ def test_exact_llamacpp_gives_fresh_logits_to_the_bit(tiny, architecture, kv_typ
         assert error(logits, fresh_logits(fresh, tokens, held, len(logits))) == 0
 
 
+@pytest.mark.parametrize("architecture", ["gemma3_text", "gemma4_text", "gpt_oss"])
+def test_a_window_that_is_moved_gives_the_logits_of_a_whole_cache(tiny, architecture, monkeypatch):
+    tokens = np.random.default_rng(0).integers(3, VOCABULARY, 1850).tolist()
+
+    def logits():
+        backend = llamacpp_backend(tiny.gguf(architecture), 2, context=2048)
+        backend.extend(0, 0, tokens[:704])
+        backend.load(1, backend.save(0))
+        found = [backend.extend(slot, 704, tokens[704:1264]) for slot in (0, 1)]
+        for position in range(1264, len(tokens)):
+            found += backend.step([SlotToken(slot, position, tokens[position]) for slot in (0, 1)])
+        return found
+
+    moved = logits()
+    monkeypatch.setattr("toolemu_local.engines.llamacpp.backend.can_move_window", lambda *_, **__: False)
+    assert error(moved, logits()) == 0
+
+
 def test_latent_attention_refuses_quantised_keys_in_exact_mode(tiny):
     with pytest.raises(EngineDownError, match=r"different K .* Not every model takes a quantised kv_type"):
         llamacpp_backend(tiny.gguf("glm4_moe_lite"), 1, kv_type="q8_0")

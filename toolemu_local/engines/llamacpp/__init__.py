@@ -20,7 +20,15 @@ from toolemu_local.models.fingerprints import file_digest, known_digest
 from toolemu_local.models.hardware import GB, Gpu, Hardware, command_output
 from toolemu_local.models.hub import require_space
 from toolemu_local.models.identity import FIXED_REVISION
-from toolemu_local.models.memory import CHECKPOINTS, Allocation, Budget, Memory, MemoryNeed
+from toolemu_local.models.memory import (
+    CHECKPOINTS,
+    CUDA_CONTEXT,
+    Allocation,
+    Budget,
+    Memory,
+    MemoryNeed,
+    free_share,
+)
 from toolemu_local.models.references import parse_hub
 from toolemu_local.models.shapes import Shape, declared_shape, measured_shape
 from toolemu_local.models.weights import BUNDLED_CONVERSION, Weights, gguf_weights, home_folder, read_header
@@ -30,11 +38,13 @@ CONVERTER_VERSION = 1
 """Raised whenever `convert` would make other bytes of the same folder."""
 CPU_BATCH = 256
 GPU_BATCH = 512
+LANES = 64
+"""The most numbers that a CPU kernel adds up side by side."""
 
 KvType = Literal["f16", "q8_0", "q4_0"]
 
 _BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
-_CONVERTIBLE = (None, "llama", "mistral")
+_CONVERTIBLE = (None, "llama", "mistral", "smollm3")
 """Architectures; None is one that is not known yet."""
 _GPU_BACKENDS = ("cuda", "hip", "metal", "vulkan", "sycl", "musa")
 _BUILD_FLAGS = {"NVIDIA": "CUDA", "AMD": "HIP", "Intel": "VULKAN", "Apple": "METAL"}
@@ -135,31 +145,14 @@ class Driver(EngineDriver):
     def memory_need(
         self, entry: ModelEntry, shape: Shape, context: int, hardware: Hardware, limit: Budget
     ) -> MemoryNeed:
-        """Layers that do not fit the GPUs stay in main memory, with their part of the KV cache."""
-        given, cache = Settings.of(entry), shape.cache
-        kv, scratch = buffer_sizes(given, shape, context, on_gpu=True)
-        width = _BYTES_PER_NUMBER["f16" if given.exact else given.kv_type]
-        saved = cache.size(width, context, 0) + CHECKPOINTS * cache.checkpoint_size(width, context)
-        process = Memory(host=0.25 * GB)
-        capacity = sum(gpu.memory for gpu in hardware.gpus)
-        scratch_on_gpus = (scratch + 0.5 * GB) * len(hardware.gpus)
-        layers, offloaded = shape.layers or 1, given.gpu_layers
-        if offloaded is None:
-            room = max(0, limit.share * capacity - scratch_on_gpus)
-            offloaded = layers if hardware.apple else int(layers * room / max(1, shape.file_bytes + kv))
-        part = min(1, offloaded / layers)
-        settings = given.model_dump() | {"gpu_layers": -1 if part == 1 else offloaded}
-        if not capacity or not part:
-            metal = hardware.apple and part > 0
-            kv, scratch = buffer_sizes(given, shape, context, on_gpu=metal)
-            least = process + Memory(host=shape.file_bytes + kv + scratch)
-            device = "Apple GPU" if metal else "CPU"
-            return MemoryNeed(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
-        byte = Memory(host=1 - part, gpu=part, share=part / capacity)
-        least = process + byte * (shape.file_bytes + kv) + Memory.spread(scratch_on_gpus, capacity)
-        split = f" ({offloaded} of {layers} layers) and CPU" if part < 1 else ""
-        device = counted(len(hardware.gpus), "GPU") + split
-        return MemoryNeed(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
+        """Layers that do not fit what is free of the GPUs stay in main memory, with their part of the cache.
+
+        Whether the model can run at all depends only on the machine's size.
+        """
+        free = sum(free_share(gpu) * gpu.memory for gpu in hardware.gpus)
+        whole = limit.share * sum(gpu.memory for gpu in hardware.gpus)
+        now, at_best = (_need(Settings.of(entry), shape, context, hardware, room) for room in (free, whole))
+        return now if limit.holds(now.least) and limit.holds(at_best.least) else at_best
 
     def identity(self, choice: Choice) -> EngineIdentity:
         given, windowed = Settings.of(choice.entry), had_window_fault(choice.weights.path)
@@ -198,18 +191,55 @@ class Driver(EngineDriver):
         return gguf_weights(target)
 
 
+def _need(given: Settings, shape: Shape, context: int, hardware: Hardware, room: float) -> MemoryNeed:
+    """What a model needs if it may take `room` bytes of the GPUs."""
+    cache, sizes = shape.cache, [gpu.memory for gpu in hardware.gpus]
+    kv, scratch = buffer_sizes(given, shape, context, on_gpu=True)
+    width = _BYTES_PER_NUMBER["f16" if given.exact else given.kv_type]
+    saved = cache.size(width, context, 0) + CHECKPOINTS * cache.checkpoint_size(width, context)
+    process = Memory(host=0.25 * GB)
+    scratch_on_gpus = (scratch + CUDA_CONTEXT) * len(sizes)
+    layers, offloaded = shape.layers or 1, given.gpu_layers
+    if offloaded is None:
+        fitting = int(layers * max(0, room - scratch_on_gpus) / max(1, shape.file_bytes + kv))
+        offloaded = layers if hardware.apple else fitting
+    part = min(1, offloaded / layers)
+    settings = given.model_dump() | {"gpu_layers": -1 if part == 1 else offloaded}
+    if not sizes or not part:
+        metal = hardware.apple and part > 0
+        kv, scratch = buffer_sizes(given, shape, context, on_gpu=metal)
+        least = process + Memory(host=shape.file_bytes + kv + scratch)
+        device = "Apple GPU" if metal else "CPU"
+        return MemoryNeed(device, shape.precision, least, Memory(host=kv), 4, settings, saved)
+    byte = Memory(host=1 - part) + Memory.spread(part, sizes)
+    least = process + byte * (shape.file_bytes + kv) + Memory.spread(scratch_on_gpus, sizes)
+    split = f" ({offloaded} of {layers} layers) and CPU" if part < 1 else ""
+    device = counted(len(sizes), "GPU") + split
+    return MemoryNeed(device, shape.precision, least, byte * kv, 16 if part == 1 else 4, settings, saved)
+
+
 def buffer_sizes(settings: Settings, shape: Shape, context: int, *, on_gpu: bool) -> tuple[float, float]:
-    """What llama.cpp allocates beside the weights: each slot's cache, and the scratch that they share."""
+    """What llama.cpp allocates beside the weights: for each slot, and the scratch that the slots share."""
     batch, cells = GPU_BATCH if on_gpu else CPU_BATCH, padded_cells(context)
     flash = on_gpu or not settings.exact
     width, window = _BYTES_PER_NUMBER[settings.kv_type], shape.cache.window
-    sliding_cells = min(cells, padded_cells(window + batch)) if flash else cells
+    recurrent = any(layer.state for layer in shape.cache.layers)
+    only_window = flash or can_move_window(window, recurrent=recurrent)
+    sliding_cells = min(cells, padded_cells(window + batch)) if only_window else cells
     layers, value_width = (shape.cache, width) if flash else (shape.cache.padded(), _BYTES_PER_NUMBER["f16"])
     cache = layers.size(width, cells, sliding_cells - window, value_width)
     # For each token of a batch: a mask for each kind of layer, and then the logits or the attention scores.
-    masks = (2 if flash else 4) * (cells + (sliding_cells if window else 0))
-    widest = 4 * max(shape.vocabulary, 0 if flash else shape.heads * cells)
-    return cache, batch * (masks + widest) + 0.01 * shape.file_bytes
+    masks = batch * (2 if flash else 4) * (cells + (sliding_cells if window else 0))
+    widest = batch * 4 * max(shape.vocabulary, 0 if flash else shape.heads * cells)
+    moved = shape.cache.checkpoint_size(2, context) if only_window and not flash else 0
+    scratch = widest + moved + 0.01 * shape.file_bytes
+    # On a GPU the slots share one cache, and a mask covers all of it.
+    return (cache + masks, scratch) if on_gpu else (cache, scratch + masks)
+
+
+def can_move_window(window: int, *, recurrent: bool) -> bool:
+    """Whether exact mode can move a sliding window back in its cache, which then needs to hold no more."""
+    return bool(window) and not window % LANES and not recurrent
 
 
 def padded_cells(tokens: int) -> int:

@@ -8,7 +8,8 @@ therefore lets a token meet the same kernels whatever else is going on:
 - Generated tokens share a batch only up to a width that keeps their kernels, confirmed at start-up.
 
 Attention also adds up its cells in the order in which they lie. A restored sliding window lies at the start
-of its cache, so it is only ever moved by a multiple of `_LANES` cells, and that cache never wraps round.
+of its cache, so it is only ever moved by a multiple of `LANES` cells. That cache must never wrap round, so
+whenever a batch's worth of tokens has been added, the window is moved back to its start.
 """
 
 import ctypes
@@ -17,13 +18,21 @@ import struct
 import sys
 from collections import deque
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import llama_cpp
 import numpy as np
 
 from toolemu_local.core.records import JsonObject
-from toolemu_local.engines.llamacpp import CPU_BATCH, GPU_BATCH, LlamaCppConfig, padded_cells
+from toolemu_local.engines.llamacpp import (
+    CPU_BATCH,
+    GPU_BATCH,
+    LANES,
+    LlamaCppConfig,
+    can_move_window,
+    padded_cells,
+)
 from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
@@ -33,8 +42,6 @@ from toolemu_local.models.weights import read_header
 Model = llama_cpp.llama_model_p
 
 _ALIGNMENT = 16
-_LANES = 64
-"""The most numbers that a CPU kernel adds up side by side."""
 _WHOLE_STATE, _PARTIAL_STATE = 0, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _HEADER_BYTES = 8
 _NUMBER = struct.Struct("=I")
@@ -122,7 +129,11 @@ class LlamaCppBackend:
         self._streams = 1 if on_gpu else config.slots
         self._recurrent = _has_recurrent_layers(model)
         self._batch_size = GPU_BATCH if on_gpu else CPU_BATCH
-        self._context = _create_context(model, config, self._batch_size, exact=exact, on_gpu=on_gpu)
+        self._window = llama_cpp.llama_model_n_swa(model)
+        self._moves_window = exact and can_move_window(self._window, recurrent=self._recurrent)
+        self._context = _create_context(
+            model, config, self._batch_size, exact=exact, on_gpu=on_gpu, only_window=self._moves_window
+        )
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
         self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
@@ -131,10 +142,12 @@ class LlamaCppBackend:
 
     def extend(self, slot: int, position: int, tokens: Sequence[int]) -> Logits:
         steps = [SlotToken(slot, position + offset, token) for offset, token in enumerate(tokens)]
-        starts = range(0, len(steps), self._batch_size)
-        for start in starts[:-1]:
-            self._decode(steps[start : start + self._batch_size], outputs=0)
-        return self._decode(steps[starts[-1] :], outputs=1)[0]
+        origin = 0 if self._moves_window else position  # The window is moved between batches.
+        runs = groupby(steps, lambda step: (step.position - origin) // self._batch_size)
+        *earlier, last = (list(run) for _, run in runs)
+        for batch in earlier:
+            self._decode(batch, outputs=0)
+        return self._decode(last, outputs=1)[0]
 
     def step(self, steps: Sequence[SlotToken]) -> list[Logits]:
         groups = [steps[start : start + self.width] for start in range(0, len(steps), self.width)]
@@ -203,6 +216,8 @@ class LlamaCppBackend:
         batch.n_tokens = len(steps)
         first_output = len(steps) - outputs
         for row, step in enumerate(steps):
+            if self._moves_window and step.position > self._window and not step.position % self._batch_size:
+                self._write(step.slot, self.checkpoint(step.slot), _PARTIAL_STATE)
             batch.token[row] = step.token
             batch.pos[row] = step.position
             batch.n_seq_id[row] = 1
@@ -241,7 +256,7 @@ def _checkpoint_unit(model: Model, context: int, *, exact: bool) -> int | None:
         return None
     if not exact:
         return 1
-    return context if window % _LANES and window < context else _LANES
+    return context if window % LANES and window < context else LANES
 
 
 def _has_recurrent_layers(model: Model) -> bool:
@@ -249,7 +264,7 @@ def _has_recurrent_layers(model: Model) -> bool:
 
 
 def _create_context(
-    model: Model, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool
+    model: Model, config: LlamaCppConfig, batch_size: int, *, exact: bool, on_gpu: bool, only_window: bool
 ) -> llama_cpp.llama_context_p:
     settings = llama_cpp.llama_context_default_params()
     settings.n_ctx = padded_cells(config.context) * config.slots
@@ -258,7 +273,7 @@ def _create_context(
     settings.n_threads = settings.n_threads_batch = config.threads
     # Separate streams batch only neighbouring slots, which would cost a GPU a pass for every gap.
     settings.kv_unified = on_gpu
-    settings.swa_full = exact
+    settings.swa_full = exact and not only_window
     # Without flash attention, only quantised keys take the many-row kernel, which reads prompts faster.
     settings.type_k = getattr(llama_cpp, f"GGML_TYPE_{config.kv_type.upper()}")
     settings.type_v = llama_cpp.GGML_TYPE_F16 if exact else settings.type_k

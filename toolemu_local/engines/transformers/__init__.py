@@ -56,8 +56,8 @@ class Driver(EngineDriver):
         if shape.quantization == "mxfp4" or (shape.quantization == "fp8" and not gpus):
             shape = shape._replace(quantization=None)
         model = 1.1 * shape.weight_bytes(dtype) + kv
-        capacity = sum(gpu.memory for gpu in hardware.gpus)
-        least, per_slot = (Memory.spread(size, capacity) for size in (model + GB * gpus, kv))
+        sizes = [gpu.memory for gpu in hardware.gpus]
+        least, per_slot = (Memory.spread(size, sizes) for size in (model + GB * gpus, kv))
         least += Memory(host=GB)
         name = counted(gpus, "GPU") if gpus else "Apple GPU" if hardware.apple else "CPU"
         return MemoryNeed(name, precision, least, per_slot, 8 if gpus else 4, settings, saved)

@@ -12,15 +12,23 @@ from pydantic import Field, JsonValue, ValidationInfo, field_validator
 from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import Engine
-from toolemu_local.engines.vllm.flags import family_options, keyed_options, normalised, uses_cluster
+from toolemu_local.engines.vllm.flags import (
+    context_options,
+    family_options,
+    keyed_options,
+    normalised,
+    uses_cluster,
+)
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, EngineIdentity, installed_version
 from toolemu_local.models.entries import EngineSettings, ModelEntry, Text, located
 from toolemu_local.models.hardware import GB, Hardware
-from toolemu_local.models.memory import GPU_SHARE, Allocation, Budget, Memory, MemoryNeed
+from toolemu_local.models.memory import CUDA_CONTEXT, GPU_SHARE, Allocation, Budget, Memory, MemoryNeed
 from toolemu_local.models.shapes import DTYPE_BYTES, Shape, declared_shape, packed_bytes
 from toolemu_local.options import Notify
 
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
+_OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
+"""The models that vLLM refuses to run in float16."""
 _BATCH = 4096
 
 
@@ -86,12 +94,18 @@ class Driver(EngineDriver):
     ) -> MemoryNeed:
         options: JsonObject = dict(Settings.of(entry).options)
         cluster, gpus = uses_cluster(options), hardware.gpus
+        stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
+        # Tensor parallelism must divide the attention heads evenly.
+        splits = (n for n in (8, 4, 2) if n * stages * copies <= len(gpus) and shape.kv_heads % n == 0)
+        split = options.get("tensor-parallel-size") or next(splits, 1)
+        count = split * stages * copies
+        bfloat16 = cluster or all(gpu.bfloat16 for gpu in gpus[:count])
         asked = _DTYPE_ALIASES.get(str(options.get("dtype")), options.get("dtype"))
-        dtype = options["dtype"] = asked or (shape.half_precision if gpus or cluster else "float32")
+        dtype = options["dtype"] = asked or (_gpu_dtype(shape, bfloat16) if gpus or cluster else "float32")
         method = shape.quantization or options.get("quantization")
         precision = f"{method} ({dtype})" if method else dtype
         if cluster:
-            local = Memory(share=GPU_SHARE if gpus else 0)
+            local = Memory(shares=(GPU_SHARE,) * len(gpus))
             return MemoryNeed("a cluster", precision, local, slots=64, settings=options)
 
         weights = shape.weight_bytes(dtype)
@@ -102,28 +116,35 @@ class Driver(EngineDriver):
             least = Memory(host=weights + kv + 2 * GB)
             return MemoryNeed("CPU", precision, least, Memory(host=further), 8, options)
 
-        stages, copies = options.get("pipeline-parallel-size") or 1, options.get("data-parallel-size") or 1
-        # Tensor parallelism must divide the attention heads evenly.
-        splits = (n for n in (8, 4, 2) if n * stages * copies <= len(gpus) and shape.kv_heads % n == 0)
-        split = options.setdefault("tensor-parallel-size", next(splits, 1))
-        count = split * stages * copies
+        options["tensor-parallel-size"] = split
         if shape.cache.latent:
             kv, further = kv * split, further * split
         size, device = (weights + kv) * copies + 2.5 * GB * count, counted(count, "GPU")
+        why = None
         if count > len(gpus):
             why = (
                 f"has vllm.options that ask for {device}, and this machine has {len(gpus)}. "
                 "Lower them, or set `distributed-executor-backend: ray`."
             )
-            least = Memory(gpu=size, share=math.inf)
+        elif not bfloat16 and (dtype == "bfloat16" or method == "mxfp4"):
+            why = (
+                "needs bfloat16, which vLLM refuses on a GPU below compute capability 8.0. "
+                "Use --engine llamacpp, or take `dtype` out of its vllm.options."
+            )
+        if why:
+            least = Memory(gpu=size, shares=(math.inf,))
             return MemoryNeed(device, precision, least, settings=options, refusal=why)
-        capacity = count * min(gpu.memory for gpu in gpus[:count])
-        least, per_slot, margin = (Memory.spread(part, capacity) for part in (size, further, 6 * GB * count))
+        sizes = [min(gpu.memory for gpu in gpus[:count])] * count
+        least, per_slot, margin = (Memory.spread(part, sizes) for part in (size, further, 6 * GB * count))
         if (given := options.get("gpu-memory-utilization")) and given >= least.share:
-            least = Memory(gpu=given * capacity, share=min(given, GPU_SHARE))
+            least = Memory(gpu=given * sum(sizes), shares=(min(given, GPU_SHARE),) * count)
             per_slot = margin = Memory()
         least += Memory(host=2 * GB)
-        return MemoryNeed(device, precision, least, per_slot, 64 * copies, options, margin=margin)
+        suited = [gpu.memory >= sizes[0] and gpu.bfloat16 >= bfloat16 for gpu in gpus]
+        firsts = tuple(it for it in range(0, len(gpus) - count + 1, count) if all(suited[it : it + count]))
+        return MemoryNeed(
+            device, precision, least, per_slot, 64 * copies, options, margin=margin, first_gpus=firsts
+        )
 
     def settings_fault(self, choice: Choice) -> str | None:
         name, options = choice.reference, choice.need.settings
@@ -142,22 +163,39 @@ class Driver(EngineDriver):
         return None if "hf-overrides" in options else super().settings_fault(choice)
 
     def identity(self, choice: Choice) -> EngineIdentity:
-        return EngineIdentity(keyed_options(choice.entry, choice.need.settings, choice.weights))
+        options = keyed_options(choice.entry, choice.need.settings, choice.weights)
+        invariant = os.environ.get("VLLM_BATCH_INVARIANT", "").strip().lstrip("0")  # It takes other kernels.
+        return EngineIdentity(options | ({"batch-invariant": True} if invariant else {}))
 
     def start(self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:
         from toolemu_local.engines.vllm.server import VllmConfig, VllmEngine
 
         entry, need = choice.entry, choice.need
         options = family_options(entry, need.settings, choice.weights)
+        options |= context_options(choice.weights, choice.context)
         # Left alone, vLLM would take nearly all memory, and no second model could start.
         if need.device == "CPU":
             first, further = _cache_bytes(choice.candidate.shape, choice.context, need.settings)
             options["kv-cache-memory-bytes"] = int(first + further * allocation.slots)
         elif allocation.memory.gpu:
-            options["gpu-memory-utilization"] = math.floor(allocation.memory.share * 1000) / 1000
+            options["gpu-memory-utilization"] = _utilization(allocation.memory)
         options |= need.settings
-        config = VllmConfig.of(choice, allocation, executable=self.installation(entry), options=options)
+        gpus = [index for index, share in enumerate(allocation.memory.shares) if share]
+        command = self.installation(entry)
+        config = VllmConfig.of(choice, allocation, executable=command, options=options, gpus=gpus)
         return VllmEngine(config, notify)
+
+
+def _gpu_dtype(shape: Shape, bfloat16: bool) -> str:
+    if bfloat16:
+        return shape.half_precision
+    return "float32" if shape.architecture in _OVERFLOW_IN_FLOAT16 else "float16"
+
+
+def _utilization(memory: Memory) -> float:
+    """vLLM's share leaves out its CUDA context. The reserve holds one, and servers divide any others."""
+    context = CUDA_CONTEXT * sum(memory.shares) / memory.gpu
+    return math.floor((memory.share - context * max(0, 1 - memory.share / GPU_SHARE)) * 1000) / 1000
 
 
 def _cache_bytes(shape: Shape, context: int, options: JsonObject) -> tuple[float, float]:

@@ -141,6 +141,18 @@ def family_options(entry: ModelEntry, given: JsonObject, weights: Weights) -> Js
     return {name: value for name, value in options.items() if name not in given}
 
 
+def context_options(weights: Weights, context: int) -> JsonObject:
+    """The flag for a context that only YaRN allows, since vLLM does not multiply by its factor."""
+    whole = read_json(weights.path / "config.json")
+    config = whole.get("text_config") or whole
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+    is_yarn = (rope.get("rope_type") or rope.get("type")) == "yarn"
+    if not is_yarn or context <= config.get("max_position_embeddings", context):
+        return {}
+    longer = {"max_position_embeddings": context}
+    return {"hf-overrides": longer if config is whole else {"text_config": longer}}
+
+
 def keyed_options(entry: ModelEntry, given: JsonObject, weights: Weights) -> JsonObject:
     """The flags that enter the fingerprint: all of `given` that can change a reply, and some of the family's.
 

@@ -31,6 +31,7 @@ START_SECONDS = 3600
 REPORT_SECONDS = 20
 
 _SERVED_NAME = "model"
+_VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _DATE_CODES = "YymdbBaAHMS"
 _DECORATION = re.compile(
     r"\x1b\[[\d;]*m|\(\w+ pid=\d+\) ?|\b(INFO|WARNING|ERROR|CRITICAL) [\d-]+ [\d:]+ \[.*?\] ?"
@@ -53,6 +54,8 @@ class VllmConfig(EngineConfig):
     executable: str
     options: JsonObject = Field(default_factory=dict)
     """Flags of `vllm serve`, which win over ours."""
+    gpus: list[int] = Field(default_factory=list)
+    """Its places among the visible GPUs."""
 
 
 class VllmEngine(ServerEngine):
@@ -157,6 +160,7 @@ def serve_environment(config: VllmConfig, key: str) -> dict[str, str]:
     return {
         **defaults,
         **os.environ,
+        **_own_gpus(config.gpus),
         **OFFLINE_VARIABLES,
         "PATH": os.pathsep.join([str(Path(config.executable).parent), os.environ.get("PATH", os.defpath)]),
         "VLLM_API_KEY": key,
@@ -166,6 +170,15 @@ def serve_environment(config: VllmConfig, key: str) -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "CUDA_DEVICE_ORDER": os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID"),  # As the plan counts them.
     }
+
+
+def _own_gpus(gpus: list[int]) -> dict[str, str]:
+    """The variables that hide the GPUs before a server's own, since it takes the first that it sees."""
+    if not gpus or gpus[0] == 0:
+        return {}
+    given = {name: os.environ[name].split(",") for name in _VISIBLE_GPUS if os.environ.get(name)}
+    visible = given or {_VISIBLE_GPUS[0]: list(map(str, range(gpus[-1] + 1)))}
+    return {name: ",".join(names[gpus[0] : gpus[-1] + 1]) for name, names in visible.items()}
 
 
 def _replacement_template(config: VllmConfig) -> str | None:
