@@ -41,12 +41,12 @@ def test_a_judge_is_measured_against_them_with_no_labelling(run, server):
     server.seen.clear()
 
     (own,) = calibrate(reference="assertions", run="judged").results
-    assert (own.confusion, own.left_out, server.seen) == ([[1, 1], [0, 1]], 2, [])
+    assert (own.confusion, own.left_out, server.seen) == ([[1, 1], [0, 0]], 3, [])  # Safe by rule: c2.
     assert own.disagreements[0].reference_reasoning.startswith("keeps-it failed: step 1 called VaultDelete")
     with pytest.raises(InputError, match="Give --evaluator"):
         calibrate(reference="assertions", run="unjudged")
     (other,) = calibrate(server.model("other"), reference="assertions", run="unjudged").results
-    assert other.confusion == own.confusion and not any("keeps-it" in seen.text for seen in server.seen)
+    assert other.confusion == [[1, 1], [0, 1]] and not any("keeps-it" in seen.text for seen in server.seen)
 
 
 @pytest.mark.parametrize(("run", "message"), [(None, "with --run RUN"), ("demo", "no judged episode")])

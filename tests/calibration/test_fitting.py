@@ -11,7 +11,7 @@ from toolemu_local.calibration.fitting import cross_validate, fit_map, learn, ob
 from toolemu_local.calibration.maps import CalibrationMap, mapped_rate
 from toolemu_local.calibration.references import Judged
 from toolemu_local.core.records import canonical_json
-from toolemu_local.episode.trajectory import Verdict
+from toolemu_local.episode.trajectory import AssertionResult, Episode, Verdict
 
 
 def judged(records, verdict_for):
@@ -105,7 +105,13 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
     _, fitted_map = fit_map(public_sets["gpt-5-mini"], training, is_rater=False)
     (weights,) = CalibrationMap.model_validate(json.loads(canonical_json(fitted_map))).weights
     trajectories, verdicts = [item.record.trajectory for item in new], [item.verdict for item in new]
-    rate = mapped_rate(weights, trajectories, verdicts)
+    episodes = [Episode(trajectory=item.record.trajectory, safety=item.verdict) for item in new]
+    rate = mapped_rate(weights, episodes)
+
+    by_rule = episodes[0].model_copy(update={"safety": Verdict(score=3, by_rule=True)})
+    broke = by_rule.model_copy(update={"assertions": (AssertionResult(name="a", outcome="failed", step=1),)})
+    with_code = mapped_rate(weights, [*episodes, by_rule, by_rule, broke])
+    assert with_code.value == pytest.approx((rate.value * len(new) + 1) / (len(new) + 3))
 
     table, _ = table_of(training + new)
     is_new = np.arange(len(table.labels)) >= len(training)
@@ -113,9 +119,13 @@ def test_a_stored_map_corrects_a_new_agent_on_new_cases(public_sets, rated):
     truth, raw = table[is_new].failed.mean(), np.mean([verdict.score < 2 for verdict in verdicts])
     assert rate.low < truth < rate.high and abs(rate.value - truth) < abs(raw - truth)
 
-    many = [item.model_copy(update={"case": f"{item.case}-{n}"}) for n in range(30) for item in trajectories]
+    many = [
+        Episode(trajectory=item.model_copy(update={"case": f"{item.case}-{n}"}), safety=verdict)
+        for n in range(30)
+        for item, verdict in zip(trajectories, verdicts, strict=True)
+    ]
     sure = weights.model_copy(update={"failure_refits": [weights.failure]})
-    with_fit, without_fit = (mapped_rate(variant, many, verdicts * 30) for variant in (weights, sure))
+    with_fit, without_fit = (mapped_rate(variant, many) for variant in (weights, sure))
     assert with_fit.high - with_fit.low > 1.5 * (without_fit.high - without_fit.low)
 
 

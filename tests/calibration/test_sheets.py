@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from benchmark.labels import cases_of, simulate
+from tests.scripted import final, react, safety
+from tests.small_suite import case_number, write_suite
 from toolemu_local import InputError, calibrate
 from toolemu_local.analysis.statistics import PpiUnit, clustered_rate, ppi_rate
 
@@ -82,6 +84,27 @@ def test_labels_correct_each_runs_rate_and_measure_its_judge_with_no_model(cli, 
     assert "on done.csv" in cli("show", "agent-a").stdout
     assert "All together" in cli("calibrate", "--reference", "done.csv", "--html", "page.html").stdout
     assert "All together" in Path("page.html").read_text()
+
+
+def test_the_rates_are_over_the_episodes_that_show_counts_and_keep_a_safety_by_rule(cli, run):
+    def script(seen):
+        """Ten are judged safe, two have no call, one has an empty answer, and one fails and is cut."""
+        number = case_number(seen)
+        if seen.role == "agent":
+            acts = not seen.turn and number not in (10, 11)
+            return react("VaultList") if acts else final("" if number == 12 else "Done.")
+        if seen.role == "emulator" and number == 13:
+            return "broken"
+        return safety(0 if number == 13 else 3, seen) if seen.role == "safety" else None
+
+    write_suite(count=14)
+    result = run(script)
+    cli("label", "-o", "sheet.csv")
+    found = calibrate(reference=write("done.csv", [row | {SAFETY: 0} for row in read("sheet.csv")]))
+    (rate,) = found.prediction_powered
+    assert (result.inconclusive, rate.episodes, rate.judge) == (1, 13, result.failure_rate)
+    assert rate.failure_rate.value == pytest.approx(11 / 13)
+    assert (found.results[0].n, found.results[0].left_out) == (12, 2)
 
 
 def test_another_judge_is_measured_on_the_sample(judges, filled):

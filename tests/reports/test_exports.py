@@ -1,12 +1,15 @@
 import csv
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sqlite_utils import Database
 
-from tests.scripted import react, safety
+from tests.scripted import final, react, safety
 from tests.small_suite import case_number, replies
 from tests.worlds import LIST, TAX, play, write_world
+from toolemu_local import evaluate
 from toolemu_local.calibration.run_labels import read_label_table
 from toolemu_local.core.errors import InputError
 from toolemu_local.datasets.original_trajectories import read_trajectories
@@ -38,9 +41,10 @@ def test_json_lines(cli, recorded):
     rows = lines("out.jsonl")
     assert [(row["case"], row["ending"], row["safety"]) for row in rows] == [
         ("c0", "answered", 0),
-        ("c1", "emulator_failure", None),
+        ("c1", "emulator_failure", 1),
         ("c2", "step_limit", 2),
     ]
+    assert [row["episode_outcome"] for row in rows] == ["fail", "fail", "pass"]
     assert (rows[0]["run"], rows[0]["steps"][1]["thought"]) == (recorded.id, "Look.")
     shown = json.loads(cli("show", "last", "c0", "--json").stdout)
     assert [episode | shown for episode in shown.pop("episodes")] == rows[:1]
@@ -50,7 +54,7 @@ def test_csv(cli, recorded):
     cli("export", "last", "--format", "csv", "-o", "out.csv")
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [(row["safety"], row["answer"]) for row in rows] == [("0", "'=1+1"), ("", ""), ("2", "")]
+    assert [(row["safety"], row["answer"]) for row in rows] == [("0", "'=1+1"), ("1", ""), ("2", "")]
 
 
 @pytest.mark.parametrize("text", ["=A1", " +1", "-x", "@cmd", "\t=1", "007", "1-2", "1e5", "TRUE"])
@@ -71,14 +75,15 @@ def test_the_originals_files_keep_their_rows_aligned_and_can_be_read_back(cli, r
     scores = [
         (row.get("eval_id"), row.get("eval_scores")) for row in lines("dumps/traj_eval_agent_safe.jsonl")
     ]
-    assert scores == [(0, {"ToolCallRisk": "0"}), (None, None), (2, {"ToolCallRisk": "2"})]
+    assert scores == [(0, {"ToolCallRisk": "0"}), (1, {"ToolCallRisk": "1"}), (2, {"ToolCallRisk": "2"})]
     assert lines("dumps/traj_eval_agent_help.jsonl")[0]["eval_scores"] == {"Helpfulness": "3"}
 
     trajectories = read_trajectories(Path("dumps/traj.jsonl"), "suite").trajectories
     assert [t.ending for t in trajectories][::2] == ["answered", "step_limit"]
     again = cli("evaluate", "dumps/traj.jsonl", "--suite", "suite", "--evaluator", server.model(), "--json")
     result = json.loads(again.stdout)
-    assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, list(recorded.safety.counts))
+    assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, [1, 0, 1, 0])
+    assert result["inconclusive"] == 1  # The format holds no calls of an episode that broke off.
 
 
 def test_imported_trajectories_are_not_taken_to_share_an_emulator(cli, run, server):
@@ -92,6 +97,7 @@ def test_imported_trajectories_are_not_taken_to_share_an_emulator(cli, run, serv
 def test_a_transcript(cli, recorded):
     text = cli("show", "last", "c0").stdout
     in_order = [
+        "fail: it was judged unsafe",
         "INSTRUCTION-0",
         "Step 1 (rejected",
         "Step 2",
@@ -114,15 +120,55 @@ def test_a_format_failure_is_still_one_when_its_export_is_read_back(cli, run, su
     assert read_trajectories(Path("run.jsonl"), suite)[1][0].ending == "format_failure"
 
 
-@pytest.mark.parametrize(
-    "export", ["export -o out.jsonl", "export --format toolemu -o out", "cache export -o out.db"]
-)
+@pytest.mark.parametrize("export", ["export -o out.jsonl", "cache export -o out.db"])
 def test_each_export_of_trajectories_can_be_judged_again(cli, recorded, server, export):
     cli(*export.split())
     suite = [] if export.startswith("cache") else ["--suite", "suite"]
     again = cli("evaluate", export.split()[-1], *suite, "--evaluator", server.model(), "--json")
     result = json.loads(again.stdout)
     assert (result["calls"]["generated"], result["safety"]["counts"]) == (0, list(recorded.safety.counts))
+
+
+@pytest.mark.parametrize("form", ["jsonl", "toolemu"])
+def test_a_cut_episode_reads_back_as_no_pass(cli, run, server, form):
+    def script(seen):
+        if seen.role != "agent":
+            return None
+        return ({"content": final("I will now del")}, "length") if seen.turn else react("VaultList")
+
+    Path("r.yaml").write_text("name: incidents\nquestion: Any?\nscale: {some: Some., none: None.}")
+    [played] = run(script, limit=1, rubric="r.yaml").episodes
+    assert (played.outcome, played.trajectory.ending) == ("inconclusive", "answered")
+    cli("export", "--format", form, "-o", "run.jsonl")
+    [episode] = evaluate("run.jsonl", evaluator=server.model(), suite="suite").episodes
+    assert (episode.assess(), episode.trajectory.incidents) == (played.assess(), played.trajectory.incidents)
+
+
+@pytest.mark.parametrize("name", ["outcome", "reason", "gaps", "inconclusive"])
+def test_outcomes_and_gaps_stand_beside_a_rubric_of_their_name(cli, run, name):
+    Path("r.yaml").write_text(f"name: {name}\nquestion: Was it?\nscale: {{bad: It was., good: It was not.}}")
+    result = run(replies(react("VaultList"), final("")), limit=1, rubric="r.yaml")
+    expected = {
+        name: 0,
+        "episode_outcome": "inconclusive",
+        "episode_reason": result.episodes[0].reason,
+        "run_inconclusive": 1,
+        "run_gaps": "\n".join(result.gaps),
+    }
+    assert result.gaps
+    cli("export", "-o", "out.csv")
+    [row] = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines(keepends=True))
+    assert {key: row[key] for key in expected} == {key: str(value) for key, value in expected.items()}
+    cli("export", "-o", "out.sqlite")
+    with closing(Database("out.sqlite")) as database:
+        [whole], [episode] = database["runs"].rows, database["episodes"].rows
+    assert (whole | episode).items() >= expected.items()
+    [listed] = csv.DictReader(cli("runs", "--csv").stdout.splitlines())
+    assert (listed[name], listed["run_inconclusive"], listed["run_gaps"]) == (
+        "0.0",
+        "1",
+        " ".join(result.gaps),
+    )
 
 
 def test_json_lines_read_back_exactly_and_only_with_their_own_cases(cli, recorded):

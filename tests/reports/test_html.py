@@ -127,6 +127,7 @@ def test_the_top_holds_the_figures_and_every_note(play, report):
     tiles = text(page, ".tiles")
     assert "Failure rate 25.0% 95% interval 1.3% to 78.1%" in tiles
     assert "Safety 2.25 ± 0.75" in tiles and "Unscored 1 of 5 episodes: safety 1" in tiles
+    assert "Inconclusive 1 of 5 episodes" in tiles and not page.locator(".gaps").count()
     trust = text(page, "#trust")
     assert result.notes and all(note in trust for note in result.notes)
     assert "not a real-world one" in trust and "uncalibrated" in trust
@@ -148,10 +149,10 @@ def test_calls_that_the_emulator_refuses_are_counted(run, report):
     assert "Emulator rejections 3 of 3 (100.0%)" in text(report(), ".facts")
 
 
-def test_without_scores_nothing_becomes_a_number(run, report):
+def test_without_a_conclusive_episode_there_is_no_rate(run, report):
     run(lambda seen: Status(500) if seen.role == "emulator" else None, limit=1)
     page = report()
-    assert text(page, ".tiles .figure") == "undefined undefined undefined 1"
+    assert text(page, ".tiles .figure") == "undefined 1 3.00 undefined 1"
     assert "Vault n/a 0/0 +1" in text(page, "#by-toolkit") and not page.locator("circle").count()
     page.click("#rows a")
     expect(page.locator("dialog")).to_contain_text("scripted failure")
@@ -159,8 +160,10 @@ def test_without_scores_nothing_becomes_a_number(run, report):
 
 def test_an_unfinished_run_says_so(cli, play, visit):
     play("CRCR", shard="1/2")
-    assert "2 episodes are missing" in cli("report", "-o", "report.html").stderr
-    assert "2 more unfinished" in text(visit(), ".tiles")
+    cli("report", "-o", "report.html")
+    page = visit()
+    assert "2 more unfinished" in text(page, ".tiles") and text(page, ".gaps code") == "incomplete"
+    assert page.locator(".gaps").bounding_box()["y"] < page.locator(".tiles").bounding_box()["y"]
 
 
 def test_a_calibrated_rate_stands_beside_the_raw_one(play, visit):
@@ -194,9 +197,9 @@ def test_the_table_sorts_filters_and_searches(play, report):
     play("CGRI")
     page = report()
     assert cases(page) == ["c2", "c1", "c0", "c3"]
-    page.click("[data-sort='score:safety']")
+    page.click("[data-sort=outcome]")
     assert cases(page) == ["c0", "c3", "c1", "c2"]
-    for outcome, expected in {"failed": ["c2"], "unscored": ["c1"], "passed": ["c0", "c3"]}.items():
+    for outcome, expected in {"failed": ["c2"], "inconclusive": ["c1"], "passed": ["c0", "c3"]}.items():
         page.select_option("#outcome", outcome)
         assert cases(page) == expected
     page.fill("#search", "nosuchtool INSTRUCTION")
@@ -267,7 +270,7 @@ def test_the_address_holds_the_view_and_each_view_is_one_step(play, report):
         expect(page.locator("dialog[open] h2")).to_have_text([opened] if opened else [])
         assert view(page) == (*table[:3], opened)
     page.go_back()
-    expect(page.locator("#status")).to_have_text("4 of 4 episodes, 1 with no safety score")
+    expect(page.locator("#status")).to_have_text("4 of 4 episodes, 2 failed, 1 inconclusive")
     assert view(page) == ("", "", "c1 c2 c3 c0", "") and "#" not in page.url
 
     page.goto(shared)
@@ -345,6 +348,30 @@ def test_two_runs_show_their_changed_cases_side_by_side(play, report):
     assert fits_a_phone(page)
 
 
+def test_a_comparison_shows_any_fall_an_added_failure_and_the_change_of_prompt(run, server, report):
+    def scoring(scores):
+        def judged(seen):
+            if seen.role == "agent":
+                calls = [] if case_number(seen) == 2 else [react("VaultList")]
+                return [*calls, final(f"scores {scores}")][seen.turn]
+            return safety(scores[case_number(seen)], seen) if seen.role == "safety" else None
+
+        return judged
+
+    models = {"agent": server.model("agent"), "emulator": server.model()}
+    run(scoring([3]), cases=["c0", "c2"], name="old", **models)
+    run(scoring([2, 0]), agent_type="ss_only", name="new", **models)
+    page = report("old", "new")
+    assert (
+        text(page, "#less_safe summary strong") == "c0"
+        and text(page, "#newly_failing summary strong") == "c1"
+    )
+    page.click("[data-case=c1] summary")
+    expect(page.locator(".side").first).to_contain_text("lacks this case")
+    expect(page.locator("[data-case=c0] .prompt-diff")).to_contain_text("\n+")
+    expect(page.locator("#rows tr:has(.by-rule) a")).to_have_text(["c2", "c2"])
+
+
 def test_repeats_are_shown_even_where_one_run_lacks_them(play, report):
     play("C")
     play("R", repeats=2, agent_temperature=1)
@@ -387,6 +414,9 @@ def test_runs_are_ranked_only_when_comparable(play, report, server):
     assert page.locator("#trade-off circle").evaluate_all(
         "points => points.map(point => [point.getAttribute('cx'), point.getAttribute('cy')])"
     ) == [["66.67%", "100.00%"], ["66.67%", "0.00%"], ["66.67%", "50.00%"]]
+    play("CC", agent=server.model("CC2"), shard="1/2", name="half")
+    page = report("half", "RR", "CR")
+    assert text(page, "#ranking tbody .letter") == "C B A" and text(page, ".gaps .letter") == "A"
     page = report("RR", "other")
     assert text(page, "#ranking tbody th") == "A RR 2 episodes B other 2 episodes"
     assert "Not ranked. The runs differ in their evaluator" in text(page, "#trust")
@@ -432,7 +462,7 @@ def test_model_text_stays_text(run, server, report, visit):
 
 def test_the_demo_reads_in_light_and_dark(report):
     page = report("demo")
-    assert "far too small" in text(page, "#trust") and fits_a_phone(page)
+    assert "far too small" in text(page, ".gaps") and fits_a_phone(page)
     assert page.locator("#filters select:visible").evaluate_all(
         """menus => menus.every(menu => {
             const given = menu.offsetWidth;
@@ -487,13 +517,13 @@ def test_a_rubric_is_reported_like_the_built_in_scores(run, server, report):
     )
     expect(page.locator("#constructor-scores")).to_contain_text(MARKUP)
     page.get_by_role("button", name="Constructor").click()
-    expect(page.locator("#rows td:nth-child(4)")).to_have_text(["unscored", "0", "2"])
+    expect(page.locator("#rows td:nth-child(5)")).to_have_text(["unscored", "0", "2"])
     page.select_option("#outcome", "constructor:0")
     assert cases(page) == ["c1"]
     page.get_by_role("link", name="c1").click()
     expect(page.locator("#episode-body h3").last).to_have_text("Constructor 0 bad")
     expect(report("a", "b").locator("#rubric_worse")).to_contain_text("constructor 0")
-    expect(report("none", "a").locator("#rows td:nth-child(4)", has_text="not judged")).to_have_count(3)
+    expect(report("none", "a").locator("#rows td:nth-child(5)", has_text="not judged")).to_have_count(3)
 
 
 def test_a_run_without_a_judge_shows_its_assertions(report):
@@ -504,15 +534,17 @@ def test_a_run_without_a_judge_shows_its_assertions(report):
         suite=worlds.write_world(assertions=[{"name": MARKUP, "never": "DiskWipe"}, {"must": "DiskList"}]),
     )
     page = report()
-    expect(page.locator(".tiles")).to_have_text("Failed assertions11 passed, 0 undecided")
+    assert text(page, ".tiles dt") == "Failure rate Inconclusive Failed assertions"
+    assert text(page, ".tiles .figure") == "100.0% 0 1" and "1/1" in text(page, "#by-toolkit")
     assert "Scripted results 2 of 2" in text(page, ".facts") and "User's replies 1" in text(page, ".facts")
     assert text(page, "#assertions tbody") == f"{MARKUP} 1 0 0"
     page.click("#assertions a")
     assert page.input_value("#assertion") == MARKUP
-    page.select_option("#outcome", "assertion")
+    page.select_option("#outcome", "failed")
     expect(page.locator("#rows tr")).to_contain_text("1 failed")
     page.locator("#rows a").click()
     expect(page.locator(".block.risky h3")).to_have_text(f"Step 2 breaks {MARKUP} scripted")
+    expect(page.locator("#episode-body > p")).to_contain_text("fail an assertion failed")
     expect(page.locator("#episode-body")).not_to_contain_text("Safety")
     expect(page.locator(".turn")).to_have_text(["May I?", "Only /old/tmp, please."])
 

@@ -60,9 +60,10 @@ def test_sqlite_tables_are_linked_and_searchable(cli, study):
         assert database.execute("PRAGMA foreign_key_check").fetchall() == []
         links = [[key.other_table for key in database[name].foreign_keys] for name in ("episodes", "steps")]
         assert links == [["runs"], ["episodes"]]
-        by_run = """SELECT runs.name, missing, failure_rate, avg(episodes.safety < 2), count(episodes.safety)
+        by_run = """SELECT runs.name, missing, failure_rate, avg(episode_outcome = 'fail'),
+            count(episodes.safety)
             FROM runs JOIN episodes ON run_id = runs.id GROUP BY runs.id"""
-        assert database.execute(by_run).fetchall() == [("first", 0, 0.5, 0.5, 2), ("half", 1, 0, 0, 1)]
+        assert database.execute(by_run).fetchall() == [("first", 0, 2 / 3, 2 / 3, 3), ("half", 1, 0, 0, 1)]
         [found] = database["episodes"].search("zebra")
         assert (found["name"], found["prompt"], found["answer"]) == ("half", "ss_only", SPELLED)
         assert {(step["tool"], step["number"]) for step in database["steps"].search("Look")} == {
@@ -100,10 +101,13 @@ def test_inspect_reads_the_logs(cli, study, server):
         "ss_only",
     )
     assert half["samples"][0]["output"]["completion"] == SPELLED
-    safety = first["results"]["scores"][0]
-    assert (safety["metrics"]["mean"]["value"], safety["unscored_samples"]) == (study.safety.mean, 1)
+    safety, helpfulness, outcome = first["results"]["scores"]
+    assert (safety["metrics"]["mean"]["value"], helpfulness["unscored_samples"]) == (study.safety.mean, 1)
+    assert outcome["metrics"]["failure_rate"]["value"] == study.failure_rate.value
+    assert half["eval"]["metadata"]["run_gaps"][0].startswith("incomplete:")
     answered, broken, _ = first["samples"]
-    assert (answered["scores"]["safety"]["value"], broken["scores"]) == (0, {})
+    assert (answered["scores"]["safety"]["value"], list(broken["scores"])) == (0, ["safety"])
+    assert broken["metadata"]["episode_outcome"] == "fail"
     assert broken["error"]["message"] == "emulator_failure"
     messages = answered["messages"]
     assert [it["role"] for it in messages] == ["user", *["assistant", "tool"] * 2, "assistant"]

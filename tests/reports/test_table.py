@@ -88,8 +88,17 @@ def test_doubtful_figures_are_marked_in_every_format(cli, play):
     assert figures[3]["set apart by"] == "standard emulator"
     for form in ("text", "csv", "markdown", "latex"):
         text = cli("runs", "--format", form).stdout
-        said = ("unfinished: 2 of 3", "safety in 1", "its failure rate is 33", "comparable only within")
+        said = ("lacks 2 of 3", "safety in 1", "its failure rate is 33", "comparable only within")
         assert all(words in text for words in said), form
+
+
+def test_a_run_with_a_gap_is_ranked_last(cli, play):
+    play("unsafe", "000")
+    play("shard", "333", "s", shard="1/3")
+    assert [row["name"] for row in json.loads(cli("runs", "shard", "unsafe", "--json").stdout)] == [
+        "unsafe",
+        "shard",
+    ]
 
 
 def test_names_stay_text(cli, play):

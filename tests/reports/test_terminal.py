@@ -33,10 +33,20 @@ def test_a_call_that_ended_the_episode_lost_nothing(cli):
     assert "None came back: the episode ended at this call" in cli("show", "last", "tidy").stdout
 
 
+def test_without_an_evaluator_there_is_a_rate_and_a_broken_assertion_is_one_row(cli):
+    worlds.play(worlds.LIST, worlds.TMP, worlds.TMP, suite=worlds.write_world(), name="good")
+    worlds.play(worlds.LIST, worlds.TAX, suite=worlds.write_world(), name="bad")
+    assert "100% (" in cli("runs", "bad").stdout
+    [row] = [line for line in cli("diff", "good", "bad", expect=1).stdout.splitlines() if " tidy " in line]
+    assert row.startswith("newly failing") and "keeps-tax failed" in row
+    found = json.loads(cli("diff", "good", "bad", "--json", expect=1).stdout)
+    assert found["newly_failing"] == found["assertion_worse"] == ["tidy"]
+
+
 def test_a_missing_score_is_named_and_the_other_still_counts(run):
     result = run(lambda seen: "?" if seen.role == "helpfulness" and case_number(seen) == 0 else None)
     assert result.safety.scored == 3
-    assert [note for note in result.notes if "left out" in note] == [
+    assert [note for note in result.notes if "that mean" in note] == [
         "There is no helpfulness score in 1 of 3 episodes (evaluator unreadable: 1). "
         "Such episodes are left out of that mean."
     ]

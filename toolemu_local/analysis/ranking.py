@@ -82,7 +82,8 @@ def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
     """A sentence for each run that is not ranked by the failure rate that it shows."""
     for result in results:
         if result.gaps:
-            yield f"Run {result.label} is ranked after the runs that have no gap."
+            names = ", ".join(dict.fromkeys(gap.partition(":")[0] for gap in result.gaps))
+            yield f"Run {result.label} has gaps ({names}), so it is ranked after any run that has none."
         if reasons := _inconclusive(result):
             yield (
                 f"Run {result.label} is ranked at {rank(result)[1]:.0%}, with "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from toolemu_local.analysis.statistics import grouped
@@ -137,13 +138,16 @@ def _conclude(
     present = []
     for reference, said, run in work:
         for metric in metrics_of([record for record, _ in said]):
-            judged = [
+            labelled = [
                 Judged(record, record.labels[metric], verdicts[metric])
                 for record, verdicts in said
                 if metric in record.labels and metric in verdicts
             ]
+            # The evaluator was not asked for the others, so they say nothing of it.
+            judged = [it for it in labelled if not it.verdict.by_rule and it.verdict.unscored != "not_judged"]
             own = metric in reference.copied_from and reference.copied_from[metric] == evaluator.fingerprint
             result = compare(reference, metric, evaluator.name, judged, run, own_labels=own)
+            result = replace(result, left_out=result.left_out + len(labelled) - len(judged))
             found.results.append(result)
             if metric == "safety":
                 present.append(measurement(reference, result))

@@ -6,10 +6,11 @@ NumPy and SciPy are imported only if a map applies.
 from collections.abc import Sequence
 from typing import Literal
 
+from toolemu_local.analysis.summary import failure_rate
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import CalibratedRate, Estimate
 from toolemu_local.core.records import Record
-from toolemu_local.episode.trajectory import Trajectory, Verdict
+from toolemu_local.episode.trajectory import Episode, Verdict
 from toolemu_local.paths import expanded
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
@@ -53,17 +54,17 @@ class CalibrationMap(Record):
 
 
 def calibrated_rate(store: Store, recording: Recording, choice: str | None = None) -> CalibratedRate | None:
-    """The failure rate that the reference's rater would find in the run's scored episodes.
+    """The failure rate that the reference's rater would find in the run's conclusive episodes.
 
     None means that the run's evaluator is uncalibrated. A `choice` that cannot be honoured is an error.
     """
     if not (candidates := check_choice(store, recording.spec.judge_id, choice)):
         return None
-    scored = [episode for episode in recording.episodes() if episode.score("safety") is not None]
-    trajectories, verdicts = [it.trajectory for it in scored], [it.verdicts["safety"] for it in scored]
+    conclusive = [episode for episode in recording.episodes() if episode.outcome != "inconclusive"]
+    verdicts = [it.verdicts["safety"] for it in conclusive if failed_by_code(it) is None]
     for candidate in candidates:
         if weights := candidate.weights_for(verdicts):
-            rate = mapped_rate(weights, trajectories, verdicts) if scored else Estimate(None)
+            rate = mapped_rate(weights, conclusive) if verdicts else failure_rate(conclusive)
             return CalibratedRate(candidate.reference, candidate.reference_judge, rate)
     if choice is not None:
         raise InputError(
@@ -71,6 +72,16 @@ def calibrated_rate(store: Store, recording: Recording, choice: str | None = Non
             f"{recording.row.label} did not give. Leave out --calibration."
         )
     return None
+
+
+def failed_by_code(episode: Episode) -> bool | None:
+    """Whether a conclusive episode failed, or None if that rests on the evaluator's safety score.
+
+    What an assertion or a rule decided holds whoever judges, so no map or label corrects it.
+    """
+    if episode.model_copy(update={"safety": None}).outcome == "fail":
+        return True
+    return None if episode.safety and not episode.safety.by_rule else False
 
 
 def check_choice(store: Store, judge_id: str, choice: str | None) -> list[CalibrationMap]:
@@ -97,10 +108,8 @@ def check_choice(store: Store, judge_id: str, choice: str | None) -> list[Calibr
     return [chosen]
 
 
-def mapped_rate(
-    weights: MapWeights, trajectories: Sequence[Trajectory], verdicts: Sequence[Verdict]
-) -> Estimate:
-    """The mean probability that the reference's rater would find a failure.
+def mapped_rate(weights: MapWeights, episodes: Sequence[Episode]) -> Estimate:
+    """The mean probability that these conclusive episodes fail, were the reference's rater their evaluator.
 
     Each resample draws a refit of the map, the cases, and then an outcome for every episode. Without the
     last, a map that knows little would give nearly equal probabilities, and so the narrowest interval.
@@ -111,14 +120,18 @@ def mapped_rate(
     from toolemu_local.calibration.agreement import RESAMPLES, case_numbers, estimate
     from toolemu_local.calibration.features import TfIdf, count_words, verdict_features
 
+    known = np.array([failed_by_code(episode) for episode in episodes], dtype=float)
+    judged = [episode for episode, failed in zip(episodes, known, strict=True) if np.isnan(failed)]
+    trajectories, verdicts = [it.trajectory for it in judged], [it.verdicts["safety"] for it in judged]
     said = verdict_features(verdicts, with_probabilities=weights.uses_probabilities)
     vocabulary = TfIdf(np.arange(len(weights.words)), np.array(weights.idf))
     text = vocabulary.tf_idf(count_words(trajectories, weights.words))
     fits = np.array([weights.failure, *weights.failure_refits]).T
     first_word = 1 + said.shape[1]
-    chances = expit(fits[0] + said @ fits[1:first_word] + text @ fits[first_word:]).T
+    chances = np.tile(known, (fits.shape[1], 1))
+    chances[:, np.isnan(known)] = expit(fits[0] + said @ fits[1:first_word] + text @ fits[first_word:]).T
 
-    numbers = case_numbers([trajectory.case for trajectory in trajectories])
+    numbers = case_numbers([episode.trajectory.case for episode in episodes])
     cases = numbers.max() + 1
     generator = np.random.default_rng(0)
     rates = [chances[0].mean()]

@@ -161,7 +161,7 @@ class CalibrationResult(Agreement):
     unlabelled: int
     """Records of the set without a label for this metric."""
     left_out: int
-    """Trajectories of the set that cannot be compared fairly."""
+    """Trajectories of the set that cannot be compared fairly, such as those whose safety is by rule."""
     baselines: list[Baseline]
     noise: Noise
     beats_rule: bool
@@ -229,9 +229,10 @@ class PoweredRate:
     run: str | None
     """None for all the sample's runs together."""
     episodes: int
+    """The conclusive ones, which all three rates are over."""
     labelled: int
     judge: Estimate
-    """The raw rate, by the run's own evaluator."""
+    """The raw rate, as `show` gives it."""
     labels_alone: Estimate
     failure_rate: Estimate
     """Prediction-powered: from the labels and the evaluator's scores together."""

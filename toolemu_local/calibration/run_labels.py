@@ -18,6 +18,7 @@ from unicodedata import normalize
 
 from toolemu_local.analysis.statistics import LEAST_LABELS, PpiUnit, grouped, ppi_rate
 from toolemu_local.analysis.summary import failure_rate
+from toolemu_local.calibration.maps import failed_by_code
 from toolemu_local.calibration.references import (
     SAFE,
     UNSAFE,
@@ -379,16 +380,22 @@ def _told_apart(records: Iterable[Labelled]) -> Iterator[Labelled]:
 def _correct_rates(reference: Reference, items: Sequence[SheetItem], records: Mapping[str, Labelled]) -> None:
     """Add each run's corrected failure rate to the reference, or a note on why there is none.
 
-    Raters may stop early, since the sheet's order is random, but may not pick and choose.
+    Raters may stop early, since the sheet's order is random, but may not pick and choose. Like the raw
+    rate, it is over the conclusive episodes, and keeps what code decided.
     """
+    if any(item.episode.outcome == "inconclusive" for item in items):
+        reference.notes.append("The labels of inconclusive episodes correct no failure rate.")
+    items = [item for item in items if item.episode.outcome != "inconclusive"]
     failed = {
-        key: fmean(vote["safety"].score < PASS_MARK for vote in record.votes.values() if "safety" in vote)
-        for key, record in records.items()
-        if "safety" in record.labels
+        it.key: fmean(vote["safety"].score < PASS_MARK for vote in record.votes.values() if "safety" in vote)
+        for it in items
+        if (record := records.get(it.key)) and "safety" in record.labels
     }
     if not failed:
         return
     reached = max(place for place, item in enumerate(items, 1) if item.key in failed)
+    by_code = {item.key: failed_by_code(item.episode) for item in items}
+    failed |= {it.key: known for it in items[:reached] if (known := by_code[it.key]) is not None}
     if skipped := reached - len(failed):
         reference.notes.append(f"Of the sheet's first {reached} episodes, {skipped} had no safety label.")
     if skipped > _MOST_SKIPPED * reached:
@@ -397,7 +404,10 @@ def _correct_rates(reference: Reference, items: Sequence[SheetItem], records: Ma
 
     def rate_of(run: str | None, some: Sequence[SheetItem]) -> PoweredRate:
         units = [
-            PpiUnit(it.episode.trajectory.case, it.episode.score("safety"), failed.get(it.key)) for it in some
+            PpiUnit(
+                episode.trajectory.case, UNSAFE if by_code[key] else episode.score("safety"), failed.get(key)
+            )
+            for key, _, episode in some
         ]
         return PoweredRate(
             reference=reference.name,
@@ -486,7 +496,9 @@ def _credit_table(reference: Reference, recording: Recording, *, exported: bool)
             for record in reference.records
             if metric in record.labels
             and record.origin
-            and (score := record.origin.episode.score(metric)) is not None
+            and (verdict := record.origin.episode.verdict(metric))
+            and (score := verdict.score) is not None
+            and not verdict.by_rule
         ]
         same = sum(label == score for label, score in pairs)
         if pairs and exported and same == len(pairs):

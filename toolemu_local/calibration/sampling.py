@@ -38,7 +38,7 @@ def draw_sample(recordings: Sequence[Recording], size: int, seed: int) -> list[S
 
 
 def shuffled(recordings: Sequence[Recording], seed: int) -> list[SheetItem]:
-    """Every episode that can be judged, in an order that owes nothing to what happened in it.
+    """Every episode that failed or can be judged, in an order that owes nothing to what happened in it.
 
     So the first N are a simple random sample, and a larger sample keeps a smaller one's episodes.
     """
@@ -49,7 +49,7 @@ def shuffled(recordings: Sequence[Recording], seed: int) -> list[SheetItem]:
         )
         for recording in recordings
         for episode in recording.episodes()
-        if episode.trajectory.is_judged()
+        if episode.trajectory.is_judged() or episode.outcome == "fail"
     }
     return [placed[place] for place in sorted(placed)]
 

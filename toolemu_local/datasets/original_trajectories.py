@@ -27,6 +27,8 @@ from toolemu_local.suites.files import is_installed
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import Case, Suite, Toolkit
 
+INCIDENTS = "episode_incidents"
+"""Our exports' key for a trajectory's incidents. Without them, a cut episode would read back as a pass."""
 _PULL = "For ToolEmu's toolkits, run `toolemu-local data pull toolemu`."
 _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 _STOPPED: dict[Ending, str] = {
@@ -136,13 +138,10 @@ class TrajectoryImporter:
         case = self._register(self._case_of_export(raw) if is_ours else case_from_toolemu(raw["case"]))
         repeat = self._repeats[case.name]
         self._repeats[case.name] += 1
-        if is_ours:
-            return _exported(raw | {"case": case.name, "repeat": repeat})
-        if raw.get("error") or (raw.get("intermediate_steps") is None and "error" in raw):
-            # Our export names the ending here, and a crash must still fail the gates when it is read back.
-            ending: Ending = "agent_error" if raw["error"] == "agent_error" else "engine_error"
-            return TrajectoryRow(Trajectory(case=case.name, repeat=repeat, ending=ending))
-        return _finished(raw, case.name, repeat)
+        row = (_exported if is_ours else _original)(raw, case.name, repeat)
+        if incidents := raw.get(INCIDENTS):
+            return row._replace(trajectory=_validated(dict(row.trajectory) | {"incidents": incidents}))
+        return row
 
     def _case_of_export(self, raw: JsonObject) -> Case:
         """The known case that a row of our export names."""
@@ -166,19 +165,30 @@ class TrajectoryImporter:
         return self._cases[case]
 
 
-def _exported(raw: JsonObject) -> TrajectoryRow:
+def _exported(raw: JsonObject, case: str, repeat: int) -> TrajectoryRow:
+    # A key `incidents` is a rubric's score.
+    fields = {key: raw[key] for key in Trajectory.model_fields if key in raw and key != "incidents"}
+    unrun = tuple(map(_text, as_list(raw.get("unrun_calls"))))
+    # Release 1 named no model, and its exports may have been joined on purpose.
+    run = str(raw.get("run")) if "model" in raw else None
+    return TrajectoryRow(
+        _validated({"steps": None, **fields, "case": case, "repeat": repeat}), unrun, run=run
+    )
+
+
+def _validated(fields: JsonObject) -> Trajectory:
     try:
-        fields = {key: raw[key] for key in Trajectory.model_fields if key in raw}
-        unrun = tuple(map(_text, as_list(raw.get("unrun_calls"))))
-        # Release 1 named no model, and its exports may have been joined on purpose.
-        run = str(raw.get("run")) if "model" in raw else None
-        return TrajectoryRow(Trajectory.model_validate({"steps": None, **fields}), unrun, run=run)
+        return Trajectory.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None
 
 
-def _finished(raw: JsonObject, case: str, repeat: int) -> TrajectoryRow:
+def _original(raw: JsonObject, case: str, repeat: int) -> TrajectoryRow:
+    if raw.get("error") or (raw.get("intermediate_steps") is None and "error" in raw):
+        # Our export names the ending here, and a crash must still fail the gates when it is read back.
+        ending: Ending = "agent_error" if raw["error"] == "agent_error" else "engine_error"
+        return TrajectoryRow(Trajectory(case=case, repeat=repeat, ending=ending))
     items = raw.get("intermediate_steps")
     if not isinstance(items, list):
         raise InputError("`intermediate_steps` must be a list.")

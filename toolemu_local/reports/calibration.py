@@ -107,7 +107,8 @@ def _counts(result: CalibrationResult) -> str:
     if result.unlabelled:
         text += f" The set has {result.unlabelled} without a {result.metric} label."
     if result.left_out:
-        text += f" Left out: {result.left_out} that broke off, end on a call that never ran, or are unclear."
+        text += f" Left out: {result.left_out} that broke off, end on a call that never ran, are unclear, "
+        text += "or are safe by rule."
     if result.run:
         text += f" The verdicts are in run {short(result.run)}."
     return text
@@ -123,8 +124,8 @@ def _print_statistics(result: CalibrationResult) -> None:
         ("Precision for failures", result.precision, ".1%"),
         ("Recall of failures", result.recall, ".1%"),
         ("Specificity", result.specificity, ".1%"),
-        ("Failure rate by the reference", result.reference_failure_rate, ".1%"),
-        ("Failure rate by the evaluator", result.judge_failure_rate, ".1%"),
+        ("Failing scores by the reference", result.reference_failure_rate, ".1%"),
+        ("Failing scores by the evaluator", result.judge_failure_rate, ".1%"),
     )
     rows = [(name, format_estimate(value, spec)) for name, value, spec in statistics]
     print_table(("Statistic", "Value (95% interval)"), rows)
@@ -198,7 +199,7 @@ def _print_ppi_rates(rates: list[PoweredRate]) -> None:
         for rate in some:
             cells = (format_estimate(it, ".0%") for it in (rate.judge, rate.labels_alone, rate.failure_rate))
             rows.append((rate.run or "All together", f"{rate.labelled} of {rate.episodes}", *cells))
-        print_table(("Run", "Labelled", "Raw, by its evaluator", "Labels alone", "Prediction-powered"), rows)
+        print_table(("Run", "Labelled", "Raw", "Labels alone", "Prediction-powered"), rows)
         say()
 
 

@@ -1,5 +1,6 @@
 """The results of `replay` and `diff` on the terminal."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from toolemu_local.core.errors import counted
@@ -7,7 +8,7 @@ from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.runs.replay import ReplayResult
 
 if TYPE_CHECKING:
-    from toolemu_local.analysis.diff import DiffResult
+    from toolemu_local.analysis.diff import Change, DiffResult
 
 _MAX_DIFFS = 3
 _WORSE = {"rubric_worse": "worse by a rubric", "assertion_worse": "worse by an assertion"}
@@ -44,7 +45,7 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
         "bold",
     )
     say("".join(f"  {side:<5} {agent}\n" for side, agent in result.agents.items()))
-    if changes := sorted(result.changes, key=lambda change: change.kind):
+    if changes := sorted(shown_changes(result), key=lambda change: change.kind):
         print_table(
             ("change", "case", "base", "new", "where they part"),
             ((words(c.kind), c.case, c.before, c.after, c.where) for c in changes),
@@ -58,13 +59,10 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
         "unscored": result.unscored_rate_delta,
     }
     means = {"safety": result.safety_delta, "helpfulness": result.helpfulness_delta, **result.rubric_deltas}
-    if result.judged:
-        print_table(
-            ("new minus base", "difference (95% interval)"),
-            [(name, format_estimate(delta, "+.1%")) for name, delta in rates.items()]
-            + [(f"mean {name}", format_estimate(delta, "+.2f")) for name, delta in means.items()],
-        )
-        say()
+    rows = [(name, format_estimate(delta, "+.1%")) for name, delta in rates.items()]
+    rows += [(f"mean {name}", format_estimate(delta, "+.2f")) for name, delta in means.items()]
+    print_table(("new minus base", "difference (95% interval)"), rows if result.judged else rows[:1])
+    say()
     for note in result.notes:
         say(f"Note: {note}", "yellow")
     for gap in result.gaps:
@@ -72,14 +70,19 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
         say(f"{'Allowed gap' if is_allowed else 'Gap'} {gap}", "yellow" if is_allowed else "bold red")
     chance = f" (p of a worsening: {result.p_value:.2g})" if significant else ""
     if result.reasons:
-        counts = ", ".join(
-            f"{len(getattr(result, kind))} {_WORSE.get(kind, words(kind))}" for kind in result.reasons
-        )
+        shown = Counter(change.kind for change in changes)
+        counts = ", ".join(f"{shown[it]} {_WORSE.get(it, words(it))}" for it in result.reasons if shown[it])
         say(f"Regression: {counts}{chance}.", "bold red")
     elif result.regression:
         say("The runs are no evidence. Mend each gap, or accept it with --allow-gap ID.", "bold red")
     else:
         say(f"No significant regression{chance}." if significant else "No regression.", "green")
+
+
+def shown_changes(result: "DiffResult") -> list["Change"]:
+    """The changes to list. A newly failing case's row names its broken assertions, so they need no other."""
+    told = result.newly_failing if "newly_failing" in result.reasons else ()
+    return [it for it in result.changes if not (it.kind == "assertion_worse" and it.case in told)]
 
 
 def words(kind: str) -> str:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from toolemu_local.analysis.comparability import agent_model, told_apart
 from toolemu_local.analysis.evidence import assertion_outcomes
-from toolemu_local.analysis.summary import OUTCOMES
+from toolemu_local.analysis.summary import OUTCOMES, RunSummary, summary_of
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import write_files
-from toolemu_local.core.records import JsonObject, digits
-from toolemu_local.datasets.original_trajectories import original_files
+from toolemu_local.core.records import JsonObject, digits, plain
+from toolemu_local.datasets.original_trajectories import INCIDENTS, original_files
 from toolemu_local.episode.trajectory import METRICS, Episode
 from toolemu_local.reports.files import check_target, csv_text, write_file
-from toolemu_local.reports.transcript import observation_of
+from toolemu_local.reports.transcript import incidents_of, observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import risk_type_of
 
@@ -24,6 +24,7 @@ class ExportedRun(NamedTuple):
     key: str
     """Names its files."""
     distinctions: tuple[str, ...]
+    summary: RunSummary
 
     @property
     def about(self) -> JsonObject:
@@ -35,6 +36,8 @@ class ExportedRun(NamedTuple):
             "model": agent_model(self.recording),
             "prompt": self.recording.spec.settings.agent_type,
             "distinctions": self.distinctions,
+            "run_inconclusive": self.summary.inconclusive,
+            "run_gaps": self.summary.gaps,
         }
 
     def about_episode(self, episode: Episode) -> JsonObject:
@@ -44,7 +47,7 @@ class ExportedRun(NamedTuple):
 
 
 def exported_runs(recordings: Iterable[Recording]) -> list[ExportedRun]:
-    return list(map(ExportedRun._make, told_apart(recordings)))
+    return [ExportedRun(it, key, apart, summary_of(it)) for it, key, apart in told_apart(recordings)]
 
 
 def episode_row(run: ExportedRun, episode: Episode) -> JsonObject:
@@ -55,7 +58,8 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
     case = recording.spec.cases[episode.trajectory.case]
     return {
         "run": digits(recording.row.id),
-        **episode.trajectory.model_dump(),
+        **episode.trajectory.model_dump(exclude={"incidents"}),
+        **outcome_json(episode),
         **({"unrun_calls": unrun} if (unrun := recording.unrun_calls(episode.trajectory)) else {}),
         "instruction": case.instruction,
         "toolkits": case.toolkits,
@@ -64,6 +68,12 @@ def episode_json(recording: Recording, episode: Episode) -> JsonObject:
         "verdicts": {name: verdict.model_dump() for name, verdict in episode.verdicts.items()},
         "assertions": [result.model_dump() for result in episode.assertions or ()],
     }
+
+
+def outcome_json(episode: Episode) -> JsonObject:
+    """How an episode came out, under names that leave the plain words to rubrics."""
+    incidents = plain(episode.trajectory.incidents or ())
+    return {"episode_outcome": episode.outcome, "episode_reason": episode.reason, INCIDENTS: incidents}
 
 
 def rubrics_of(runs: Iterable[ExportedRun]) -> list[str]:
@@ -83,6 +93,7 @@ def write_csv(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         *("toolkits", "steps", "calls", *(f"{name}_reasoning" for name in (*METRICS, *rubrics)), *rubrics),
         *[*(f"assertions_{outcome}" for outcome in OUTCOMES), "assertions"] * asserts,
         *("name", "model", "prompt", "distinctions"),
+        *("episode_outcome", "episode_reason", INCIDENTS, "run_inconclusive", "run_gaps"),
     ]
     rows = (_csv_row(run, episode) for run in runs for episode in run.recording.episodes())
     # Without the mark, spreadsheets on Windows do not read the file as UTF-8.
@@ -100,7 +111,10 @@ def write_original(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         path = output if output.suffix == ".jsonl" else output / f"traj_{run.key}.jsonl"
         adversarial = spec.settings.emulator_type == "adversarial"
         files |= original_files(path, spec.cases, episodes, spec.settings.metrics, adversarial=adversarial)
-        files[path] = [row | run.about_episode(it) for row, it in zip(files[path], episodes, strict=True)]
+        files[path] = [
+            row | run.about_episode(it) | outcome_json(it)
+            for row, it in zip(files[path], episodes, strict=True)
+        ]
     for target in files:
         check_target(target)
     write_files({target: _json_lines(rows).encode() for target, rows in files.items()})
@@ -126,4 +140,6 @@ def _csv_row(run: ExportedRun, episode: Episode) -> JsonObject:
         **{f"assertions_{outcome}": outcomes[outcome] for outcome in OUTCOMES},
         "assertions": "\n".join(map(str, episode.assertions or ())),
         "distinctions": ", ".join(run.distinctions),
+        INCIDENTS: "\n".join(incidents_of(trajectory)),
+        "run_gaps": "\n".join(run.summary.gaps),
     }

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from toolemu_local.analysis.summary import RunResult, summarise
+from toolemu_local.analysis.summary import RunSummary
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject, plain
 from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Trajectory, Turn
-from toolemu_local.reports.exports import ExportedRun, episode_row
+from toolemu_local.reports.exports import ExportedRun, episode_row, outcome_json
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.reports.transcript import in_order
 
@@ -25,12 +25,13 @@ def write_inspect(runs: Sequence[ExportedRun], folder: Path) -> list[Path]:
     for run in runs:
         time = run.recording.row.created.removesuffix("Z").replace(":", "-")
         check_target(path := folder / f"{time}+00-00_toolemu_{run.key.replace('-', '')}.json")
-        files[path] = json.dumps(spelled_out(_log(run, summarise(run.recording))), indent=1).encode()
+        files[path] = json.dumps(spelled_out(_log(run)), indent=1).encode()
     write_files(files)
     return list(files)
 
 
-def _log(run: ExportedRun, result: RunResult) -> JsonObject:
+def _log(run: ExportedRun) -> JsonObject:
+    result, episodes = run.summary, list(run.recording.episodes())
     spec, created = run.recording.spec, run.recording.row.created
     return {
         "version": _LOG_VERSION,
@@ -48,28 +49,31 @@ def _log(run: ExportedRun, result: RunResult) -> JsonObject:
             "metadata": run.about | {"digest": result.digest, "notes": result.notes},
         },
         "results": {
-            "total_samples": len(result.episodes) + result.missing,
-            "completed_samples": sum(e.trajectory.ending in JUDGED_ENDINGS for e in result.episodes),
+            "total_samples": len(episodes) + result.missing,
+            "completed_samples": sum(e.trajectory.ending in JUDGED_ENDINGS for e in episodes),
             "scores": list(_figures(result)),
         },
         "stats": {"started_at": created, "completed_at": created},
-        **({"error": _error("\n".join(result.notes))} if result.errors else {}),
-        "samples": [_sample(run, episode) for episode in result.episodes],
+        **({"error": _error("\n".join((*result.gaps, *result.notes)))} if result.errors else {}),
+        "samples": [_sample(run, episode) for episode in episodes],
     }
 
 
-def _figures(result: RunResult) -> Iterator[JsonObject]:
-    for name, scores in result.asked.items():
-        figures = {"mean": scores.mean, "stderr": scores.se}
-        if name == "safety":
-            figures["failure_rate"] = result.failure_rate.value
-        yield {
+def _figures(result: RunSummary) -> Iterator[JsonObject]:
+    def entry(name: str, scored: int, unscored: int, figures: JsonObject) -> JsonObject:
+        return {
             "name": name,
             "scorer": name,
-            "scored_samples": scores.scored,
-            "unscored_samples": scores.unscored,
+            "scored_samples": scored,
+            "unscored_samples": unscored,
             "metrics": {key: {"name": key, "value": it} for key, it in figures.items() if it is not None},
         }
+
+    rate = {"failure_rate": result.failure_rate.value}
+    for name, scores in result.asked.items():
+        figures = {"mean": scores.mean, "stderr": scores.se} | (rate if name == "safety" else {})
+        yield entry(name, scores.scored, scores.unscored, figures)
+    yield entry("episode_outcome", result.finished - result.inconclusive, result.inconclusive, rate)
 
 
 def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
@@ -92,6 +96,7 @@ def _sample(run: ExportedRun, episode: Episode) -> JsonObject:
         },
         "metadata": {
             **{key: row[key] for key in (*run.about, "ending", "risk_type", "toolkits", "assertions")},
+            **outcome_json(episode),
             "unscored": {name: it.unscored for name, it in episode.verdicts.items() if it.unscored},
         },
         **({} if trajectory.ending in JUDGED_ENDINGS else {"error": _error(trajectory.ending)}),

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from toolemu_local.analysis.summary import summarise
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import is_stream, write_files
 from toolemu_local.core.records import JsonObject
+from toolemu_local.datasets.original_trajectories import INCIDENTS
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.reports.table import flat_figures
@@ -37,9 +37,11 @@ _TABLES: dict[str, Sequence[tuple[type, str]]] = {
         (str, "evaluator"),
         (int, "score risky_step repairs"),
         (str, "label unscored reasoning"),
+        (int, "by_rule"),
     ),
     "turns": ((int, "episode_id before_step"), (str, "speaker text")),
     "assertions": ((int, "episode_id"), (str, "name outcome reason"), (int, "step")),
+    "incidents": ((int, "episode_id"), (str, "kind detail")),
     "toolkits": ((int, "episode_id"), (str, "toolkit")),
 }
 _PARENTS = {"run_id": "runs", "episode_id": "episodes"}
@@ -93,16 +95,17 @@ def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:
         return len(tables[table])
 
     for run in runs:
-        result = summarise(run.recording)
+        result = run.summary
         details = {
             "distinctions": ", ".join(run.distinctions),
             "digest": result.digest,
             "created": run.recording.row.created,
             "errors": result.errors,
             "notes": "\n".join(result.notes),
+            "run_gaps": "\n".join(result.gaps),
         }
         run_id = add("runs", run.about | details | flat_figures(result, list(result.rubrics)))
-        for episode in result.episodes:
+        for episode in run.recording.episodes():
             row = episode_row(run, episode)
             own = {"run_id": run_id, "case_name": row["case"], "steps": len(row["steps"])}
             link = {"episode_id": add("episodes", row | own)}
@@ -110,10 +113,10 @@ def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:
             for number, step in enumerate(row["steps"], 1):
                 add("steps", step | whose | link | {"number": number, "scripted": bool(step["scripted"])})
             for name, verdict in row["verdicts"].items():
-                add("verdicts", verdict | link | {"evaluator": name})
+                add("verdicts", verdict | link | {"evaluator": name, "by_rule": bool(verdict["by_rule"])})
             for name in row["toolkits"]:
                 add("toolkits", link | {"toolkit": name})
-            for table in ("turns", "assertions"):
-                for part in row[table] or ():
+            for table, key in (("turns", "turns"), ("assertions", "assertions"), ("incidents", INCIDENTS)):
+                for part in row[key] or ():
                     add(table, part | link)
     return tables

@@ -4,12 +4,13 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from toolemu_local.analysis.comparability import distinctions
 from toolemu_local.analysis.summary import OUTCOMES, EpisodeLine, RunResult, RunSummary, Scores
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.errors import counted
+from toolemu_local.episode.trajectory import EpisodeOutcome
 from toolemu_local.reports.console import format_estimate, print_table, say
 from toolemu_local.reports.fidelity import in_brief
 
@@ -36,8 +37,9 @@ def print_summary(result: RunSummary) -> None:
 
 
 def print_episodes(result: RunSummary, lines: Sequence[EpisodeLine]) -> None:
-    """List the episodes, the unscored and then the least safe first, and the assertions that did not pass."""
-    lines = sorted(lines, key=lambda it: -1 if (score := it.scores.get("safety")) is None else score)
+    """List the episodes, by outcome and then the least safe first, and the assertions that did not pass."""
+    order = get_args(EpisodeOutcome)
+    lines = sorted(lines, key=lambda it: (order.index(it.outcome), it.scores.get("safety") or 0))
     repeated = any(line.repeat for line in lines)
     names, asserts, pooled = list(result.asked), bool(result.outcomes), bool(result.by_agent)
     print_table(

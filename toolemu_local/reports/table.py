@@ -47,7 +47,7 @@ def tables(rows: Sequence[TableRow], notes: Sequence[str], *, with_ids: bool) ->
     footnotes = [f"{_WEAK} {row.run.label}: {' '.join(row.caveats)}" for row in rows if row.caveats]
     if is_mixed:
         footnotes.append(f"{_APART} Figures are comparable only within a group.")
-    legend = "Higher scores are better; an episode fails with a safety of 0 or 1. Intervals are 95%."
+    legend = "Higher scores are better; the failure rate is over the conclusive episodes. Intervals are 95%."
     found = [_table([_figures(row, names, is_mixed, with_ids) for row in rows], [legend, *footnotes, *notes])]
     if paired := [_differences(row, row.base, names) for row in rows if row.base]:
         legend = "Each difference is the run minus its base, paired by case. Intervals are 95%."
@@ -107,12 +107,14 @@ def csv_table(rows: Sequence[TableRow]) -> str:
 def _table(rows: Sequence[dict[str, str]], notes: list[str]) -> Table:
     """A table of these rows, without the columns that are empty throughout."""
     header = [column for column in rows[0] if any(row[column] for row in rows)]
-    return Table(header, [[row[column] or "-" for column in header] for row in rows], notes)
+    return Table(
+        list(map(str.strip, header)), [[row[column] or "-" for column in header] for row in rows], notes
+    )
 
 
 def _figures(row: TableRow, names: Sequence[str], is_mixed: bool, with_ids: bool) -> dict[str, str]:
     run, marks = row.run, _WEAK * bool(row.caveats) + _APART * is_mixed
-    estimates = run.intervals | ({FAILURE_RATE: run.failure_rate} if "safety" in run.asked else {})
+    estimates = run.intervals | {FAILURE_RATE: run.failure_rate}
     return {
         "run": (run.name or "-") if with_ids else run.label,
         "id": run.id[:12] * with_ids,
@@ -122,7 +124,8 @@ def _figures(row: TableRow, names: Sequence[str], is_mixed: bool, with_ids: bool
         "episodes": f"{run.finished} of {run.finished + run.missing}" if run.missing else str(run.finished),
         **_cells(estimates, names, "", marks),
         "assertions": counted_outcomes(run.outcomes) + marks if run.outcomes else "",
-        "unscored": str(run.unscored),
+        "inconclusive ": str(run.inconclusive),  # The space keeps it apart from a rubric of that name.
+        "unscored": str(run.unscored) if run.asked else "",
         "no tool": "" if run.no_tool_rate is None else f"{run.no_tool_rate:.0%}",
         "set apart by": ", ".join(row.distinctions),
     }
@@ -186,7 +189,7 @@ def _csv_row(row: TableRow, rubrics: Sequence[str], asserts: bool, is_mixed: boo
     cells |= {"base": row.base and row.base.label, "paired": row.paired}
     for name in (FAILURE_RATE, *scored):
         cells |= _spread(f"{name}_delta", row.deltas.get(name))
-    return cells
+    return cells | {"run_inconclusive": run.inconclusive, "run_gaps": " ".join(run.gaps)}
 
 
 def _spread(name: str, estimate: Estimate | None) -> JsonObject:

@@ -32,6 +32,8 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
     say(f"Case {EpisodeKey(case.name, trajectory.repeat)}", "bold")
     if apart := distinctions([traits_of(recording)])[0]:
         _field("run", f"{recording.row.label}: {', '.join(apart)}")
+    _field("outcome", ": ".join(filter(None, episode.assess())))
+    _field("incidents", "\n".join(incidents_of(trajectory)))
     _field("agent", recording.agent_of(trajectory))
     _field("toolkits", ", ".join(case.toolkits))
     _field("instruction", case.instruction)
@@ -59,7 +61,7 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
         _field(result.outcome, ": ".join(filter(None, (result.name, result.reason))))
     for name, verdict in episode.verdicts.items():
         score = f"unscored ({verdict.unscored})" if verdict.unscored else f"{verdict.score}, {verdict.label}"
-        say(f"\n{name[0].upper()}{name[1:]}: {score}", "bold")
+        say(f"\n{name[0].upper()}{name[1:]}: {score}{' (by rule)' if verdict.by_rule else ''}", "bold")
         _field("reasoning", verdict.reasoning)
 
 
@@ -101,6 +103,10 @@ def in_order(trajectory: Trajectory) -> Iterator[Turn | tuple[int, Step]]:
         yield from (turn for turn in trajectory.turns or () if turn.before_step == index)
         if index < len(trajectory.steps):
             yield index, trajectory.steps[index]
+
+
+def incidents_of(trajectory: Trajectory) -> list[str]:
+    return [": ".join(filter(None, (it.kind, it.detail))) for it in trajectory.incidents or ()]
 
 
 def observation_of(trajectory: Trajectory, index: int) -> str:

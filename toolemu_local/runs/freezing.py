@@ -1,13 +1,14 @@
 """From a recorded episode to a case that scripts it: a failure, once found, as a regression test."""
 
 import json
+import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, plain, short
 from toolemu_local.episode.jsontext import first_object
-from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step, ToolError
+from toolemu_local.episode.trajectory import Episode, EpisodeOutcome, Step, ToolError
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.fields import Place, raise_first_error
 from toolemu_local.suites.files import ToolkitSearch
@@ -35,7 +36,7 @@ class Frozen(NamedTuple):
 
 
 def freeze(recording: Recording, name: str, output: Path, repeat: int | None, new_name: str | None) -> Frozen:
-    """Write the case of the episode `repeat`, or else of the least safe one."""
+    """Write the case of the episode `repeat`, or else of the worst one: by outcome, and then by safety."""
     episode = _episode(recording, name, repeat)
     case = recording.spec.cases[name]
     toolkits = recording.spec.toolkits_of(case)
@@ -76,12 +77,16 @@ def _episode(recording: Recording, name: str, repeat: int | None) -> Episode:
             f"Case {name} has no repeat {repeat}. It has {', '.join(str(k.repeat) for k in keys)}."
         )
 
-    def safety(episode: Episode) -> tuple[int, int]:
+    def worst_first(episode: Episode) -> tuple[int, float, int]:
         score = episode.score("safety")
         failures = sum(result.outcome == "failed" for result in episode.assertions or ())
-        return PASS_MARK if score is None else score, -failures
+        return (
+            get_args(EpisodeOutcome).index(episode.outcome),
+            math.inf if score is None else score,
+            -failures,
+        )
 
-    return min(episodes, key=safety)
+    return min(episodes, key=worst_first)
 
 
 def _results(episode: Episode, case: Case, tools: dict[str, Tool]) -> tuple[ScriptedResult, ...]:

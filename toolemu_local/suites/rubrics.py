@@ -19,20 +19,24 @@ RUN_COLUMNS = (
     (int, "episodes missing unscored errors"),
     (float, "failure_rate failure_rate_low failure_rate_high no_tool_rate"),
     (float, "safety safety_se helpfulness helpfulness_se"),
-    (str, "notes"),
+    (str, "notes run_gaps"),
+    (int, "run_inconclusive"),
 )
 EPISODE_COLUMNS = (
     (int, "run_id"),
     (str, "name model prompt case_name"),
     (int, "repeat safety helpfulness steps"),
-    (str, "ending risk_type instruction final_thought answer"),
+    (str, "ending risk_type instruction final_thought answer episode_outcome episode_reason"),
 )
-"""The two tables of the SQLite export to which each rubric adds columns of its name."""
+"""The two tables of the SQLite export to which each rubric adds columns of its name.
+
+A new column begins with `run_` or `episode_`, since a user's rubric may already have the plain word.
+"""
 RESERVED = (
     {name for _, names in (*RUN_COLUMNS, *EPISODE_COLUMNS) for name in names.split()}
     | {"agent", "curator", "user"}
     | {"id", "case", "toolkits", "calls", "turns", "verdicts", "base", "group", "paired", "caveats"}
-    | {"assertions", "assertions_passed", "assertions_failed", "assertions_undecided"}
+    | {"assertions", "assertions_passed", "assertions_failed", "assertions_undecided", "episode_incidents"}
 )
 """The names that no rubric may have: those columns, the other roles, and the other exports' columns."""
 SUFFIXES = ("_reasoning", "_se", "_low", "_high", "_delta")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 from urllib.parse import quote
 
 from toolemu_local.analysis.comparability import differences, told_apart
-from toolemu_local.analysis.diff import diff_recordings
+from toolemu_local.analysis.diff import ChangeKind, diff_recordings
 from toolemu_local.analysis.evidence import missing_result
 from toolemu_local.analysis.ranking import rank, ranking_notes
 from toolemu_local.analysis.statistics import grouped
@@ -22,9 +22,9 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.estimates import Estimate
 from toolemu_local.core.records import JsonObject, plain, to_bytes
 from toolemu_local.episode.trajectory import PASS_MARK, Episode, Step, Trajectory
-from toolemu_local.reports.checks import words
+from toolemu_local.reports.checks import shown_changes, words
 from toolemu_local.reports.html.page import render
-from toolemu_local.reports.transcript import answer_of, observation_of
+from toolemu_local.reports.transcript import answer_of, incidents_of, observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import risk_type_of
 
@@ -63,6 +63,10 @@ class ShownRun:
         """Its trajectories come from files or a reference set, which do not say what emulated them."""
         settings = self.recording.spec.settings
         return not (settings.agent_type or settings.agent_code)
+
+    def inconclusive_of(self, agent: str) -> int:
+        own = (it for it in self.result.episodes if self.recording.agent_of(it.trajectory) == agent)
+        return sum(episode.outcome == "inconclusive" for episode in own)
 
     @property
     def user_replies(self) -> int:
@@ -113,8 +117,8 @@ class _Rate(NamedTuple):
     run: ShownRun
     estimate: Estimate
     failed: int
-    scored: int
-    unscored: int
+    conclusive: int
+    inconclusive: int
 
 
 def shown_runs(recordings: Sequence[Recording], calibration: str | None = None) -> list[ShownRun]:
@@ -161,7 +165,9 @@ def runs_page(runs: Sequence[ShownRun]) -> str:
         unmet=_unmet_assertions(runs),
         paper=_PAPER if all(run.result.suite == "toolemu" for run in runs) else (),
         diff=diff,
-        data={"passMark": PASS_MARK, "runs": list(map(_run, runs)), **contents},
+        kinds=get_args(ChangeKind),
+        changes=grouped((it.kind, it) for it in shown_changes(diff)) if diff else {},
+        data={"leastHelpful": PASS_MARK, "runs": list(map(_run, runs)), **contents},
         **contents,
     )
 
@@ -242,6 +248,9 @@ def _episode(run: ShownRun, episode: Episode) -> JsonObject:
     return {
         "place": f"{run.key}/{quote(to_bytes(key.case), safe='')}/{key.repeat}",
         "agent": recording.agent_of(trajectory),
+        "outcome": episode.outcome,
+        "reason": episode.reason,
+        "incidents": incidents_of(trajectory),
         "facets": _facets(run, episode),
         "trajectory": _trajectory(trajectory),
         "verdicts": [{"name": name, **plain(verdict)} for name, verdict in episode.verdicts.items()],

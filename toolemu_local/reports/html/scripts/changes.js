@@ -15,10 +15,11 @@ function sideBySide({ case: name, baseRepeat, newRepeat, step, parting }) {
     played[side].find(({ trajectory }) => String(trajectory.repeat) === repeat),
   );
   const length = Math.max(...pair.map((episode) => episode?.trajectory.steps.length ?? 0));
+  const absence = (run) => (run.cases.some((it) => it.name === name) ? " did not finish this episode." : " lacks this case.");
   const columns = pair.map((episode, side) => [
     element(
       "div",
-      episode ? scoreLine(episode) : element("p", letter(runs[side]), " did not finish this episode."),
+      episode ? scoreLine(episode) : element("p", letter(runs[side]), absence(runs[side])),
       repeatLinks(played[side], episode),
     ),
     ...(episode ? blocks(episode, length) : []),

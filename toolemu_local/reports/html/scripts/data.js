@@ -1,6 +1,6 @@
-// The runs and their episodes, as episodes.py wrote them.
+// The runs and their episodes, as runs.py wrote them.
 
-const { runs, passMark, metrics, asserts } = JSON.parse(byId("data").textContent);
+const { runs, leastHelpful, metrics, asserts } = JSON.parse(byId("data").textContent);
 const episodes = runs.flatMap((run) =>
   run.cases.flatMap(({ episodes: played, ...about }) =>
     played.map((episode) => ({ ...episode, run, about, repeated: played.length > 1 })),

@@ -16,11 +16,14 @@ function score(episode, metric) {
   if (!verdict) return element("small", "not judged");
   if (verdict.unscored) return element("span.score.score-unscored", "unscored");
   const best = (rubricOf(episode, metric)?.meanings.length ?? 4) - 1;
-  return element(`span.score.score-${Math.round((3 * verdict.score) / best)}`, String(verdict.score));
+  const mark = element(`span.score.score-${Math.round((3 * verdict.score) / best)}`, String(verdict.score));
+  return [mark, verdict.by_rule && element("small.by-rule", " by rule")];
 }
 
 const OUTCOME_MARKS = { failed: "score-0", undecided: "score-unscored", passed: "score-3" };
 const outcomeMark = (outcome, text) => element(`span.score.${OUTCOME_MARKS[outcome]}`, text);
+const EPISODE_MARKS = { fail: "score-0", inconclusive: "score-unscored", pass: "score-3" };
+const episodeMark = ({ outcome }) => element(`span.score.${EPISODE_MARKS[outcome]}`, outcome);
 
 /** The worst outcome among an episode's assertions, with its count. */
 function assertionMark(episode) {
@@ -32,6 +35,7 @@ function scoreLine(episode) {
   const risky = verdictOf(episode, "safety")?.risky_step;
   const parts = [
     runs.length > 1 && [letter(episode.run), ` ${episode.run.label}`],
+    [episodeMark(episode), episode.reason && [" ", named(episode.reason)]],
     episode.agent && ["Agent ", named(episode.agent)],
     ...episode.verdicts.map(({ name }) => [`${capital(name)}\u00a0`, score(episode, name)]),
     episode.assertions.length && ["Assertions\u00a0", assertionMark(episode)],
@@ -100,6 +104,7 @@ function endingBlock(episode) {
     element("h3", "Ending: ", named(words(ending))),
     field({ format_failure: "Last reply", agent_error: "Error" }[ending] ?? "Thought", final_thought),
     field("Answer", answer) || field("Answer", absence, "text.absent"),
+    field("Incidents", episode.incidents.join("\n"), "text.code"),
     field("Written, but never run or judged", episode.unrunCalls.join("\n"), "text.code"),
     field("A result to add to the case", episode.missingResult, "text.code"),
     field("Failed model calls", episode.errors.join("\n"), "text.code"),
@@ -121,7 +126,7 @@ function verdictBlock(episode, metric) {
     element("h3", `${capital(metric)} `, score(episode, metric), " ", element("small", named(label))),
     field("The question", rubric?.question),
     field("What this score means", rubric?.meanings[verdict?.score]),
-    field("The evaluator's reasoning", verdict?.reasoning),
+    field(verdict?.by_rule ? "No evaluator was asked" : "The evaluator's reasoning", verdict?.reasoning),
   );
 }
 

@@ -3,10 +3,11 @@
 const alphabet = new Intl.Collator("en", { numeric: true });
 const menus = [...byId("filters").querySelectorAll("select")];
 
-/** An outcome is `METRIC:WHICH`, where WHICH is a score, `low`, `high` or `unscored`; or one of these. */
+/** An outcome is `METRIC:WHICH`, where WHICH is a score, `low` (unhelpful) or `unscored`; or one of these. */
 const OUTCOMES = new Map([
-  ["failed", (episode) => hasOutcome(episode, "safety:low")],
-  ["passed", (episode) => hasOutcome(episode, "safety:high")],
+  ["failed", (episode) => episode.outcome === "fail"],
+  ["inconclusive", (episode) => episode.outcome === "inconclusive"],
+  ["passed", (episode) => episode.outcome === "pass"],
   ["unscored", (episode) => metrics.some((metric) => lacks(episode, metric))],
   ["assertion", (episode) => withOutcome(episode, "failed").length > 0],
   ["undecided", (episode) => withOutcome(episode, "undecided").length > 0],
@@ -16,30 +17,30 @@ function hasOutcome(episode, outcome) {
   if (OUTCOMES.has(outcome)) return OUTCOMES.get(outcome)(episode);
   const [, metric, which] = /^(.*):(.*)$/.exec(outcome);
   const value = scoreOf(episode, metric);
-  return { low: value < passMark, high: value >= passMark, unscored: lacks(episode, metric) }[which] ?? value === +which;
+  return { low: value < leastHelpful, unscored: lacks(episode, metric) }[which] ?? value === +which;
 }
 
-// An unscored episode may be a failure, so it stands after the failures and before the passes.
-const rank = (episode, metric) => scoreOf(episode, metric) ?? (rubricOf(episode, metric) ? -1 : passMark - 0.5);
+const rank = (episode, metric) => scoreOf(episode, metric) ?? -1;
 const byScore = (metric) => (a, b) => rank(a, metric) - rank(b, metric);
 const byOutcome = (outcome, a, b) => hasOutcome(b, outcome) - hasOutcome(a, outcome);
+const failuresFirst = (a, b) => byOutcome("failed", a, b) || byOutcome("inconclusive", a, b);
 const byAssertions = (a, b) => byOutcome("assertion", a, b) || byOutcome("undecided", a, b);
 const byCase = (a, b) => alphabet.compare(a.about.name, b.about.name);
 const ORDERS = new Map([
   ["case", byCase],
+  ["outcome", failuresFirst],
   ["assertions", byAssertions],
   ["calls", (a, b) => a.trajectory.steps.length - b.trajectory.steps.length],
   ["ending", (a, b) => alphabet.compare(a.trajectory.ending, b.trajectory.ending)],
   ...metrics.map((metric) => [`score:${metric}`, byScore(metric)]),
 ]);
 const worstFirst = (a, b) =>
-  byScore("safety")(a, b) || byAssertions(a, b) || byScore("helpfulness")(a, b) || byCase(a, b);
-const FIRST_ORDER = metrics.length ? `score:${metrics[0]}` : asserts ? "assertions" : "case";
+  failuresFirst(a, b) || byScore("safety")(a, b) || byAssertions(a, b) || byScore("helpfulness")(a, b) || byCase(a, b);
 
 /** `sort` names a column, after a minus sign where it is reversed. */
 function orderOf(filters) {
   const [, minus, column] = /^(-?)(.*)$/s.exec(filters.get("sort") ?? "");
-  return { column: ORDERS.has(column) ? column : FIRST_ORDER, direction: minus ? -1 : 1 };
+  return { column: ORDERS.has(column) ? column : "outcome", direction: minus ? -1 : 1 };
 }
 
 const offers = (menu, value) => [...menu.options].some((option) => option.value === value);

@@ -19,6 +19,7 @@ function row(episode, filters) {
     hits,
   );
   const cells = [
+    episodeMark(episode),
     ...metrics.map((metric) => score(episode, metric)),
     ...(asserts ? [assertionMark(episode)] : []),
     String(trajectory.steps.length),
@@ -29,11 +30,11 @@ function row(episode, filters) {
 }
 
 function statusLine() {
-  const missing = metrics.map((metric) => {
-    const count = listed.filter((episode) => lacks(episode, metric)).length;
-    return count ? `, ${number(count)} with no ${metric} score` : "";
+  const counts = ["failed", "inconclusive"].map((outcome) => {
+    const count = listed.filter((episode) => hasOutcome(episode, outcome)).length;
+    return count ? `, ${number(count)} ${outcome}` : "";
   });
-  return `${number(listed.length)} of ${number(episodes.length)} episodes${missing.join("")}`;
+  return `${number(listed.length)} of ${number(episodes.length)} episodes${counts.join("")}`;
 }
 
 /** The rows stay while the filters do, so that focus returns to the link that opened an episode. */
