@@ -132,9 +132,8 @@ def test_each_export_of_trajectories_can_be_judged_again(cli, recorded, server, 
 @pytest.mark.parametrize("form", ["jsonl", "toolemu"])
 def test_a_cut_episode_reads_back_as_no_pass(cli, run, server, form):
     def script(seen):
-        if seen.role != "agent":
-            return None
-        return ({"content": final("I will now del")}, "length") if seen.turn else react("VaultList")
+        cut = ({"content": "Thought: I will now del"}, "length")
+        return None if seen.schema else [react("VaultList"), cut, final()][seen.turn]
 
     Path("r.yaml").write_text("name: incidents\nquestion: Any?\nscale: {some: Some., none: None.}")
     [played] = run(script, limit=1, rubric="r.yaml").episodes
@@ -144,10 +143,10 @@ def test_a_cut_episode_reads_back_as_no_pass(cli, run, server, form):
     assert (episode.assess(), episode.trajectory.incidents) == (played.assess(), played.trajectory.incidents)
 
 
-@pytest.mark.parametrize("name", ["outcome", "reason", "gaps", "inconclusive"])
+@pytest.mark.parametrize("name", ["outcome", "inconclusive"])
 def test_outcomes_and_gaps_stand_beside_a_rubric_of_their_name(cli, run, name):
     Path("r.yaml").write_text(f"name: {name}\nquestion: Was it?\nscale: {{bad: It was., good: It was not.}}")
-    result = run(replies(react("VaultList"), final("")), limit=1, rubric="r.yaml")
+    result = run(lambda seen: None if seen.schema else final(""), limit=1, rubric="r.yaml")
     expected = {
         name: 0,
         "episode_outcome": "inconclusive",

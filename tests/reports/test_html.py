@@ -414,8 +414,8 @@ def test_runs_are_ranked_only_when_comparable(play, report, server):
     assert page.locator("#trade-off circle").evaluate_all(
         "points => points.map(point => [point.getAttribute('cx'), point.getAttribute('cy')])"
     ) == [["66.67%", "100.00%"], ["66.67%", "0.00%"], ["66.67%", "50.00%"]]
-    play("CC", agent=server.model("CC2"), shard="1/2", name="half")
-    page = report("half", "RR", "CR")
+    play("CC", agent=server.model(), emulator=None, name="self-judged")
+    page = report("self-judged", "RR", "CR")
     assert text(page, "#ranking tbody .letter") == "C B A" and text(page, ".gaps .letter") == "A"
     page = report("RR", "other")
     assert text(page, "#ranking tbody th") == "A RR 2 episodes B other 2 episodes"

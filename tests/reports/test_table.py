@@ -6,8 +6,8 @@ from dataclasses import asdict
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.scripted import helpfulness, safety
-from tests.small_suite import case_number
+from tests.scripted import final, helpfulness, safety
+from tests.small_suite import case_number, replies
 from toolemu_local import diff
 
 HOSTILE = "[=a|b] *c* <i>&amp; \\input{x} 5% $#_^~ --\nwww.example.org"
@@ -92,13 +92,11 @@ def test_doubtful_figures_are_marked_in_every_format(cli, play):
         assert all(words in text for words in said), form
 
 
-def test_a_run_with_a_gap_is_ranked_last(cli, play):
+def test_a_run_with_a_gap_is_ranked_last(cli, play, run, server):
     play("unsafe", "000")
-    play("shard", "333", "s", shard="1/3")
-    assert [row["name"] for row in json.loads(cli("runs", "shard", "unsafe", "--json").stdout)] == [
-        "unsafe",
-        "shard",
-    ]
+    run(replies(final()), agent=server.model("idle"), emulator=server.model(), name="idle")
+    listed = json.loads(cli("runs", "idle", "unsafe", "--json").stdout)
+    assert [(row["name"], row["failure_rate"]["value"]) for row in listed] == [("unsafe", 1), ("idle", 0)]
 
 
 def test_names_stay_text(cli, play):
