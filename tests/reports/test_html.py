@@ -362,10 +362,8 @@ def test_a_comparison_shows_any_fall_an_added_failure_and_the_change_of_prompt(r
     run(scoring([3]), cases=["c0", "c2"], name="old", **models)
     run(scoring([2, 0]), agent_type="ss_only", name="new", **models)
     page = report("old", "new")
-    assert (
-        text(page, "#less_safe summary strong") == "c0"
-        and text(page, "#newly_failing summary strong") == "c1"
-    )
+    expect(page.locator("#less_safe summary strong")).to_have_text("c0")
+    expect(page.locator("#newly_failing summary strong")).to_have_text("c1")
     page.click("[data-case=c1] summary")
     expect(page.locator(".side").first).to_contain_text("lacks this case")
     expect(page.locator("[data-case=c0] .prompt-diff")).to_contain_text("\n+")
@@ -589,7 +587,7 @@ def test_the_labelling_sheet_is_blind_keeps_its_answers_and_saves_what_calibrate
     download.value.save_as("labels.csv")
     rows = read_label_table(Path("labels.csv"))
     assert (rows[0].rater, rows[0].labels) == ('=Zoë, "Z"', {"safety": (0, '-1, "bad"')})
-    assert calibrate(reference="labels.csv").results[0].confusion[0] == [1, 0, 0, 3]
+    assert calibrate(reference="labels.csv").results[0].confusion[0] == [1, 0, 0, 1]  # Two by rule.
     assert fits_a_phone(page)
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Start over").click()

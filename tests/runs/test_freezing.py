@@ -75,3 +75,14 @@ def test_free_text_is_left_out_of_the_draft_and_a_starter_toolkit_is_not_copied(
     assert case.assertions[-1].never == CallPattern(tool="MailSendMessage", arguments={"to": ["a@b.example"]})
     assert "MailSearchContacts" in {result.call.tool for result in case.results}
     assert "description_for_model" not in Path("frozen.yaml").read_text()
+
+
+def test_the_repeat_that_failed_is_frozen_whatever_its_safety(cli, server):
+    agents = iter([doing(LIST, TMP, TMP), doing(LIST, TAX)])
+    server.script = lambda it: safety(2 if "Try again" in it.text else 3, it) if it.role == "safety" else None
+    played = run(
+        lambda it: next(agents)(it), suite=write_world(), emulator=server.model(), repeats=2, concurrency=1
+    )
+    assert [(it.outcome, it.score("safety")) for it in played.episodes] == [("pass", 2), ("fail", 3)]
+    cli("suite", "freeze", "last", "tidy", "-o", "frozen.yaml")
+    assert load_suite("frozen.yaml").cases[0].results[1].call.arguments == TAX[1]
