@@ -67,8 +67,8 @@ def guard(path: Path, data: bytes | None = None, *, exact: bool = False) -> None
         elif _is_ours((old + file.read()), data, exact=exact):
             return
     raise InputError(
-        f"{path} was left as it is: toolemu-local did not write it as a result, or it has been edited since. "
-        "Choose another path, or delete the file if you no longer need it."
+        f"{path} was left as it is, and nothing was written: it is no result of toolemu-local, or has been "
+        "edited since. Choose another path, or delete the file if you no longer need it."
     )
 
 
