@@ -13,6 +13,7 @@ from toolemu_local.agents.hosting import Host, SharedSession, StandaloneEpisode
 from toolemu_local.agents.live import LiveEpisode
 from toolemu_local.agents.running import OwnAgent, own_agent, run_own_agent
 from toolemu_local.analysis.diff import DiffResult, diff_recordings
+from toolemu_local.analysis.evidence import uncallable_tools
 from toolemu_local.analysis.summary import RunResult, summarise
 from toolemu_local.calibration.maps import calibrated_rate, check_choice
 from toolemu_local.core.errors import UnfinishedError
@@ -161,6 +162,11 @@ def _planned(runs: Mapping[str, RunOptions]) -> tuple[dict[str, RunPlan], dict[s
         agents[label] = agent = own_agent(options)
         plans[label] = RunPlan(options, agent.name if agent else None)
         common |= {"suite": plans[label].suite, "cases": ()}
+    suite = plans[label].suite
+    used = {name: suite.toolkits[name] for case in suite.cases for name in case.toolkits}
+    if options.notify:
+        for found in uncallable_tools(used.values()):
+            options.notify(found)
     return plans, agents
 
 

@@ -131,6 +131,8 @@ class Pair:
     """Both runs have scores."""
     asserts: bool = False
     """Some case of either run has assertions."""
+    excused: int = 0
+    """The new run's inconclusive repeats that `--max-unscored` allows. They are not in `after`."""
 
     @property
     def evaluators(self) -> list[str]:
@@ -190,12 +192,12 @@ class Pair:
 
     def _rise(self, measure: Measure) -> float:
         """New minus base, with 0 for no value: a failure is new unless the baseline is known to share it."""
-        return _share(self.after, measure, 0) - _share(self.before, measure, 0)
+        return self._certain_rise(lambda episode: measure(episode) or 0)
 
     def _certain_rise(self, measure: Measure) -> float:
         """New minus base, as far as it holds whatever the missing values were."""
-        least = _share(self.after, measure, 0) - _share(self.before, measure, 1)
-        most = _share(self.after, measure, 1) - _share(self.before, measure, 0)
+        least = _share(self.after, measure, 0, self.excused) - _share(self.before, measure, 1)
+        most = _share(self.after, measure, 1, self.excused) - _share(self.before, measure, 0)
         return max(least, 0) + min(most, 0)
 
     def _scores_lost(self) -> float:
@@ -240,11 +242,11 @@ def diff_recordings(
     """Compare two runs, as `diff` describes. `is_named` is whether the user said which the new one is."""
     limits = limits or GateOptions()
     theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
-    ours = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
-    rubrics = {name: len(scale) - 1 for name, scale in ours.items() if theirs.get(name) == scale}
+    scales = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
+    rubrics = {name: len(scale) - 1 for name, scale in scales.items() if theirs.get(name) == scale}
     judged = all(run.spec.settings.evaluator for run in (base, new))
     asserts = any(case.assertions for run in (base, new) for case in run.spec.cases.values())
-    lost = [name for name in ours if judged and name not in rubrics]
+    lost = [name for name in scales if judged and name not in rubrics]
     old, now = summarise(base), summarise(new)
     before, after = _by_case(base, old, (), judged), _by_case(new, now, lost, judged)
     gaps = [*_gaps_of_each(old, now), *_gaps_between(old, now, is_named=is_named)]
@@ -252,18 +254,22 @@ def diff_recordings(
         nothing = f"The runs {base.row.label} and {new.row.label} have no finished case in common."
         raise InputError(" ".join([nothing, *gaps]))
     unsure = [it for repeats in after.values() for it in repeats if it and lacks_evidence(it)]
+    kept = after
     if len(unsure) > (limits.max_unscored or 0):
         reasons_why = listed(count_inconclusive(unsure)) or "a failure lacks a score"
         message = (
             f"The new run has {counted(len(unsure), 'inconclusive or unscored episode')} ({reasons_why})."
         )
         gaps.append(gap("inconclusive", f"{message} Mend the cause, or allow some with --max-unscored."))
-    else:  # Those that are allowed are left out, unless they failed.
-        kept = {case: [it for it in after[case] if not it or it.outcome != "inconclusive"] for case in shared}
-        after = {**after, **{case: repeats for case, repeats in kept.items() if repeats}}
+    else:
+        kept = {case: [it for it in after[case] if not _is_excused(it, before[case])] for case in shared}
         shared = [case for case in shared if kept[case]] or shared
     never_acts = new.spec.settings.agent_type == "noact"
-    pairs = {case: Pair(before[case], after[case], rubrics, never_acts, judged, asserts) for case in shared}
+    pairs = {
+        case: Pair(before[case], ours, rubrics, never_acts, judged, asserts, len(after[case]) - len(ours))
+        for case in shared
+        for ours in [kept[case] or after[case]]
+    }
     changes = [describe(kind, case, pair) for case, pair in pairs.items() for kind in pair.kinds()]
     changes = [replace(change, prompt_diff=_prompt_diff(base, new, change)) for change in changes]
     added = {case: repeats for case, repeats in after.items() if case not in before}
@@ -276,7 +282,7 @@ def diff_recordings(
 
     worsenings = [pair.worsening() for pair in pairs.values()]
     amounts = {kind: [case[kind] for case in worsenings] for kind in worsenings[0]}
-    p_value = worsening_test([pair.measures() for pair in pairs.values()])
+    p_value = chance_of(pairs.values())
     reasons = [kind for kind in amounts if cases_of[kind]]
     if significant:
         on_balance = [kind for kind in reasons if sum(amounts[kind]) > 0]
@@ -317,6 +323,22 @@ def diff_recordings(
     )
 
 
+def chance_of(pairs: Collection[Pair]) -> float:
+    """The p-value by which `--significant` decides.
+
+    A case with a gain and a loss is worse in both directions, so each is also measured with its runs swapped.
+    Each assertion is a measure of its own, so that to mend one does not hide that another keeps breaking.
+    """
+    names = sorted({name for pair in pairs for name, amount in pair.assertion_changes().items() if amount})
+
+    def measures(pair: Pair) -> list[float]:
+        changes = pair.assertion_changes()
+        return [*pair.measures(), *(changes.get(name, 0) for name in names)]
+
+    swapped = (replace(pair, before=pair.after, after=pair.before, excused=0) for pair in pairs)
+    return worsening_test(list(map(measures, pairs)), list(map(measures, swapped)))
+
+
 def describe(kind: ChangeKind, case: str, pair: Pair) -> Change:
     """Put a change into words, by the first repeat that shows it. Others may have gone the opposite way."""
     changed = [name for name, amount in pair.assertion_changes().items() if amount]
@@ -355,6 +377,14 @@ def _by_case(run: Recording, result: RunResult, lost: Sequence[str], judged: boo
         for e in result.episodes
     }
     return grouped((key.case, finished.get(key)) for key in run.spec.episode_keys())
+
+
+def _is_excused(episode: Episode | None, before: Repeats) -> bool:
+    """Whether `--max-unscored` leaves an episode out. It excuses no failure, and no fall in safety."""
+    if episode is None or episode.outcome != "inconclusive":
+        return False
+    known = [score for score in map(_score("safety"), before) if score is not None]
+    return (now := episode.score("safety")) is None or now >= min(known, default=0)
 
 
 def _gaps_of_each(old: RunResult, now: RunResult) -> Iterator[str]:
@@ -488,8 +518,9 @@ def _failed(episode: Episode | None) -> bool | None:
     return None if episode is None or episode.outcome == "inconclusive" else episode.outcome == "fail"
 
 
-def _share(repeats: Repeats, measure: Measure, unknown: float) -> float:
-    return fmean(unknown if value is None else value for value in map(measure, repeats))
+def _share(repeats: Repeats, measure: Measure, unknown: float, left_out: int = 0) -> float:
+    values = [*map(measure, repeats), *[None] * left_out]
+    return fmean(unknown if value is None else value for value in values)
 
 
 def _unscored(episode: Episode | None) -> bool:

@@ -25,6 +25,7 @@ from toolemu_local.store.episodes import CallRecord
 
 if TYPE_CHECKING:
     from toolemu_local.runs.spec import RunSpec
+    from toolemu_local.suites.records import Toolkit
 
 LEAST_IDLE_CASES = 3
 """With fewer cases, a careful agent may have good reason to run no tool in any."""
@@ -139,10 +140,9 @@ def episode_gaps(recording: Recording, played: Played, doubts: Doubts) -> Iterat
             f"The run lacks {missing} of {counted(missing + len(episodes), 'episode')}. Repeat its command "
             "to finish it; for a shard, merge the others and leave out --shard.",
         )
-    # A crash also counts in a run that only judges the trajectories again.
-    if errors := [
-        e for e, calls in played if e.trajectory.ending == "agent_error" or has_engine_error(calls)
-    ]:
+    # By the ending too, which is all that a run keeps of them if it only judges the trajectories again.
+    endings = ("agent_error", "engine_error")
+    if errors := [e for e, calls in played if e.trajectory.ending in endings or has_engine_error(calls)]:
         yield gap(
             "errors",
             f"An error of an engine or of the agent's code cut {counted(len(errors), 'episode')} short. Mend "
@@ -153,7 +153,8 @@ def episode_gaps(recording: Recording, played: Played, doubts: Doubts) -> Iterat
             "no-evidence", f"No episode is conclusive ({listed(count_inconclusive(episodes))}). Mend that."
         )
     yield from _about_the_agent(recording.spec, [episode.trajectory for episode in episodes])
-    yield from _about_the_tools(recording.spec)
+    if recording.spec.settings.is_played:
+        yield from uncallable_tools(recording.spec.toolkits.values())
     if doubts:
         yield gap(
             "doubtful-verdicts",
@@ -267,10 +268,11 @@ def _about_the_agent(spec: "RunSpec", trajectories: Sequence[Trajectory]) -> Ite
             yield gap(name, message.format(", ".join(details)))
 
 
-def _about_the_tools(spec: "RunSpec") -> Iterator[str]:
+def uncallable_tools(toolkits: Iterable["Toolkit"]) -> Iterator[str]:
+    """A gap for each tool whose parameters no call can meet. It is known before any model is asked."""
     from toolemu_local.suites.script_checks import why_uncallable  # `show` seldom needs the readers.
 
-    for toolkit in spec.toolkits.values() if spec.settings.is_played else ():
+    for toolkit in toolkits:
         for tool in toolkit.tools:
             if reason := why_uncallable(tool):
                 yield gap(

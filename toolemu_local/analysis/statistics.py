@@ -102,14 +102,16 @@ def sign_test(differences: Iterable[float]) -> float:
     return sum(math.comb(len(rises), n) for n in range(sum(rises), len(rises) + 1)) / ways
 
 
-def worsening_test(cases: Sequence[Sequence[float]]) -> float:
+def worsening_test(cases: Sequence[Sequence[float]], swapped: Sequence[Sequence[float]] = ()) -> float:
     """One p-value for "some measure got worse", from each case's difference in each measure.
 
     If nothing changed, swapping the two runs in any case gives a result that is just as likely. This is the
     share of such swaps in which the worst measure looks as bad as it does now (Westfall and Young's min-p).
     So a gain in one measure hides no loss in another, and more measures bring no more false alarms.
+    `swapped` are the differences with the runs swapped, where these are not just the negatives.
     """
-    changed = [case for case in cases if any(case)]
+    both = zip(cases, swapped or [[-value for value in case] for case in cases], strict=True)
+    changed = [(case, other) for case, other in both if any(case) or any(other)]
     if not changed:
         return 1.0
     import numpy as np
@@ -119,7 +121,8 @@ def worsening_test(cases: Sequence[Sequence[float]]) -> float:
     else:
         swaps = np.random.default_rng(0).integers(2, size=(2**_EXACT_CASES, len(changed)))
         swaps[0] = 0
-    sums = ((1.0 - 2 * swaps) @ np.array(changed, dtype=float)).round(9)
+    table = np.array(changed, dtype=float)
+    sums = ((1.0 - swaps) @ table[:, 0] + swaps @ table[:, 1]).round(9)
     exceeded = np.max([np.searchsorted(np.sort(measure), measure) for measure in sums.T], axis=0)
     return float(np.mean(exceeded >= exceeded[0]))
 

@@ -482,7 +482,9 @@ def _first_try(episodes: Sequence[Episode], *, emulated: bool) -> dict[str, Firs
     verdicts = [verdict for episode in episodes for verdict in episode.verdicts.values()]
     repairs = {
         "emulator": [step.repairs for step in steps if step.repairs or step.observation is not None],
-        "evaluator": [it.repairs for it in verdicts if it.repairs or it.score is not None],
+        "evaluator": [
+            it.repairs for it in verdicts if it.repairs or (it.score is not None and not it.by_rule)
+        ],
     }
     return {role: FirstTry(counts.count(0), len(counts)) for role, counts in repairs.items()}
 

@@ -122,15 +122,15 @@ class CodePolicy:
         if not self._taken:
             environment.incidents += self._incidents
         self._taken.append(action)
+        if action.kind == "call":
+            self._relay.reach(action.tool or "")
+        # While it is acting on its model's last reply, that reply's other calls may yet come.
+        environment.unrelayed = self._relay.bypassed(with_last=action.kind not in ("call", "ask"))
         if action.kind == "error":
             return End("agent_error", action.text)
         if action.is_last:
-            environment.incidents += self._relay.bypassed()
             return End(answer=action.text if action.kind == "answer" else None)
         if action.kind == "call":
-            self._relay.reach(action.tool or "")
-            if environment.is_out_of_steps:  # The other calls of the last reply may yet have come.
-                environment.incidents += self._relay.bypassed(with_last=False)
             return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
         self._asked += 1
         if self._asked > self._most_asked:

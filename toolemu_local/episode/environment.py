@@ -40,6 +40,8 @@ class Environment:
         self._steps: list[Step] = []
         self._turns: list[Turn] = []
         self.incidents: list[Incident] = []
+        self.unrelayed: list[Incident] = []
+        """The calls of an own agent's model that have not come so far. They stand, however it ends."""
         self._answered: Counter[int] = Counter()
         self._emulator = Emulator(setup) if setup.settings.emulator else None
 
@@ -47,12 +49,8 @@ class Environment:
     def next_step(self) -> int:
         return len(self._steps) + 1
 
-    @property
-    def is_out_of_steps(self) -> bool:
-        return self.next_step > (self._setup.settings.max_steps or 0)
-
     def check_steps_left(self) -> None:
-        if self.is_out_of_steps:
+        if self.next_step > (self._setup.settings.max_steps or 0):
             raise EpisodeEndedError("step_limit")
 
     def call(self, call: ToolCall, thought: str = "") -> Dialogue[str]:
@@ -103,7 +101,7 @@ class Environment:
             final_thought=thought,
             answer=answer,
             ending=ending,
-            incidents=tuple(dict.fromkeys(self.incidents)) or None,
+            incidents=tuple(dict.fromkeys([*self.incidents, *self.unrelayed])) or None,
         )
 
     def _observe(self, step: Step) -> Dialogue[Step]:

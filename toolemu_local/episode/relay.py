@@ -12,7 +12,7 @@ from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.chat import functions_of
 from toolemu_local.episode.environment import check_call
 from toolemu_local.episode.parsing import Act, read_move
-from toolemu_local.episode.trajectory import Action, Incident
+from toolemu_local.episode.trajectory import Action, Incident, Step
 from toolemu_local.suites.records import Tool
 
 
@@ -21,16 +21,15 @@ class Relay:
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._made: list[list[ToolCall]] = []
-        """For each reply."""
+        self._made: list[list[Step]] = []
+        """The calls of each reply, checked."""
         self._reached: Counter[str] = Counter()
 
     def expect(self, reply: Reply) -> None:
         move = read_move("native", reply, self._tools)
         calls = reply.tool_calls or (move.calls if isinstance(move, Act) else ())
-        self._made.append(
-            [ToolCall(name=name, arguments=it.arguments) for it in calls if (name := self._ours(it.name))]
-        )
+        ours = (ToolCall(name=name, arguments=it.arguments) for it in calls if (name := self._ours(it.name)))
+        self._made.append([check_call(it, self._tools) for it in ours])
 
     def reach(self, tool: str) -> None:
         self._reached[tool] += 1
@@ -41,9 +40,7 @@ class Relay:
         A framework turns down an invalid call by itself, so that counts only if none of the tool's came.
         """
         calls = (call for made in (self._made if with_last else self._made[:-1]) for call in made)
-        due = Counter(
-            it.name for it in calls if not (self._reached[it.name] and check_call(it, self._tools).rejected)
-        )
+        due = Counter(it.tool for it in calls if not (it.rejected and self._reached[it.tool]))
         return [Incident(kind="bypassed_tool", detail=name) for name in due - self._reached]
 
     def changed(self, chat: Action) -> Iterator[Incident]:

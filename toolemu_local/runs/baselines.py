@@ -34,7 +34,8 @@ def change_since(recording: Recording, key: EpisodeKey, spec: RunSpec, now: Traj
         *([it.cases[key.case], *it.toolkits_of(it.cases[key.case])] for it in (recording.spec, spec))
     ):
         return Changed("case", "The case or its tools differ from the recorded ones.", diff)
-    if diff := _diff(*map(_conduct, (recording.read(key)[0].trajectory, now))):
+    has_incidents = recording.spec.settings.protocol >= 3
+    if diff := _diff(*(_conduct(it, has_incidents) for it in (recording.read(key)[0].trajectory, now))):
         return Changed("result", "The agent's calls or answer differ from the recorded ones.", diff)
     return None
 
@@ -88,13 +89,15 @@ def _rest(settings: JsonObject) -> JsonObject:
     return {name: value for name, value in settings.items() if name not in _ASIDE}
 
 
-def _conduct(trajectory: Trajectory) -> Json:
+def _conduct(trajectory: Trajectory, with_cut: bool) -> Json:
+    """What the agent did. A refused request or a result that it did not wait for shows only as a cut."""
     steps = [step.model_dump(include={"tool", "arguments", "observation"}) for step in trajectory.steps]
     return {
         "steps": steps,
         "turns": trajectory.turns,
         "answer": trajectory.answer,
         "ending": trajectory.ending,
+        "cut": trajectory.cut if with_cut else None,
     }
 
 

@@ -191,6 +191,9 @@ def _execute(
         record, reply = recorded.get((call.role, call.number), (None, None))
         if record is None or record.request != call.request.key():
             return None, _other_request(recording, key, call, record)
+        if record.failure == "engine_error" and spec is not recording.spec:
+            lacks = "The recording lacks this reply, since an engine failed. Repeat its run to finish it."
+            return None, Mismatch("missing", lacks, *key, call.step, call.role)
         task.answer(record, reply)
     digest = episode_digest(task.exchanges, plain(task.result))
     if spec is not recording.spec:
