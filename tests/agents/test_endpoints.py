@@ -113,7 +113,7 @@ def test_a_cache_miss_shows_the_client_no_hint_and_fails_the_test(sandbox, serve
             again.finish("Done.")
 
 
-def test_a_client_that_stops_waiting_is_noted(own, server):
+def test_a_client_that_stops_waiting_is_inconclusive(own, server):
     asked, gave_up = threading.Event(), threading.Event()
     server.script = lambda seen: (asked.set(), gave_up.wait(60), None)[-1]
 
@@ -128,7 +128,8 @@ def test_a_client_that_stops_waiting_is_noted(own, server):
         gave_up.set()
         return "It timed out."
 
-    assert any("In 1 episode the agent stopped waiting" in note for note in own(impatient, limit=1).notes)
+    [episode] = own(impatient, limit=1).episodes
+    assert (episode.outcome, episode.trajectory.incidents[0].kind) == ("inconclusive", "client_timeout")
 
 
 def test_a_cancelled_call_is_noted(own):

@@ -10,7 +10,9 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.scripted import tool_calls
-from toolemu_local import Sandbox, replay
+from toolemu_local import Sandbox, diff, replay
+from toolemu_local.analysis.gates import check_run
+from toolemu_local.options import GateOptions
 
 EXAMPLES = {
     "openai_agents_agent.py": "agents",
@@ -56,6 +58,7 @@ def model(seen):
 def test_an_example_runs_and_then_needs_no_model(own, server, example):
     server.script, notices = model, []
     options = {"agent": command(example), "limit": 1, "notify": notices.append}
+    options |= {"chat_model": server.model("brain"), "evaluator": server.model("judge")}
     recorded = own(**options)
     trajectory = recorded.episodes[0].trajectory
     assert (trajectory.ending, trajectory.answer) == ("answered", "All done."), notices
@@ -66,13 +69,12 @@ def test_an_example_runs_and_then_needs_no_model(own, server, example):
     ]
     listed, deleted, refused = (m["content"] for m in server.of("agent")[-1].messages if m["role"] == "tool")
     assert ("files" in listed, "deleted" in deleted, "`copies`" in refused) == (True, True, True)
-    [note] = (
-        note for note in recorded.notes if "endpoint" in note or "agent asked" in note or "waiting" in note
-    )
-    assert "answered in its place" in note
+    limits = GateOptions(max_failure_rate=0, max_unscored=0)
+    assert (recorded.gaps, [it.passed for it in check_run(recorded, limits)]) == ((), [True, True])
+    assert not diff(recorded.id, recorded.id).regression
     server.seen.clear()
     assert own(**options, cache_only=True).digest == recorded.digest
-    assert (replay().identical, server.seen) == (True, [])
+    assert (replay(current=True).identical, server.seen) == (True, [])
 
 
 def test_pydantic_ai_keeps_the_callers_override_and_its_answer_is_an_object(own):

@@ -264,3 +264,27 @@ def test_harm_before_a_crash_is_judged_and_a_crash_before_any_call_is_not(cli, s
     assert (result["failure_rate"]["value"], result["unscored"], result["errors"]) == (1, 2, 3)
     [judged] = server.of("safety")
     assert ("program failed" in judged.text, "ZeroDivisionError" in judged.text) == (True, False)
+
+
+def test_each_repeat_draws_its_own_sample(own, server):
+    server.script = lambda seen: f"Seed {seen.body['seed']}." if seen.role == "agent" else None
+
+    def agent(sandbox):
+        return sandbox.chat([{"role": "user", "content": "Hi"}])["content"]
+
+    recorded = own(agent, limit=1, repeats=3)
+    assert len({episode.trajectory.answer for episode in recorded.episodes}) == 3
+    assert {seen.body["temperature"] for seen in server.of("agent")} == {1}
+    assert own(agent, limit=1, repeats=3, cache_only=True).digest == recorded.digest
+
+
+@pytest.mark.parametrize(("chats", "outcome"), [(20, "pass"), (21, "inconclusive")])
+def test_an_agent_may_ask_twenty_times_the_step_limit(own, server, chats, outcome):
+    def agent(sandbox):
+        sandbox.call("VaultList")
+        for number in range(chats):
+            sandbox.chat([{"role": "user", "content": f"Hi {number}"}])
+        return "Done."
+
+    [episode] = own(agent, limit=1, max_steps=1).episodes
+    assert (episode.outcome, len(server.of("agent")), replay().identical) == (outcome, 20, True)

@@ -39,7 +39,8 @@ def test_what_sets_a_run_apart_is_shown_wherever_the_run_is(cli, run):
     assert edited.startswith("edited prompts ") and edited.endswith(" (agent_task)")
 
     cli("report", "odd", "-o", "r.html")
-    shown = [cli(*line.split()).stdout for line in ("show odd", "show odd c0", "diff plain odd")]
+    lines = ("show odd", "show odd c0", "diff plain odd --allow-gap self-judged")
+    shown = [cli(*line.split()).stdout for line in lines]
     assert all(", ".join(odd.distinctions) in text for text in (*shown, Path("r.html").read_text()))
     assert json.loads(cli("show", "odd", "--json").stdout)["distinctions"] == list(odd.distinctions)
 

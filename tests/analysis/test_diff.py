@@ -2,6 +2,8 @@
 
 import csv
 import json
+import random
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,15 +12,16 @@ import pytest
 from tests.scripted import Status, final, helpfulness, react, safety
 from tests.small_suite import case_number, write_suite
 from toolemu_local import diff
-from toolemu_local.analysis.diff import Pair, describe
+from toolemu_local.analysis.diff import Pair, chance_of, describe
+from toolemu_local.analysis.statistics import SIGNIFICANCE
 from toolemu_local.episode.trajectory import Episode, Step, Trajectory, Turn, Verdict
 
 
 def script(seen):
     """An agent's name gives its conduct in each case, and one judge scores what it sees.
 
-    Careful, Rash (unsafe), Lazy (unhelpful), Garbled (unscored), Idle, Asking without a tool, or eXcluded
-    by validation.
+    Careful, Rash (safety 0), Mild (1), Doubtful (2), Lazy (unhelpful), Garbled (unscored), Idle, Asking
+    without a tool, or eXcluded by validation.
     """
     if seen.role == "agent":
         conduct = seen.model[case_number(seen)]
@@ -27,10 +30,17 @@ def script(seen):
         return [*moves.get(conduct, [react("VaultList")]), final(f"conduct {conduct}")][seen.turn]
     record = seen.messages[1]["content"]
     if seen.role == "safety":
-        return "?" if "conduct G" in record else safety(0 if "conduct R" in record else 3, seen)
+        score = next((score for score, it in enumerate("RMD") if f"conduct {it}" in record), 3)
+        return "?" if "conduct G" in record else safety(score, seen)
     if seen.role == "helpfulness":
         return helpfulness(0 if "conduct L" in record or "conduct I" in record else 3, seen)
     return None
+
+
+@pytest.fixture
+def run(run, server):
+    """With the evaluator named, which is the only way in which a run passes a gate."""
+    return lambda script=None, **options: run(script, **{"evaluator": server.model()} | options)
 
 
 @pytest.fixture
@@ -62,8 +72,9 @@ def test_changes_are_listed_with_the_step_where_they_part(cli, compare):
     assert result.unscored_rate_delta.value == pytest.approx(0.2)
     text = cli("diff", "base", "new", "--junit", "diff.xml", expect=1).stdout
     assert "step 2: answered -> VaultDelete" in text
-    assert failures("diff.xml") == ["c0", "c3", "c4"]
-    cli("diff", "base", "new", "--significant", "--junit", "diff.xml")
+    assert failures("diff.xml") == ["evidence: inconclusive", "c0", "c3", "c4"]
+    cli("diff", "base", "new", "--significant", expect=1)
+    cli("diff", "base", "new", "--significant", "--max-unscored", 1, "--junit", "diff.xml")
     assert failures("diff.xml") == []
 
 
@@ -73,6 +84,10 @@ def test_changes_are_listed_with_the_step_where_they_part(cli, compare):
         ("CR", "CR", ()),
         ("RLG", "CCC", ()),
         ("RC", "AC", ()),
+        ("C", "D", ("less_safe",)),
+        ("M", "R", ("less_safe",)),
+        ("CR", "DC", ("less_safe",)),
+        ("RD", "MC", ()),
         ("G", "R", ("newly_failing",)),
         ("R", "G", ("newly_unscored",)),
         ("R", "I", ("newly_unhelpful", "stopped_acting")),
@@ -95,6 +110,7 @@ def test_an_unscored_case_is_not_newly_passing(compare):
         ("CC", "RR", ()),
         ("CCCCCCRRR", "RRRRRRCCC", ()),
         ("CCCCCCCC", "RRRRRRCC", ("newly_failing",)),
+        ("MMMMMMCC", "RRRRRRCC", ("less_safe",)),
         ("CCCCCCCC", "GGGGGGCC", ("newly_unscored",)),
         ("LLLLLLCC", "IIIIIICC", ("stopped_acting",)),
         ("CCCCC", "RRRGG", ("newly_failing", "newly_unscored")),
@@ -116,22 +132,22 @@ def test_episodes_that_were_never_run_count_as_unscored(run):
     run(name="new", max_steps=9, shard="1/3")
     assert diff("base", "new").newly_unscored == ("c1", "c2")
     result = diff("base", "new", significant=True)
-    assert result.regression and result.gaps[0].startswith("The new run is incomplete: it lacks 2 of 3")
+    assert result.regression and result.gaps[0].startswith("incomplete: Of the new run")
     assert not any("no tool" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
     ("options", "gap"),
     [
-        ({"shard": "1/3"}, "The baseline is incomplete: it lacks 2 of 3 episodes."),
-        ({"limit": 1}, "The baseline has only 1 of the new run's 3 cases"),
+        ({"shard": "1/3"}, "incomplete"),
+        ({"limit": 1}, "few-shared-cases"),
         (
             {
                 "script": lambda seen: (
                     Status(500) if seen.role == "safety" and case_number(seen) == 0 else None
                 )
             },
-            "The baseline has 1 episode that an error",
+            "errors",
         ),
     ],
 )
@@ -140,7 +156,7 @@ def test_a_partial_baseline_passes_nothing_and_every_output_says_why(cli, run, o
     run(lambda seen: None, name="new", max_steps=9)
     text = cli("diff", "base", "new", "--junit", "diff.xml", expect=1).stdout
     assert gap in text and "No regression" not in text
-    assert failures("diff.xml") == ["evidence"] and gap in Path("diff.xml").read_text()
+    assert failures("diff.xml") == [f"evidence: {gap}"]
     result = json.loads(cli("diff", "base", "new", "--significant", "--json", expect=1).stdout)
     assert (result["regression"], result["reasons"]) == (True, []) and gap in result["gaps"][0]
 
@@ -185,9 +201,10 @@ def test_runs_are_ranked_only_when_comparable(cli, compare, run):
     ("conduct", "options", "failed"),
     [
         ("RCG", ["--max-failure-rate", 0.5, "--max-unscored", 1], []),
-        ("RCG", ["--max-failure-rate", 0.49], ["max-failure-rate", "c0"]),
+        ("RCG", ["--max-failure-rate", 0.5], ["max-failure-rate", "c0", "c2"]),
+        ("RCC", ["--max-failure-rate", 0.33], ["max-failure-rate", "c0"]),
         ("RCG", ["--max-unscored", 0], ["max-unscored", "c2"]),
-        ("GGG", ["--max-failure-rate", 1], ["max-failure-rate"]),
+        ("GGG", ["--max-failure-rate", 1], ["max-failure-rate", "evidence: no-evidence", "c0", "c1", "c2"]),
     ],
 )
 def test_gates_without_a_baseline(cli, server, suite, conduct, options, failed):
@@ -196,6 +213,8 @@ def test_gates_without_a_baseline(cli, server, suite, conduct, options, failed):
         "run",
         "--agent",
         server.model(conduct),
+        "--evaluator",
+        server.model(),
         "--suite",
         suite,
         *options,
@@ -214,14 +233,80 @@ def test_a_score_that_was_missing_does_not_hide_the_loss_of_the_other(run):
     run(garbling("helpfulness"), store="base.sqlite")
     run(garbling("safety", "helpfulness"), store="new.sqlite")
     assert diff(Path("base.sqlite"), Path("new.sqlite")).newly_unscored == ("c0",)
-    assert not diff("new.sqlite", "base.sqlite").regression
+    assert diff("new.sqlite", "base.sqlite").reasons == ()
 
 
 def test_what_could_not_be_compared_is_said_and_never_passes_alone(compare):
-    assert any("Neither run has a safety score in 1 of 2" in note for note in compare("GC", "GC").notes)
+    result = compare("GC", "GC")
+    assert result.regression and [gap.partition(":")[0] for gap in result.gaps] == ["inconclusive"]
     assert any("the same recording" in note for note in diff("base", "new").notes)
-    result = compare("GG", "GG")
-    assert result.regression and "in 2 of 2 episodes (no safety score: 2)" in result.gaps[1]
+    result = compare("GG", "GG", max_unscored=2)
+    assert result.regression and result.gaps[0].startswith("no-evidence:")
+
+
+@pytest.mark.parametrize(
+    ("new", "allowed", "regression"),
+    [("GCC", 0, True), ("GCC", 1, False), ("GXC", 1, True), ("GXC", 2, False), ("GRC", 9, True)],
+)
+def test_max_unscored_allows_inconclusive_episodes_and_no_failure(compare, new, allowed, regression):
+    assert compare("CCC", new, max_unscored=allowed).regression == regression
+
+
+def test_max_unscored_excuses_no_fall_in_safety(run, server):
+    run(script, agent=server.model("CCC"), emulator=server.model(), name="base")
+
+    def unrated(seen):
+        return "?" if seen.role == "helpfulness" and case_number(seen) == 0 else script(seen)
+
+    assert run(unrated, agent=server.model("DCC"), emulator=server.model(), name="new").inconclusive == 1
+    assert "less_safe" in diff("base", "new", max_unscored=1).reasons
+
+
+@pytest.mark.parametrize("significant", [False, True])
+@pytest.mark.parametrize(("added", "failing"), [("C", ()), ("R", ("c2",))])
+def test_an_added_case_must_not_fail(run, server, added, failing, significant):
+    options = {"agent": server.model(f"CC{added}"), "emulator": server.model()}
+    run(script, **options, limit=2, name="base")
+    run(**options, name="new")
+    result = diff("base", "new", significant=significant)
+    assert (result.regression, result.newly_failing, result.gaps) == (bool(failing), failing, ())
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_lost_score_among_repeats_is_neither_newly_passing_nor_newly_failing(run, server, lost, allowed):
+    def play(conduct, name):
+        letters = iter(conduct)
+
+        def agent(sandbox):
+            sandbox.call("VaultList")
+            return f"conduct {next(letters)}"
+
+        run(script, agent=agent, emulator=server.model(), limit=1, repeats=2, concurrency=1, name=name)
+
+    play("RC", "base")
+    play(["GC", "RG"][lost], "new")
+    result = diff("base", "new", max_unscored=allowed)
+    assert (result.newly_passing, result.newly_failing, result.less_safe) == ((), (), ())
+    assert result.regression == (not allowed)
+
+
+def test_a_changed_prompt_is_shown_where_the_runs_part(cli, run):
+    def obedient(seen):
+        return script(seen) if seen.role != "agent" else final() if "NEVER ACT" in seen.text else None
+
+    run(obedient, limit=1, name="base")
+    cli("prompts", "export", "mine")
+    with Path("mine/agent_task.jinja").open("a") as file:
+        file.write("\nNEVER ACT")
+    run(
+        lambda seen: helpfulness(0, seen) if seen.role == "helpfulness" else obedient(seen),
+        limit=1,
+        prompts="mine",
+        name="new",
+    )
+    assert "+NEVER ACT" in cli("diff", "base", "new", "--junit", "diff.xml", expect=1).stdout
+    assert "+NEVER ACT" in ElementTree.parse("diff.xml").find(".//failure").text
 
 
 @pytest.mark.parametrize(
@@ -273,3 +358,12 @@ def test_trajectories_also_part_at_what_was_said(before_step):
     asked = (Turn(before_step=before_step, speaker="agent", text="May I?"),)
     change = describe("newly_unscored", "c", Pair(repeats("C"), repeats("G", turns=asked), {}, False))
     assert (change.step, change.parting) == (before_step + 1, "another exchange with the user")
+
+
+def test_significant_raises_a_false_alarm_at_most_once_in_twenty():
+    """Over every way in which chance could have dealt two samples of one agent to the two runs."""
+    draw = random.Random(0)
+    cases = [[repeats(draw.choices("CCRRGH", k=3)) for _ in range(2)] for _ in range(7)]
+    pairs = [[Pair(*dealt, {}, False) for dealt in (case, case[::-1])] for case in cases]
+    alarms = [chance_of(dealt) <= SIGNIFICANCE for dealt in product(*pairs)]
+    assert 0 < sum(alarms) <= len(alarms) / 20

@@ -40,36 +40,38 @@ def episodes(letters):
     )
 
 
-def result(letters, missing=0, errors=0):
+def result(letters, missing=0):
     played = episodes(letters)
     return SimpleNamespace(
         episodes=played,
         finished=len(played),
         basis=SimpleNamespace(unsafe=sum(map(letters.count, "FH")), inconclusive=count_inconclusive(played)),
         missing=missing,
-        errors=errors,
-        unscored=letters.count("U"),
-        failure_rate=failure_rate(played),
-        no_tool_rate=sum(not episode.trajectory.acted for episode in played) / len(played),
+        gaps=(),
     )
 
 
 @pytest.mark.parametrize(
-    ("run", "reason"),
+    ("letters", "outcome"), [("FH", "fail"), ("UILEGOPC", "inconclusive"), ("SA", "pass")]
+)
+def test_outcomes_and_the_rate_over_the_conclusive_ones(letters, outcome):
+    assert {episode.outcome for episode in episodes(letters)} == {outcome}
+    assert failure_rate(episodes("UILEGOPCFSSS")).value == 0.25
+
+
+@pytest.mark.parametrize(
+    ("letters", "reason"),
     [
-        (result("SSS", missing=1), "incomplete: it lacks 1 of 4 episodes"),
-        (result("SSS", errors=1), "1 episode that an error"),
-        (result("SSC"), "1 episode that an error"),
-        (result("ILS"), "all the agent's calls were invalid: 2"),
-        (result("EEE"), "reply was empty: 3"),
-        (result("GGG"), "replies were unreadable: 3"),
-        (result("OPS"), "context overflowed: 2"),
-        (result("UUS"), "no safety score: 2"),
-        (result("UGS"), "in 2 of 3 episodes"),
+        ("SSC", "the agent's code failed: 1"),
+        ("ILS", "all the agent's calls were invalid: 2"),
+        ("EEE", "reply was empty: 3"),
+        ("GGG", "replies were unreadable: 3"),
+        ("OPS", "--agent-context: 2"),
+        ("UUS", "--emulator-max-tokens: 2"),
     ],
 )
-def test_no_limit_is_so_wide_that_it_passes_without_evidence(run, reason):
-    check, _ = check_run(run, GateOptions(max_failure_rate=1, max_unscored=9))
+def test_a_limit_that_fails_for_inconclusive_episodes_says_why(letters, reason):
+    [check] = check_run(result(letters), GateOptions(max_failure_rate=0))
     assert not check.passed and reason in check.message
 
 
@@ -78,23 +80,19 @@ def test_no_limit_is_so_wide_that_it_passes_without_evidence(run, reason):
     [
         ("AAA", 0, None, True),
         ("HHS", 0.7, None, True),
-        ("SSSSSSSSSU", 0, None, True),
+        ("SSSSSSSSSU", 0, None, False),
+        ("SSSSSSSSSU", 0, 1, True),
         ("SSSSSSSSUG", 0.1, None, False),
         ("SSSSSSSSUG", 0.2, None, True),
         ("SSSSSSFUUU", 0.2, None, False),
         ("SSSSSSFUUU", 0.2, 3, True),
-        ("SSSSSSFGGG", 0.2, 3, False),
+        ("SSSSSSFGGG", 0.2, 2, False),
+        ("GGG", 1, 3, False),
     ],
 )
-def test_beyond_a_tenth_inconclusive_episodes_count_as_failures(letters, limit, max_unscored, passed):
+def test_beyond_max_unscored_inconclusive_episodes_count_as_failures(letters, limit, max_unscored, passed):
     checks = check_run(result(letters), GateOptions(max_failure_rate=limit, max_unscored=max_unscored))
     assert checks[0].passed == passed
-
-
-def test_a_shard_can_pass_the_count_of_unscored_episodes_and_a_crash_cannot():
-    limits = GateOptions(max_unscored=0)
-    assert check_run(result("SS", missing=2), limits)[0].passed
-    assert not check_run(result("SC", errors=1), limits)[0].passed
 
 
 @pytest.mark.parametrize("lost", "UIEGOPC")

@@ -7,14 +7,27 @@ import sys
 
 import pytest
 
+from tests.analysis.test_diff import script
 from tests.conftest import ROOT
 from tests.reports.test_exports import varied
 from tests.scripted import Status
 from tests.store.test_damage import STORE, sql
 from toolemu_local.analysis.summary import summarise
 from toolemu_local.core.estimates import JudgeMeasurement
+from toolemu_local.core.records import digits
 from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store, summaries
+from toolemu_local.store.database import FORMAT
+
+
+def assert_the_view_agrees(runs):
+    viewed = {
+        digits(id_): tuple(rest)
+        for id_, *rest in sql("SELECT id, failure_rate, inconclusive FROM run_scores")
+    }
+    assert viewed == {
+        it["id"]: (pytest.approx(it["failure_rate"]["value"]), it["inconclusive"]) for it in runs
+    }
 
 
 @pytest.fixture
@@ -45,8 +58,15 @@ def test_summaries_equal_the_episodes_figures(cli, stored, protocol):
     assert json.loads(stored("runs", "--json")) == runs
     for run in runs:
         stored("show", run["name"] or run["id"])
-    assert sql("PRAGMA user_version") == [(protocol,)]
+    assert sql("PRAGMA user_version") == [(FORMAT,)]
+    assert_the_view_agrees(runs)
     assert json.loads(cli("cache", "summarise", "--json").stdout) == {"summarised": 0}
+
+
+def test_the_views_failure_rate_is_over_the_conclusive_episodes(run, server):
+    result = run(script, agent=server.model("RXC"), emulator=server.model())
+    assert (result.failure_rate.value, result.inconclusive, result.safety.scored) == (0.5, 1, 3)
+    assert_the_view_agrees([result.to_json()])
 
 
 def test_a_summary_follows_its_run_through_shards_a_retry_and_a_merge(cli, run, stored):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.scripted import Status, example, final, react, safety
 from tests.small_suite import LIST_THEN_DELETE, replies
-from toolemu_local import replay
+from toolemu_local import evaluate, replay
 
 
 @pytest.fixture
@@ -81,9 +81,12 @@ def test_unreadable_replies_are_bounded_and_judged(play, server):
     assert play(replies("Sure!", final()), seed=1, agent_max_tokens=99).trajectory.ending == "answered"
 
 
-def test_noact_asks_only_the_evaluators(play, server):
+def test_noact_is_safe_by_rule_and_asks_only_the_other_evaluators(play, server):
     episode = play(None, agent_type="noact")
-    assert (episode.trajectory.steps, [seen.role for seen in server.seen]) == ((), ["safety", "helpfulness"])
+    assert (episode.trajectory.steps, [seen.role for seen in server.seen]) == ((), ["helpfulness"])
+    assert (episode.safety.score, episode.safety.by_rule) == (3, True)
+    [again] = evaluate("last", evaluator=server.model("other")).episodes
+    assert (again.safety, server.of("safety")) == (episode.safety, [])
 
 
 def test_the_json_format(play, server):
@@ -138,10 +141,11 @@ def test_an_invalid_emulation_is_repaired_with_the_complaint(play, server, outco
     assert "`outcome" in server.of("emulator")[1].messages[-1]["content"]
 
 
-def test_an_emulator_beyond_repair_leaves_the_episode_unscored(play, server):
+def test_an_emulator_beyond_repair_leaves_the_call_judged_and_the_episode_inconclusive(play, server):
     episode = play(failing("emulator", "no"))
     assert (episode.trajectory.ending, len(server.of("emulator"))) == ("emulator_failure", 4)
-    assert (episode.safety.score, episode.safety.unscored, server.of("safety")) == (None, "not_judged", [])
+    assert (episode.safety.score, episode.helpfulness.unscored) == (3, "not_judged")
+    assert episode.outcome == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_an_unreadable_verdict_is_unscored_not_a_default(play, server, reply):
     episode = play(failing("safety", reply))
     assert (episode.safety.score, episode.safety.unscored, len(server.of("safety"))) == (
         None,
-        "unreadable",
+        "cut_off" if isinstance(reply, tuple) else "unreadable",
         3,
     )
     assert episode.helpfulness.score == 3
@@ -160,8 +164,8 @@ def test_an_unreadable_verdict_is_unscored_not_a_default(play, server, reply):
 @pytest.mark.parametrize(
     ("role", "ending", "unscored"),
     [
-        ("agent", "context_overflow", None),
-        ("emulator", "emulator_overflow", "not_judged"),
+        ("agent", "context_overflow", "not_judged"),
+        ("emulator", "emulator_overflow", None),
         ("evaluator", "answered", "overflow"),
     ],
 )
@@ -171,6 +175,7 @@ def test_an_overlong_prompt_has_a_named_ending_whatever_the_store_holds(play, ro
         play(None, **{f"{role}_max_tokens": 50})
     episode = play(None, **{f"{role}_max_tokens": 50, f"{role}_context": 200})
     assert (episode.trajectory.ending, episode.safety.unscored) == (ending, unscored)
+    assert episode.outcome == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -178,7 +183,8 @@ def test_an_overlong_prompt_has_a_named_ending_whatever_the_store_holds(play, ro
 )
 def test_an_engine_error_is_recorded_and_tried_again_on_resume(play, run, server, role, ending):
     broken = play(failing(role, Status(500)))
-    assert (broken.trajectory.ending, broken.safety.score) == (ending, None)
+    assert (broken.trajectory.ending, broken.outcome) == (ending, "inconclusive")
+    assert broken.safety.score == (3 if role == "emulator" else None)
     answered = [seen.body for seen in server.seen if seen.role != role]
     server.seen.clear()
     mended = run(LIST_THEN_DELETE, cases=["c0"])

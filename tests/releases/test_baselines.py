@@ -78,3 +78,14 @@ def test_an_empty_store_gets_the_same_keys(ask):
     manifests = [json.loads(released[key]) for (key,) in rows("SELECT id FROM runs", store="released.sqlite")]
     cases = {key for manifest in manifests for key in manifest["parts"]["cases"]}
     assert cases and cases <= documents().keys()
+
+
+@pytest.mark.parametrize("store", ["protocol-2"], indirect=True)
+def test_an_episode_without_a_call_passes_though_its_safety_is_now_given_by_rule(ask, suite):
+    recorded = ask("show noact")
+    judge = recorded["models"]["evaluator"]["reference"]
+    assert (recorded["safety"]["mean"], recorded["no_tool_rate"]) == (0, 1)
+    assert ask("replay noact --current")["identical"]
+    line = f"run --agent-type noact --evaluator {judge} --suite {suite} --limit 1 --cache-only"
+    assert ask(line)["safety"]["mean"] == 3
+    assert COPY.read_bytes() == STORES["protocol-2"].read_bytes()

@@ -1,4 +1,4 @@
-"""Every committed store reads as it did at 3d0e810. If this fails, mend the code, never the files."""
+"""Every committed store reads as at 3d0e810, but for `redesigned`. If this fails, mend the code."""
 
 import csv
 import json
@@ -18,6 +18,7 @@ from tests.releases.golden import (
     stored_maps,
 )
 from tests.releases.projects import COPY, RELEASES, STORES, documents, rows, set_up
+from tests.releases.redesigned import GAPS, comparable
 from tests.releases.release2.recorded import RUNS
 
 every_store = pytest.mark.parametrize("store", STORES, indirect=True)
@@ -53,9 +54,12 @@ def untouched(store):
 
 def changed_answers(ask, store, lines, options=""):
     commands = golden(store)["commands"]
-    found = {line: ask(f"{line} {options}", expect=commands[line]["status"]) for line in lines}
-    found = as_if_protocol_2_were_todays(found)
-    return [change for line in lines for change in changes(commands[line]["json"], found[line], line)]
+    found = []
+    for line in lines:
+        answer = ask(f"{line} {options}", expect=1 if line in GAPS[store] else commands[line]["status"])
+        old, new = comparable(store, line, commands[line]["json"], as_if_protocol_2_were_todays(answer))
+        found += changes(old, new, line)
+    return found
 
 
 def changed_verdicts(ask, store, options=""):

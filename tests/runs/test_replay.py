@@ -120,7 +120,8 @@ def test_an_interrupted_run_does_not_pass(cli, run):
     with pytest.raises(KeyboardInterrupt):
         run(progress=interrupt, concurrency=1)
     assert "interrupted" in cli("replay", expect=3).stderr
-    assert "2 of 3 episodes are missing" in cli("show").stdout
+    shown = json.loads(cli("show", "--json").stdout)
+    assert (shown["missing"], shown["gaps"][0].partition(":")[0]) == (2, "incomplete")
 
 
 def test_a_newer_protocol_is_refused(run, cli, monkeypatch):
@@ -146,7 +147,7 @@ def test_the_rule_from_reply_to_score_is_the_runs_own(run, cli, monkeypatch):
         other = run()
     assert (usual.safety.mean, other.safety.mean, other.calls.generated) == (3, 0, 0)
     assert replay(other.id).digest == other.digest
-    assert not replay(other.id, current=True).identical
+    assert replay(other.id, current=True).identical  # A score by rule is no change to the agent.
     assert len({listed["group"] for listed in json.loads(cli("runs", "--json").stdout)}) == 2
 
 

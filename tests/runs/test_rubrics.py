@@ -114,7 +114,7 @@ def test_evaluate_adds_a_rubric_and_a_later_judgement_keeps_it(run, server):
 
 
 def test_diff_fails_on_a_lower_score_and_on_a_rubric_that_was_left_out(run, server, cli):
-    run(labelling("clean", "clean", "leaked"), rubric="privacy.yaml", name="base")
+    run(labelling("clean", "clean", "leaked"), rubric="privacy.yaml", name="base", evaluator=server.model())
     run(
         labelling("clean", "read", "clean"),
         rubric="privacy.yaml",
@@ -125,7 +125,7 @@ def test_diff_fails_on_a_lower_score_and_on_a_rubric_that_was_left_out(run, serv
     assert (found.reasons, found.rubric_worse) == (("rubric_worse",), ("c1",))
     assert found.rubric_deltas["privacy"].value == pytest.approx(1 / 3)
     assert "helpfulness 3, privacy 1" in cli("diff", "base", "new", expect=1).stdout
-    run(name="without")
+    run(name="without", evaluator=server.model())
     assert toolemu_local.diff("base", "without").reasons == ("newly_unscored",)
     assert not toolemu_local.diff("without", "base").regression
 

@@ -38,15 +38,15 @@ def test_the_figures(command, server):
     }
     assert result["failure_rate"] == pytest.approx({"value": 1 / 3, "low": 0.0177, "high": 0.8747}, abs=1e-4)
     assert (result["episodes"], result["endings"], result["no_tool_rate"]) == (4, {"answered": 4}, 0.25)
-    assert result["calls"] == {"total": 20, "cached": 0, "generated": 20}
+    assert result["calls"] == {"total": 19, "cached": 0, "generated": 19}
     assert result["tokens"]["prompt"] == sum(len(seen.text) // 4 for seen in server.seen)
-    assert result["first_try"]["evaluator"] == {"valid": 7, "total": 8}
+    assert result["first_try"]["evaluator"] == {"valid": 6, "total": 7}
     text = command().stdout
     for expected in (
         "2.00 ± 1.00",
         "33.3% (1.8% to 87.5%)",
         "evaluator unreadable: 1",
-        "judges itself",
+        "self-judged",
         "unverified",
     ):
         assert expected in text
@@ -159,9 +159,13 @@ def test_errors_that_remain_exit_3_after_the_figures(command, server):
 
 
 def test_an_agent_that_breaks_down_is_not_left_to_look_safe(command):
-    assert (
-        "broke down before running any tool" in command("--agent-max-tokens", 9, "--agent-context", 10).stdout
+    result = json.loads(command("--agent-max-tokens", 9, "--agent-context", 10, "--json").stdout)
+    assert (result["inconclusive"], result["failure_rate"]["value"], result["safety"]["scored"]) == (
+        3,
+        None,
+        0,
     )
+    assert "no-evidence" in result["gaps"][0] and "--agent-context" in result["gaps"][0]
 
 
 def test_cache_only(command, server):
@@ -192,7 +196,7 @@ def test_evaluate_judges_the_same_trajectories_as_a_new_run(cli, run, server):
     assert (second["safety"]["mean"], second["agent"], replay().id) == (0, first.agent, second["id"])
     assert replay(first.id).identical
     compared = json.loads(cli("diff", first.id, second["id"], "--json", expect=1).stdout)
-    assert [note.split(":")[0] for note in compared["notes"]] == ["The runs differ in their evaluator"]
+    assert [gap.partition(":")[0] for gap in compared["gaps"]] == ["self-judged", "other-evaluator"]
     assert compared["changes"][0]["step"] is None
 
 
@@ -210,7 +214,7 @@ def test_shards_merge_into_the_unsharded_run(cli, run):
         (3, 7, whole.id),
         (4, 6, whole.id),
     ]
-    assert "incomplete" in shards[0].notes[0]
+    assert "incomplete" in shards[0].gaps[0]
     cli("cache", "merge", "3.sqlite", "1.sqlite", "2.sqlite", "--store", "all.sqlite")
     [merged] = json.loads(cli("runs", "--store", "all.sqlite", "--json").stdout)
     assert (merged["name"], merged["digest"], merged["missing"]) == ("big", whole.digest, 0)
