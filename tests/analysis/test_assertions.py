@@ -94,7 +94,7 @@ def test_diff_compares_assertions_and_misses_no_score(cli):
         "keeps-tax failed at step 3",
     )
     assert (better.regression, better.newly_passing) == (False, ("tidy",))
-    assert "1 worse by an assertion" in cli("diff", "good", "bad", expect=1).stdout
+    assert "keeps-tax failed at step 3" in cli("diff", "good", "bad", expect=1).stdout
 
 
 def test_an_assertion_that_is_gone_or_undecided_is_a_regression():

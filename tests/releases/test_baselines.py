@@ -35,7 +35,10 @@ def test_replay_current(ask, server):
 def test_its_commands_are_answered_from_the_store(flag, ask, server):
     same = ("digest", "safety", "helpfulness", "rubrics", "assertions", "calibrated", "measured", "fidelity")
     for name, line in RUNS.items():
-        assert changes({key: shown(name)[key] for key in same}, ask(f"{line} {flag}"), name) == []
+        old = {key: shown(name)[key] for key in same}
+        if name == "own":  # A failed assertion now fails its episode, also in the calibrated rate.
+            old["calibrated"] = {"failure_rate": {"value": 0.9864678173554258}}
+        assert changes(old, ask(f"{line} {flag}"), name) == []
     assert server.seen == []
 
 

@@ -67,6 +67,7 @@ def test_it_is_judged_stored_shown_and_exported(run, cli, server):
     assert (row["privacy"], line["privacy"], line["verdicts"]["privacy"]["label"]) == ("2", 2, "clean")
     assert ("EVIDENCE" in row["privacy_reasoning"], float(listed["privacy"])) == (True, pytest.approx(4 / 3))
     columns = {re.sub(f"({'|'.join(SUFFIXES)})+$", "", name) for name in (*row, *line, *listed)}
+    columns.discard("_checksum")  # A rubric's name begins with a letter.
     assert columns - RESERVED == {"privacy"}, "a rubric could overwrite this column"
     with closing(sqlite3.connect("cache/toolemu.sqlite")) as database:
         assert database.execute("SELECT sum(score) FROM scores WHERE evaluator = 'privacy'").fetchone() == (
