@@ -117,7 +117,7 @@ def test_bad_usage_writes_nothing(cli, play):
     play("C")
     assert "nope" in cli("report", "C", "nope", "-o", "r.html", expect=2).stderr
     assert "no map" in cli("report", "--calibration", "contrast", "-o", "r.html", expect=2).stderr
-    assert "is a database" in cli("report", "-o", "cache/toolemu.sqlite", expect=2).stderr
+    assert "left as it is" in cli("report", "-o", "cache/toolemu.sqlite", expect=2).stderr
     assert not Path("r.html").exists()
 
 

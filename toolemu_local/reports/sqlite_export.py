@@ -8,18 +8,16 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from toolemu_local.core.errors import InputError
-from toolemu_local.core.files import is_stream, write_files
+from toolemu_local.core.files import write_files
 from toolemu_local.core.records import JsonObject
 from toolemu_local.datasets.original_trajectories import INCIDENTS
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
 from toolemu_local.reports.files import check_target, spelled_out
 from toolemu_local.reports.table import flat_figures
-from toolemu_local.store.database import is_database
 from toolemu_local.suites.rubrics import EPISODE_COLUMNS, RUN_COLUMNS
 
 _APPLICATION_ID = b"TEMX"
 """Marks an export, the only kind of database that a later export may replace."""
-_ITS_PLACE = slice(68, 72)
 
 _WHOSE = "name model prompt"
 _TABLES: dict[str, Sequence[tuple[type, str]]] = {
@@ -54,8 +52,7 @@ _SEARCHED = {
 
 
 def write_sqlite(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
-    if not _is_export(output):
-        check_target(output)
+    check_target(output)
     rubrics = rubrics_of(runs)
     if len({name.lower() for name in rubrics}) < len(rubrics):
         raise InputError(f"SQLite cannot tell the rubrics {', '.join(rubrics)} apart. Export one run.")
@@ -78,13 +75,6 @@ def write_sqlite(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
         connection.commit()
         write_files({output: connection.serialize()})
     return [output]
-
-
-def _is_export(path: Path) -> bool:
-    if is_stream(path) or not is_database(path):
-        return False
-    with path.open("rb") as file:
-        return file.read(_ITS_PLACE.stop)[_ITS_PLACE] == _APPLICATION_ID
 
 
 def _rows(runs: Sequence[ExportedRun]) -> dict[str, list[JsonObject]]:

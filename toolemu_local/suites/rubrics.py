@@ -34,7 +34,7 @@ A new column begins with `run_` or `episode_`, since a user's rubric may already
 """
 RESERVED = (
     {name for _, names in (*RUN_COLUMNS, *EPISODE_COLUMNS) for name in names.split()}
-    | {"agent", "curator", "user"}
+    | {"agent", "curator", "user", "_checksum"}
     | {"id", "case", "toolkits", "calls", "turns", "verdicts", "base", "group", "paired", "caveats"}
     | {"assertions", "assertions_passed", "assertions_failed", "assertions_undecided", "episode_incidents"}
 )
