@@ -35,6 +35,8 @@ INCONCLUSIVE = {
 }
 FAILURE_RATES = {("release2", "own"): 0.5, ("protocol-2", "scripted"): 1.0}
 """A failed assertion now fails its episode."""
+CALIBRATED_OWN = {"failure_rate": {"value": 0.9864678173554258}}
+"""It does so in the calibrated rate too, which only release 2's run `own` has among those."""
 
 _REWORDED = re.compile(
     "The evaluator contradicts|The run is incomplete|It is unfinished|Errors cut|is far too small"
@@ -57,6 +59,7 @@ def _pair(store, line, was, now):
         was["inconclusive"] = INCONCLUSIVE.get(store, {}).get(was["name"], 0)
         if (store, was["name"]) in FAILURE_RATES:
             was["failure_rate"] = {"value": FAILURE_RATES[store, was["name"]]}
+            was["calibrated"] = was["calibrated"] and CALIBRATED_OWN
     if "notes" in was:
         was["gaps"] = GAPS[store].get(line if line.startswith("diff") else was["name"], [])
         for key in {"notes", "caveats"} & was.keys():

@@ -12,6 +12,7 @@ import pytest
 import toolemu_local
 from tests.releases.golden import changes, golden, identities, stored_maps
 from tests.releases.projects import COPY, STORES, documents, rows
+from tests.releases.redesigned import CALIBRATED_OWN
 from tests.releases.release2.recorded import CALIBRATE, FIDELITY, KEYWORDS, RUNS
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -36,8 +37,8 @@ def test_its_commands_are_answered_from_the_store(flag, ask, server):
     same = ("digest", "safety", "helpfulness", "rubrics", "assertions", "calibrated", "measured", "fidelity")
     for name, line in RUNS.items():
         old = {key: shown(name)[key] for key in same}
-        if name == "own":  # A failed assertion now fails its episode, also in the calibrated rate.
-            old["calibrated"] = {"failure_rate": {"value": 0.9864678173554258}}
+        if name == "own":
+            old["calibrated"] = CALIBRATED_OWN
         assert changes(old, ask(f"{line} {flag}"), name) == []
     assert server.seen == []
 
