@@ -52,6 +52,29 @@ def test_a_refused_pattern_is_left_out_but_a_field_of_that_name_stays(serve):
     assert server.seen[-1]["response_format"]["json_schema"]["schema"] == schema()
 
 
+def test_a_strict_guidance_is_asked_for_leniency_and_keeps_the_schema(serve):
+    matcher = pytest.importorskip("llguidance").LLMatcher
+    schema = {"type": "array", "items": {"type": "string", "format": "path"}, "uniqueItems": True}
+
+    def sent(body):
+        return body["response_format"]["json_schema"]["schema"]
+
+    server = serve(
+        refusing(400, lambda body: matcher.validate_grammar(matcher.grammar_from_json_schema(sent(body))))
+    )
+    assert server.ask(request("Which?", schema)).text == "Hello"
+    assert sent(server.seen[-1]).items() > schema.items()
+
+
+def test_refused_keywords_are_left_out_but_a_field_of_that_name_stays(serve):
+    def schema(**constraint):
+        return {"type": "object", "properties": {"format": {"type": "array", **constraint}}}
+
+    server = serve(refusing(400, lambda body: "uniqueItems" in json.dumps(body)))
+    assert server.ask(request("Which?", schema(uniqueItems=True))).text == "Hello"
+    assert server.seen[-1]["response_format"]["json_schema"]["schema"] == schema()
+
+
 def test_meets_every_objection_at_once(serve):
     server = serve(
         refusing(400, *OBJECTIONS.values(), lambda body: "\ud800" in body["messages"][-1]["content"])

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Container
 
 from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
@@ -30,12 +31,20 @@ CHANGES = {
     "reasoning": "without earlier reasoning",  # gpt-oss's, beside text
     "surrogates": "with lone surrogates spelled out",  # llama-server
     "patterns": "without the patterns in schemas, which are checked afterwards",  # llama-server
+    "keywords": "without some keywords of reply schemas, which are checked afterwards",  # vLLM's xgrammar
+    "lenient": "with leave to skip the parts of a reply schema that it cannot enforce",  # vLLM's guidance
     "effort": "with reasoning_effort outside chat_template_kwargs",  # vLLM with Mistral's tokenizer
     "max_tokens": "with max_completion_tokens for max_tokens",
     **{field: f"without {field}" for field in ("logprobs", "seed", "stop", *_NEUTRAL)},
 }
 """Other wordings, and who needs them. Those that alter a prompt come first, and are first to be dropped."""
 
+_UNKNOWN_TO_XGRAMMAR = frozenset(
+    ("uniqueItems", "contains", "minContains", "maxContains", "propertyNames", "format", "multipleOf")
+)
+_QUOTING = ("const", "enum", "default", "examples")
+_NAMING = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_LENIENT = {"x-guidance": {"lenient": True, "coerce_one_of": True}}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ENDINGS = {
     **dict.fromkeys(("", "stop", "eos", "eos_token", "stop_sequence", "end_turn", "repetition"), "stop"),
@@ -56,9 +65,17 @@ def worded(request: Request, config: ServerConfig, changes: Changes, dialect: Di
     messages = tuple(reshaped(request.messages, fold_system="system" in changes, one_call="calls" in changes))
     if "reasoning" in changes:
         messages = tuple(message.model_copy(update={"reasoning": None}) for message in messages)
-    body = request_body(request.model_copy(update={"messages": messages}), config.model, dialect)
+    schema = request.reply_schema
+    if schema and "keywords" in changes:
+        schema = _without(_UNKNOWN_TO_XGRAMMAR, schema)
+    if schema and "lenient" in changes:
+        schema = schema | _LENIENT
+    request = request.model_copy(update={"messages": messages, "reply_schema": schema})
+    body = request_body(request, config.model, dialect)
     if "patterns" in changes:
-        body |= {name: _without_patterns(body[name]) for name in ("tools", "response_format") if name in body}
+        body |= {
+            name: _without({"pattern"}, body[name]) for name in ("tools", "response_format") if name in body
+        }
     if "max_tokens" in changes:
         body["max_completion_tokens"] = body.pop("max_tokens")
     omitted = {name for name in changes & _NEUTRAL.keys() if body[name] == _NEUTRAL[name]}
@@ -100,16 +117,18 @@ def merged(body: JsonObject, more: JsonObject) -> JsonObject:
     return body | more | {key: merged(body[key], more[key]) for key in both}
 
 
-def _without_patterns(schema: Json) -> Json:
-    """A schema without them. A property that is called "pattern" stays, and so does a quoted value."""
+def _without(keywords: Container[str], schema: Json, *, of_names: bool = False) -> Json:
+    """A schema without these keywords. A property of such a name stays, and so does a quoted value."""
     if isinstance(schema, list):
-        return list(map(_without_patterns, schema))
+        return [_without(keywords, item) for item in schema]
     if not isinstance(schema, dict):
         return schema
+    if of_names:
+        return {name: _without(keywords, value) for name, value in schema.items()}
     return {
-        key: value if key in ("const", "enum", "default", "examples") else _without_patterns(value)
+        key: value if key in _QUOTING else _without(keywords, value, of_names=key in _NAMING)
         for key, value in schema.items()
-        if not (key == "pattern" and isinstance(value, str))
+        if key not in keywords
     }
 
 
