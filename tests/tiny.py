@@ -51,8 +51,9 @@ def _windowed(sliding_layers):
 PLAIN = {
     "llama": {},
     "smollm3": {"num_hidden_layers": 4},
+    "qwen2": {},
     "qwen3": _HEADS,
-    "qwen3_moe": _HEADS | _EXPERTS | {"num_experts": 4},
+    "qwen3_moe": _HEADS | _EXPERTS | {"num_experts": 4, "norm_topk_prob": True},
     "ministral3": _HEADS,
     # llama.cpp ignores the window that Phi's files declare.
     "phi3": {"sliding_window": 16384},
@@ -103,9 +104,9 @@ class TinyModels(NamedTuple):
     def folder(self, architecture):
         return self.root / architecture
 
-    def gguf(self, architecture):
-        """In Q8_0, as far as the converter quantises."""
-        return self.root / f"{architecture}.gguf"
+    def gguf(self, architecture, *, quantised=True):
+        """In Q8_0, as far as the converter quantises, or else in 32 bits."""
+        return self.root / f"{architecture}{'' if quantised else '.f32'}.gguf"
 
 
 def built_models():
@@ -122,6 +123,24 @@ def built_models():
             subprocess.run([sys.executable, "-m", "tests.tiny", archive, root], cwd=ROOT, check=True)
             (root / "done").touch()
     return TinyModels(root)
+
+
+def write_adapter(base, folder, *, spread=0.1, **settings):
+    """Save a random LoRA adapter for a model's folder, and give that model as PEFT runs it."""
+    peft = pytest.importorskip("peft", reason="run `make test-engines`")
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    settings = {"r": 4, "lora_alpha": 8, "target_modules": r".*\.(self_attn|mlp)\.\w+_proj"} | settings
+    model = AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
+    model = peft.get_peft_model(model, peft.LoraConfig(**settings))
+    for name, parameter in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(parameter, std=spread)
+    model.save_pretrained(folder, save_embedding_layers=False)
+    return model.eval()
 
 
 def _tokenizer():
@@ -151,7 +170,7 @@ def _write_folder(architecture, tokenizer, folder):
     return saved["architectures"][0]
 
 
-def _write_gguf(model_class, folder, target):
+def _write_gguf(model_class, folder, target, *, quantised):
     import conversion
     import gguf
 
@@ -160,7 +179,8 @@ def _write_gguf(model_class, folder, target):
     # It would look for the family's own vocabulary.
     converter.set_vocab = conversion.TextModel._set_vocab_gpt2
     conversion.TextModel.get_vocab_base_pre = lambda *_: "gpt-2"
-    converter(folder, gguf.LlamaFileType.MOSTLY_Q8_0, target, eager=True, model_name="tiny").write()
+    kind = gguf.LlamaFileType.MOSTLY_Q8_0 if quantised else gguf.LlamaFileType.ALL_F32
+    converter(folder, kind, target, eager=True, model_name="tiny").write()
 
 
 def _build(archive, models):
@@ -177,7 +197,11 @@ def _build(archive, models):
         tokenizer = _tokenizer()
         for architecture in ARCHITECTURES:
             folder = models.folder(architecture)
-            _write_gguf(_write_folder(architecture, tokenizer, folder), folder, models.gguf(architecture))
+            model_class = _write_folder(architecture, tokenizer, folder)
+            for quantised in (True, False):
+                _write_gguf(
+                    model_class, folder, models.gguf(architecture, quantised=quantised), quantised=quantised
+                )
 
 
 if __name__ == "__main__":

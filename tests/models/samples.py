@@ -87,6 +87,22 @@ def write_folder(folder, **config):
     return folder
 
 
+def write_lora(folder, module="model.layers.0.self_attn.q_proj", *, seed=0, extra=None, **config):
+    """An adapter of rank 1."""
+    names = [f"base_model.model.{module}.lora_{letter}.weight" for letter in "AB"] + [extra] * bool(extra)
+    tensors = {
+        name: {"dtype": "F32", "shape": [1, 1], "data_offsets": [4 * n, 4 * n + 4]}
+        for n, name in enumerate(names)
+    }
+    header, folder = json.dumps(tensors).encode(), Path(folder)
+    folder.mkdir(parents=True)
+    data = struct.pack("<Q", len(header)) + header + bytes([seed] * 4 * len(names))
+    (folder / "adapter_model.safetensors").write_bytes(data)
+    usual = {"peft_type": "LORA", "r": 1, "lora_alpha": 2, "base_model_name_or_path": "base"}
+    (folder / "adapter_config.json").write_text(json.dumps(usual | config))
+    return folder
+
+
 def write_pytorch_folder(folder, **config):
     for part in write_folder(folder, **config).glob("*.safetensors"):
         part.rename(part.with_name(f"pytorch_{part.stem}.bin"))

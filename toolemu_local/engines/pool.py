@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 from urllib.parse import urlsplit
 
 from toolemu_local.core.calls import Reply, Request
 from toolemu_local.core.records import digits
 from toolemu_local.engines.local.child import prefixes_folder
-from toolemu_local.engines.protocol import Engine
+from toolemu_local.engines.protocol import Engine, SharedEngine
 from toolemu_local.engines.server_history import ServerHistory
 from toolemu_local.models.catalog import Catalog
 from toolemu_local.models.drivers import Choice
@@ -56,6 +56,8 @@ class EnginePool:
         self._named: dict[str, Server] = {}
         """Every server that the command names, by reference."""
         self._choices: dict[str, Choice] = {}
+        self._bases: dict[str, str] = {}
+        """For an adapter that its base's engine serves, the fingerprint of that base."""
         self._runs: list[dict[str, Allocation]] = []
         """For each run, its local models. Two that share no run are never loaded together."""
         self._engines: dict[str, Engine] = {}  # The least recently used first.
@@ -112,7 +114,7 @@ class EnginePool:
     def arrange(self, model_sets: Iterable[Iterable[str]]) -> None:
         """Share the memory among runs that each need some of the prepared models. None may be loaded yet."""
         self._runs = self._allocate(
-            [{key: self._choices[key] for key in run if key in self._choices} for run in model_sets]
+            [{key: self._choices[key] for key in self._loaded_as(run)} for run in model_sets]
         )
 
     def identify(
@@ -125,7 +127,8 @@ class EnginePool:
         choice = self._planner.choose(reference, context, prefer)
         if (weights := choice.candidate.weights) is None or self._planner.problem(choice):
             return None
-        if not (may_hash or all(map(known_digest, (*weights.parts, *weights.support)))):
+        files = (*weights.parts, *weights.support, *([choice.adapter.file] if choice.adapter else ()))
+        if not (may_hash or all(map(known_digest, files))):
             return None
         return resolve_local(_with_default_thinking(choice), self._planner.hardware, self._notify)
 
@@ -135,11 +138,14 @@ class EnginePool:
             {name: self._planner.choose(name, context) for name, context in self._local(contexts).items()}
             for contexts in model_sets
         ]
-        runnable = [{name: it for name, it in local.items() if self._planner.fits(it)} for local in choices]
+        runnable = [
+            {_engine_name(it): it for it in sorted(local.values(), key=_size) if self._planner.fits(it)}
+            for local in choices
+        ]
         allocated = self._allocate(runnable)
         return [
             [
-                self._planner.plan(local[name], allocations.get(name))
+                self._planner.plan(local[name], allocations.get(_engine_name(local[name])))
                 if name in local
                 else self._server_plan(name, context)
                 for name, context in contexts.items()
@@ -154,16 +160,17 @@ class EnginePool:
 
     def share_a_turn(self, *fingerprints: str) -> bool:
         """Whether some run has these models loaded together. A server takes no room."""
-        local = [key for key in fingerprints if key in self._choices]
+        local = self._loaded_as(fingerprints)
         return any(len({run[key].turn for key in local}) <= 1 for run in self._runs_with(*local))
 
     def slots(self, fingerprint: str) -> int:
         if served := self._servers.get(fingerprint):
             return self._server_slots(served.server)
-        return self._allocation(fingerprint).slots
+        return self._allocation(self._base(fingerprint)).slots
 
     def available(self, fingerprint: str) -> bool:
         """Whether the model is loaded, or can be without unloading another."""
+        fingerprint = self._base(fingerprint)
         if fingerprint in self._servers or fingerprint in self._engines:
             return True
         keys = [fingerprint, *self._loaded()]
@@ -172,9 +179,10 @@ class EnginePool:
 
     def engine(self, fingerprint: str) -> Engine:
         """The model's engine. Unless it is `available`, others are unloaded, so no call may be in flight."""
-        engine = self._engines.pop(fingerprint, None) or self._start(fingerprint)
-        self._engines[fingerprint] = engine
-        return engine
+        base = self._base(fingerprint)
+        engine = self._engines.pop(base, None) or self._start(base)
+        self._engines[base] = engine
+        return engine if base == fingerprint else cast(SharedEngine, engine).adapted[fingerprint]
 
     def recall(self, request: Request, reply: Reply) -> None:
         """Take note of a stored reply that a run uses, which the server's new replies must agree with."""
@@ -232,10 +240,24 @@ class EnginePool:
     def _add(self, choice: Choice) -> ResolvedModel:
         choice = _with_default_thinking(choice)
         resolved = resolve_local(choice, self._planner.hardware, self._notify)
-        known = self._choices.get(resolved.fingerprint)
-        if known is None or known.context < choice.context:
-            self._choices[resolved.fingerprint] = choice
+        key, adapters = resolved.fingerprint, {}
+        if choice.driver.shares_base and choice.adapter:
+            adapters = {key: choice.adapter}
+            choice = choice._replace(entry=choice.entry.model_copy(update={"adapter": None}))
+            base = resolve_local(choice, self._planner.hardware, self._notify)
+            key = self._bases[resolved.fingerprint] = base.fingerprint
+        known = self._choices.get(key, choice)
+        choice = max(known, choice, key=_size)
+        candidate = choice.candidate._replace(adapters={**known.candidate.adapters, **adapters})
+        self._choices[key] = choice._replace(reference=known.reference, candidate=candidate)
         return resolved
+
+    def _base(self, fingerprint: str) -> str:
+        return self._bases.get(fingerprint, fingerprint)
+
+    def _loaded_as(self, fingerprints: Iterable[str]) -> list[str]:
+        """The local models whose engines serve these."""
+        return [key for key in map(self._base, fingerprints) if key in self._choices]
 
     def _add_server(self, reference: str, entry: ModelEntry, server: Server, context: int) -> ResolvedModel:
         weights = None  # A server that is given by its URL is known by that.
@@ -270,8 +292,9 @@ class EnginePool:
     def _local(self, contexts: Mapping[str, int]) -> dict[str, int]:
         return {name: context for name, context in contexts.items() if not self.catalog.entry(name).server}
 
-    def _footprint(self, fingerprint: str) -> tuple[int, Memory]:
-        return self._choices[fingerprint].context, self._allocation(fingerprint).memory
+    def _footprint(self, fingerprint: str) -> tuple[int, int, Memory]:
+        choice = self._choices[fingerprint]
+        return choice.context, len(choice.candidate.adapters), self._allocation(fingerprint).memory
 
     def _loaded(self) -> list[str]:
         return [key for key in self._engines if key in self._choices]
@@ -303,6 +326,20 @@ class EnginePool:
     @cached_property
     def _free(self) -> Budget:
         return budget(self._planner.hardware, self._options.max_memory, free=True)
+
+
+def _size(choice: Choice) -> tuple[int, float]:
+    """Of the references to one engine, the largest decides how it is loaded."""
+    return choice.context, choice.need.least.total
+
+
+def _engine_name(choice: Choice) -> str:
+    """What a plan calls an engine while there is no fingerprint. Adapters that share their base have one."""
+    if not choice.driver.shares_base:
+        return choice.reference
+    settings = choice.entry.model_dump_json(include={"chat_template", "thinking", "template_args"})
+    place = choice.candidate.weights.path.resolve() if choice.candidate.weights else choice.candidate.location
+    return f"{place} {settings} {choice.need.settings}"
 
 
 def _with_default_thinking(choice: Choice) -> Choice:

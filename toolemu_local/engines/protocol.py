@@ -1,5 +1,6 @@
 """What every engine offers."""
 
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
@@ -35,3 +36,10 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Stop at once, also with calls in flight, and leave no process or busy thread behind."""
+
+
+class SharedEngine(Engine, Protocol):
+    """What a driver with `shares_base` starts."""
+
+    adapted: Mapping[str, Engine]
+    """An engine for each adapter, by its model's fingerprint. They end with this one."""

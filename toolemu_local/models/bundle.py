@@ -13,6 +13,7 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import PARTIAL_FILES, atomic_file, write_files
 from toolemu_local.core.records import Json, JsonObject
 from toolemu_local.core.yaml_text import to_yaml
+from toolemu_local.models.adapters import CONFIG, WEIGHTS
 from toolemu_local.models.catalog import Catalog, packaged_entries
 from toolemu_local.models.drivers import Choice
 from toolemu_local.models.entries import WEIGHT_KEYS
@@ -58,7 +59,11 @@ def write_bundle(
 
 
 def _new_name(choice: Choice, taken: list[str]) -> str:
-    name = re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", Path(choice.candidate.location).resolve().name)
+    name = re.sub(
+        r"(-\d{5}-of-\d{5})?\.gguf$",
+        "",
+        Path(choice.entry.adapter or choice.candidate.location).resolve().name,
+    )
     while name in taken:
         name += "-local"
     return name
@@ -84,6 +89,9 @@ def _model_files(name: str, choice: Choice, earlier: JsonObject) -> tuple[dict[P
         files = {place / BUNDLED_CONVERSION: weights.path}
     if not candidate.location.startswith("hf:"):
         entry[key] = (next(iter(files)) if weights.is_gguf else place).as_posix()
+    if adapter := choice.adapter:
+        entry["adapter"] = f"adapters/{plain_name}"
+        files |= {Path(entry["adapter"], file): adapter.folder / file for file in (CONFIG, WEIGHTS)}
     if (template := choice.entry.chat_template) and Path(template).is_absolute():
         entry["chat_template"] = f"templates/{plain_name}.jinja"
         files[Path(entry["chat_template"])] = Path(template)

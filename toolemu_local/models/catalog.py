@@ -15,6 +15,7 @@ from toolemu_local.core.documents import read_document
 from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import InputError, suggestion
 from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.models.adapters import is_adapter, named_base
 from toolemu_local.models.entries import WEIGHT_KEYS, ModelEntry, Server
 from toolemu_local.models.references import base_url, is_url, parse_hub, parse_server, stored_name
 
@@ -52,6 +53,9 @@ class Catalog:
         if reference.lower().endswith(".gguf"):
             return bare(gguf=reference)
         path = os.path.expanduser(reference)  # noqa: PTH111 (Path's raises for an unknown user)
+        if os.path.isdir(path) and is_adapter(Path(path)):  # noqa: PTH112
+            fields = {"adapter": reference} | _base_of(Path(path), self.entries)
+            return _laid_over(self.entries, reference, fields, Path())
         if os.path.exists(path) or os.sep in reference or "/" in reference:  # noqa: PTH110
             return bare(safetensors=reference)
         raise InputError(
@@ -105,9 +109,9 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     if base != name and (not isinstance(base, str) or base not in entries):
         raise InputError(f"unknown base {base!r}. {suggestion(str(base), entries)}")
     # New weights or a server clear the old ones. Else `--engine auto` could prefer those.
-    replaced = {*WEIGHT_KEYS} if fields.get("server") else set()
+    replaced = {*WEIGHT_KEYS, "adapter"} if fields.get("server") else set()
     if fields.get("safetensors") or fields.get("gguf"):
-        replaced = {*WEIGHT_KEYS, "pytorch_weights", "server", "size"}
+        replaced = {*WEIGHT_KEYS, "adapter", "pytorch_weights", "server", "size"}
     below = entries[base].model_dump(exclude=replaced, exclude_defaults=True) if base in entries else {}
     for engine in ENGINES:
         if isinstance(fields.get(engine), dict):
@@ -117,6 +121,13 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
     return _coherent(entry)
+
+
+def _base_of(adapter: Path, entries: dict[str, ModelEntry]) -> JsonObject:
+    """The keys that name an adapter's own base. An entry with those weights lends its settings."""
+    location = named_base(adapter)
+    name = next((name for name, it in entries.items() if it.safetensors == location and not it.adapter), None)
+    return {"base": name} if name else {"safetensors": location}
 
 
 def _merged(below: JsonObject, above: JsonObject) -> JsonObject:
@@ -183,6 +194,8 @@ def _coherent(entry: ModelEntry) -> ModelEntry:
     if taken := entry.template_args.keys() & _OWN_VARIABLES:
         advice = "Use `thinking:`." if "enable_thinking" in taken else "Remove it."
         raise InputError(f"template_args cannot set {', '.join(sorted(taken))}. {advice}")
+    if entry.server and entry.adapter:
+        raise InputError("a server cannot be given an `adapter`. Load it there, and name it in server.model.")
     if bool(entry.server) == any(getattr(entry, key) for key in WEIGHT_KEYS):
         lacking = "it needs `gguf:`, `safetensors:`, `server:` or `base:`."
         raise InputError("give either `server:` or weights, not both." if entry.server else lacking)

@@ -19,6 +19,7 @@ from toolemu_local.core.engine_table import ENGINES
 from toolemu_local.core.errors import UnfinishedError
 from toolemu_local.core.records import JsonObject, Record
 from toolemu_local.models import hub
+from toolemu_local.models.adapters import Adapter, read_adapter
 from toolemu_local.models.entries import ModelEntry, template_text
 from toolemu_local.models.hardware import Gpu, Hardware
 from toolemu_local.models.memory import Allocation, Budget, MemoryNeed
@@ -44,6 +45,8 @@ class Candidate(NamedTuple):
     """PyTorch's `.bin` files may stand in for safetensors."""
     convert: Callable[[Weights, Notify], Weights] | None = None
     """Makes the GGUF file that the engine loads from the safetensors at the location."""
+    adapters: Mapping[str, Adapter] = MappingProxyType({})
+    """Those that share these weights once they are loaded, by the fingerprints of their models."""
 
     @classmethod
     def at(cls, location: str, declared: Shape, *, gguf: bool = False, pytorch: bool = False) -> Self:
@@ -86,6 +89,10 @@ class Choice(NamedTuple):
         """The candidate's weights, once they have been obtained."""
         assert self.candidate.weights
         return self.candidate.weights
+
+    @property
+    def adapter(self) -> Adapter | None:
+        return read_adapter(Path(self.entry.adapter)) if self.entry.adapter else None
 
 
 class EngineIdentity(NamedTuple):
@@ -136,6 +143,8 @@ class EngineDriver(ABC):
     loads: ClassVar[str] = "safetensors"
     for_gpus: ClassVar[bool] = False
     """Whether `--engine auto` takes it first where there are GPUs, and never elsewhere."""
+    shares_base: ClassVar[bool] = False
+    """Whether it serves a model and its adapters at once. It is then started for the base and `adapters`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -199,6 +208,12 @@ class EngineDriver(ABC):
                 f"{choice.reference} supports a context of {longest} tokens, not {choice.context}. "
                 "Lower its roles' context, as with --agent-context, or `context:` in models.yaml."
             )
+        return None
+
+    def adapter_fault(self, choice: Choice, adapter: Adapter) -> str | None:
+        """Why it cannot apply the whole adapter to these weights, and the remedy."""
+        if 0 < (layers := choice.candidate.shape.layers) <= max(adapter.updates)[0]:
+            return f"The adapter {adapter.folder} is for more than {layers} layers. Name its own base."
         return None
 
     @abstractmethod

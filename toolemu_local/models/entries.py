@@ -103,6 +103,8 @@ class ModelEntry(Section):
     """A quantised checkpoint for vLLM, taken where `safetensors` does not fit."""
     gguf: Text | None = None
     """`hf:org/repo/file.gguf`, or a file."""
+    adapter: Text | None = None
+    """The folder of a LoRA adapter for these weights."""
     pytorch_weights: bool = False
     """Where `safetensors` names only PyTorch's `.bin` files, load those, through `weights_only`."""
     server: Server | None = None
@@ -133,6 +135,15 @@ class ModelEntry(Section):
         if bool(parse_hub(location).file) != (info.field_name == "gguf"):
             raise InputError("write `gguf: hf:org/repo/file.gguf` and `safetensors: hf:org/repo`.")
         return location
+
+    @field_validator("adapter")
+    @classmethod
+    def _adapter(cls, folder: str, info: ValidationInfo) -> str:
+        if folder.startswith("hf:"):
+            raise InputError(
+                "an adapter must be a folder. Fetch it first: hf download REPO --local-dir FOLDER"
+            )
+        return located(folder, info)
 
     @field_validator("chat_template")
     @classmethod

@@ -37,6 +37,9 @@ def resolve_local(choice: Choice, hardware: Hardware, notify: Notify) -> Resolve
         "options": options,
         **({"revision": own.revision} if own.revision else {}),
     }
+    if adapter := choice.adapter:
+        scales = content_hash([update.scale for update in adapter.updates.values()])
+        recipe["adapter"] = {"weights": file_digest(adapter.file, notify), "scales": scales}
     return ResolvedModel(
         reference=choice.reference,
         fingerprint=fingerprint(recipe),

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from toolemu_local.core.errors import InputError, ToolEmuError, UnfinishedError
 from toolemu_local.core.records import Record
 from toolemu_local.models import hub
+from toolemu_local.models.adapters import Adapter, read_adapter
 from toolemu_local.models.catalog import Catalog
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, load_drivers
 from toolemu_local.models.entries import ModelEntry, template_text
@@ -14,7 +16,8 @@ from toolemu_local.models.hardware import GB, detect_hardware, gigabytes
 from toolemu_local.models.identity import EngineKind, Profile
 from toolemu_local.models.memory import GPU_SHARE, Allocation, Budget, MemoryNeed, budget
 from toolemu_local.models.references import parse_hub, stored_name
-from toolemu_local.models.shapes import Shape, max_context
+from toolemu_local.models.shapes import Shape, count_parameters, max_context
+from toolemu_local.models.weights import own_template
 from toolemu_local.options import ModelOptions, Notify
 
 
@@ -82,6 +85,8 @@ class Planner:
         name, entry, _, driver, candidate, need = choice
         too_large, absent, no_engine = self._obstacles(choice)
         if fault := driver.settings_fault(choice):
+            return InputError(fault)
+        if (adapter := choice.adapter) and (fault := driver.adapter_fault(choice, adapter)):
             return InputError(fault)
         if not candidate.shape.has_template and not entry.chat_template:
             return InputError(
@@ -174,7 +179,11 @@ class Planner:
         if candidate.location in self._learned and not entry.context and context == Profile().context:
             # The default was given before anything was known of the model; its profile now shrinks too.
             context = min(context, candidate.shape.max_context or context)
-        need = driver.memory_need(entry, candidate.shape, context, driver.usable(self.hardware), self._budget)
+        shape = candidate.shape
+        if entry.adapter:
+            adapter = read_adapter(Path(entry.adapter))
+            entry, shape = _with_adapters_template(entry, adapter, candidate), _with_adapter(shape, adapter)
+        need = driver.memory_need(entry, shape, context, driver.usable(self.hardware), self._budget)
         return Choice(reference, entry, context, driver, candidate, need)
 
     def _obstacles(self, choice: Choice) -> tuple[float, bool, bool]:
@@ -229,6 +238,21 @@ def pull(references: Sequence[str], options: ModelOptions, notify: Notify) -> li
             raise UnfinishedError(f"{problem}\nTo fetch weights for another machine, name its --engine.")
     choices = [planner.looked_up(reference, context) for reference, context in contexts.items()]
     return [planner.ready(choice, notify) for choice in choices]
+
+
+def _with_adapters_template(entry: ModelEntry, adapter: Adapter, base: Candidate) -> ModelEntry:
+    """An adapter that was saved with another chat template than its base's was trained with that one."""
+    saved = adapter.folder / "chat_template.jinja"
+    if entry.chat_template or not base.weights or not saved.is_file():
+        return entry
+    same = own_template(adapter.folder) == own_template(base.weights.path)
+    return entry if same else entry.model_copy(update={"chat_template": str(saved)})
+
+
+def _with_adapter(shape: Shape, adapter: Adapter) -> Shape:
+    """The shape with room for the adapter, which is kept in 32 bits."""
+    added = count_parameters(adapter.file)
+    return shape._replace(file_bytes=shape.file_bytes + 4 * added, parameters=shape.parameters + 2 * added)
 
 
 def _shortfall(need: MemoryNeed, limit: Budget) -> str:

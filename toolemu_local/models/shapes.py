@@ -193,19 +193,29 @@ def config_shape(path: Path, file_bytes: int) -> Shape:
 
 
 def count_parameters(path: Path) -> int:
-    """Count them from a safetensors file's header, which also shows whether a copy was cut short.
+    # MXFP4 packs two parameters into each byte of its blocks.
+    return sum(
+        math.prod(it["shape"]) * (1 + key.endswith("_blocks")) for key, it in tensor_header(path).items()
+    )
+
+
+def tensor_header(path: Path) -> JsonObject:
+    """A safetensors file's tensors by name, from its header, which also shows whether a copy was cut short.
 
     huggingface_hub's parser takes 0.2 s to import, and accepts a file whose tensors are cut off.
     """
     try:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(min(length, 100 * 2**20)))
+            header: JsonObject = json.loads(file.read(min(length, 100 * 2**20)))
         header.pop("__metadata__", None)
-        if 8 + length + max(tensor["data_offsets"][1] for tensor in header.values()) > path.stat().st_size:
+        end = max(tensor["data_offsets"][1] for tensor in header.values())
+        if (
+            8 + length + end > path.stat().st_size
+            or min(math.prod(it["shape"]) for it in header.values()) < 0
+        ):
             raise ValueError
-        # MXFP4 packs two parameters into each byte of its blocks.
-        return sum(math.prod(it["shape"]) * (1 + name.endswith("_blocks")) for name, it in header.items())
+        return header
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"{path} is not a whole safetensors file. Download or copy it again.") from None
 

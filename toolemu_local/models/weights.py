@@ -118,6 +118,8 @@ def folder_weights(folder: Path, *, pytorch: bool = False) -> Weights:
         problem = "is neither a .gguf file nor a model's folder" if folder.exists() else "does not exist"
         raise InputError(f"The model {folder} {problem}.")
     names = [path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("*/*.jinja"))]
+    if safetensors_among(names) == ["adapter_model.safetensors"]:
+        raise InputError(f"{folder} holds only an adapter. In an entry, name it with `adapter:`.")
     shards = _shards(folder, INDEX, safetensors_among(names), ".safetensors")
     if not shards and pytorch:
         shards = _shards(folder, _PYTORCH_INDEX, pytorch_among(names), ".bin")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,8 @@ import pytest
 
 from tests.engines.contract import CAPITAL, CONTEXT, STORY, VERDICT, EngineContract, ask, complete, request
 from tests.models.samples import run_one_episode
+from tests.tiny import write_adapter
+from toolemu_local.engines.messages import openai_messages
 from toolemu_local.engines.pool import EnginePool
 from toolemu_local.engines.probe import PROBE_TOOL
 from toolemu_local.engines.protocol import EngineDownError, EngineError
@@ -29,7 +32,14 @@ def notes():
 
 
 @pytest.fixture(scope="module")
-def engine(small_folder, tmp_path_factory, notes):
+def tuned(small_folder, tmp_path_factory):
+    """A random adapter's folder and PEFT's model, where PEFT is installed."""
+    folder = tmp_path_factory.mktemp("adapter")
+    return (folder, write_adapter(small_folder, folder, spread=0.02)) if find_spec("peft") else None
+
+
+@pytest.fixture(scope="module")
+def engine(small_folder, tmp_path_factory, notes, tuned):
     command = shutil.which(os.environ.get("TOOLEMU_LOCAL_VLLM") or str(INSTALLED))
     if not command:
         pytest.skip("run scripts/setup-vllm.sh, or set TOOLEMU_LOCAL_VLLM")
@@ -43,14 +53,15 @@ def engine(small_folder, tmp_path_factory, notes):
         "template_args": {"mark": " AD"},
         "vllm": {"executable": command, "options": {"enforce_eager": True, "tool-call-parser": "hermes"}},
     }
-    (folder / "models.yaml").write_text(json.dumps({"models": {"small": entry}}))
+    entries = {"small": entry} | ({"tuned": {"base": "small", "adapter": str(tuned[0])}} if tuned else {})
+    (folder / "models.yaml").write_text(json.dumps({"models": entries}))
     options = ModelOptions(models=folder / "models.yaml", engine="vllm", offline=True, concurrency=4)
     with pytest.MonkeyPatch.context() as patch, EnginePool(options, notes.append) as pool:
         patch.setenv("TOOLEMU_LOCAL_HOME", str(folder))
         patch.setenv("TORCHDYNAMO_DISABLE", "1")  # Compiling the sampler takes minutes on a CPU.
         # As on one GPU, the model then runs in the engine's process, which would else spin beside a worker.
         patch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
-        model = pool.prepare({"small": CONTEXT})["small"]
+        model = pool.prepare(dict.fromkeys(entries, CONTEXT))["small"]
         assert model.details["engine_version"]
         yield pool.engine(model.fingerprint)
 
@@ -121,6 +132,38 @@ def test_reuses_a_prefix(engine):
 def test_json_has_no_free_whitespace(engine):
     text = ask(engine, "Will it rain? Indent your JSON.", VERDICT, max_tokens=60).text
     assert text == json.dumps(json.loads(text), separators=(",", ":"), ensure_ascii=False)
+
+
+def test_takes_the_keywords_that_pydantic_and_zod_write(engine, key):
+    fields = {
+        "tags": {"type": "array", "items": {"enum": ["a", "b"]}, "uniqueItems": True, "maxItems": 1},
+        "file": {"type": "string", "format": "path", "maxLength": 4},
+        "size": {"oneOf": [{"enum": [1, 2]}, {"type": "integer", "minimum": 2, "maximum": 3}]},
+    }
+    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    with as_running_server(engine, key=key) as client:
+        text = ask(client, "Describe a file.", schema, max_tokens=40).text
+    assert list(json.loads(text)) == list(fields)
+    assert text == json.dumps(json.loads(text), separators=(",", ":"), ensure_ascii=False)
+
+
+def test_an_adapter_on_the_same_server_gives_the_probabilities_of_peft(engine, tuned, small_folder):
+    if not tuned:
+        pytest.skip("run `make test-engines`")
+    import torch
+    from transformers import AutoTokenizer
+
+    asked, tokenizer = request(CAPITAL, max_tokens=1, logprobs=3), AutoTokenizer.from_pretrained(small_folder)
+    prompt = tokenizer.apply_chat_template(
+        openai_messages(asked.messages), add_generation_prompt=True, return_tensors="pt"
+    )
+    with torch.inference_mode():
+        values, tokens = tuned[1](**prompt).logits[0, -1].log_softmax(0).topk(3)
+    expected = {tokenizer.decode(token): float(it) for token, it in zip(tokens, values, strict=True)}
+    (adapted,) = engine.adapted.values()
+    plain, found = (complete(model, asked).reply.logprobs[0].top for model in (engine, adapted))
+    assert found == pytest.approx(expected, abs=0.01)
+    assert plain != pytest.approx(expected, abs=0.05)
 
 
 def test_takes_tools_and_a_lone_surrogate(engine):

@@ -14,6 +14,7 @@ from toolemu_local.core.errors import InputError, UnfinishedError, counted
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.engines.local.child import ChildEngine, LocalConfig
 from toolemu_local.engines.protocol import Engine
+from toolemu_local.models.adapters import Adapter
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, EngineIdentity, package_folder
 from toolemu_local.models.entries import EngineSettings, ModelEntry
 from toolemu_local.models.fingerprints import file_digest, known_digest
@@ -40,6 +41,16 @@ CPU_BATCH = 256
 GPU_BATCH = 512
 LANES = 64
 """The most numbers that a CPU kernel adds up side by side."""
+
+LORA_ARCHITECTURES = dict.fromkeys(("llama", "smollm3", "mistral3"), True) | dict.fromkeys(
+    ("qwen2", "qwen3", "qwen3moe", "qwen35", "phi3", "gemma3", "gemma4", "gpt-oss"), False
+)
+"""Those for which an adapter is converted, and whether their files reorder the rows of queries and keys."""
+LORA_MODULES = {
+    "self_attn.q_proj": "attn_q", "self_attn.k_proj": "attn_k", "self_attn.v_proj": "attn_v",
+    "self_attn.qkv_proj": "attn_qkv", "self_attn.o_proj": "attn_output", "mlp.gate_proj": "ffn_gate",
+    "mlp.up_proj": "ffn_up", "mlp.gate_up_proj": "ffn_up", "mlp.down_proj": "ffn_down",
+}  # fmt: skip
 
 KvType = Literal["f16", "q8_0", "q4_0"]
 
@@ -153,6 +164,16 @@ class Driver(EngineDriver):
         whole = limit.share * sum(gpu.memory for gpu in hardware.gpus)
         now, at_best = (_need(Settings.of(entry), shape, context, hardware, room) for room in (free, whole))
         return now if limit.holds(now.least) and limit.holds(at_best.least) else at_best
+
+    def adapter_fault(self, choice: Choice, adapter: Adapter) -> str | None:
+        architecture = choice.candidate.shape.architecture if choice.candidate.weights else None
+        unknown = [module for _, module in adapter.updates if module not in LORA_MODULES]
+        if unknown or architecture not in (None, *LORA_ARCHITECTURES):
+            return (
+                f"The adapter {adapter.folder} cannot be converted for llama.cpp, since it is for "
+                f"{unknown[0] if unknown else architecture}. Use --engine transformers or vllm."
+            )
+        return super().adapter_fault(choice, adapter)
 
     def identity(self, choice: Choice) -> EngineIdentity:
         given, windowed = Settings.of(choice.entry), had_window_fault(choice.weights.path)

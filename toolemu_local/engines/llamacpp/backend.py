@@ -16,6 +16,7 @@ import ctypes
 import platform
 import struct
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Sequence
 from itertools import groupby
@@ -36,6 +37,7 @@ from toolemu_local.engines.llamacpp import (
 from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState, SlotToken
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
+from toolemu_local.models.adapters import read_adapter
 from toolemu_local.models.fingerprints import file_digest
 from toolemu_local.models.weights import read_header
 
@@ -134,6 +136,8 @@ class LlamaCppBackend:
         self._context = _create_context(
             model, config, self._batch_size, exact=exact, on_gpu=on_gpu, only_window=self._moves_window
         )
+        if config.adapter:
+            _apply_adapter(model, self._context, config.adapter, config.path)
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(self._batch_size, 0, 1)
         self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
@@ -290,6 +294,20 @@ def _create_context(
             f"If memory is short, try a lower --concurrency or --max-memory.{other_cause}"
         )
     return context
+
+
+def _apply_adapter(model: Model, context: llama_cpp.llama_context_p, folder: Path, base: Path) -> None:
+    from toolemu_local.engines.llamacpp.lora import write_adapter
+
+    with tempfile.TemporaryDirectory() as scratch:
+        write_adapter(read_adapter(folder), read_header(base), file := Path(scratch, "adapter.gguf"))
+        loaded = llama_cpp.llama_adapter_lora_init(model, bytes(file))
+    adapters = (llama_cpp.llama_adapter_lora_p_ctypes * 1)(loaded)
+    if not loaded or llama_cpp.llama_set_adapters_lora(context, adapters, 1, (ctypes.c_float * 1)(1)):
+        raise EngineDownError(
+            f"The adapter {folder} does not fit its base: {_logged_cause()}. "
+            "Name the model that it was trained on."
+        )
 
 
 def _with_streams(state: memoryview, cache_bytes: list[int], streams: int) -> bytearray:

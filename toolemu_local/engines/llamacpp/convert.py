@@ -85,7 +85,8 @@ def _convert(folder: Path, target: Path) -> None:
         if factors is not None:
             writer.write_tensor_data(factors)
         for name, tensor in tensors.items():
-            writer.write_tensor_data(gguf.quantize(_values(name, tensor, head_size), _stored_type(tensor)))
+            values = paired_rows(name, as_float32(tensor), head_size)
+            writer.write_tensor_data(gguf.quantize(values, _stored_type(tensor)))
 
 
 def _checked_architecture(config: JsonObject) -> str:
@@ -183,13 +184,16 @@ def _stored_type(tensor: LocalTensor) -> _Type:
     return _Type.F16 if tensor.shape[-1] % block else _Type.Q8_0
 
 
-def _values(name: str, tensor: LocalTensor, head_size: int) -> NDArray[np.float32]:
+def as_float32(tensor: LocalTensor) -> NDArray[np.float32]:
     stored = np.asarray(tensor.mmap_bytes()).view(_STORED_AS[tensor.dtype]).reshape(tensor.shape)
     if tensor.dtype == "BF16":  # The upper half of a float32.
         stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
-    values = stored.astype(np.float32, copy=False)
+    return stored.astype(np.float32, copy=False)
+
+
+def paired_rows(name: str, values: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+    """Reorder queries and keys: Hugging Face rotates a head's halves together, and llama.cpp neighbours."""
     if ".attn_q." in name or ".attn_k." in name:
-        # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
         halves = values.reshape(-1, 2, head_size // 2, *values.shape[1:])
         return halves.swapaxes(1, 2).reshape(values.shape)
     return values

@@ -51,12 +51,13 @@ class LocalConfig(EngineConfig):
     """Host memory for the KV state of prompts that have left their slot."""
     prefix_folder: Path | None = None
     """Where the KV state of fixed prefixes is kept between commands. It must be this model's alone."""
+    adapter: Path | None = None
+    """The folder of a LoRA adapter."""
 
     @classmethod
     def of(cls, choice: Choice, allocation: Allocation, **more: Any) -> Self:
-        return super().of(
-            choice, allocation, state_cache_bytes=allocation.saved_state, **choice.need.settings, **more
-        )
+        own = {"state_cache_bytes": allocation.saved_state, "adapter": choice.entry.adapter}
+        return super().of(choice, allocation, **own, **choice.need.settings, **more)
 
     @abstractmethod
     def environment(self) -> dict[str, str]:

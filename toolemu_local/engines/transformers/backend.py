@@ -25,6 +25,8 @@ from toolemu_local.engines.local.backend import LoadedModel, Logits, SavedState,
 from toolemu_local.engines.local.prompts import Prompter, Vocabulary, looks_special
 from toolemu_local.engines.protocol import EngineDownError
 from toolemu_local.engines.transformers import TransformersConfig
+from toolemu_local.engines.transformers.lora import apply_adapter
+from toolemu_local.models.adapters import read_adapter
 
 _PREFILL_BATCH = 512
 _RECURRENT_LAYERS = {"linear_attention", "conv", "hybrid", "hybrid_sliding"}
@@ -60,6 +62,8 @@ def load(config: TransformersConfig) -> LoadedModel:
         raise EngineDownError(f"transformers cannot load {config.path}: {cause}") from error
     if missing := report["missing_keys"]:  # transformers would fill them with random numbers.
         raise EngineDownError(f"{config.path} has no weights for {min(missing)}. Download it again.")
+    if config.adapter:
+        apply_adapter(model, read_adapter(config.adapter))
     given = config.chat_template or tokenizer.chat_template
     templates = (given.get("default"), given.get("tool_use")) if isinstance(given, dict) else (given, None)
     size = model.config.get_text_config().vocab_size

@@ -13,17 +13,20 @@ from toolemu_local.core.errors import counted
 from toolemu_local.core.records import JsonObject
 from toolemu_local.engines.protocol import Engine
 from toolemu_local.engines.vllm.flags import (
+    LORA_RANKS,
     context_options,
     family_options,
     keyed_options,
+    lora_options,
     normalised,
     uses_cluster,
 )
+from toolemu_local.models.adapters import MERGE_REMEDY, Adapter
 from toolemu_local.models.drivers import Candidate, Choice, EngineDriver, EngineIdentity, installed_version
 from toolemu_local.models.entries import EngineSettings, ModelEntry, Text, located
 from toolemu_local.models.hardware import GB, Hardware
 from toolemu_local.models.memory import CUDA_CONTEXT, GPU_SHARE, Allocation, Budget, Memory, MemoryNeed
-from toolemu_local.models.shapes import DTYPE_BYTES, Shape, declared_shape, packed_bytes
+from toolemu_local.models.shapes import DTYPE_BYTES, Shape, declared_shape, packed_bytes, tensor_header
 from toolemu_local.options import Notify
 
 _DTYPE_ALIASES = {"half": "float16", "float": "float32", "auto": None}
@@ -57,6 +60,7 @@ class Driver(EngineDriver):
     title = "vLLM"
     distribution = "vllm"
     for_gpus = True
+    shares_base = True
 
     def installation(self, entry: ModelEntry) -> str | None:
         """The path of the `vllm` command."""
@@ -162,6 +166,21 @@ class Driver(EngineDriver):
         # `hf-overrides` may stretch the model's context.
         return None if "hf-overrides" in options else super().settings_fault(choice)
 
+    def adapter_fault(self, choice: Choice, adapter: Adapter) -> str | None:
+        if adapter.rank > LORA_RANKS[-1]:
+            return f"vLLM takes no adapter of a rank above {LORA_RANKS[-1]}. {MERGE_REMEDY}"
+        weights = choice.candidate.weights
+        # vLLM skips modules that it cannot find. Only for these does it know both ways to name them.
+        renames = choice.candidate.shape.architecture in ("gemma4", "qwen3_5_text")
+        if weights and not weights.is_pytorch and not renames:
+            nested = any("language_model." in name for part in weights.parts for name in tensor_header(part))
+            if any(("language_model." in it.module) != nested for it in adapter.updates.values()):
+                return (
+                    f"vLLM would ignore the adapter {adapter.folder}, which was trained with its base loaded "
+                    "as another class. Use --engine transformers or llamacpp."
+                )
+        return super().adapter_fault(choice, adapter)
+
     def identity(self, choice: Choice) -> EngineIdentity:
         options = keyed_options(choice.entry, choice.need.settings, choice.weights)
         invariant = os.environ.get("VLLM_BATCH_INVARIANT", "").strip().lstrip("0")  # It takes other kernels.
@@ -170,9 +189,9 @@ class Driver(EngineDriver):
     def start(self, choice: Choice, allocation: Allocation, prefixes: Path | None, notify: Notify) -> Engine:
         from toolemu_local.engines.vllm.server import VllmConfig, VllmEngine
 
-        entry, need = choice.entry, choice.need
+        entry, need, adapters = choice.entry, choice.need, choice.candidate.adapters
         options = family_options(entry, need.settings, choice.weights)
-        options |= context_options(choice.weights, choice.context)
+        options |= context_options(choice.weights, choice.context) | lora_options(adapters)
         # Left alone, vLLM would take nearly all memory, and no second model could start.
         if need.device == "CPU":
             first, further = _cache_bytes(choice.candidate.shape, choice.context, need.settings)
@@ -181,8 +200,8 @@ class Driver(EngineDriver):
             options["gpu-memory-utilization"] = _utilization(allocation.memory)
         options |= need.settings
         gpus = [index for index, share in enumerate(allocation.memory.shares) if share]
-        command = self.installation(entry)
-        config = VllmConfig.of(choice, allocation, executable=command, options=options, gpus=gpus)
+        own = {"executable": self.installation(entry), "gpus": gpus, "adapters": list(adapters)}
+        config = VllmConfig.of(choice, allocation, options=options, **own)
         return VllmEngine(config, notify)
 
 

@@ -6,10 +6,12 @@ takes a whole answer for reasoning. So a parser also needs its sign in the chat 
 
 import json
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import Json, JsonObject
+from toolemu_local.models.adapters import Adapter
 from toolemu_local.models.entries import ModelEntry, template_text
 from toolemu_local.models.weights import Weights, own_template, read_json
 
@@ -17,7 +19,7 @@ _RESERVED = {
     "model": "`safetensors:`",
     "tokenizer": "a folder that holds the tokenizer",
     "hf-config-path": "a folder that holds the config",
-    "lora-modules": "a checkpoint with the adapter merged in",
+    "lora-modules": "`adapter:`",
     "config": "these options",
     "chat-template": "`chat_template:`",
     "max-model-len": "`context:`",
@@ -28,6 +30,7 @@ _RESERVED = {
     ),
 }
 _DTYPES = ("auto", "bfloat16", "float16", "float32", "half", "float")
+LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _STRUCTURED = "structured-outputs-config"
 
 # These place or pace the work. Every other option, also one unknown today, enters the fingerprint.
@@ -151,6 +154,20 @@ def context_options(weights: Weights, context: int) -> JsonObject:
         return {}
     longer = {"max_position_embeddings": context}
     return {"hf-overrides": longer if config is whole else {"text_config": longer}}
+
+
+def lora_options(adapters: Mapping[str, Adapter]) -> JsonObject:
+    """The flags that serve each adapter beside its base, under its model's fingerprint."""
+    if not adapters:
+        return {}
+    rank = max(adapter.rank for adapter in adapters.values())
+    named = ({"name": key, "path": str(adapter.folder)} for key, adapter in adapters.items())
+    return {
+        "enable-lora": True,
+        "lora-modules": list(map(json.dumps, named)),
+        "max-lora-rank": next(size for size in LORA_RANKS if size >= rank),
+        "max-cpu-loras": len(adapters),
+    }
 
 
 def keyed_options(entry: ModelEntry, given: JsonObject, weights: Weights) -> JsonObject:

@@ -56,6 +56,8 @@ class VllmConfig(EngineConfig):
     """Flags of `vllm serve`, which win over ours."""
     gpus: list[int] = Field(default_factory=list)
     """Its places among the visible GPUs."""
+    adapters: list[str] = Field(default_factory=list)
+    """The names under which the `options` serve adapters."""
 
 
 class VllmEngine(ServerEngine):
@@ -70,7 +72,9 @@ class VllmEngine(ServerEngine):
         # Mistral's own tokenizer refuses a request with any argument for the template.
         thinking = None if config.options.get("tokenizer-mode") == "mistral" else config.thinking
         server = ServerConfig(self.url, _SERVED_NAME, config.slots, key=key, thinking=thinking)
-        super().__init__(replace(server, template_args=config.template_args), notify)
+        server = replace(server, template_args=config.template_args)
+        super().__init__(server, notify)
+        self.adapted = {name: ServerEngine(replace(server, model=name), notify) for name in config.adapters}
         # The workers hold the GPUs until they end, so they must end even if we are killed outright.
         command = guarded(serve_command(config, port, self._scratch))
         with self._log.open("wb") as log:
@@ -86,7 +90,7 @@ class VllmEngine(ServerEngine):
         if self._closing:
             return
         self._closing = True
-        super().close(cause)
+        self._close_clients(cause)
         self.group.stop(GUARD_GRACE_SECONDS + 2)
         if not self._died:
             shutil.rmtree(self._scratch, ignore_errors=True)
@@ -110,7 +114,11 @@ class VllmEngine(ServerEngine):
     def _watch(self, ready_at: int) -> None:
         self.group.join()
         if not self._closing:
-            super().close(self._failure("died", ready_at))
+            self._close_clients(self._failure("died", ready_at))
+
+    def _close_clients(self, cause: str) -> None:
+        for client in (self, *self.adapted.values()):
+            ServerEngine.close(client, cause)
 
     def _failure(self, what: str, since: int = 0) -> str:
         """The message for a failure, with the first fault after byte `since` of the log, which is then kept.
