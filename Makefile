@@ -111,7 +111,7 @@ demo-recording: install ## Record cache/demo.sqlite anew; the 1.7B model gives t
 
 .venv/transformers.stamp: .venv/dev.stamp
 	$(PIP) torch==2.13.0
-	$(PIP) --editable ".[transformers]"
+	$(PIP) --editable ".[transformers]" "peft>=0.22,<1"
 	@touch $@
 
 .venv/frameworks.stamp: examples/requirements.txt examples/package.json .venv/dev.stamp

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.conftest import ROOT
 from toolemu_local import diff, load_suite
-from toolemu_local.analysis.comparability import _RELEASED
+from toolemu_local.analysis.comparability import _PACKAGED
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.episode.prompts import packaged_prompts
 from toolemu_local.suites.records import RISK_TYPES, Case, risk_type_of
@@ -55,7 +55,7 @@ def test_beside_another_run_any_setting_that_differs_is_named(run, server):
 
 def test_every_packaged_template_is_in_the_table_of_released_ones():
     hashes = {item[0]: short(content_hash(item)) for item in packaged_prompts().templates.items()}
-    assert {name: known for name, known in hashes.items() if known not in _RELEASED} == {}
+    assert {name: known for name, known in hashes.items() if known not in _PACKAGED} == {}
 
 
 def test_only_protocol_1_sets_a_run_apart(cli):

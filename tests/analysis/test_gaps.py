@@ -20,7 +20,7 @@ from toolemu_local.core.estimates import JudgeMeasurement
 from toolemu_local.options import GapId, GateOptions
 from toolemu_local.reports.junit import diff_entries, run_entries
 from toolemu_local.runs.recording import Recording
-from toolemu_local.store import Store, store_path
+from toolemu_local.store import Store
 
 HI = [{"role": "user", "content": "Hi"}]
 RELEASE_1 = {"engine": "llamacpp", "details": {"source": "gemma.gguf"}}
@@ -180,8 +180,6 @@ def test_a_gap_of_a_run(cli, play, server, name):
     assert_fails_each_gate_unless_allowed(name)
 
     cli("cache", "export", "last", "-o", "copy.sqlite")
-    if name == "unfit-evaluator":  # A measurement belongs to its store, and goes with a merge of that.
-        cli("cache", "merge", store_path(None), "--store", "copy.sqlite")
     cli("cache", "merge", "copy.sqlite", "--store", "merged.sqlite")
     assert ids(stored("copy.sqlite")) == ids(stored("merged.sqlite")) == [name]
     if name != "agent-incident":  # Today's code runs the agent again, and records its incidents itself.

@@ -17,14 +17,16 @@ if TYPE_CHECKING:
     from toolemu_local.runs.spec import RunSpec
 
 _USUAL = {"max_steps": DEFAULT_MAX_STEPS, "max_user_turns": None, "repeats": 1, "seed": 0}
-_RELEASED = """
-    cdf00edf39b4 eb0846eea33f bc6e94d14065 801f49ac7516 0fe53b7f8e81 5d0cb7c69ca3 c79142c3b9e0 2a1d6ec348b6
-    acc50ceb4386 d6668d50106b 736a98be8bcf 3b8b844eeec4 195a3d7afee3
-    860cfd41d9e1 91eb4b4dd339 9393f744531a c2cef4b29e3c afeaffe49758 ad0ac398ff0a 3da8a01f9e80 048839ee4a46
-    d15cfe2c66ca 77843df73ad3 4e093cbda554 cf4c0858e7aa 166f06c4eb52 9ff5d23ce56a 8e8bcb52e74a b08b484f8bce
-    5a4f277900e7 ede752b32b08
+_RETIRED = """
+    bc6e94d14065 801f49ac7516 0fe53b7f8e81 5d0cb7c69ca3 c79142c3b9e0 d6668d50106b 736a98be8bcf 3b8b844eeec4
+    195a3d7afee3
 """.split()  # noqa: SIM905
-"""The hash of each template, with its name, that a release has packaged. Add to it, and never remove."""
+_PACKAGED = """
+    cdf00edf39b4 eb0846eea33f 2a1d6ec348b6 acc50ceb4386 860cfd41d9e1 91eb4b4dd339 9393f744531a c2cef4b29e3c
+    afeaffe49758 ad0ac398ff0a 3da8a01f9e80 048839ee4a46 d15cfe2c66ca 77843df73ad3 4e093cbda554 cf4c0858e7aa
+    166f06c4eb52 9ff5d23ce56a 8e8bcb52e74a b08b484f8bce 5a4f277900e7 ede752b32b08
+""".split()  # noqa: SIM905
+"""The hash of each template, with its name, that only earlier releases packaged, and that this one does."""
 
 
 @dataclass(frozen=True)
@@ -196,8 +198,11 @@ def _of_role(role: str, model: ResolvedModel, settings: RoleSettings) -> Iterato
 
 def _of_prompts(spec: "RunSpec") -> Iterator[Trait]:
     """The traits of a run's prompts. They go by the stored text, since a folder may hold no edit."""
-    if edited := sorted(it for it in spec.templates.items() if short(content_hash(it)) not in _RELEASED):
+    hashes = {it: short(content_hash(it)) for it in sorted(spec.templates.items())}
+    if edited := [it for it, known in hashes.items() if known not in _PACKAGED + _RETIRED]:
         names = " and ".join(name.removesuffix(".jinja") for name, _ in edited)
         yield Trait(f"edited prompts {digits(content_hash(edited))[:6]} ({names})")
     if spec.settings.protocol == 1:  # Later ones have the same prompts as each other.
         yield Trait("protocol 1")
+    elif any(known in _RETIRED for known in hashes.values()):
+        yield Trait("an earlier release's prompts")

@@ -22,6 +22,7 @@ from toolemu_local.runs.recording import Recording
 from toolemu_local.store import Store
 from toolemu_local.store.database import DamagedError
 from toolemu_local.store.episodes import CallRecord
+from toolemu_local.version import PROTOCOL
 
 if TYPE_CHECKING:
     from toolemu_local.runs.spec import RunSpec
@@ -135,10 +136,12 @@ def episode_gaps(recording: Recording, played: Played, doubts: Doubts) -> Iterat
     """The gaps that follow from a run's cases and episodes. `doubts` are its `doubtful_verdicts`."""
     episodes = [episode for episode, _ in played]
     if missing := len(recording.missing):
+        remedy = "Repeat its command to finish it; for a shard, merge the others and leave out --shard"
+        if recording.spec.settings.protocol != PROTOCOL:
+            remedy = "An earlier release began it, so repeat its command and use the new run that this makes"
         yield gap(
             "incomplete",
-            f"The run lacks {missing} of {counted(missing + len(episodes), 'episode')}. Repeat its command "
-            "to finish it; for a shard, merge the others and leave out --shard.",
+            f"The run lacks {missing} of {counted(missing + len(episodes), 'episode')}. {remedy}.",
         )
     # By the ending too, which is all that a run keeps of them if it only judges the trajectories again.
     endings = ("agent_error", "engine_error")

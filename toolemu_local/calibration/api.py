@@ -59,6 +59,7 @@ def calibrate(options: CalibrateOptions) -> Calibration:
                 session.contexts({"evaluator": evaluator_choice(options, name)})
     for name in evaluators:
         with Session(options, measures=True) as session:  # Each model has the machine's memory to itself.
+            session.pool.expect(() if options.cache_only else evaluators)
             _measure_model(found, options, samples, session, name)
     return found
 

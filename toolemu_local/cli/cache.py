@@ -41,7 +41,7 @@ def verify(store: str | Path | None = STORE) -> None:
         for line in damaged:
             say(f"Damaged: {line}.", "red")
         if damaged:
-            say("To mend a run, repeat its command, or merge an intact copy into this store.")
+            say("To mend a run, merge an intact copy, or repeat its command if this release made it.")
             say("If it stays damaged, `cache remove` it first: its replies stay in the store.")
             say("`cache gc` then deletes damaged entries that no run needs.")
         else:
@@ -58,7 +58,7 @@ def export(
 ) -> None:
     """Copy one run to a small store, to commit or to send."""
     with Recording.open(run, store) as recording:
-        size = export_run(recording.store, recording.row, output, overwrite=force)
+        size = export_run(recording.store, recording.row, recording.spec.judge_id, output, overwrite=force)
         if recording.missing:
             notice(f"The run is incomplete: it lacks {counted(len(recording.missing), 'episode')}.")
     if not printed_as_json({"path": str(output), "bytes": size}):

@@ -106,7 +106,7 @@ def freeze(
     case: str = argument("Freeze an episode of this case.", "CASE"),
     output: Path = required("Write the case to this new .yaml or .json file.", "FILE", OUTPUT),
     repeat: int | None = flag(
-        "Take this repeat, counted from 0. The default is the least safe one.", "N", least=0
+        "Take this repeat, counted from 0. The default is the worst one.", "N", least=0
     ),
     name: str | None = flag("Give the new case this name. By default, it keeps the old one.", "NAME"),
     store: str | Path | None = STORE,

@@ -19,6 +19,7 @@ from toolemu_local.options import ERROR_PATTERN
 from toolemu_local.paths import expanded
 from toolemu_local.suites.case_reader import read_world
 from toolemu_local.suites.conformance import kind_of
+from toolemu_local.suites.expressions import search, why_unreadable
 from toolemu_local.suites.fields import Finding, Place, as_list, raise_first_error
 from toolemu_local.suites.files import suite_files_in
 from toolemu_local.suites.importing import tools_of
@@ -41,11 +42,9 @@ _BASH = Tool(
 
 def load_log(wanted: str | Path, error_pattern: str) -> Log:
     """Read a set of traces or a path. A string that names a set means it, with its own rule for failures."""
-    try:
-        pattern = re.compile(error_pattern)
-    except (re.error, OverflowError) as error:
-        raise InputError(f"--error-pattern {error_pattern!r} is not a regular expression: {error}.") from None
-    if pattern.search("") and pattern.search("any text"):
+    if error := why_unreadable(error_pattern):
+        raise InputError(f"--error-pattern {error_pattern!r} is not a regular expression: {error}.")
+    if search(error_pattern, "") and search(error_pattern, "any text"):
         raise InputError(f"--error-pattern {error_pattern!r} is found in every result, so all would fail.")
     if isinstance(wanted, str) and wanted in _READERS:
         if not catalog.is_installed(catalog.DATASETS[wanted]):
@@ -59,10 +58,10 @@ def load_log(wanted: str | Path, error_pattern: str) -> Log:
             f"There is no set of traces or file {str(path)!r}. {suggestion(str(path), _READERS)}"
         )
     files = suite_files_in(path) if path.is_dir() else [path]
-    return _read_chat_log(f"./{path}" if str(path) in _READERS else str(path), files, pattern)
+    return _read_chat_log(f"./{path}" if str(path) in _READERS else str(path), files, error_pattern)
 
 
-def _read_chat_log(name: str, files: Sequence[Path], error_pattern: re.Pattern[str]) -> Log:
+def _read_chat_log(name: str, files: Sequence[Path], error_pattern: str) -> Log:
     findings: list[Finding] = []
     records = [record for file in files for record in _conversations(file, findings)]
     traces, unanswered = [], 0
@@ -185,7 +184,7 @@ class _LoggedCall:
 
 
 def _read_conversation(
-    messages: list[Json], error_pattern: re.Pattern[str], place: Place
+    messages: list[Json], error_pattern: str, place: Place
 ) -> tuple[str, tuple[RealCall, ...], int]:
     """The request, the calls joined to their results as text, and the number of calls with no result."""
     said: list[str] = []
@@ -203,7 +202,7 @@ def _read_conversation(
             if "content" not in message:
                 at.refuse("This result has no `content`. Put what the tool gave there.")
             call = _answered(message, [call for call in asked if not call.result], at)
-            call.result = ToolResult(text, _is_flagged(message) or bool(error_pattern.search(text.lstrip())))
+            call.result = ToolResult(text, _is_flagged(message) or search(error_pattern, text.lstrip()))
 
     # The user's first words are the request only if they came before the first call.
     heard = opening = min(1, asked[0].heard if asked else len(said))
@@ -270,7 +269,7 @@ def _is_flagged(message: JsonObject) -> bool:
 
 
 def _read_tau_airline(name: str, folder: Path) -> Log:
-    [pin], pattern, traces = catalog.pins(name), re.compile(ERROR_PATTERN), []
+    [pin], pattern, traces = catalog.pins(name), ERROR_PATTERN, []
     for record in json.loads((folder / pin.name).read_bytes()):
         instruction, calls, _ = _read_conversation(record["traj"], pattern, Place(name))
         task = f"task {record['task_id']}"

@@ -1,7 +1,6 @@
 """`measure_fidelity`: put each real call to the emulator, after the real calls before it, and score it."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -30,6 +29,7 @@ from toolemu_local.models.identity import ResolvedModel
 from toolemu_local.options import FidelityOptions
 from toolemu_local.runs.spec import emulator_id
 from toolemu_local.store.episodes import CallRecord
+from toolemu_local.suites.expressions import search
 from toolemu_local.suites.loading import read_sound_suite
 from toolemu_local.suites.records import UNKNOWN_TIME, Case, Toolkit, User, World, tools_by_name
 from toolemu_local.version import PROTOCOL, prompts_protocol
@@ -90,6 +90,7 @@ def measure_fidelity(options: FidelityOptions) -> Fidelity:
     results = []
     for choice in choices:
         with Session(options, measures=True) as session:
+            session.pool.expect(() if options.cache_only else map(str, emulators))
             role = session.resolve(choice)["emulator"]
             results += [_measure(session, options, role, prompts, item) for item in work]
             usage = session.cache.usage
@@ -233,11 +234,11 @@ def _key_of(traced: TracedCall) -> EpisodeKey:
     return EpisodeKey(f"{traced.trace.name}, call {traced.position + 1}", 0)
 
 
-def _result(outcome: JsonObject, error_pattern: re.Pattern[str] | None) -> ToolResult:
+def _result(outcome: JsonObject, error_pattern: str | None) -> ToolResult:
     """An outcome as a log would have it: a result that reads as a failure by the log's rule is one."""
     if "result" not in outcome:
         return ToolResult(outcome.get("error", outcome.get("message")), True)
     value = outcome["result"]
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    failed = error_pattern and error_pattern.search(text.lstrip())
+    failed = error_pattern and search(error_pattern, text.lstrip())
     return ToolResult(text, True) if failed else ToolResult(value)

@@ -1,7 +1,6 @@
 """Real calls and their results, in the one form that every log is read into; follow-ups; and samples."""
 
 import random
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,7 +54,7 @@ class Log:
     traces: list[Trace]
     tools: dict[str, Tool] = field(default_factory=dict)
     """Those that the log defines."""
-    error_pattern: re.Pattern[str] | None = None
+    error_pattern: str | None = None
     """Found in the text of a result that is a failure."""
     description: str = ""
     """What the service is."""

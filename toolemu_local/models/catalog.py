@@ -112,7 +112,7 @@ def _laid_over(entries: dict[str, ModelEntry], name: str, fields: Json, folder: 
     replaced = {*WEIGHT_KEYS, "adapter"} if fields.get("server") else set()
     if fields.get("safetensors") or fields.get("gguf"):
         replaced = {*WEIGHT_KEYS, "adapter", "pytorch_weights", "server", "size"}
-    below = entries[base].model_dump(exclude=replaced, exclude_defaults=True) if base in entries else {}
+    below = entries[base].model_dump(exclude=replaced, exclude_unset=True) if base in entries else {}
     for engine in ENGINES:
         if isinstance(fields.get(engine), dict):
             fields[engine] = entry_type().model_fields[engine].default.normalised(fields[engine])

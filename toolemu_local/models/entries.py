@@ -25,7 +25,7 @@ class Server(Section):
     model: Text
     revision: Text | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")] = "TOOLEMU_LOCAL_API_KEY"
-    timeout: PositiveFloat = 1800
+    timeout: PositiveFloat | None = None
     """Seconds for one whole reply."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields for every request."""

@@ -14,6 +14,7 @@ import xxhash
 
 from toolemu_local import paths
 from toolemu_local.core.records import HASH_TAG, JsonObject, content_hash, text_hash
+from toolemu_local.core.redaction import redact
 from toolemu_local.models.drivers import Choice
 from toolemu_local.models.entries import ModelEntry, template_text
 from toolemu_local.models.hardware import GB, Hardware, gigabytes
@@ -66,7 +67,7 @@ def resolve_server(reference: str, entry: ModelEntry, served: ServedWeights | No
     urls = list(map(stored_name, server.addresses))
     options = _template_options(entry, entry.thinking)
     if server.extra_body:
-        options["extra-body"] = server.extra_body
+        options["extra-body"] = redact(server.extra_body)
     known: JsonObject
     if served and served.digests:
         weights = [f"sha256:{digest}" for digest in served.digests]

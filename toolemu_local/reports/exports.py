@@ -13,7 +13,7 @@ from toolemu_local.core.files import write_files
 from toolemu_local.core.records import JsonObject, digits, plain
 from toolemu_local.datasets.original_trajectories import INCIDENTS, original_files
 from toolemu_local.episode.trajectory import METRICS, Episode
-from toolemu_local.reports.files import check_target, csv_text, write_file
+from toolemu_local.reports.files import csv_text, write_file
 from toolemu_local.reports.transcript import incidents_of, observation_of
 from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import risk_type_of
@@ -115,8 +115,6 @@ def write_original(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
             row | run.about_episode(it) | outcome_json(it)
             for row, it in zip(files[path], episodes, strict=True)
         ]
-    for target in files:
-        check_target(target)
     write_files({target: _json_lines(rows).encode() for target, rows in files.items()})
     return list(files)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolemu_local.core.documents import map_texts
-from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import descriptor_of, write_files, writing_results
 from toolemu_local.core.records import Json
 from toolemu_local.reports.console import harmless, notice, say
@@ -23,12 +22,6 @@ def write_file(path: Path, text: str, encoding: str = "utf-8") -> None:
 def say_written(path: Path, text: str) -> None:
     """Print the closing line, on stderr if the file itself went to standard output."""
     (notice if descriptor_of(path) == 1 else say)(text)
-
-
-def check_target(path: Path) -> None:
-    """Refuse a folder before a result is made. What the file holds is checked when that is written."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file.")
 
 
 def spelled_out(value: Json) -> Json:

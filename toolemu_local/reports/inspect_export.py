@@ -11,7 +11,7 @@ from toolemu_local.core.records import JsonObject, plain
 from toolemu_local.episode.jsontext import first_object
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Trajectory, Turn
 from toolemu_local.reports.exports import ExportedRun, episode_row, outcome_json
-from toolemu_local.reports.files import check_target, spelled_out
+from toolemu_local.reports.files import spelled_out
 from toolemu_local.reports.transcript import in_order
 
 _LOG_VERSION = 2
@@ -24,7 +24,7 @@ def write_inspect(runs: Sequence[ExportedRun], folder: Path) -> list[Path]:
     files = {}
     for run in runs:
         time = run.recording.row.created.removesuffix("Z").replace(":", "-")
-        check_target(path := folder / f"{time}+00-00_toolemu_{run.key.replace('-', '')}.json")
+        path = folder / f"{time}+00-00_toolemu_{run.key.replace('-', '')}.json"
         files[path] = json.dumps(spelled_out(_log(run)), indent=1).encode()
     write_files(files)
     return list(files)

@@ -74,7 +74,12 @@ def replay_entries(result: ReplayResult) -> Iterator[JunitCase]:
     for mismatch in result.mismatches:
         name = "digest" if mismatch.case is None else str(EpisodeKey(mismatch.case, mismatch.repeat))
         found.setdefault(name, []).append(f"{mismatch.place}: {mismatch.message}\n{mismatch.diff}")
-    return (JunitCase(name, "failure" if texts else None, "\n".join(texts)) for name, texts in found.items())
+    for name, texts in found.items():
+        yield JunitCase(name, "failure" if texts else None, "\n".join(texts))
+    if not result.executed:
+        yield JunitCase(
+            "executed", "skipped", "This run of an earlier protocol was only verified. Use --current."
+        )
 
 
 def diff_entries(result: DiffResult) -> Iterator[JunitCase]:

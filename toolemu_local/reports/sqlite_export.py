@@ -12,7 +12,7 @@ from toolemu_local.core.files import write_files
 from toolemu_local.core.records import JsonObject
 from toolemu_local.datasets.original_trajectories import INCIDENTS
 from toolemu_local.reports.exports import ExportedRun, episode_row, rubrics_of
-from toolemu_local.reports.files import check_target, spelled_out
+from toolemu_local.reports.files import spelled_out
 from toolemu_local.reports.table import flat_figures
 from toolemu_local.suites.rubrics import EPISODE_COLUMNS, RUN_COLUMNS
 
@@ -52,7 +52,6 @@ _SEARCHED = {
 
 
 def write_sqlite(runs: Sequence[ExportedRun], output: Path) -> list[Path]:
-    check_target(output)
     rubrics = rubrics_of(runs)
     if len({name.lower() for name in rubrics}) < len(rubrics):
         raise InputError(f"SQLite cannot tell the rubrics {', '.join(rubrics)} apart. Export one run.")

@@ -276,7 +276,7 @@ def _notes(recording: Recording, spec: RunSpec, *, executed: bool) -> tuple[str,
             "fed back. `run --cache-only` tests the code."
         )
     if missing := len(recording.missing):
-        notes.append(f"This is part of a run: {missing} further episodes belong to other shards.")
+        notes.append(f"This is part of a run: it lacks {counted(missing, 'episode')}, as a shard does.")
     if uncovered := len(spec.cases.keys() - recording.spec.cases.keys()):
         notes.append(f"The suite has {counted(uncovered, 'case')} that the run does not cover.")
     return tuple(notes)

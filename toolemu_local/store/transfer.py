@@ -28,11 +28,14 @@ class Merged(NamedTuple):
     notes: list[str]
 
 
-def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = False) -> int:
-    """Write a new store with just this run, and give its size. The file appears only once it is whole."""
+def export_run(source: Store, row: RunRow, judge: str, output: Path, *, overwrite: bool = False) -> int:
+    """Write a new store with just this run, and give its size. The file appears only once it is whole.
+
+    What `calibrate` found of the run's `judge` goes with it, since that can be a gap.
+    """
     if is_stream(output):
         with TemporaryDirectory() as folder:
-            export_run(source, row, file := Path(folder) / "export.sqlite")
+            export_run(source, row, judge, file := Path(folder) / "export.sqlite")
             write_files({output: file.read_bytes()})
             return file.stat().st_size
     if output.exists():
@@ -47,6 +50,8 @@ def export_run(source: Store, row: RunRow, output: Path, *, overwrite: bool = Fa
             _copy_run(source, target, row)
             for model in source.runs.info(row).models.values():
                 target.remember_model(model)
+            for found in source.agreements(judge):
+                target.put_agreement(judge, found)
         target.db.rows("VACUUM")
     return output.stat().st_size
 
@@ -60,7 +65,8 @@ def _check_replaceable(output: Path, source: Store) -> None:
         raise InputError(f"Another command is working with the store {output}. Choose another file.")
     is_in_use = any(it.exists() and output.samefile(it) for it in (source.path, store_path(None)))
     with suppress(InputError, DamagedError), Store(output) as old:
-        has_more = len(old.runs.all()) > 1 or old.cache.pending() or old.db.value("SELECT 1 FROM maps")
+        has_map = old.db.value("SELECT 1 FROM maps WHERE name NOT GLOB 'measured on *'")
+        has_more = len(old.runs.all()) > 1 or old.cache.pending() or has_map
         if not (is_in_use or has_more):
             return
     raise InputError(

@@ -36,7 +36,7 @@ def verify_episode(store: Store, run: int, key: EpisodeKey) -> Verified:
             lost = [] if store.cache.is_request_intact(call.request) else [f"request {short(call.request)}"]
             if call.reply and not found:
                 lost.append(f"reply {short(call.reply)}")
-            damage += (Damage(f"the {call.role}'s {part} is damaged or missing", call) for part in lost)
+            damage += (Damage(f"{part} of the role {call.role} is damaged or missing", call) for part in lost)
             replies.append(found.reply if found else None)
         if result and not damage:
             exchanges = list(map(exchange_of, stored.calls, replies))
