@@ -7,6 +7,7 @@ from toolemu_local import diff, load_suite
 from toolemu_local.analysis.comparability import _PACKAGED
 from toolemu_local.core.records import content_hash, short
 from toolemu_local.episode.prompts import packaged_prompts
+from toolemu_local.runs.recording import Recording
 from toolemu_local.suites.records import RISK_TYPES, Case, risk_type_of
 
 
@@ -51,6 +52,14 @@ def test_beside_another_run_any_setting_that_differs_is_named(run, server):
     agents = diff("a", "b").agents
     assert agents["base"].endswith(f"react), max tokens 1024, evaluator {server.model()}")
     assert agents["new"].endswith(f"react), max tokens 99, evaluator {server.model('judge')}")
+
+
+def test_unedited_templates_of_an_earlier_release_are_named(run):
+    with Recording.open("last", ROOT / "tests/releases/recordings/protocol-1.sqlite") as old:
+        Path("old").mkdir()
+        for name, text in old.spec.templates.items():
+            Path("old", name).write_text(text)
+    assert run(limit=1, prompts="old").distinctions == ("an earlier release's prompts",)
 
 
 def test_every_packaged_template_is_in_the_table_of_released_ones():
