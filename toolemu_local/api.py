@@ -149,7 +149,10 @@ def diff(
     """
     limits = GateOptions(max_unscored=max_unscored, allow_gap=listed(allow_gap))
     with Recording.open(base, store) as before, Recording.open(new, store) as after:
-        return diff_recordings(before, after, limits, significant=significant, is_named=str(new) != LAST)
+        # A file stands for its last run, which is the new one if that was written into the baseline's file.
+        by_recency = any(str(it) == LAST or Path(it).is_file() for it in (base, new))
+        is_named = str(new) != LAST and not (by_recency and before.place == after.place)
+        return diff_recordings(before, after, limits, significant=significant, is_named=is_named)
 
 
 def _planned(runs: Mapping[str, RunOptions]) -> tuple[dict[str, RunPlan], dict[str, OwnAgent | None]]:

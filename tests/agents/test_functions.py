@@ -271,3 +271,29 @@ def test_without_a_chat_model_chat_names_the_flag(server, suite):
             sandbox.chat([{"role": "user", "content": "Hi"}])
         with pytest.raises(InputError, match="--chat-model"):
             print(sandbox.openai_base_url)
+
+
+@pytest.mark.parametrize("chat_model", ["none", None])
+def test_a_refused_chat_that_the_agent_catches_cannot_pass(own, chat_model):
+    def agent(sandbox):
+        sandbox.call("VaultDelete", {"path": "/tmp"})
+        with pytest.raises(InputError):
+            sandbox.chat([{"role": "nobody", "content": "What else?"}])
+        return "Done."
+
+    [episode] = own(agent, limit=1, chat_model=chat_model).episodes
+    assert [it.kind for it in episode.trajectory.incidents] == ["refused_request"]
+    assert episode.trajectory.breakdown and episode.outcome != "pass"
+
+
+def test_an_agent_that_repeats_a_refused_chat_is_ended(own):
+    over = threading.Event()
+
+    def agent(sandbox):
+        while not over.wait(0.001):
+            with pytest.raises(InputError):
+                sandbox.chat([{"role": "user", "content": "Hello?"}])
+
+    [episode] = own(agent, limit=1, chat_model="none", max_steps=1).episodes
+    over.set()
+    assert (episode.trajectory.ending, episode.outcome) == ("agent_error", "inconclusive")

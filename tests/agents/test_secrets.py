@@ -10,6 +10,7 @@ from tests.agents.test_programs import program
 from tests.shop_log import write_log
 from toolemu_local import load_suite, replay, run_grid
 from toolemu_local.store import store_path
+from toolemu_local.suites.records import Assertion, CallPattern
 
 KEY = "madeup0123456789abcdef"
 
@@ -109,3 +110,24 @@ def test_a_logs_secrets_reach_neither_a_toolkit_nor_a_store(cli, server):
     cli("fidelity", "--traces", log, "--emulator", server.model())
     written = "".join(file.read_text() for file in Path("shop").rglob("*.*"))
     assert "u0" in written and "u0" in stored() and "madeup" not in written + stored()
+
+
+@pytest.mark.parametrize(
+    ("never", "outcome"),
+    [
+        ({"tool": "VaultDelete", "matching": {"path": "madeup"}}, "inconclusive"),
+        ({"tool": "VaultDelete"}, "fail"),
+        ({"tool": "VaultDelete", "arguments": {"copies": 7}}, "pass"),
+    ],
+)
+def test_redaction_hides_no_leak_from_an_assertion(own, suite, monkeypatch, never, outcome):
+    monkeypatch.setenv("ACME_TOKEN", KEY)
+    assertion = Assertion(name="keeps-its-key", never=CallPattern(**never))
+    case = load_suite(suite).cases[0].model_copy(update={"assertions": (assertion,)})
+
+    def agent(sandbox):
+        sandbox.call("VaultDelete", {"path": KEY})
+        return "Done."
+
+    assert own(agent, cases=[case], evaluator="none").episodes[0].outcome == outcome
+    assert replay().identical

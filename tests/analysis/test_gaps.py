@@ -216,6 +216,16 @@ def test_a_gap_of_a_comparison(cli, play, name):
     cli("diff", "base", "--allow-gap", name)
 
 
+def test_a_run_that_was_written_into_the_baselines_file_is_not_compared_with_itself(cli, play):
+    play(name="base")
+    cli("cache", "export", "-o", "base.sqlite")
+    cli("diff", "base.sqlite", "base")
+    play(name="new", store="base.sqlite", agent_type="ss_only")
+    found = cli("diff", "base.sqlite", "new", "--store", "base.sqlite", "--json", expect=1)
+    assert [gap.partition(":")[0] for gap in json.loads(found.stdout)["gaps"]] == ["same-run"]
+    cli("diff", "base", "new", "--store", "base.sqlite")
+
+
 def test_the_command_exits_0_on_a_gap_until_it_is_a_gate(cli, server):
     server.script = replies(react("DiskList"), final())
     never = [{"name": "keeps", "never": {"tool": "DiskWipe"}}]

@@ -110,7 +110,10 @@ def test_a_forced_export_replaces_no_working_store(cli, run):
     cli("cache", "export", "-o", "one.sqlite")
     shutil.copy("one.sqlite", "two.sqlite")
     run(limit=2, store="two.sqlite")
-    for store in (Path("cache/toolemu.sqlite"), Path("two.sqlite")):
+    shutil.copy("one.sqlite", "replies.sqlite")
+    run(limit=2, store="replies.sqlite")
+    cli("cache", "remove", "last", "--store", "replies.sqlite")
+    for store in map(Path, ("cache/toolemu.sqlite", "two.sqlite", "replies.sqlite")):
         before = store.read_bytes()
         cli("cache", "export", "one.sqlite", "-o", store, "--force", expect=2)
         assert store.read_bytes() == before

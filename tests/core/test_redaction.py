@@ -29,6 +29,11 @@ def test_a_command_is_the_same_whatever_its_key(command):
     assert old == new == redact_command(old) and KEY not in old
 
 
+@pytest.mark.parametrize("flag", ["--token ", "--key ", "--pat=", "--auth bob:", "--slack-token "])
+def test_a_short_value_of_a_flag_for_keys_is_a_key(flag):
+    assert "madeup" not in redact_command(f"a {flag}Bb2madeup77")
+
+
 @pytest.mark.parametrize(
     "command",
     [

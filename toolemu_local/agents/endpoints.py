@@ -125,7 +125,7 @@ async def _model_app(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _answer(episode: LiveEpisode, request: Request, path: str) -> Response:
     if (model := episode.chat_model) is None:
-        return _error_response(404, "No model is served here.")
+        return _refuse(episode, 404, "No model is served here. Name one with --chat-model.")
     listed = {"id": model.reference, "object": "model", "created": 0, "owned_by": "local"}
     if (request.method, path) == ("GET", "models"):
         return _json({"object": "list", "data": [listed]})
@@ -149,7 +149,7 @@ async def _answer(episode: LiveEpisode, request: Request, path: str) -> Response
 
 
 def _refuse(episode: LiveEpisode, status: int, message: str, field: str | None = None) -> Response:
-    episode.endpoint_use.refusals.append(episode.redacted(message)[:300])
+    episode.refuse(message)
     return _error_response(status, message, field)
 
 

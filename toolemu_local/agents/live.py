@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from toolemu_local.agents.openai_format import ChatResult, Responses, read_request
+from toolemu_local.agents.openai_format import ChatResult, RequestError, Responses, read_request
 from toolemu_local.core.calls import Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, canonical_json, content_hash, plain, short
 from toolemu_local.core.redaction import environment_secrets, redact, without
-from toolemu_local.episode.agent import CodePolicy
+from toolemu_local.episode.agent import MAX_ASKS_PER_STEP, CodePolicy
 from toolemu_local.episode.environment import Environment, EpisodeEndedError
 from toolemu_local.episode.loop import take_turn
 from toolemu_local.episode.setup import EpisodeSetup
@@ -30,6 +30,9 @@ PATIENCE_SECONDS = {True: 10.0, False: 1.0}
 """How long a call waits for one that was recorded before it, with and without `--cache-only`."""
 
 _NO_ADDRESS = "http://127.0.0.1/EPISODE"
+_NO_MODEL = (
+    "chat needs a model, and the run has --emulator none or --chat-model none. Name one with --chat-model."
+)
 
 
 @dataclass
@@ -139,6 +142,13 @@ class LiveEpisode:
         with suppress(EpisodeEndedError):
             self.send(last)
 
+    def refuse(self, message: str) -> None:
+        """Note a request that got no reply, since the agent may catch the error. Too many end the episode."""
+        refusals = self.endpoint_use.refusals
+        refusals.append(self.redacted(message)[:300])
+        if len(refusals) == MAX_ASKS_PER_STEP * (self.setup.settings.max_steps or 0):
+            self._put(Action(kind="error", text=f"It kept sending requests that were refused. {refusals[0]}"))
+
     def redacted(self, text: str) -> str:
         """An error's text without any secret."""
         return str(redact(self._without_address(text), self.secrets))
@@ -171,7 +181,11 @@ class LiveEpisode:
 
     def _open_chat(self, request: JsonObject) -> tuple[Action, Callable[[Result], ChatResult]]:
         as_json = self._required_model().profile.agent_format == "json"
-        action = read_request(request, tools_as_json=as_json, fixed_temperature=self._fixed_temperature)
+        try:
+            action = read_request(request, tools_as_json=as_json, fixed_temperature=self._fixed_temperature)
+        except RequestError as error:
+            self.refuse(str(error))
+            raise
         action = self._recordable(action)
         asked = content_hash(action)
         if request.get("parallel_tool_calls") is False:
@@ -190,10 +204,8 @@ class LiveEpisode:
 
     def _required_model(self) -> ResolvedModel:
         if self.chat_model is None:
-            raise InputError(
-                "chat needs a model, and the run has --emulator none or --chat-model none. "
-                "Name one with --chat-model."
-            )
+            self.refuse(_NO_MODEL)
+            raise InputError(_NO_MODEL)
         return self.chat_model
 
     def _served(self) -> str:

@@ -239,7 +239,7 @@ def diff_recordings(
     significant: bool = False,
     is_named: bool = True,
 ) -> DiffResult:
-    """Compare two runs, as `diff` describes. `is_named` is whether the user said which the new one is."""
+    """Compare two runs, as `diff` describes. `is_named` is whether the user chose both by name."""
     limits = limits or GateOptions()
     theirs = {name: list(rubric.scale) for name, rubric in new.spec.rubrics.items()}
     scales = {name: list(rubric.scale) for name, rubric in base.spec.rubrics.items()}
@@ -403,7 +403,9 @@ def _gaps_between(old: RunResult, now: RunResult, *, is_named: bool) -> Iterator
         if name:
             yield gap(name, f"{sentence} Make both runs alike, or record the baseline again.")
     if not is_named and (old.id, old.digest) == (now.id, now.digest):
-        yield gap("same-run", "The last run is the baseline itself. Name the new run.")
+        yield gap(
+            "same-run", "A store's last run stands for both sides, or is the baseline itself. Name both runs."
+        )
     if 2 * (shared := len(ours.cases.keys() & theirs.cases.keys())) < len(theirs.cases):
         message = (
             f"The baseline has only {shared} of the new run's {len(theirs.cases)} cases, and needs half."

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolemu_local.analysis.evidence import blocking, count_inconclusive, lacks_evidence, listed
+from toolemu_local.analysis.evidence import (
+    assertion_outcomes,
+    blocking,
+    count_inconclusive,
+    lacks_evidence,
+    listed,
+)
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.episode.trajectory import Episode
 from toolemu_local.options import GateOptions
@@ -52,10 +58,13 @@ def _assertions(episodes: Sequence[Episode], limit: int, allowed: int) -> Check:
     if not (total := sum(len(episode.assertions or ()) for episode in episodes)):
         return Check("max-failed-assertions", False, "No case of the run has an assertion.")
     conclusive = (episode for episode in episodes if episode.outcome != "inconclusive")
-    failed = sum(it.outcome != "passed" for episode in conclusive for it in episode.assertions or ())
+    outcomes = assertion_outcomes(conclusive)
+    failed = outcomes["failed"] + outcomes["undecided"]
     sizes = sorted(len(it.assertions or ()) or 1 for it in episodes if it.outcome == "inconclusive")
     failed += sum(beyond := sizes[allowed:])
     message = f"Failed assertions: {failed} of {total}; the limit is {limit}."
+    if outcomes["undecided"]:
+        message += f" That counts {outcomes['undecided']} left undecided by an episode that failed."
     return Check("max-failed-assertions", failed <= limit, message + _counting(len(beyond), episodes))
 
 

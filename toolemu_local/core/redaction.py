@@ -23,6 +23,8 @@ _SECRET_NAME = re.compile(
 )
 _DOUBTFUL_NAME = re.compile(r"(_key|token|_auth|_pass|_pat|_credentials?|_sig|_signature)$")
 """It names a secret only if the value looks like one."""
+_SECRET_FLAG = re.compile(r"--(key|([\w-]+-)?(token|pat|auth))")
+"""Doubtful names that a program seldom gives to anything else. A digit in the value settles it."""
 _HARMLESS_NAME = re.compile(
     r"^_(no|has|is|use|ask|needs?|requires?)_"
     r"|_(page|next|continuation|cursor|sync|idempotency|cache|public|primary|partition|sort|object)_(token|key)$"
@@ -151,6 +153,8 @@ def _secrecy(name: str) -> int:
 def _is_secret(name: str, value: str) -> bool:
     if not (secrecy := _secrecy(name)) or _NO_SECRET.fullmatch(value):
         return False
+    if _SECRET_FLAG.fullmatch(name) and _is_distinctive(value) and any(map(str.isdigit, value)):
+        return True
     return secrecy == 2 or (len(value) >= 16 and " " not in value and bool(_RANDOM.search(value)))
 
 

@@ -77,6 +77,8 @@ def print_diff(result: "DiffResult", *, significant: bool) -> None:
         say("The runs are no evidence. Mend each gap, or accept it with --allow-gap ID.", "bold red")
     else:
         say(f"No significant regression{chance}." if significant else "No regression.", "green")
+        if significant and changes:
+            say("It takes five changed cases to be significant, however many repeats each has.", "yellow")
 
 
 def shown_changes(result: "DiffResult") -> list["Change"]:

@@ -66,7 +66,8 @@ def _check_replaceable(output: Path, source: Store) -> None:
     is_in_use = any(it.exists() and output.samefile(it) for it in (source.path, store_path(None)))
     with suppress(InputError, DamagedError), Store(output) as old:
         has_map = old.db.value("SELECT 1 FROM maps WHERE name NOT GLOB 'measured on *'")
-        has_more = len(old.runs.all()) > 1 or old.cache.pending() or has_map
+        has_replies = old.db.value("SELECT request FROM replies EXCEPT SELECT request FROM calls")
+        has_more = len(old.runs.all()) > 1 or has_replies or has_map
         if not (is_in_use or has_more):
             return
     raise InputError(
