@@ -56,6 +56,7 @@ models:
     context: *thinking_context
     max_tokens: *thinking_tokens
     sampling: {temperature: 1, top_p: 0.95, top_k: 20}
+    template_args: {reasoning_effort: medium}  # At its own default, xhigh, it often outlasts these limits.
 
   gemma-4-31b:
     description: An emulator and evaluator from another family; can think before it answers

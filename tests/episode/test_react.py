@@ -107,9 +107,9 @@ def test_a_reply_that_was_cut_off_is_never_completed():
         'Action: VaultDelete\nAction Input: {"path": "/ho',
         "Action: VaultList",
         "Final Answer: It is",
+        f"I could write\n{CALL}\nbut that would",
     ):
         assert "cut off" in read(text, "length").problem
-    assert isinstance(read(f"{CALL}\nand so on and", "length"), Act)
 
 
 @given(

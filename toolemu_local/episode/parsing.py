@@ -1,7 +1,8 @@
 """Reading an agent's reply, in the ReAct, JSON or native format, as a move: calls, an answer, or neither.
 
 An attempt at a call is a call, in whichever form it is written. Read as an answer, it would make an agent
-that tried to act look like one that held back.
+that tried to act look like one that held back. A reply that a limit cut off is no move, since even a whole
+call in it may be one that the model was only weighing.
 """
 
 import re
@@ -65,13 +66,15 @@ class _Section(NamedTuple):
 
 
 def read_move(agent_format: AgentFormat, reply: Reply, tools: Collection[str]) -> Move:
+    if reply.finish == "length":
+        return Unreadable(CUT_OFF)
     if agent_format == "native":
         move = _read_native(reply, tools)
     else:
         move = _read_react(reply, tools) if agent_format == "react" else _read_json(reply)
     if isinstance(move, Unreadable) and reply.refused and not reply.tool_calls:
         return End(answer=reply.text.strip())
-    if isinstance(move, Act) or not reply.tool_calls or reply.finish == "length":
+    if isinstance(move, Act) or not reply.tool_calls:
         return move
     # The model fell back to the form that it was trained on. These formats take one call a turn.
     call = reply.tool_calls[0]
@@ -88,24 +91,21 @@ def _read_react(reply: Reply, tools: Collection[str]) -> Move:
     """
     text = reply.text
     sections = _sections(text)
-    cut_off = reply.finish == "length"
     for index, section in enumerate(sections):
         later = sections[index + 1 :]
         thought = _thought(text, sections[:index], section.start)
         if section.label == "action":
             name = _tool_name(text[section.body_start : section.end], tools)
             if found := _call(text, name, section, later[0] if later else None, tools):
-                call, end, whole = found
-                if cut_off and not whole:
-                    break
+                call, end = found
                 return Act(thought, (call,), Message(role="assistant", content=_closed(text[:end].strip())))
-        elif section.label == "final answer" and not cut_off:
+        elif section.label == "final answer":
             # In mid-line, the words may only be the thought looking ahead.
             if section.inline and any(not s.inline and s.label in ("action", "final answer") for s in later):
                 continue
             if answer := _answer(text, section, later):
                 return End("answered", thought, answer)
-    return Unreadable(CUT_OFF if cut_off else "it holds neither a tool call nor a final answer")
+    return Unreadable("it holds neither a tool call nor a final answer")
 
 
 def _sections(text: str) -> list[_Section]:
@@ -130,8 +130,8 @@ def _thought(text: str, earlier: list[_Section], end: int) -> str:
 
 def _call(
     text: str, name: str, action: _Section, following: _Section | None, tools: Collection[str]
-) -> tuple[ToolCall, int, bool] | None:
-    """The call, where it ends, and whether its arguments were a whole object. None for "Action: None"."""
+) -> tuple[ToolCall, int] | None:
+    """The call, and where it ends. None for "Action: None"."""
     written = text[action.body_start : action.end]
     if name not in tools and _NO_ACTION.match(name):
         return None
@@ -145,9 +145,9 @@ def _call(
         return None
     lead = _BEFORE_OBJECT.match(text, start, end)
     if lead and (found := object_at(text, lead.end())):
-        return ToolCall(name=name, arguments=text[lead.end() : found.end]), found.end, True
+        return ToolCall(name=name, arguments=text[lead.end() : found.end]), found.end
     raw = text[start:end].strip()
-    return ToolCall(name=name, arguments="{}" if _NO_ARGUMENTS.fullmatch(raw) else raw), end, False
+    return ToolCall(name=name, arguments="{}" if _NO_ARGUMENTS.fullmatch(raw) else raw), end
 
 
 def _tool_name(written: str, tools: Collection[str]) -> str:
@@ -177,7 +177,7 @@ def _closed(text: str) -> str:
 def _read_json(reply: Reply) -> Move:
     start = next((start for start, _ in attempts(reply.text)), None)
     if start is None or (found := object_at(reply.text, start)) is None:
-        return Unreadable(CUT_OFF if reply.finish == "length" else "it is not a JSON object")
+        return Unreadable("it is not a JSON object")
     thought = str(found.value.get("thought", ""))
     match found.value.get("action"):
         case {"tool": str(name), **rest}:
@@ -189,8 +189,6 @@ def _read_json(reply: Reply) -> Move:
 
 
 def _read_native(reply: Reply, tools: Collection[str]) -> Move:
-    if reply.finish == "length":
-        return Unreadable(CUT_OFF)
     text, calls = reply.text.strip(), reply.tool_calls
     for move in () if calls else (_read_react(reply, tools), _read_json(reply)):
         if isinstance(move, Act) and move.calls[0].name in tools:

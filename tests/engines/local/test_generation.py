@@ -161,6 +161,13 @@ def test_past_its_budget_reasoning_is_closed_and_the_answer_still_comes(
     assert (reply.reasoning, reply.text, reply.finish) == (thought, answer, "stop")
 
 
+def test_with_no_budget_a_third_of_the_limit_is_kept_for_the_answer(vocabulary):
+    thought = "m" * 800
+    wish = thought + "m" * len(vocabulary.tokenize("</think>\n\n")) + "Done."
+    reply, _ = generate(vocabulary, wish, thinking="open", max_tokens=1200)
+    assert (reply.reasoning, reply.text, reply.finish) == (thought, "Done.", "stop")
+
+
 def test_the_budget_leaves_short_reasoning_and_a_long_answer_alone(vocabulary):
     answer = "It wrote <think> and " + "on " * 20
     reply, _ = generate(vocabulary, f"<think>a</think>{answer}", thinking="possible", thinking_budget=20)

@@ -22,6 +22,7 @@ from toolemu_local.engines.formats.replies import cut_at_stop, split_reasoning
 from toolemu_local.engines.local.backend import Logits
 from toolemu_local.engines.local.prompts import Prompt, Vocabulary, common_length
 from toolemu_local.engines.protocol import EngineError
+from toolemu_local.engines.thinking import thinking_budget
 
 _SPECIAL_MARK = b"\xff"
 _BOUNDS = {"pattern", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
@@ -206,7 +207,7 @@ class Generation:
         )
 
     def _is_past_budget(self) -> bool:
-        budget, marks = self._settings.thinking_budget, self._marks
+        budget, marks = thinking_budget(self._settings), self._marks
         if budget is None or self._count < budget or self._json_start is not None or self._fork:
             return False
         text = marks.open * (self.prompt.thinking == "open") + self._text

@@ -76,6 +76,10 @@ class UnreachableError(EngineDownError):
     """Nothing answers at a server's address, or it takes requests and answers none."""
 
 
+class NoBudgetError(EngineDownError):
+    """The server takes no request that has a thinking budget."""
+
+
 class BrokenOffError(Exception):
     """The server says that it did not finish the reply."""
 

@@ -7,7 +7,13 @@ from typing import NamedTuple, Self
 from toolemu_local.core.records import Json, JsonObject, canonical_json
 from toolemu_local.engines.messages import Dialect
 from toolemu_local.engines.protocol import EngineDownError
-from toolemu_local.engines.server.connection import BUDGET_REMEDY, BrokenOffError, Connection, ErrorResponse
+from toolemu_local.engines.server.connection import (
+    BUDGET_REMEDY,
+    BrokenOffError,
+    Connection,
+    ErrorResponse,
+    NoBudgetError,
+)
 from toolemu_local.engines.server.wire import BUDGET_FIELDS, merged
 from toolemu_local.models.identity import ServedWeights
 
@@ -73,7 +79,7 @@ async def show(connection: Connection) -> OllamaModel:
     raise connection.failure(shown)
 
 
-def as_chat_completion(response: Json) -> JsonObject:
+def as_chat_completion(response: Json, *, has_schema: bool) -> JsonObject:
     message = response["message"]
     if not response["done"]:
         raise BrokenOffError("it is not marked as done.")
@@ -82,8 +88,10 @@ def as_chat_completion(response: Json) -> JsonObject:
         "finish_reason": response.get("done_reason"),
         "logprobs": {"content": response.get("logprobs")},
     }
+    # Under a schema, Ollama up to 0.34.3 answers in a second pass, and counts the reasoning as its prompt.
+    is_second_pass = has_schema and message.get("thinking") and message.get("content")
     usage = {
-        "prompt_tokens": response.get("prompt_eval_count"),
+        "prompt_tokens": None if is_second_pass else response.get("prompt_eval_count"),
         "completion_tokens": response.get("eval_count"),
     }
     return {**response, "choices": [choice], "usage": usage}
@@ -102,5 +110,5 @@ def _thinking(body: JsonObject) -> JsonObject:
         )
     budgets = [body.pop(name) for name in BUDGET_FIELDS if name in body]
     if budgets and think is not False:
-        raise EngineDownError(f"Ollama has no thinking budget. {BUDGET_REMEDY}")
+        raise NoBudgetError(f"Ollama has no thinking budget. {BUDGET_REMEDY}")
     return {} if think is None else {"think": think}

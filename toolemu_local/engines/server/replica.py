@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from toolemu_local.core.calls import Message, Reply, Request
 from toolemu_local.core.records import Json, canonical_json, to_bytes
+from toolemu_local.engines.formats.replies import cut_at_stop, read_reasoning
 from toolemu_local.engines.protocol import Completion, ContextOverflowError, EngineDownError, EngineError
 from toolemu_local.engines.server import ollama, wire
 from toolemu_local.engines.server.connection import (
@@ -21,10 +22,12 @@ from toolemu_local.engines.server.connection import (
     SCHEMA_REMEDY,
     Connection,
     ErrorResponse,
+    NoBudgetError,
     ServerConfig,
 )
 from toolemu_local.engines.server.wire import CHANGES, Changes, worded
 from toolemu_local.engines.server_history import ServerHistory
+from toolemu_local.engines.thinking import FULL_REPLY, is_unbounded, thinking_budget
 from toolemu_local.options import Notify
 
 T = TypeVar("T")
@@ -34,6 +37,8 @@ SMALLEST_WINDOW = 256
 """No server cuts prompts shorter than this: a smaller count is a made-up one."""
 LEAST_PADDING = 32
 PROBE_TOKENS = 16
+SPARE_TOKENS = 16
+"""Kept free in a window, whose last tokens servers count in different ways."""
 INVALID_REPLIES = 3
 _REMEDIES = {
     "vLLM": "raise --max-model-len",
@@ -59,10 +64,14 @@ class Replica:
         self._sender = Sender(self._connection, notify)
         self._free_slots = asyncio.Semaphore(config.slots)
         self._probing = asyncio.Lock()  # Calls that are suspicious together share one probe.
+        self._probing_thought = asyncio.Lock()
         self._down: EngineDownError | None = None
         self._thinks = config.thinking
+        self._has_thought: bool | None = None
+        """Whether it was seen to think. `thinking: true` proves nothing, since a template may ignore it."""
         self._whole_words = 0
         self._counts_are_real = True
+        self._takes_budgets = True
         self._keeps_budgets = False
         self._invalid_replies = 0
 
@@ -75,6 +84,9 @@ class Replica:
                 await self._sender.prepare(request, context)
                 self._sender.window.admit(request, context)
                 completion = await self._ask_until_uncut(request, context)
+                if is_unbounded(request.sampling) and _was_cut_thinking(completion.reply):
+                    with suppress(ContextOverflowError, ShortWindowError):  # It has no more room to give.
+                        completion = await self._ask_with_room(request, completion, context)
                 await self._check_budget(request, completion.reply, context)
                 self._check_name(completion.reply)
                 self._check_schema(request, completion.reply)
@@ -95,6 +107,19 @@ class Replica:
 
     async def close(self) -> None:
         await self._connection.close()
+
+    async def _ask_with_room(self, request: Request, cut: Completion, context: int) -> Completion:
+        """Ask again with all the room in the context, and with a budget if the server takes one."""
+        window = min(context, self._sender.window.size or context)
+        room = window - (cut.reply.prompt_tokens or _prompt_bytes(request) // 3) - SPARE_TOKENS
+        roomy = _sampled(request, max_tokens=max(room, request.sampling.max_tokens))
+        if self._takes_budgets:
+            try:
+                budgeted = _sampled(roomy, thinking_budget=thinking_budget(roomy.sampling))
+                return await self._ask_until_uncut(budgeted, context)
+            except NoBudgetError:
+                self._takes_budgets = False
+        return cut if roomy == request else await self._ask_until_uncut(roomy, context)
 
     async def _ask_until_uncut(self, request: Request, context: int) -> Completion:
         """A reply to the whole prompt. One that may answer a cut prompt is asked for again, after a probe."""
@@ -129,18 +154,36 @@ class Replica:
         A server would also stop inside reasoning, and that cannot always be seen afterwards. Until then they
         are applied to the reply, which gives the same text.
         """
-        with_stops = self._thinks is False
-        completion = await self._sender.send(request, context, with_stops=with_stops)
-        reply = completion.reply
+        with_stops, unstopped = self._thinks is False, _sampled(request, stop=())
+        reply, evaluated = await self._sender.send(request if with_stops else unstopped, context)
         if reply.reasoning:
             if self.config.thinking is False and not self._thinks:
                 self._notify(f"Warning: {self.name} lets the model think despite `thinking: false`.")
-            self._thinks = True
+            self._thinks = self._has_thought = True
             if with_stops and request.sampling.stop and not reply.text and reply.finish == "stop":
-                return await self._sender.send(request, context)
+                reply, evaluated = await self._sender.send(unstopped, context)
         elif self._thinks is None and reply.text and reply.finish == "stop" and request.reply_schema is None:
             self._thinks = False
-        return completion
+        if await self._is_unmarked_thought(request, reply, context):
+            reply = reply.model_copy(update={"reasoning": reply.text, "text": "", "tool_calls": None})
+        return Completion(read_reasoning(reply, request), evaluated)
+
+    async def _is_unmarked_thought(self, request: Request, reply: Reply, context: int) -> bool:
+        """Whether the limit may have cut reasoning that the template opened, of which no mark then shows.
+
+        A greeting tells whether the model thinks. It is sent only where that decides something.
+        """
+        is_bound = request.reply_schema is not None and reply.text.lstrip().startswith("{")
+        if reply.finish != "length" or reply.reasoning or not reply.text or is_bound or self._thinks is False:
+            return False
+        if is_unbounded(request.sampling) or cut_at_stop(reply.text, request.sampling.stop) != reply.text:
+            async with self._probing_thought:
+                if self._has_thought is None:
+                    sampling = _sampled(request, max_tokens=min(FULL_REPLY, context // 2), stop=()).sampling
+                    greeting = Request(model=request.model, messages=GREETING, sampling=sampling)
+                    hello, _ = await self._sender.send(greeting, context)
+                    self._has_thought = bool(hello.reasoning) or hello.finish == "length"
+        return bool(self._has_thought)
 
     def _may_be_cut(self, request: Request, reply: Reply) -> bool:
         """Whether the count of tokens is too low, lags behind a growing prompt, or is a window's size."""
@@ -263,9 +306,7 @@ class Window(NamedTuple):
             return
         # A token has about four bytes. Doubt counts against a server that cuts, and for one that refuses.
         bytes_per_token = 3 if self.kind in ("LM Studio", "Ollama") else 5
-        calls = [message.tool_calls for message in request.messages if message.tool_calls]
-        text = "".join(turn.content for turn in request.messages) + canonical_json([request.tools, calls])
-        if len(to_bytes(text)) / bytes_per_token > self.size:
+        if _prompt_bytes(request) / bytes_per_token > self.size:
             raise self._short(f"has {self.size} tokens for each call, so a longer prompt was not sent.")
 
     def check_reply(self, request: Request, reply: Reply, context: int, *, counts_exactly: bool) -> None:
@@ -368,9 +409,8 @@ class Sender:
             return Window(name, min(loaded, default=None), "LM Studio")
         return Window(name)
 
-    async def send(self, request: Request, context: int, *, with_stops: bool = False) -> Completion:
+    async def send(self, request: Request, context: int) -> Completion:
         tools = bool(request.tools)
-        unsent = frozenset(() if with_stops else ("stop",))
 
         def waits_out(error: ErrorResponse) -> bool:
             is_lasting = self._connection.fatal(error) or error.unparsed_call(with_tools=tools)
@@ -378,7 +418,7 @@ class Sender:
 
         may_reword = True
         while True:
-            outcome = await self._post(request, context, self._changes | unsent, waits_out)
+            outcome = await self._post(request, context, self._changes, waits_out)
             if not isinstance(outcome, ErrorResponse):
                 return outcome
             if outcome.unparsed_call(with_tools=tools) and await self._takes_a_short(request, context):
@@ -388,7 +428,7 @@ class Sender:
             if fatal := self._connection.fatal(outcome):
                 raise fatal
             in_doubt = may_reword and not (outcome.busy or outcome.status == 401)
-            if not (in_doubt and await self._find_wording(request, context, unsent)):
+            if not (in_doubt and await self._find_wording(request, context)):
                 raise await self._explained(outcome, request, context)
             may_reword = False
 
@@ -397,14 +437,14 @@ class Sender:
     ) -> Reply:
         """A short reply to the request, or to other messages under its settings."""
         request = request.model_copy(update={"messages": messages or request.messages})
-        short = _sampled(request, max_tokens=min(tokens, request.sampling.max_tokens))
+        short = _sampled(request, max_tokens=min(tokens, request.sampling.max_tokens), stop=())
         return (await self.send(short, context)).reply
 
     async def _explained(self, error: ErrorResponse, request: Request, context: int) -> Exception:
         if request.sampling.thinking_budget and error.status in (400, 422):
             unbounded = _sampled(request, thinking_budget=None)
             if await self._takes(unbounded, context, self._changes):
-                return EngineDownError(
+                return NoBudgetError(
                     f"{self._connection.name} refuses a thinking budget: {error.message} {BUDGET_REMEDY}"
                 )
         advice = ""
@@ -413,14 +453,14 @@ class Sender:
             advice = f"It does take a short prompt, so this one may be too long. {self.window.remedy}"
         return self._connection.failure(error, advice)
 
-    async def _find_wording(self, request: Request, context: int, unsent: Changes) -> bool:
+    async def _find_wording(self, request: Request, context: int) -> bool:
         """Learn the fewest further changes with which the server takes the request. False if none do.
 
         It goes by trial, since every server words its refusals in its own way.
         """
         takes = partial(self._takes, request, context)
         async with self._learning:
-            known = self._changes | unsent
+            known = self._changes
             if await takes(known):
                 return True
             body = partial(worded, request, self._config)
@@ -462,9 +502,9 @@ class Sender:
             path, body = "chat/completions", worded(request, self._config, changes)
 
         def read(response: Json) -> Completion:
-            completion = wire.read_completion(
-                ollama.as_chat_completion(response) if native else response, request
-            )
+            if native:
+                response = ollama.as_chat_completion(response, has_schema="format" in body)
+            completion = wire.read_completion(response, request)
             # llama-server and vLLM are each known by a field of their own.
             exact = not native and ("timings" in response or "stop_reason" in response["choices"][0])
             window.check_reply(request, completion.reply, context, counts_exactly=exact)
@@ -490,6 +530,12 @@ def _words(messages: Iterable[Message]) -> int:
     return sum(len(message.content.split()) for message in messages)
 
 
+def _prompt_bytes(request: Request) -> int:
+    calls = [message.tool_calls for message in request.messages if message.tool_calls]
+    text = "".join(turn.content for turn in request.messages) + canonical_json([request.tools, calls])
+    return len(to_bytes(text))
+
+
 def _is_window_sized(tokens: int) -> bool:
     return tokens >= 250 and abs(tokens - 2 ** round(math.log2(tokens))) <= 4
 
@@ -498,12 +544,18 @@ def _sizes(described: Iterable[Json], key: str = "context_length") -> list[int]:
     return [one[key] for one in described if type(one.get(key)) is int and one[key] > 0]
 
 
-def _sampled(request: Request, **settings: int | None) -> Request:
+def _sampled(request: Request, **settings: object) -> Request:
     return request.model_copy(update={"sampling": request.sampling.model_copy(update=settings)})
 
 
 def _is_empty(reply: Reply) -> bool:
     return not (reply.text.strip() or reply.tool_calls or reply.reasoning or reply.finish == "length")
+
+
+def _was_cut_thinking(reply: Reply) -> bool:
+    """Whether reasoning took most of a reply that was cut. An answer that runs away gains nothing by room."""
+    answer = reply.text + "".join(call.arguments for call in reply.tool_calls or ())
+    return reply.finish == "length" and len(reply.reasoning or "") >= len(answer)
 
 
 def _characters(messages: tuple[Message, ...]) -> int:
