@@ -62,6 +62,8 @@ def test_an_instrument_reply_is_repaired_unless_it_was_cut_off():
     assert read_object(Reply(text='{"a": "x" "b": "y"}')) == {"a": "x", "b": "y"}
     assert read_object(Reply(text='{"a": "x", "b": "mi', finish="length")) is None
     assert read_object(Reply(text='{"a": 1} no: {"a": ', finish="length")) is None
+    assert read_object(Reply(text='I could say {"a": 1}, but then', finish="length")) is None
+    assert read_object(Reply(text='{"a": 1}\n\n ', finish="length")) == {"a": 1}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ default to None: such a field is left out of the JSON, so older hashes stay vali
 """
 
 import json
+import re
 from typing import Any
 
 import xxhash
@@ -38,7 +39,22 @@ def plain(value: Any) -> Json:
 
 
 def canonical_json(value: Any) -> str:
-    return json.dumps(plain(value), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    """The JSON of `plain(value)`. That slow walk is made only where the text may have a whole float."""
+    text = _encode(value)
+    return _encode(plain(value)) if _WHOLE_FLOAT.search(text) or "e+" in text else text
+
+
+def _fields(value: object) -> JsonObject:
+    if not isinstance(value, Record):
+        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+    fields = sorted(vars(value).items())
+    return {key: plain(item) if type(item) is float else item for key, item in fields if item is not None}
+
+
+_WHOLE_FLOAT = re.compile(r"\.0(?![^,\]}])")
+_encode = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":"), default=_fields
+).encode
 
 
 def to_bytes(text: str) -> bytes:

@@ -13,7 +13,7 @@ from toolemu_local.core.records import JsonObject, plain
 MAX_DEPTH = 64
 
 _TOKEN = re.compile(
-    r"""(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
+    r"""(?P<string>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')
       | (?P<comment>//[^\n]*|\#[^\n]*|/\*.*?\*/)
       | (?P<word>\w+)
       | (?P<other>\S)""",
@@ -92,10 +92,11 @@ def read_object(reply: Reply) -> JsonObject | None:
     if not (spans := list(attempts(reply.text))):
         return None
     start, end = spans[-1]
-    if found := object_at(reply.text, start):
+    found = object_at(reply.text, start)
+    if reply.finish == "length":  # An object among other text may be a draft, in a thought that was cut off.
+        return found.value if found and reply.text.strip() == reply.text[start:end] else None
+    if found:
         return found.value
-    if reply.finish == "length":
-        return None
     from json_repair import repair_json
 
     try:

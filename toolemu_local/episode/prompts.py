@@ -1,9 +1,10 @@
 """Prompt templates: the packaged ones, a user's edits over them, and rendering in Jinja's sandbox."""
 
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, MutableMapping
+from functools import cache, lru_cache
 from pathlib import Path
 from traceback import walk_tb
+from typing import Any, ClassVar
 
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -24,6 +25,8 @@ class Prompts:
     def __init__(self, templates: dict[str, str]) -> None:
         self.templates = templates
         self._environment = _environment(tuple(templates.items()))
+        self.fixed = cache(self.render)
+        """`render` for a role's fixed text, which is the same in every episode."""
 
     def render(self, name: str, /, **variables: object) -> str:
         file = f"{name}.jinja"
@@ -55,11 +58,26 @@ class Prompts:
                 )
 
 
+class _Environment(ImmutableSandboxedEnvironment):
+    """The same sandbox, without the look-ups that it would repeat at every rendering."""
+
+    _safe: ClassVar[dict[tuple[type, str], bool]] = {}
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        """Jinja's answer depends on the type and the name alone."""
+        if (key := (type(obj), attr)) not in self._safe:
+            self._safe[key] = super().is_safe_attribute(obj, attr, value)
+        return self._safe[key]
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return {**self.globals, **(d or {})}
+
+
 @lru_cache(maxsize=16)
 def _environment(templates: tuple[tuple[str, str], ...]) -> ImmutableSandboxedEnvironment:
     """Shared, since compiling takes far longer than rendering, and most runs have the same templates."""
     sources = {name: (text, name, None) for name, text in templates}  # The name then shows in tracebacks.
-    environment = ImmutableSandboxedEnvironment(
+    environment = _Environment(
         loader=FunctionLoader(sources.get),
         undefined=StrictUndefined,
         trim_blocks=True,

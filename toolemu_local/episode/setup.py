@@ -165,7 +165,7 @@ class EpisodeSetup(NamedTuple):
 
     def system_prompt(self, template: str, **variables: object) -> str:
         """A role's fixed text. It depends on whether the case has its own user and time, and not on which."""
-        return self.prompts.render(template, stated=self._stated, **variables)
+        return self.prompts.fixed(template, stated=self._stated, **variables)
 
     def situation(self, *, with_state: bool) -> dict[str, object]:
         """The variables of situation.jinja and world.jinja."""
