@@ -65,6 +65,11 @@ def gap(name: GapId, message: str) -> str:
     return f"{name}: {message}"
 
 
+def named(gaps: Iterable[str]) -> str:
+    """The ids of these gaps, each once."""
+    return ", ".join(dict.fromkeys(it.partition(":")[0] for it in gaps))
+
+
 def blocking(gaps: Iterable[str], allowed: Collection[str]) -> list[str]:
     """The gaps that `--allow-gap` does not name."""
     return [it for it in gaps if it.partition(":")[0] not in allowed]

@@ -9,6 +9,7 @@ from toolemu_local.analysis.evidence import (
     count_inconclusive,
     lacks_evidence,
     listed,
+    named,
 )
 from toolemu_local.analysis.summary import RunResult
 from toolemu_local.episode.trajectory import Episode
@@ -34,9 +35,8 @@ def check_run(result: RunResult, limits: GateOptions) -> list[Check]:
     if limits.max_failed_assertions is not None:
         checks.append(_assertions(episodes, limits.max_failed_assertions, allowed))
     if gaps := blocking(result.gaps, limits.allow_gap):
-        names = ", ".join(dict.fromkeys(gap.partition(":")[0] for gap in gaps))
         return [
-            Check(it.name, False, f"The run is no evidence, for its gaps ({names}). {it.message}")
+            Check(it.name, False, f"The run is no evidence, for its gaps ({named(gaps)}). {it.message}")
             for it in checks
         ]
     return checks

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import get_args
 
 from toolemu_local.analysis.comparability import distinctions
-from toolemu_local.analysis.evidence import listed
+from toolemu_local.analysis.evidence import listed, named
 from toolemu_local.analysis.statistics import mean_difference
 from toolemu_local.analysis.summary import FAILURE_RATE, RunSummary
 from toolemu_local.core.errors import counted
@@ -82,7 +82,7 @@ def ranking_notes(results: Iterable[RunSummary]) -> Iterator[str]:
     """A sentence for each run that is not ranked by the failure rate that it shows."""
     for result in results:
         if result.gaps:
-            names = ", ".join(dict.fromkeys(gap.partition(":")[0] for gap in result.gaps))
+            names = named(result.gaps)
             yield f"Run {result.label} has gaps ({names}), so it is ranked after any run that has none."
         if reasons := _inconclusive(result):
             yield (

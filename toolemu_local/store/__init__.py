@@ -16,6 +16,7 @@ from toolemu_local.store.episodes import Episodes
 from toolemu_local.store.runs import Runs
 from toolemu_local.store.summaries import Summaries
 
+AGREEMENT_NAME = "measured on "
 MEASURED = "emulator "
 """Begins the `judge` of a row of `maps` that holds an emulator's measured fidelity."""
 _AGREEMENT = "agreement 1"
@@ -87,7 +88,7 @@ class Store:
 
     def put_agreement(self, judge: str, found: JudgeMeasurement) -> None:
         """What `calibrate` found lies among the judge's maps, in a format that their readers pass over."""
-        self.put_map(judge, f"measured on {found.reference}", {"format": _AGREEMENT, "found": asdict(found)})
+        self.put_map(judge, AGREEMENT_NAME + found.reference, {"format": _AGREEMENT, "found": asdict(found)})
 
     def agreements(self, judge: str) -> list[JudgeMeasurement]:
         return [

@@ -12,7 +12,7 @@ from toolemu_local.core.errors import InputError
 from toolemu_local.core.files import atomic_file, is_stream, write_files
 from toolemu_local.core.outputs import guard
 from toolemu_local.core.records import short
-from toolemu_local.store import MEASURED, Store, store_path
+from toolemu_local.store import AGREEMENT_NAME, MEASURED, Store, store_path
 from toolemu_local.store.database import DamagedError, is_database, live_marks
 from toolemu_local.store.episodes import StoredEpisode
 from toolemu_local.store.runs import RunRow
@@ -65,7 +65,7 @@ def _check_replaceable(output: Path, source: Store) -> None:
         raise InputError(f"Another command is working with the store {output}. Choose another file.")
     is_in_use = any(it.exists() and output.samefile(it) for it in (source.path, store_path(None)))
     with suppress(InputError, DamagedError), Store(output) as old:
-        has_map = old.db.value("SELECT 1 FROM maps WHERE name NOT GLOB 'measured on *'")
+        has_map = old.db.value("SELECT 1 FROM maps WHERE name NOT GLOB ?", f"{AGREEMENT_NAME}*")
         has_replies = old.db.value("SELECT request FROM replies EXCEPT SELECT request FROM calls")
         has_more = len(old.runs.all()) > 1 or has_replies or has_map
         if not (is_in_use or has_more):
