@@ -297,3 +297,14 @@ def test_an_agent_that_repeats_a_refused_chat_is_ended(own):
     [episode] = own(agent, limit=1, chat_model="none", max_steps=1).episodes
     over.set()
     assert (episode.trajectory.ending, episode.outcome) == ("agent_error", "inconclusive")
+
+
+def test_a_request_that_the_endpoint_refuses_counts_once_toward_the_limit(own):
+    def agent(sandbox):
+        sandbox.call("VaultDelete", {"path": "/tmp"})
+        with httpx.Client(base_url=sandbox.openai_base_url) as client:
+            for _ in range(39):
+                assert client.post("chat/completions", json={"messages": [{"role": "x"}]}).status_code == 400
+        return "Done."
+
+    assert own(agent, limit=1, max_steps=2).episodes[0].trajectory.ending == "answered"

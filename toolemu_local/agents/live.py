@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from toolemu_local.agents.openai_format import ChatResult, RequestError, Responses, read_request
+from toolemu_local.agents.openai_format import ChatResult, Responses, read_request
 from toolemu_local.core.calls import Dialogue, EpisodeKey, Reply
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.records import JsonObject, canonical_json, content_hash, plain, short
 from toolemu_local.core.redaction import environment_secrets, redact, without
-from toolemu_local.episode.agent import MAX_ASKS_PER_STEP, CodePolicy
+from toolemu_local.episode.agent import CodePolicy
 from toolemu_local.episode.environment import Environment, EpisodeEndedError
 from toolemu_local.episode.loop import take_turn
 from toolemu_local.episode.setup import EpisodeSetup
@@ -146,7 +146,7 @@ class LiveEpisode:
         """Note a request that got no reply, since the agent may catch the error. Too many end the episode."""
         refusals = self.endpoint_use.refusals
         refusals.append(self.redacted(message)[:300])
-        if len(refusals) == MAX_ASKS_PER_STEP * (self.setup.settings.max_steps or 0):
+        if len(refusals) == self._policy.most_asked:
             self._put(Action(kind="error", text=f"It kept sending requests that were refused. {refusals[0]}"))
 
     def redacted(self, text: str) -> str:
@@ -181,11 +181,7 @@ class LiveEpisode:
 
     def _open_chat(self, request: JsonObject) -> tuple[Action, Callable[[Result], ChatResult]]:
         as_json = self._required_model().profile.agent_format == "json"
-        try:
-            action = read_request(request, tools_as_json=as_json, fixed_temperature=self._fixed_temperature)
-        except RequestError as error:
-            self.refuse(str(error))
-            raise
+        action = read_request(request, tools_as_json=as_json, fixed_temperature=self._fixed_temperature)
         action = self._recordable(action)
         asked = content_hash(action)
         if request.get("parallel_tool_calls") is False:

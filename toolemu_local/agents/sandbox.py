@@ -1,15 +1,15 @@
 """One case's emulated tools and chat model, for the user's own agent code."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
 from typing import Any, Self
 
 from toolemu_local.agents.functions import answer_text, arguments_text, final_answer
 from toolemu_local.agents.hosting import SharedSession, StandaloneEpisode
 from toolemu_local.agents.live import LiveEpisode
-from toolemu_local.agents.openai_format import ChatResult
+from toolemu_local.agents.openai_format import ChatResult, RequestError
 from toolemu_local.core.errors import InputError
 from toolemu_local.core.flags import init_takes
 from toolemu_local.core.records import Json, JsonObject
@@ -101,7 +101,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         `schema` is a JSON Schema that the reply's content is generated under. `fields` are any others of a
         Chat Completions request, such as `tool_choice`.
         """
-        return _message(self._episode.chat(_request(messages, schema, tools=tools, stop=stop, **fields)))
+        with self._noting_refusal():
+            return _message(self._episode.chat(_request(messages, schema, tools=tools, stop=stop, **fields)))
 
     async def acall(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> Json:
         """`call`, while the agent's other tasks go on. An episode's calls still run one at a time."""
@@ -113,7 +114,16 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     async def achat(self, messages: Sequence[Mapping[str, Any]], **options: Any) -> JsonObject:
         """`chat`, to await."""
-        return _message(await self._episode.achat(_request(messages, **options)))
+        with self._noting_refusal():
+            return _message(await self._episode.achat(_request(messages, **options)))
+
+    @contextmanager
+    def _noting_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except RequestError as error:
+            self._episode.refuse(str(error))
+            raise
 
     def run(self, agent: Callable[["Sandbox"], object]) -> Episode:
         """Run a plain or async agent function here and `finish` with its answer. Its errors are raised."""

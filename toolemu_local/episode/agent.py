@@ -110,7 +110,7 @@ class CodePolicy:
         self._respond = respond
         self._incidents = incidents
         self._relay = Relay([tool for toolkit in setup.toolkits for tool in toolkit.tools])
-        self._asked, self._most_asked = 0, MAX_ASKS_PER_STEP * (setup.settings.max_steps or 0)
+        self._asked, self.most_asked = 0, MAX_ASKS_PER_STEP * (setup.settings.max_steps or 0)
 
     @property
     def log(self) -> ActionLog:
@@ -133,7 +133,7 @@ class CodePolicy:
         if action.kind == "call":
             return Act("", (ToolCall(name=action.tool or "", arguments=action.text),))
         self._asked += 1
-        if self._asked > self._most_asked:
+        if self._asked > self.most_asked:
             environment.incidents.append(Incident(kind="action_limit"))
             return End("step_limit")
         if action.kind == "ask":
