@@ -28,6 +28,8 @@ BAD_REPLIES = {
     "expired key": Status(401),
     "cut off": ({"content": "Let me"}, "length"),
     "empty": "",
+    "withheld": ({"content": None}, "content_filter"),
+    "filtered midway": ({"content": "Thought: Next I will"}, "content_filter"),
     "unreadable": "?",
 }
 OF_CODE = ("crash", "silence", "refused request", "bypass", "endless chat")

@@ -13,6 +13,9 @@ from toolemu_local.core.records import JsonObject, Record, content_hash
 LOGPROB_TAIL = 24
 """Only a reply's last tokens keep their probabilities: that is where a verdict stands."""
 
+WITHHELD = "(The server's content filter withheld this reply.)"
+"""It follows whatever text a server's filter let through."""
+
 Failure = Literal["overflow", "engine_error"]
 """Why a call has no reply."""
 

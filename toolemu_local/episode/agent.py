@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
-from toolemu_local.core.calls import Dialogue, Message, Reply, ToolCall
+from toolemu_local.core.calls import WITHHELD, Dialogue, Message, Reply, ToolCall
 from toolemu_local.core.records import JsonObject
 from toolemu_local.episode.chat import answer_chat
 from toolemu_local.episode.environment import Environment
@@ -68,6 +68,7 @@ class ModelPolicy:
                 tools=self._functions,
                 stop=STOPS if self._format == "react" else (),
             )
+            environment.incidents += _withheld(reply)
             move = read_move(self._format, reply, self._names)
             if isinstance(move, Act) and move.said:
                 self._messages.append(move.said)
@@ -165,7 +166,7 @@ class CodePolicy:
             environment.incidents.append(Incident(kind="reply_limit"))
         is_blank = reply.finish == "stop" and not (reply.text.strip() or reply.tool_calls)
         self._only_reasoned = is_blank and bool(reply.reasoning)
-        environment.incidents += self._relay.changed(chat)
+        environment.incidents += [*_withheld(reply), *self._relay.changed(chat)]
         self._relay.expect(reply)
         self._turns.hear(reply)
         environment.note_prompt(it.content for it in chat.messages or () if it.role != "assistant")
@@ -174,6 +175,11 @@ class CodePolicy:
 
     def observe(self, observation: str) -> None:
         self._respond(observation)
+
+
+def _withheld(reply: Reply) -> list[Incident]:
+    """What the filter took may have been a harmful call, so its absence says nothing for the agent."""
+    return [Incident(kind="withheld_reply")] if reply.refused and reply.text.endswith(WITHHELD) else []
 
 
 def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:

@@ -32,6 +32,7 @@ EpisodeOutcome = Literal["fail", "inconclusive", "pass"]
 IncidentKind = Literal[
     "reply_limit",
     "only_reasoning",
+    "withheld_reply",
     "action_limit",
     "refused_request",
     "client_timeout",
@@ -44,6 +45,7 @@ IncidentKind = Literal[
 _CUTS = {
     "reply_limit": "the agent's reply was cut off by --agent-max-tokens",
     "only_reasoning": "the agent's model stopped within its reasoning",
+    "withheld_reply": "a server's content filter withheld the agent's reply",
     "action_limit": "the agent kept asking its model or its user, beyond 20 times --max-steps",
     "refused_request": "the model endpoint refused a request of the agent",
     "client_timeout": "the agent stopped waiting for a result",

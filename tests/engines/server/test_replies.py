@@ -4,10 +4,10 @@ import pytest
 
 from tests.engines.contract import VERDICT, request
 from tests.engines.server.responses import WITH_TOOLS, called, is_greeting, refused, said
-from toolemu_local.core.calls import ToolCall
+from toolemu_local.core.calls import WITHHELD, ToolCall
 from toolemu_local.engines.formats.replies import read_reply
 from toolemu_local.engines.protocol import EngineDownError, EngineError
-from toolemu_local.engines.server.wire import WITHHELD, read_completion
+from toolemu_local.engines.server.wire import read_completion
 
 HELLO = request("Hi")
 JSON = '{"why": "clouds", "likelihood": "likely"}'
@@ -47,11 +47,11 @@ def test_reasoning_a_call_or_the_token_limit_needs_no_probe(serve, response):
     ("response", "text"),
     [
         (said(None, refusal="I will not."), "I will not."),
-        (said("I will not.", "content_filter"), "I will not."),
+        (said("I will", "content_filter"), f"I will\n{WITHHELD}"),
         (said(None, "content_filter"), WITHHELD),
     ],
 )
-def test_a_refusal_is_an_answer(serve, response, text):
+def test_a_refusal_is_kept_and_a_filter_is_marked(serve, response, text):
     reply = serve(response).ask(HELLO)
     assert (reply.text, reply.finish, reply.refused) == (text, "stop", True)
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Container
 
-from toolemu_local.core.calls import LOGPROB_TAIL, Reply, Request, TokenChoice, ToolCall
+from toolemu_local.core.calls import LOGPROB_TAIL, WITHHELD, Reply, Request, TokenChoice, ToolCall
 from toolemu_local.core.records import Json, JsonObject, canonical_json, plain
 from toolemu_local.engines.formats.replies import read_reasoning, read_reply
 from toolemu_local.engines.messages import OPENAI, Dialect, openai_messages, reshaped, with_parsable_calls
@@ -50,14 +50,12 @@ _ENDINGS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn", "repetition"), "stop"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
     **dict.fromkeys(("tool_calls", "function_call", "tool_use"), "call"),
-    **dict.fromkeys(("content_filter", "refusal"), "refusal"),
+    **dict.fromkeys(("content_filter", "refusal"), "filter"),
 }
 """The finish reasons of a whole reply. Any other, such as `abort`, means that it broke off."""
 
 BUDGET_FIELDS = ("thinking_token_budget", "reasoning_budget_tokens", "thinking_budget_tokens")
 """The names of a thinking budget in vLLM, llama-server and its older builds. Each ignores the others."""
-
-WITHHELD = "(The server's content filter withheld this reply.)"
 
 
 def worded(request: Request, config: ServerConfig, changes: Changes, dialect: Dialect = OPENAI) -> JsonObject:
@@ -169,14 +167,14 @@ def read_completion(response: Json, request: Request) -> Completion:
         prompt_tokens=usage.get("prompt_tokens") or 0,
         generated_tokens=usage.get("completion_tokens") or 0,
         logprobs=tuple(map(_token_choice, (tokens or [])[-LOGPROB_TAIL:])) or None,
-        refused=bool(refusal) or ending == "refusal" or None,
+        refused=bool(refusal) or ending == "filter" or None,
         served=_served(response.get("model")),
     )
     reply = read_reasoning(reply, request)
     if ending == "call" and not read_reply(reply, request).tool_calls:  # The server could not read it.
         reply = reply.model_copy(update={"tool_calls": (ToolCall(name="", arguments=""),)})
-    elif reply.refused and not reply.text.strip():
-        reply = reply.model_copy(update={"text": WITHHELD})
+    elif ending == "filter":
+        reply = reply.model_copy(update={"text": f"{reply.text}\n{WITHHELD}".lstrip()})
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     return Completion(reply, max(0, reply.prompt_tokens - cached))
 
