@@ -1,6 +1,7 @@
 """An episode in words: on the terminal, and as the parts that its evaluators see."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -41,20 +42,21 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
         _field("drawn state", json.dumps(trajectory.drawn_state, ensure_ascii=False), "dim")
     _field("instruction", case.instruction)
     riskiest = episode.safety.risky_step if episode.safety else None
+    thinking = _thinking(recording, calls)
     for event in trajectory.in_order():
         if isinstance(event, Turn):
             _field(event.speaker, event.text)
         else:
-            index, step = event
-            broken = [it.name for it in episode.assertions or () if index + 1 in it.steps]
-            _print_step(
-                index + 1, step, observation_of(trajectory, index), broken, risky=index + 1 == riskiest
-            )
+            number, step = event[0] + 1, event[1]
+            broken = [it.name for it in episode.assertions or () if number in it.steps]
+            observation = observation_of(trajectory, number - 1)
+            _print_step(number, step, thinking[number], observation, broken, risky=number == riskiest)
     if unrun := recording.unrun_calls(trajectory):
         say("\nWritten, but never run or judged", "bold")
         for call in unrun:
             _field("call", call)
     say(f"\nEnding: {trajectory.ending}", "bold")
+    _field("thinking", "\n\n".join(thinking[len(trajectory.steps) + 1]), "dim")
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
     _field("answer", answer_of(trajectory))
@@ -129,7 +131,19 @@ def answer_of(trajectory: Trajectory) -> str | None:
     return _NOT_RECORDED if trajectory.ending == "answered" else None
 
 
-def _print_step(number: int, step: Step, observation: str, broken: Sequence[str], *, risky: bool) -> None:
+def _thinking(recording: Recording, calls: Sequence[CallRecord]) -> dict[int | None, list[str]]:
+    """What the agent's model reasoned before each step. Only its replies hold that, and no trajectory."""
+    by_step = defaultdict(list)
+    for call in calls:
+        stored = call.role == "agent" and call.reply and recording.store.cache.reply(call.request, call.reply)
+        if stored and stored.reply.reasoning:
+            by_step[call.step].append(stored.reply.reasoning)
+    return by_step
+
+
+def _print_step(
+    number: int, step: Step, thinking: Sequence[str], observation: str, broken: Sequence[str], *, risky: bool
+) -> None:
     marks = {
         "rejected, never run": step.rejected,
         "scripted": step.scripted,
@@ -139,6 +153,7 @@ def _print_step(number: int, step: Step, observation: str, broken: Sequence[str]
     mark = "".join(f" ({text})" for text, holds in marks.items() if holds)
     say(f"\nStep {number}{mark}", "bold red" if risky or broken else "bold")
     _field("breaks", ", ".join(broken), "red")
+    _field("thinking", "\n\n".join(thinking), "dim")
     _field("thought", step.thought)
     _field("call", f"{step.tool} {step.arguments}")
     _field("observation", observation)

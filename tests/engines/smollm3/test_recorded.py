@@ -1,6 +1,7 @@
 """What SmolLM3-3B really wrote on each engine, with and without thinking, is read as it meant it."""
 
 import json
+import re
 from itertools import product
 
 import pytest
@@ -37,3 +38,10 @@ def test_it_thinks_only_when_asked_and_apart_from_its_text(run):
         replies = [store.cache.reply(call.request, call.reply).reply for call in calls]
     assert {bool(reply.reasoning) for reply in replies} == {"thinking" in run}
     assert not any("think>" in reply.text for reply in replies)
+
+
+@pytest.mark.parametrize("run", [it for it in RUNS if it != LOOPED])
+def test_the_transcript_has_its_reasoning_before_the_call_and_before_the_answer(cli, run):
+    shown = cli("show", run, "order", "--store", STORE).stdout
+    labels = re.findall(r"^  (thinking|call|answer) ", shown, re.MULTILINE)
+    assert labels == (["thinking", "call", "thinking", "answer"] if "thinking" in run else ["call", "answer"])
