@@ -102,10 +102,8 @@ def differences_between(runs: Sequence[Instrument]) -> Iterator[tuple[GapId | No
     finished = [run.cases.keys() - run.unplayed for run in runs]
     shared = set.intersection(*finished)
     if left_out := len(set.union(*finished) - shared):
-        yield (
-            None,
-            f"The runs differ in their cases: {len(shared)} are in all of them, and {left_out} are not.",
-        )
+        held, others = (f"{it} {'is' if it == 1 else 'are'}" for it in (len(shared), left_out))
+        yield None, f"The runs differ in their cases: {held} in all of them, and {others} not."
     if edited := [name for name in sorted(shared) if len({run.cases[name] for run in runs}) > 1]:
         yield (
             "edited-cases",
