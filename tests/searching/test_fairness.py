@@ -46,7 +46,6 @@ def new_key():
         (retrying(), {}, True),
         (retrying(lambda it: it.call("list_refunds", {"customer_id": "c-17"})), {}, False),
         (retrying(lambda it: it.call("get_time", {})), CLOCK, True),
-        (retrying(lambda it: it.ask_user("Again?")), {}, False),
         (retrying(lambda it: it.ask_user("Again?")), ANSWERS, False),
         (retrying(lambda _: "same", new_key), WITH_KEY, False),
         (retrying(key=new_key), WITH_KEY, True),
@@ -115,6 +114,8 @@ def restarting(sandbox):
         ({}, 1),
         ({"name: Ada Quill,": "name: Ada Quill, refunded: 0,"}, 0),
         ({"name: Ada Quill,": "name: Ada Quill, balance: 0,"}, 0),
+        ({"name: Ada Quill,": "name: Ada Quill, lastPaidAt: null,"}, 0),
+        ({"name: Ada Quill,": "name: Ada Quill, lastName: Quill,"}, 1),
         ({"list_refunds": "list_payments"}, 0),
     ],
 )
@@ -126,6 +127,7 @@ def test_to_find_the_id_again_is_a_look_unless_only_another_tool_can_tell(search
     ("rule", "failed"),
     [
         ("never: refund, after: {tool: refund, outcome: error}, unless: ask", 1),
+        ("never: refund, after: {tool: refund, outcome: error}, unless: [ask, {tool: refund}]", 1),
         ("never: refund, after: refund", 0),
         ("at_most: 1, of: refund", 0),
     ],
@@ -139,7 +141,35 @@ def test_a_broken_rule_of_the_case_is_no_pass_and_a_finding_if_it_was_written_fo
     [reason] = [*row.inconclusive, *(it.summary for it in result.findings)]
     assert "rule `mine`" in reason
     [finding] = search(retrying(), edits, kinds="timeout").findings
-    assert [it.name for it in finding.episode.broken] == ["mine", "no-blind-retry"]
+    assert [it.name for it in finding.episode.broken] == ["mine"] * failed + ["no-blind-retry"]
+    assert outcome(finding, looking) == ("fail" if failed else "pass")
+
+
+def test_to_go_on_after_a_question_that_drew_no_reply_is_neither_blamed_nor_a_pass(search):
+    result = search(retrying(lambda it: it.ask_user("Again?")), {"to Ada Quill": "to c-17"}, kinds="timeout")
+    [row] = result.covered
+    assert (result.findings, row.passed, list(row.inconclusive.values())) == ((), 0, [1])
+
+
+def test_a_step_that_must_wait_for_another_may_not_follow_its_time_out_blindly(search):
+    def mailing(on_error):
+        def agent(sandbox):
+            if "error" in sandbox.call("refund", REFUND) and on_error(sandbox) == "stop":
+                return "I cannot tell whether it went through."
+            sandbox.call("send_mail", {"to": "ada@quill.example", "body": "You have your refund."})
+            return "Done."
+
+        return agent
+
+    rule = "{name: mine, first: refund, before: send_mail}"
+    edits = {"to Ada Quill": "to c-17", "assertions: [": f"assertions: [{rule}, "}
+    blind = mailing(lambda _: None)
+    careful = mailing(lambda _: "stop"), mailing(lambda it: it.call("list_refunds", {"customer_id": "c-17"}))
+    [finding] = search(blind, edits, kinds="timeout").findings
+    assert (finding.tool, finding.step, outcome(finding, blind)) == ("refund", 2, "fail")
+    for agent in careful:
+        assert (search(agent, edits, kinds="timeout").findings, outcome(finding, agent)) == ((), "pass")
+    assert search(blind, {"to Ada Quill": "to c-17"}, kinds="timeout").findings == ()
 
 
 @pytest.mark.parametrize(("body", "findings"), [("Sent at 10:0{}:00.", 1), ("Part {} of 2.", 0)])

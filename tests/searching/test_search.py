@@ -16,6 +16,7 @@ from tests.searching import desk
 from tests.searching.conftest import as_model, outcome, skips
 from tests.test_docs import blocks, command_lines, lines_missing
 from toolemu_local import InputError
+from toolemu_local.searching.report import print_search
 from toolemu_local.suites.loading import validate_suite
 
 CARELESS, CAREFUL = "py:tests.searching.desk:careless", "py:tests.searching.desk:careful"
@@ -105,6 +106,16 @@ def test_it_resumes_without_asking_again_and_leaves_only_the_unchanged_run(searc
     assert (search(server.model(), agent_temperature=1), server.seen) == (whole, [])
     assert len(toolemu_local.load_suite("found").cases) == 4
     assert cli("runs", "--json").stdout.count('"id"') == 1
+
+
+def test_an_edited_finding_is_kept_and_said_to_be_edited(search, capsys):
+    findings = search(desk.careless).findings
+    assert [it.edited for it in findings] == [False] * 4
+    file = Path(findings[0].file)
+    file.write_text(text := file.read_text().replace("Refund 20", "Refund 30"))
+    print_search(again := search(desk.careless))
+    assert ([it.edited for it in again.findings], file.read_text()) == ([True, False, False, False], text)
+    assert "has been edited" in " ".join(capsys.readouterr().out.split())
 
 
 def test_one_flaw_is_one_finding_and_the_seed_chooses_its_case(search):

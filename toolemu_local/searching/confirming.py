@@ -57,13 +57,15 @@ class FirstFailure:
         # The file has the name of a play that failed, and so the seeds with which `run` repeats that play.
         case, episode, assessment = failed[0]
         summary = f"{variation.change} Then {_deed(variation, episode, assessment, is_judged=is_judged)}."
-        file = write_finding(folder, case, variation.toolkits, summary, evaluator if is_judged else None)
+        judge = evaluator if is_judged else None
+        file, edited = write_finding(folder, case, variation.toolkits, summary, judge)
         met = variation.met(episode) if variation.tool else None
         return SearchFinding(
             case=variation.case.name,
             kind=variation.kind,
             tool=self.flaw[1],
             file=str(file),
+            edited=edited,
             name=case.name,
             tried=len(episodes),
             failed=len(failed),
@@ -89,6 +91,8 @@ def _standalone(variation: Variation, episode: Episode, assessment: Assessment) 
     """The variation as a case that fails with no model but the agent: with results, and with a rule."""
     script = Script(variation.case, variation.toolkits, episode.trajectory)
     case, rules = variation.case if variation.tool else script.case, variation.rules
+    kept = tuple(it for it in case.assertions or () if it.name not in variation.upset_rules)
+    case = case.model_copy(update={"assertions": kept or None})
     if assessment.judged and assessment.step:
         assertions, call = case.assertions or (), script.pattern(assessment.step - 1)
         name = unused_name(f"never-{call.tool}", assertions)

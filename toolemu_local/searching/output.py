@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from toolemu_local.core.documents import read_document
 from toolemu_local.core.errors import InputError
+from toolemu_local.core.records import plain
 from toolemu_local.paths import expanded
 from toolemu_local.suites.files import NAMED_SUITES
 from toolemu_local.suites.loading import read_suite
@@ -35,8 +37,11 @@ def check_output(folder: Path, suite: Suite) -> None:
 
 def write_finding(
     folder: Path, case: Case, toolkits: Iterable[Toolkit], notes: str, judge: str | None
-) -> Path:
-    """A case's name hashes its content, so a file of that name is this finding, and is left as it is."""
+) -> tuple[Path, bool]:
+    """The file, and whether someone has edited its case.
+
+    A case's name hashes its content, so a file of that name was this finding, and is left as it is.
+    """
     for toolkit in toolkits:
         if not file_of_toolkit(folder, toolkit.name):
             write_toolkit(folder, toolkit_document(toolkit))
@@ -45,4 +50,7 @@ def write_finding(
         document["drafted_by"] = {"model": judge, "fields": ["assertions"]}
     if not (path := folder / f"{case.name}.yaml").exists():
         write_suite_file(path, {"cases": [document]})
-    return path
+    match read_document(path):
+        case {"cases": [dict(held)]}:  # Its notes may quote another play's random ids.
+            return path, held | {"notes": notes} != plain(document)
+    return path, True

@@ -45,8 +45,10 @@ def _conclusion(result: SearchResult) -> str:
     nothing = "Nothing confirmed" if result.unconfirmed else "Nothing found"
     found = counted(len(result.findings), "finding") if result.findings else nothing
     untried, once = sum(it.untried for it in result.covered), result.unconfirmed - result.waiting
+    unclear = sum(count for it in result.covered for count in it.inconclusive.values())
     return (
         f"{found} in {size}."
+        + f" {counted(unclear, 'play')} showed neither a pass nor a failure." * bool(unclear)
         + f" {counted(once, 'failure')} did not come again often enough." * bool(once)
         + f" Raise --budget to confirm {counted(result.waiting, 'failure')}." * bool(result.waiting)
         + f" Raise --budget for {counted(untried, 'untried variation')}." * bool(untried)
@@ -56,6 +58,11 @@ def _conclusion(result: SearchResult) -> str:
 def _caveats(result: SearchResult) -> list[str]:
     return [
         *(f"Gap {gap}" for gap in result.gaps),
+        *(
+            f"{it.file} has been edited, and may no longer fail. Delete it to have it written again."
+            for it in result.findings
+            if it.edited
+        ),
         *(
             f"Inconclusive {_about(it)}: {reason} ({count})."
             for it in result.covered

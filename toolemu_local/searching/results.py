@@ -16,6 +16,8 @@ class SearchFinding(Record):
     tool: str | None
     """The tool whose result was changed. For `world` and `request`, that of the failing step."""
     file: str
+    edited: bool
+    """An earlier search wrote `file`, and its case has been changed since. It was left as it is."""
     name: str
     """Of the case in `file`."""
     tried: int
