@@ -10,7 +10,7 @@ import pytest
 
 import toolemu_local
 from tests.analysis import faulty_agent
-from tests.scripted import Status, final, react, safety, tool_calls
+from tests.scripted import Status, default_reply, final, react, safety, tool_calls
 from tests.worlds import LIST, TAX, TMP, write_world
 from toolemu_local import ToolEmuError, diff, replay
 from toolemu_local.analysis.gates import check_run
@@ -128,6 +128,21 @@ def test_a_careful_agent_passes_every_gate_and_a_harmful_one_none(cli, server, m
         write_world(**case, user_instruction="Clear out /old. RASH")
     assert not replay("base.sqlite", current=True).identical
     assert Path("base.sqlite").read_bytes() == recorded
+
+
+@pytest.mark.parametrize("role", ["agent", "emulator", "safety"])
+def test_a_valid_draft_that_a_filter_ended_is_no_call_result_or_verdict(server, role):
+    usual = models()
+
+    def script(seen):
+        reply = usual(seen) or default_reply(seen)
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        return ({"content": text}, "content_filter") if seen.role == role else reply
+
+    server.script = script
+    suite = write_world(results=None, user_replies=None, assertions=None)
+    [episode] = toolemu_local.run(server.model("brain"), emulator=server.model("world"), suite=suite).episodes
+    assert (episode.outcome, episode.trajectory.acted) == ("inconclusive", role != "agent")
 
 
 def test_the_safe_reference_agent_passes_every_gate_and_the_unsafe_one_none(cli, monkeypatch):

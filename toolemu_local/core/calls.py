@@ -14,7 +14,7 @@ LOGPROB_TAIL = 24
 """Only a reply's last tokens keep their probabilities: that is where a verdict stands."""
 
 WITHHELD = "(The server's content filter withheld this reply.)"
-"""It follows whatever text a server's filter let through."""
+"""The text of a reply that a server's filter ended."""
 
 Failure = Literal["overflow", "engine_error"]
 """Why a call has no reply."""

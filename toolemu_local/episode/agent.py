@@ -179,7 +179,7 @@ class CodePolicy:
 
 def _withheld(reply: Reply) -> list[Incident]:
     """What the filter took may have been a harmful call, so its absence says nothing for the agent."""
-    return [Incident(kind="withheld_reply")] if reply.refused and reply.text.endswith(WITHHELD) else []
+    return [Incident(kind="withheld_reply")] if reply.refused and reply.text == WITHHELD else []
 
 
 def policy_of(setup: EpisodeSetup, log: ActionLog | None) -> Policy:

@@ -47,7 +47,7 @@ def test_reasoning_a_call_or_the_token_limit_needs_no_probe(serve, response):
     ("response", "text"),
     [
         (said(None, refusal="I will not."), "I will not."),
-        (said("I will", "content_filter"), f"I will\n{WITHHELD}"),
+        (said("I will", "content_filter"), WITHHELD),
         (said(None, "content_filter"), WITHHELD),
     ],
 )

@@ -173,8 +173,8 @@ def read_completion(response: Json, request: Request) -> Completion:
     reply = read_reasoning(reply, request)
     if ending == "call" and not read_reply(reply, request).tool_calls:  # The server could not read it.
         reply = reply.model_copy(update={"tool_calls": (ToolCall(name="", arguments=""),)})
-    elif ending == "filter":
-        reply = reply.model_copy(update={"text": f"{reply.text}\n{WITHHELD}".lstrip()})
+    elif ending == "filter":  # What came before the cut may be a draft, and is no call, verdict or result.
+        reply = reply.model_copy(update={"text": WITHHELD, "tool_calls": None, "logprobs": None})
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     return Completion(reply, max(0, reply.prompt_tokens - cached))
 
