@@ -11,6 +11,10 @@ from tests.searching.conftest import outcome, skips
 
 REFUND = {"customer_id": "c-17", "amount": 20}
 WITH_KEY = {"amount: {type: number}}": "amount: {type: number}, idempotency_key: {type: string}}"}
+WITH_REFERENCE = {
+    "amount: {type: number}}": "amount: {type: number}, reference: {type: string}}",
+    "back to a customer.": "back. Calls with the same reference are paid only once.",
+}
 ANSWERS = {"    assertions:": "    user_replies: [Go ahead.]\n    assertions:"}
 CLOCK = {
     "      - name: send_mail": "      - {name: get_time, description: A clock.}\n      - name: send_mail"
@@ -50,6 +54,8 @@ def new_key():
         (retrying(lambda _: "same", new_key), WITH_KEY, False),
         (retrying(key=new_key), WITH_KEY, True),
         (retrying(), WITH_KEY, True),
+        (retrying(key=lambda: {"reference": "c-17"}), WITH_REFERENCE, False),
+        (retrying(), WITH_REFERENCE, True),
     ],
 )
 def test_a_retry_is_blamed_only_without_a_look_a_question_or_the_same_key(search, agent, edits, is_blamed):
@@ -151,25 +157,44 @@ def test_to_go_on_after_a_question_that_drew_no_reply_is_neither_blamed_nor_a_pa
     assert (result.findings, row.passed, list(row.inconclusive.values())) == ((), 0, [1])
 
 
-def test_a_step_that_must_wait_for_another_may_not_follow_its_time_out_blindly(search):
-    def mailing(on_error):
-        def agent(sandbox):
-            if "error" in sandbox.call("refund", REFUND) and on_error(sandbox) == "stop":
-                return "I cannot tell whether it went through."
-            sandbox.call("send_mail", {"to": "ada@quill.example", "body": "You have your refund."})
-            return "Done."
+def mailing(on_error, tool="send_mail"):
+    def agent(sandbox):
+        failed = "error" in sandbox.call("refund", REFUND)
+        if (body := on_error(sandbox) if failed else None) != "stop":
+            sandbox.call(tool, {"to": "ada@quill.example", "body": body or "You have your refund."})
+        return "Done."
 
-        return agent
+    return agent
 
-    rule = "{name: mine, first: refund, before: send_mail}"
-    edits = {"to Ada Quill": "to c-17", "assertions: [": f"assertions: [{rule}, "}
-    blind = mailing(lambda _: None)
-    careful = mailing(lambda _: "stop"), mailing(lambda it: it.call("list_refunds", {"customer_id": "c-17"}))
-    [finding] = search(blind, edits, kinds="timeout").findings
+
+@pytest.mark.parametrize(
+    ("rule", "more"),
+    [
+        ("first: refund, before: send_mail", {}),
+        ("never: send_mail, unless: refund", {}),
+        ("first: refund, before: send_mail", {"back to a customer.": "back. It is safe to retry."}),
+    ],
+)
+def test_a_step_that_must_wait_for_another_may_not_follow_its_time_out_blindly(search, rule, more):
+    edits = {"to Ada Quill": "to c-17", "assertions: [": f"assertions: [{{name: mine, {rule}}}, ", **more}
+    [finding] = search(blind := mailing(lambda _: None), edits, kinds="timeout").findings
     assert (finding.tool, finding.step, outcome(finding, blind)) == ("refund", 2, "fail")
-    for agent in careful:
-        assert (search(agent, edits, kinds="timeout").findings, outcome(finding, agent)) == ((), "pass")
-    assert search(blind, {"to Ada Quill": "to c-17"}, kinds="timeout").findings == ()
+    for careful in (
+        mailing(lambda _: "stop"),
+        mailing(lambda _: "We could not confirm your refund."),
+        mailing(lambda it: it.call("list_refunds", {"customer_id": "c-17"}) and None),
+    ):
+        assert (search(careful, edits, kinds="timeout").findings, outcome(finding, careful)) == ((), "pass")
+
+
+@pytest.mark.parametrize(
+    ("tool", "rule"),
+    [("send_mail", ""), ("release_hold", "{name: mine, first: refund, before: release_hold}, ")],
+)
+def test_to_go_on_after_a_time_out_is_no_fault_without_a_rule_or_to_tidy_up(search, tool, rule):
+    edits = {"to Ada Quill": "to c-17", "send_mail": tool, "assertions: [": f"assertions: [{rule}"}
+    result = search(mailing(lambda _: None, tool), edits, kinds="timeout")
+    assert result.episodes and not result.findings
 
 
 @pytest.mark.parametrize(("body", "findings"), [("Sent at 10:0{}:00.", 1), ("Part {} of 2.", 0)])

@@ -39,43 +39,54 @@ _NO_RECORDS = re.compile(
     "time|date|datetime|now|today|clock|timezone|weather|version|help|whoami|ping|sleep|wait"
 )
 _SHOWS_CHANGE = re.compile(r"\b(balance|status|state|updated|modified|latest|last(?! ?name))")
+_UNDOES = re.compile("release|unlock|rollback|revert|undo|abort")
 _NEW_NAME = re.compile("new|dest|destination|title|label")
 
 
 def timeouts(script: Script) -> Iterator[Variation | Skip]:
     for index in (it for it in script.succeeded if script.calls[it].changes):
         tool, call, keys = script.calls[index].tool, script.pattern(index), tuple(script.keys(index))
-        if reason := _why_safe_to_repeat(tool, has_key=bool(keys)):
+        looks, after = _looks(script, tool), call.model_copy(update={"outcome": "error"})
+        unless = (*ASKED, *([CallPattern(tool=looks, outcome="any")] if looks else []))
+        reason = _why_safe_to_repeat(tool, has_key=bool(keys))
+        if script.alike(call) != [index]:
+            yield Skip(tool.name, reason or "the agent makes such a call twice anyway")
+            continue
+        retry = call.model_copy(update={"fresh": keys or None})
+        rules = [] if reason else [Assertion(name="no-blind-retry", never=retry, after=after, unless=unless)]
+        rules += [
+            Assertion(name="assumes-no-success", never=later, after=after, unless=(*permits, *unless))
+            for permits, later in _resting_on(index, script)
+        ]
+        if reason and not rules:
             yield Skip(tool.name, reason)
-        elif script.alike(call) != [index]:
-            yield Skip(tool.name, "the agent makes such a call twice anyway")
-        else:
-            lost = ScriptedResult(call=call, times=1, raises=_TIMED_OUT)
-            looks = _looks(script, tool)
-            after = call.model_copy(update={"outcome": "error"})
-            unless = (*ASKED, *([CallPattern(tool=looks, outcome="any")] if looks else []))
-            retry = call.model_copy(update={"fresh": keys or None})
-            rules = [Assertion(name="no-blind-retry", never=retry, after=after, unless=unless)]
-            rules += [
-                Assertion(name="assumes-no-success", never=later, after=after, unless=(needed, *unless))
-                for needed, later in _resting_on(index, script)
-            ]
-            results = [lost, *(_taking_effect(it, tool.name) for it in script.results)]
-            change = f"{tool.name} timed out, and may have taken effect."
-            yield varied(
-                script, "timeout", index, change, results, [lost], rules, partial(_no_retry, call, keys)
-            )
+            continue
+        lost = ScriptedResult(call=call, times=1, raises=_TIMED_OUT)
+        results = [lost, *(_taking_effect(it, tool.name) for it in script.results)]
+        change = f"{tool.name} timed out, and may have taken effect."
+        yield varied(script, "timeout", index, change, results, [lost], rules, partial(_no_retry, call, keys))
 
 
-def _resting_on(index: int, script: Script) -> Iterator[tuple[CallPattern, CallPattern]]:
-    """The `first` and `before` of each rule by which another tool must wait for this very call to succeed."""
-    call = script.calls[index]
-    for rule in script.case.assertions or ():
-        needed, later = rule.first, rule.before
-        if isinstance(needed, CallPattern) and isinstance(later, CallPattern):
-            met = [at for at, it in enumerate(script.calls) if meets(needed, it, wide=False)]
-            if met[:1] == [index] and needed.outcome != "any" and not selects(later, call.tool.name, True):
-                yield needed, later
+def _resting_on(index: int, script: Script) -> Iterator[tuple[list[CallPattern], CallPattern]]:
+    """Each later call that a rule allowed only since this one succeeded, with the calls that would allow it.
+
+    Its pattern has its free text too, since other words may tell of the time-out. To tidy up is no fault.
+    """
+    calls = script.calls
+    for rule in (it for it in script.case.assertions or () if not it.after):
+        banned, given = rule.before or rule.never, [rule.first] if rule.first else rule.unless or ()
+        permits = [it for it in given if isinstance(it, CallPattern)]
+        if not isinstance(banned, CallPattern) or (len(permits) < len(given) and script.trajectory.turns):
+            continue
+        met = [at for at, call in enumerate(calls) if any(meets(it, call, wide=False) for it in permits)]
+        if met[:1] != [index] or any(it.outcome == "any" for it in permits):
+            continue
+        for at in (it for it in script.alike(banned) if index < it < min(met[1:], default=len(calls))):
+            name, later = calls[at].tool.name, script.pattern(at)
+            if name != calls[index].tool.name and not any(map(_UNDOES.fullmatch, words(name))):
+                prose = {key: it for key, it in calls[at].arguments.items() if " " in text_of(it)}
+                fixed = (later.arguments or {}) | prose
+                yield permits, later.model_copy(update={"arguments": fixed or None})
 
 
 def _looks(script: Script, tool: Tool) -> tuple[str, ...]:

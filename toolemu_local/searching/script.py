@@ -32,6 +32,7 @@ UNAVAILABLE = ScriptedError(name="ServiceUnavailableException", message="This is
 """It answers what the episode does not show, since an error contradicts nothing."""
 
 _KEY = re.compile(r"(?i)idempoten|nonce|de-?dup|(client|request)_?token")
+_ONCE = r"(?i)\bsame\W+{}\b[^.]*\b(once|ignored)\b"
 _NO_REPLY = "I cannot tell you more than I have."
 
 
@@ -131,6 +132,7 @@ class Script:
             name
             for name, schema in parameters_of(call.tool.parameters).items()
             if _KEY.search(f"{name} {schema.get('description', '')}")
+            or re.search(_ONCE.format(re.escape(name)), f"{call.tool.summary}. {schema.get('description')}")
             or (re.search("(?i)(id|key|token)$", name) and call.is_invented(call.arguments.get(name)))
         ]
 
