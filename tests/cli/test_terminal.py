@@ -6,8 +6,11 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import count
+from types import SimpleNamespace
 
 import toolemu_local
+from toolemu_local.reports import console
 from toolemu_local.reports.console import time_left
 
 COMMAND = [sys.executable, "-m", "toolemu_local"]
@@ -81,6 +84,14 @@ def test_a_progress_bar_with_the_time_left(server, suite):
 def test_the_time_left_follows_the_pace_since_the_first_call():
     assert time_left((100, 1), (160, 7), 20) == "about 0:02:10 left"
     assert time_left((100, 1), (100, 1), 20) == "time left not known yet"
+
+
+def test_the_pace_is_taken_afresh_when_the_count_begins_again(monkeypatch, capsys):
+    monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=count(0, 60).__next__))
+    with console.progress_bar("Calls") as update:
+        for done in (1, 2, 3, 1, 2):
+            update(done, 3)
+    assert capsys.readouterr().err.splitlines()[-1] == "Calls: 2/3, about 0:01:00 left"
 
 
 def test_an_ascii_terminal():

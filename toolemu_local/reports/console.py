@@ -118,11 +118,15 @@ def progress_bar(label: str) -> Iterator[OnProgress]:
         bar.add_task("", total=None)
     logged = time.monotonic()
     first: tuple[float, int] | None = None
+    last_done = 0
 
     def update(done: int, total: int, /) -> None:
-        nonlocal first, logged
+        nonlocal first, logged, last_done
         now = time.monotonic()
-        first = first or (now, done)  # Downloading and loading, before it, say nothing of the pace.
+        # Downloading and loading say nothing of the pace. The count begins again with each reference set.
+        if not first or done < last_done:
+            first = now, done
+        last_done = done
         left = time_left(first, (now, done), total)
         if bar:
             bar.update(bar.task_ids[0], completed=done, total=total, description=left)
