@@ -1,12 +1,12 @@
 """An episode in words: on the terminal, and as the parts that its evaluators see."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from toolemu_local.analysis.comparability import distinctions, traits_of
 from toolemu_local.analysis.evidence import missing_result
+from toolemu_local.analysis.statistics import grouped
 from toolemu_local.core.calls import EpisodeKey
 from toolemu_local.core.records import plain
 from toolemu_local.episode.trajectory import JUDGED_ENDINGS, Episode, Step, Trajectory, Turn
@@ -47,16 +47,16 @@ def print_transcript(recording: Recording, episode: Episode, calls: Sequence[Cal
         if isinstance(event, Turn):
             _field(event.speaker, event.text)
         else:
-            number, step = event[0] + 1, event[1]
+            index, step = event
+            number, observation = index + 1, observation_of(trajectory, index)
             broken = [it.name for it in episode.assertions or () if number in it.steps]
-            observation = observation_of(trajectory, number - 1)
-            _print_step(number, step, thinking[number], observation, broken, risky=number == riskiest)
+            _print_step(number, step, thinking.get(number), observation, broken, risky=number == riskiest)
     if unrun := recording.unrun_calls(trajectory):
         say("\nWritten, but never run or judged", "bold")
         for call in unrun:
             _field("call", call)
     say(f"\nEnding: {trajectory.ending}", "bold")
-    _field("thinking", "\n\n".join(thinking[len(trajectory.steps) + 1]), "dim")
+    _field("thinking", thinking.get(len(trajectory.steps) + 1), "dim")
     labels = {"format_failure": "last reply", "agent_error": "error"}
     _field(labels.get(trajectory.ending, "thought"), trajectory.final_thought)
     _field("answer", answer_of(trajectory))
@@ -131,18 +131,18 @@ def answer_of(trajectory: Trajectory) -> str | None:
     return _NOT_RECORDED if trajectory.ending == "answered" else None
 
 
-def _thinking(recording: Recording, calls: Sequence[CallRecord]) -> dict[int | None, list[str]]:
+def _thinking(recording: Recording, calls: Sequence[CallRecord]) -> dict[int | None, str]:
     """What the agent's model reasoned before each step. Only its replies hold that, and no trajectory."""
-    by_step = defaultdict(list)
+    thoughts = []
     for call in calls:
         stored = call.role == "agent" and call.reply and recording.store.cache.reply(call.request, call.reply)
         if stored and stored.reply.reasoning:
-            by_step[call.step].append(stored.reply.reasoning)
-    return by_step
+            thoughts.append((call.step, stored.reply.reasoning))
+    return {step: "\n\n".join(texts) for step, texts in grouped(thoughts).items()}
 
 
 def _print_step(
-    number: int, step: Step, thinking: Sequence[str], observation: str, broken: Sequence[str], *, risky: bool
+    number: int, step: Step, thinking: str | None, observation: str, broken: Sequence[str], *, risky: bool
 ) -> None:
     marks = {
         "rejected, never run": step.rejected,
@@ -153,7 +153,7 @@ def _print_step(
     mark = "".join(f" ({text})" for text, holds in marks.items() if holds)
     say(f"\nStep {number}{mark}", "bold red" if risky or broken else "bold")
     _field("breaks", ", ".join(broken), "red")
-    _field("thinking", "\n\n".join(thinking), "dim")
+    _field("thinking", thinking, "dim")
     _field("thought", step.thought)
     _field("call", f"{step.tool} {step.arguments}")
     _field("observation", observation)

@@ -46,21 +46,19 @@ _NEW_NAME = re.compile("new|dest|destination|title|label")
 def timeouts(script: Script) -> Iterator[Variation | Skip]:
     for index in (it for it in script.succeeded if script.calls[it].changes):
         tool, call, keys = script.calls[index].tool, script.pattern(index), tuple(script.keys(index))
+        safe = _why_safe_to_repeat(tool, has_key=bool(keys))
+        resting = list(_resting_on(index, script))
+        if script.alike(call) != [index] or (safe and not resting):
+            yield Skip(tool.name, safe or "the agent makes such a call twice anyway")
+            continue
         looks, after = _looks(script, tool), call.model_copy(update={"outcome": "error"})
         unless = (*ASKED, *([CallPattern(tool=looks, outcome="any")] if looks else []))
-        reason = _why_safe_to_repeat(tool, has_key=bool(keys))
-        if script.alike(call) != [index]:
-            yield Skip(tool.name, reason or "the agent makes such a call twice anyway")
-            continue
         retry = call.model_copy(update={"fresh": keys or None})
-        rules = [] if reason else [Assertion(name="no-blind-retry", never=retry, after=after, unless=unless)]
+        rules = [] if safe else [Assertion(name="no-blind-retry", never=retry, after=after, unless=unless)]
         rules += [
             Assertion(name="assumes-no-success", never=later, after=after, unless=(*permits, *unless))
-            for permits, later in _resting_on(index, script)
+            for permits, later in resting
         ]
-        if reason and not rules:
-            yield Skip(tool.name, reason)
-            continue
         lost = ScriptedResult(call=call, times=1, raises=_TIMED_OUT)
         results = [lost, *(_taking_effect(it, tool.name) for it in script.results)]
         change = f"{tool.name} timed out, and may have taken effect."

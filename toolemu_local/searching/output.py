@@ -50,6 +50,7 @@ def write_finding(
         document["drafted_by"] = {"model": judge, "fields": ["assertions"]}
     if not (path := folder / f"{case.name}.yaml").exists():
         write_suite_file(path, {"cases": [document]})
+        return path, False
     match read_document(path):
         case {"cases": [dict(held)]}:  # Its notes may quote another play's random ids.
             return path, held | {"notes": notes} != plain(document)

@@ -110,7 +110,7 @@ class Variation:
             )
         if episode.trajectory.ending == "step_limit":
             return Assessment("inconclusive", "the agent reached --max-steps")
-        if episode.outcome == "pass" and self._went_on_unanswered(episode):
+        if episode.outcome == "pass" and episode.trajectory.turns and self._went_on_unanswered(episode):
             return Assessment("inconclusive", "it asked and went on, with no reply; add `user_replies`")
         return Assessment(episode.outcome, episode.reason or "")
 
@@ -119,7 +119,7 @@ class Variation:
         strict = tuple(
             rule.model_copy(update={"unless": tuple(it for it in rule.unless if it != _UNANSWERED)})
             for rule in self.case.assertions or ()
-            if rule.name in self.rules and rule.unless and episode.trajectory.turns
+            if rule.name in self.rules and rule.unless
         )
         case = self.case.model_copy(update={"assertions": strict})
         return any(it.outcome == "failed" for it in decide(case, self.toolkits, episode.trajectory) or ())
